@@ -1,0 +1,42 @@
+# lessonloop's settings. Each value shown is the default, so any line may be left out.
+# The gate reads this file from the base commit: a change to it applies once it is merged.
+format: 1
+
+models:
+  backend: auto                 # auto (an API key, else your own `claude`), sdk, claude or none
+  extractor: claude-haiku-5-5   # reads each day's digest
+  skeptic: claude-sonnet-5-6    # tries to reject each proposal
+  drafter: claude-sonnet-5-6    # deduplicates, and writes each lesson with its case
+  agent: claude-sonnet-5-6      # runs agent cases; name the model that your team works with
+  judge: claude-opus-5-6        # the `llm` grader
+  prices: {}                    # dollars per million tokens, such as {my-model: {input: 2, output: 10}}
+
+extract:
+  proposals_per_day: 3          # for each laptop; 3 is also the most
+  tokens_per_day: 200000
+
+redaction:
+  private_names: []             # customers and code names to hide; all who can read this file see them
+  keep: []                      # words to keep although they look like names
+
+share:
+  remote: origin
+  ref_prefix: refs/lessonloop   # refs/heads/lessonloop-data where a host refuses custom refs
+
+propose:
+  min_sessions: 2               # a high-severity lesson or a note needs one
+  max_open: 5                   # pull requests open at once
+  redrafts: 2                   # further tries for a draft that fails its trial
+  rota: []                      # GitHub logins, asked for review in turn, a week each
+
+gate:
+  setup: ""                     # installs the project's dependencies: once, with network, without secrets
+  strict: false                 # refuse advice added straight to CLAUDE.md, AGENTS.md or .claude/
+  always_loaded_tokens: 2000    # the budget for standards
+  related_cases: 5              # agent cases run again when what the agent loads changes
+  claude_version: 2.1.358       # the Claude Code that the workflows install
+
+budget:                         # dollars
+  run: 1
+  pull_request: 5
+  week: 25

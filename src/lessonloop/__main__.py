@@ -1,0 +1,3 @@
+from lessonloop.cli import main
+
+main(prog_name="lessonloop")

@@ -1,0 +1,1 @@
+"""What every step shares: errors, files, git, YAML, settings and the terminal."""

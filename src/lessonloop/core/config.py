@@ -1,0 +1,90 @@
+"""`extractor/config.yaml`. The shipped file explains each setting; the defaults are here."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from lessonloop.core import yamlfile
+from lessonloop.core.errors import NewerFormat
+from lessonloop.core.files import as_text
+from lessonloop.core.schema import Dollars, Natural, Positive, Record
+
+FORMAT = 1
+RefPrefix = Annotated[str, msgspec.Meta(pattern=r"^refs(/[A-Za-z0-9_][A-Za-z0-9_-]*)+$")]
+
+
+class Price(Record):
+    """Dollars per million tokens."""
+
+    input: Dollars
+    output: Dollars
+
+
+class Models(Record):
+    backend: Literal["auto", "sdk", "claude", "none"] = "auto"
+    extractor: str = "claude-haiku-5-5"
+    skeptic: str = "claude-sonnet-5-6"
+    drafter: str = "claude-sonnet-5-6"
+    agent: str = "claude-sonnet-5-6"
+    judge: str = "claude-opus-5-6"
+    prices: dict[str, Price] = {}
+
+
+class Extract(Record):
+    proposals_per_day: Annotated[int, msgspec.Meta(ge=0, le=3)] = 3
+    tokens_per_day: Natural = 200_000
+
+
+class Redaction(Record):
+    private_names: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+
+
+class Share(Record):
+    remote: Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*$")] = "origin"
+    ref_prefix: RefPrefix = "refs/lessonloop"
+
+
+class Propose(Record):
+    min_sessions: Positive = 2
+    max_open: Natural = 5
+    redrafts: Natural = 2
+    rota: tuple[str, ...] = ()
+
+
+class Gate(Record):
+    setup: str = ""
+    strict: bool = False
+    always_loaded_tokens: Natural = 2000
+    related_cases: Natural = 5
+    claude_version: Annotated[str, msgspec.Meta(pattern=r"^\d+\.\d+\.\d+$")] = "2.1.358"
+
+
+class Budget(Record):
+    run: Dollars = 1
+    pull_request: Dollars = 5
+    week: Dollars = 25
+
+    def week_for(self, job: Literal["propose", "recheck", "audit"]) -> float:
+        """Each scheduled job has a fixed part of the week, so that none starves another."""
+        return self.week * {"propose": 0.4, "recheck": 0.3, "audit": 0.3}[job]
+
+
+class Config(Record):
+    format: Positive = FORMAT
+    models: Models = Models()
+    extract: Extract = Extract()
+    redaction: Redaction = Redaction()
+    share: Share = Share()
+    propose: Propose = Propose()
+    gate: Gate = Gate()
+    budget: Budget = Budget()
+
+
+def read_config(path: str, content: bytes) -> Config:
+    text = as_text(path, content)
+    # Looked at first, since a newer format's keys would otherwise be reported as misspelt.
+    found = str(yamlfile.decode(path, text, dict[str, object]).get("format", FORMAT))
+    if found.isdecimal() and int(found) > FORMAT:
+        raise NewerFormat(path, found, FORMAT)
+    return yamlfile.decode(path, text, Config)

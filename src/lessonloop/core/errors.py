@@ -1,0 +1,43 @@
+"""Expected failures. Each names its cause and its remedy, and carries the exit code."""
+
+
+class Failure(Exception):
+    exit_code: int
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}"
+
+
+class Refused(Failure):
+    exit_code = 1
+
+
+class WrongUsage(Failure):
+    exit_code = 2
+
+
+class CouldNotRun(Failure):
+    exit_code = 3
+
+
+class BadFile(Refused):
+    """A lesson, case or setting that cannot be read as it is written."""
+
+    def __init__(self, path: str, problem: str, remedy: str, line: int = 1) -> None:
+        super().__init__(f"{path}:{line}: {problem}", remedy)
+        self.path = path
+        self.problem = problem
+        self.line = line
+
+
+class NewerFormat(CouldNotRun):
+    def __init__(self, what: str, found: object, supported: int) -> None:
+        super().__init__(
+            f"{what} is in format {found}, and this lessonloop reads up to format {supported}.",
+            "Upgrade lessonloop; nothing was changed.",
+        )

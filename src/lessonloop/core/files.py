@@ -1,0 +1,78 @@
+"""Files as a mapping, so that the same code reads a work tree, a commit or a draft."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from lessonloop.core.errors import BadFile, Refused
+
+Files = Mapping[str, bytes]
+"""Contents by path from the repository's root, written with `/`."""
+
+Changes = Mapping[str, bytes | None]
+"""New contents by path; `None` deletes."""
+
+MAX_TEXT_BYTES = 256 * 1024
+
+
+def as_text(path: str, content: bytes) -> str:
+    """A file that a person wrote, without its BOM and with `\\n` line ends."""
+    if len(content) > MAX_TEXT_BYTES:
+        raise BadFile(path, f"the file is over the limit of {MAX_TEXT_BYTES // 1024} KB.", "Shorten it.")
+    try:
+        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise BadFile(path, "the file is not UTF-8.", "Save it as UTF-8.", line) from None
+
+
+def is_script(content: bytes) -> bool:
+    """Scripts are written as executable, so that a mapping of contents needs no modes."""
+    return content.startswith(b"#!")
+
+
+def read_files(root: Path, paths: Iterable[str]) -> dict[str, bytes]:
+    """The regular files at or below each of `paths`. Links are passed over, as they are in a commit."""
+    found = {}
+    for start in (root / path for path in paths):
+        for file in sorted(start.rglob("*")) if start.is_dir() and not start.is_symlink() else [start]:
+            if file.is_file() and not file.is_symlink() and "__pycache__" not in file.parts:
+                found[file.relative_to(root).as_posix()] = file.read_bytes()
+    return found
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """A reader, or a later run after a kill, sees the old file or the new one."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    mode = path.stat().st_mode if path.exists() else 0o777 if is_script(content) else 0o666
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode & 0o777)) as file:
+            file.write(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def apply_changes(root: Path, changes: Changes) -> None:
+    for path in changes:
+        if not (root / path).resolve().is_relative_to(root.resolve()):
+            raise Refused(f"{path} leads outside {root}.", "Replace the link with a real file or folder.")
+    for path, content in changes.items():
+        if content is None:
+            _remove(root, root / path)
+        else:
+            write_atomically(root / path, content)
+
+
+def _remove(root: Path, file: Path) -> None:
+    file.unlink(missing_ok=True)
+    folder = file.parent
+    while folder != root and folder.is_dir() and not any(folder.iterdir()):
+        folder.rmdir()
+        folder = folder.parent
+
+
+def with_changes(files: Files, changes: Changes) -> dict[str, bytes]:
+    return {path: content for path, content in {**files, **changes}.items() if content is not None}

@@ -1,0 +1,110 @@
+"""Every call to git goes through here."""
+
+import io
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.files import Changes, is_script
+
+# Set when we are started by a git hook; they would point every call at that hook's repository.
+_REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
+_REGULAR_MODES = {"100644", "100755"}
+
+ANONYMOUS = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "lessonloop"), ("EMAIL", "lessonloop@invalid"))
+}
+"""The environment for a commit that names no person."""
+
+
+@dataclass(frozen=True)
+class Blob:
+    sha: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Git:
+    root: Path
+
+    def attempt(
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+        try:
+            return subprocess.run(
+                ["git", "--literal-pathspecs", "-C", str(self.root), *args],
+                input=stdin,
+                capture_output=True,
+                env={**inherited, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})},
+            )
+        except FileNotFoundError:
+            raise CouldNotRun("git was not found.", "Install git and put it on PATH.") from None
+
+    def output(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        done = self.attempt(*args, stdin=stdin, env=env)
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip()
+            raise CouldNotRun(f"git {args[0]} failed: {said}", "Fix that, and run the command again.")
+        return done.stdout
+
+    def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self.output(*args, stdin=stdin, env=env)).strip()
+
+    def maybe(self, *args: str) -> str | None:
+        """The output, or None where git says no."""
+        done = self.attempt(*args)
+        return None if done.returncode else os.fsdecode(done.stdout).strip()
+
+    def entries(self, *args: str) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return os.fsdecode(self.output(*args)).split("\0")[:-1]
+
+    def commit_of(self, ref: str) -> str | None:
+        return self.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+    def blobs(self, commit: str, paths: Iterable[str] = ()) -> dict[str, Blob]:
+        """The regular files of a commit at or below `paths`, unread, so that a caller can check sizes."""
+        found = {}
+        for entry in self.entries("ls-tree", "-r", "-l", "-z", "--full-tree", commit, "--", *paths):
+            details, path = entry.split("\t", 1)
+            mode, _, sha, size = details.split()
+            if mode in _REGULAR_MODES:
+                found[path] = Blob(sha, int(size))
+        return found
+
+    def read(self, blobs: Mapping[str, Blob]) -> dict[str, bytes]:
+        wanted = "".join(f"{blob.sha}\n" for blob in blobs.values()).encode()
+        stream = io.BytesIO(self.output("cat-file", "--batch", stdin=wanted))
+        contents = {}
+        for path, blob in blobs.items():
+            stream.readline()
+            contents[path] = stream.read(blob.size + 1)[:-1]
+        return contents
+
+    def files(self, commit: str, paths: Iterable[str] = ()) -> dict[str, bytes]:
+        return self.read(self.blobs(commit, paths))
+
+    def commit(
+        self, parents: Sequence[str], changes: Changes, message: str, env: Mapping[str, str] = ANONYMOUS
+    ) -> str:
+        """The first parent's files with `changes`, as a new commit. No ref, index or work tree is touched."""
+        with tempfile.TemporaryDirectory() as scratch:
+            index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
+            self.run("read-tree", parents[0] if parents else "--empty", env=index)
+            entries = "".join(f"{self._store(content)}\t{path}\0" for path, content in changes.items())
+            self.run("update-index", "-z", "--index-info", stdin=os.fsencode(entries), env=index)
+            tree = self.run("write-tree", env=index)
+        options = [word for parent in parents for word in ("-p", parent)]
+        return self.run("commit-tree", "--no-gpg-sign", *options, tree, stdin=message.encode(), env=env)
+
+    def _store(self, content: bytes | None) -> str:
+        """An index entry's mode and object; mode 0 removes the entry."""
+        sha = self.run("hash-object", "-w", "--stdin", stdin=content or b"")
+        return f"{0 if content is None else 100755 if is_script(content) else 100644} {sha}"

@@ -1,0 +1,74 @@
+"""The repository that a command works on, and its team's files at one point in time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lessonloop.core import shipped
+from lessonloop.core.errors import WrongUsage
+from lessonloop.core.files import Changes, Files, as_text, read_files, with_changes
+from lessonloop.core.git import Git
+from lessonloop.core.layout import POINTER, Layout
+
+if TYPE_CHECKING:
+    from lessonloop.core.config import Config
+
+INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md")
+GENERATED_FOLDERS = (".claude/rules", ".claude/skills", ".claude/lessonloop")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Lessons, cases, hooks, prompts, settings and what Claude Code loads; none of the team's own code."""
+
+    layout: Layout
+    files: Files
+
+    @cached_property
+    def config(self) -> "Config":
+        # Imported late: `status` needs no settings, and must start quickly.
+        from lessonloop.core.config import read_config
+
+        return read_config(self.layout.config, self.files.get(self.layout.config, b""))
+
+    def prompt(self, name: str) -> str:
+        """The team's `extractor/<name>.md`, or the shipped one where it has none."""
+        own = self.layout.path(f"extractor/{name}.md")
+        return as_text(own, self.files.get(own) or shipped.read(f"extractor/{name}.md"))
+
+    def changed(self, changes: Changes) -> "Snapshot":
+        return Snapshot(self.layout, with_changes(self.files, changes))
+
+
+@dataclass(frozen=True)
+class Repo:
+    root: Path
+    git_folder: Path
+    """The `.git` folder that all worktrees of this clone share."""
+
+    @classmethod
+    def find(cls, start: Path | None = None) -> "Repo":
+        start = start or Path.cwd()
+        found = Git(start).attempt("rev-parse", "--show-toplevel", "--git-common-dir")
+        if found.returncode:
+            said = found.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
+            raise WrongUsage(
+                f"No usable git repository at {start} ({said}).", "Run this inside your project."
+            )
+        root, git_folder = found.stdout.decode(errors="surrogateescape").splitlines()
+        return cls(Path(root), (start / git_folder).resolve())
+
+    @property
+    def git(self) -> Git:
+        return Git(self.root)
+
+    def snapshot(self, commit: str | None = None) -> Snapshot:
+        """The team's files in `commit`, or in the work tree."""
+
+        def read(*paths: str) -> Files:
+            return self.git.files(commit, paths) if commit else read_files(self.root, paths)
+
+        layout = Layout.read(read(POINTER))
+        owned = [*layout.lesson_folders, layout.evals, layout.path("hooks"), layout.path("extractor")]
+        return Snapshot(layout, read(POINTER, *owned, *INSTRUCTION_FILES, *GENERATED_FOLDERS))

@@ -1,0 +1,14 @@
+"""The hooks, prompts and workflows that the wheel ships. Their one source is this project's top level."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[1]
+ROOT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parents[1]
+
+
+def read(path: str) -> bytes:
+    return (ROOT / path).read_bytes()
+
+
+def matching(pattern: str) -> dict[str, bytes]:
+    return {file.relative_to(ROOT).as_posix(): file.read_bytes() for file in sorted(ROOT.glob(pattern))}

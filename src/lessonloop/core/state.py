@@ -1,0 +1,90 @@
+"""The laptop's private state: a folder for each enrolled repository."""
+
+import os
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from lessonloop.core.errors import NewerFormat, WrongUsage
+from lessonloop.core.files import write_atomically
+from lessonloop.core.repo import Repo
+
+FORMAT = 1
+MARKER = "lessonloop-state"
+"""A file in `.git` that holds the state folder's path.
+
+So a hook learns in one read whether and where to write, from any worktree and in any environment,
+and no commit can enrol a repository.
+"""
+
+
+def home() -> Path:
+    chosen = os.environ.get("LESSONLOOP_HOME")
+    return (
+        Path(chosen).expanduser().resolve() if chosen else platformdirs.user_state_path("lessonloop", False)
+    )
+
+
+def download_cache() -> Path:
+    chosen = os.environ.get("LESSONLOOP_CACHE")
+    return (
+        Path(chosen).expanduser().resolve() if chosen else platformdirs.user_cache_path("lessonloop", False)
+    )
+
+
+def private_folder(*names: str) -> Path:
+    """A folder in the state home that only this user can enter."""
+    folder = home()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for name in names:
+        folder /= name
+        folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    repo: Repo
+    folder: Path
+
+    @classmethod
+    def find(cls, repo: Repo) -> "Enrolment | None":
+        try:
+            folder = Path(os.fsdecode((repo.git_folder / MARKER).read_bytes()))
+            found = int((folder / "format").read_bytes())
+        except FileNotFoundError:
+            return None
+        if found > FORMAT:
+            raise NewerFormat(f"The state in {folder}", found, FORMAT)
+        return cls(repo, folder)
+
+    @classmethod
+    def require(cls, repo: Repo) -> "Enrolment":
+        if enrolment := cls.find(repo):
+            return enrolment
+        raise WrongUsage("This repository is not enrolled on this laptop.", "Run `lessonloop install`.")
+
+    @classmethod
+    def create(cls, repo: Repo) -> "Enrolment":
+        """Enrol `repo`, taking up the state of an earlier enrolment where there is one."""
+        marker = repo.git_folder / MARKER
+        if marker.with_suffix(".off").exists():
+            marker.with_suffix(".off").replace(marker)
+        if enrolment := cls.find(repo):
+            return enrolment
+        folder = private_folder("repositories", secrets.token_hex(8))
+        write_atomically(folder / "format", b"%d\n" % FORMAT)
+        write_atomically(marker, os.fsencode(folder))
+        return cls(repo, folder)
+
+    def end(self) -> None:
+        """Stop capturing. The state stays, so that enrolling again counts no session twice."""
+        marker = self.repo.git_folder / MARKER
+        marker.replace(marker.with_suffix(".off"))
+
+    @property
+    def laptop(self) -> str:
+        """A random name for this person's clone; it says nothing about them."""
+        return self.folder.name

@@ -1,0 +1,47 @@
+"""Talking to the person. Styles are dropped for pipes and NO_COLOR, and no text can steer the terminal."""
+
+import os
+import re
+import sys
+from typing import Any
+
+import click
+
+from lessonloop.core.errors import Refused, WrongUsage
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Control characters, which could hide or rewrite what is shown, spelt out as escapes."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(text: str = "", *, nl: bool = True, err: bool = False, **style: Any) -> None:
+    """Print `text` as text. `style` takes the options of `click.style`."""
+    shown = printable(text)
+    if style and not os.environ.get("NO_COLOR"):
+        shown = click.style(shown, **style)
+    click.echo(shown, nl=nl, err=err)
+
+
+def warn(text: str) -> None:
+    say(text, err=True, fg="yellow")
+
+
+def progress(text: str) -> None:
+    say(text, err=True, dim=True)
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    """Go on only with `--yes` or the person's consent."""
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise WrongUsage(f"There is no terminal to ask: {question}", "Pass --yes to agree.")
+    if not click.confirm(question, default=True):
+        raise Refused("Declined.", "Nothing was changed.")
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

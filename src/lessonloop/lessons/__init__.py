@@ -1,0 +1,1 @@
+"""Lessons and their cases, as a repository holds them."""

@@ -1,0 +1,46 @@
+"""The back end for people with an API key."""
+
+import anthropic
+
+from lessonloop.models.backend import TIMEOUT_SECONDS, Question, Reply, Unavailable, blames_the_question
+from lessonloop.models.spend import Usage
+
+
+class SdkBackend:
+    def __init__(self, key: str) -> None:
+        self._client = anthropic.Anthropic(api_key=key, timeout=TIMEOUT_SECONDS)
+
+    def send(self, question: Question) -> Reply:
+        schema = anthropic.transform_schema(question.schema)
+        try:
+            message = self._client.messages.create(
+                model=question.model,
+                system=question.system,
+                messages=[{"role": "user", "content": question.text}],
+                max_tokens=question.max_tokens,
+                output_config={"format": {"type": "json_schema", "schema": schema}},
+            )
+        except anthropic.APIStatusError as error:
+            return _explain(error, question.model)
+        except anthropic.APIError:
+            raise Unavailable(
+                "The model API cannot be reached.", "Check the network, and try again."
+            ) from None
+        usage = Usage.of(message.usage.model_dump())
+        if message.stop_reason != "end_turn":
+            return Reply(usage, problem=f"it stopped with `{message.stop_reason}`")
+        return Reply(usage, "".join(block.text for block in message.content if block.type == "text"))
+
+
+def _explain(error: anthropic.APIStatusError, model: str) -> Reply:
+    """The API's own words are left out, since they can quote the request."""
+    status = error.status_code
+    if status in (401, 403):
+        raise Unavailable(f"The model API refused the key ({status}).", "Check ANTHROPIC_API_KEY.") from None
+    if status == 404:
+        raise Unavailable(f"The API has no model `{model}`.", "Correct `models` in the settings.") from None
+    if blames_the_question(status, error.message):
+        return Reply(Usage(), problem=f"the API refused the request ({status})")
+    if status in (400, 402):
+        raise Unavailable("The API account is out of credit.", "Add credit, or raise its limit.") from None
+    raise Unavailable(f"The model API is rate-limited or down ({status}).", "Try again later.") from None

@@ -1,0 +1,1 @@
+"""The records that pass from a laptop to the team."""

@@ -1,0 +1,1 @@
+"""Reads Claude Code transcripts into the moments that a lesson can come from."""

@@ -1,0 +1,51 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.environment import model_environment, replaced_environment
+from tests.support.model_api import ModelApi
+from tests.support.project import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--live", action="store_true", help="also run the tests that spend money or use github.com"
+    )
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("live") and not item.config.getoption("--live"):
+        pytest.skip("needs --live")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def live_settings(tmp_path_factory):
+    """Hides the real environment from fixtures of every scope. Live tests get its LESSONLOOP_LIVE_* part."""
+    prefix = "LESSONLOOP_LIVE_"
+    live = {name.removeprefix(prefix): os.environ[name] for name in os.environ if name.startswith(prefix)}
+    with replaced_environment(tmp_path_factory.mktemp("home")):
+        yield live
+
+
+@pytest.fixture(autouse=True)
+def home(live_settings, tmp_path):
+    with replaced_environment(tmp_path / "home"):
+        yield tmp_path / "home"
+
+
+@pytest.fixture
+def project(home, tmp_path):
+    return Project.create(tmp_path / "shop")
+
+
+@pytest.fixture
+def model_api(home):
+    """The model stand-in, with a dummy key and the pinned client in the environment."""
+    api = ModelApi()
+    os.environ.update(model_environment(api))
+    yield api
+    api.close()

@@ -1,0 +1,78 @@
+import os
+from typing import Literal
+
+import msgspec
+import pytest
+
+from lessonloop.core.config import Models
+from lessonloop.models.backend import BadAnswer, Unavailable
+from lessonloop.models.model import open_model
+from lessonloop.models.spend import Budget, BudgetSpent
+from tests.support.model_api import Error, Stop
+
+
+class Fruit(msgspec.Struct):
+    colour: Literal["red", "green"]
+
+
+class Basket(msgspec.Struct):
+    fruit: list[Fruit]
+
+
+@pytest.fixture(params=["sdk", "claude"])
+def model(request, model_api):
+    return open_model(Models(backend=request.param), Budget("budget.week", dollars=1))
+
+
+def ask(model, text="What is in it?"):
+    return model.ask("extractor", "Describe the basket.", text, Basket)
+
+
+def test_an_answer_is_typed_and_paid_for(model, model_api):
+    model_api.answer("Basket", {"fruit": [{"colour": "red"}]})
+    assert ask(model) == Basket([Fruit("red")])
+    assert model.budget.tokens == 1050
+    assert model.budget.dollars == pytest.approx(0.000125)
+
+
+def test_text_cannot_attach_a_file_or_run_a_command_and_no_tool_acts(model, model_api, tmp_path):
+    (tmp_path / "diary.txt").write_text("the contents of a private file")
+    model_api.answer("Basket", {"fruit": []})
+    ask(model, f"/clear @{tmp_path / 'diary.txt'}")
+    [request] = model_api.requests
+    assert "private file" not in request.text
+    assert set(request.tools) <= {"StructuredOutput"}
+
+
+@pytest.mark.parametrize(
+    "reply", [Stop("refusal"), Stop("max_tokens", '{"fru'), "Sorry.", {"fruit": 3}, Error(400)], ids=str
+)
+def test_a_failed_question_is_a_bad_answer(model, model_api, reply):
+    model_api.answer("Basket", reply)
+    with pytest.raises(BadAnswer):
+        ask(model)
+
+
+@pytest.mark.parametrize(
+    "error", [Error(401), Error(429), Error(400, "Your credit balance is too low")], ids=str
+)
+def test_a_back_end_that_can_answer_nothing_is_unavailable(model, model_api, error):
+    model_api.answer("Basket", error)
+    with pytest.raises(Unavailable):
+        ask(model)
+
+
+def test_a_logged_out_client_is_unavailable(model_api):
+    del os.environ["ANTHROPIC_API_KEY"]
+    with pytest.raises(Unavailable, match="logged in"):
+        ask(open_model(Models(), Budget()))
+
+
+def test_a_call_that_might_not_fit_the_budget_is_not_made(model_api):
+    with pytest.raises(BudgetSpent, match="tokens_per_day"):
+        ask(open_model(Models(), Budget("extract.tokens_per_day", tokens=4000)))
+    assert model_api.requests == []
+
+
+def test_with_no_key_and_no_client_there_is_no_model():
+    assert open_model(Models(), Budget()) is None

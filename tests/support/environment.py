@@ -1,0 +1,68 @@
+"""The environment that tests and benchmarks run in: built from nothing, around a scratch home."""
+
+import importlib.util
+import os
+import sys
+from pathlib import Path
+from unittest import mock
+
+PROJECT = Path(__file__).parents[2]
+SHARED = PROJECT.parent / "shared"
+"""Outside data. A test that reads it skips where it is absent."""
+
+CLAUDE = Path(importlib.util.find_spec("claude_agent_sdk").origin).parent / "_bundled" / "claude"
+"""The pinned client."""
+
+DUMMY_KEY = "dummy-key-for-a-loopback-stand-in"
+NOWHERE = "http://127.0.0.1:9"
+
+# Only what downloading the name model or a package needs, and what Windows cannot start without.
+_PASSED_ON = {
+    name: value
+    for name, value in os.environ.items()
+    if name.startswith(("HF_HUB_", "SSL_CERT_")) or name in ("REQUESTS_CA_BUNDLE", "SYSTEMROOT", "PATHEXT")
+}
+_TOOL_FOLDERS = [
+    PROJECT / ".cache" / "tools" / "bin",
+    "/usr/local/bin",
+    "/opt/homebrew/bin",
+    "/usr/bin",
+    "/bin",
+]
+_SEARCH_PATH = os.environ["PATH"].split(os.pathsep) if os.name == "nt" else _TOOL_FOLDERS
+
+
+def scratch_environment(home):
+    """No key, no client and no GitHub until a test adds the stand-ins."""
+    home.mkdir(parents=True, exist_ok=True)
+    (home / ".gitconfig").write_text(
+        "[user]\nname = Test Author\nemail = author@example.com\n[init]\ndefaultBranch = main\n"
+        '[protocol]\nallow = never\n[protocol "file"]\nallow = always\n[gc]\nauto = 0\n'
+    )
+    return {
+        **_PASSED_ON,
+        "PATH": os.pathsep.join(map(str, [Path(sys.executable).parent, *_SEARCH_PATH])),
+        "HOME": str(home),
+        "USERPROFILE": str(home),
+        "LANG": "C.UTF-8",
+        "SHELL": "/bin/bash",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "LESSONLOOP_HOME": str(home / "state"),
+        "LESSONLOOP_CACHE": str(PROJECT / ".cache" / "downloads"),
+        "LESSONLOOP_CLAUDE": str(home / "no-claude-here"),
+        "CLAUDE_CONFIG_DIR": str(home / ".claude"),
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "ANTHROPIC_BASE_URL": NOWHERE,
+        "GITHUB_API_URL": NOWHERE,
+    }
+
+
+def replaced_environment(home):
+    """A context in which this process has the scratch environment."""
+    pytest_own = {name: value for name, value in os.environ.items() if name.startswith("PYTEST_")}
+    return mock.patch.dict(os.environ, scratch_environment(home) | pytest_own, clear=True)
+
+
+def model_environment(api):
+    """Points the SDK and the pinned client at the stand-in."""
+    return {"ANTHROPIC_API_KEY": DUMMY_KEY, "ANTHROPIC_BASE_URL": api.url, "LESSONLOOP_CLAUDE": str(CLAUDE)}

@@ -1,0 +1,215 @@
+"""A scripted stand-in for the Anthropic Messages API, on loopback."""
+
+import itertools
+import json
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+_serial = itertools.count(1)
+
+
+@dataclass
+class Use:
+    """A reply that calls a tool."""
+
+    tool: str
+    input: dict
+
+
+def bash(command):
+    return Use("Bash", {"command": command})
+
+
+@dataclass
+class Stop:
+    """A reply that ends for an unusual reason, such as `refusal` or `max_tokens`."""
+
+    reason: str
+    text: str = ""
+
+
+@dataclass
+class Error:
+    status: int
+    message: str = "scripted error"
+
+
+def _words(content):
+    if isinstance(content, str):
+        return content
+    return "\n".join(block.get("text") or _words(block.get("content", "")) for block in content)
+
+
+@dataclass
+class Request:
+    body: dict
+    headers: dict
+
+    @property
+    def text(self):
+        """The system prompt and every message, tool results included."""
+        parts = [self.body.get("system", ""), *(message["content"] for message in self.body["messages"])]
+        return "\n".join(_words(part) for part in parts)
+
+    @property
+    def question(self):
+        """The user's messages alone."""
+        return "\n".join(_words(m["content"]) for m in self.body["messages"] if m["role"] == "user")
+
+    @property
+    def tools(self):
+        return [tool["name"] for tool in self.body.get("tools", [])]
+
+    @property
+    def schema(self):
+        """The answer's schema, from either back end; empty for an agent's request."""
+        for tool in self.body.get("tools", []):
+            if tool["name"] == "StructuredOutput":
+                return tool["input_schema"]
+        return self.body.get("output_config", {}).get("format", {}).get("schema", {})
+
+
+class ModelApi(ThreadingHTTPServer):
+    """A reply is text, `Use`, a list of those, a dict (a typed answer), `Stop`, `Error`, or a function
+    from the `Request` to one of them. Replies depend on the request alone, so parallel runs work."""
+
+    daemon_threads = True
+    request_queue_size = 64
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requests = []
+        self.usage = {"input_tokens": 1000, "output_tokens": 50}
+        self._scripts = {}
+        self._answers = {}
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def script(self, prompt, *turns):
+        """The agent's turns after a user message that holds `prompt`."""
+        self._scripts[prompt] = turns
+
+    def answer(self, answer_type, reply):
+        """The reply to each question that asks for the struct of this name."""
+        self._answers[answer_type] = reply
+
+    def asked(self, answer_type):
+        return [request for request in self.requests if request.schema.get("title") == answer_type]
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """A client that is killed hangs up mid-reply."""
+
+    def reply_to(self, request):
+        if request.schema:
+            reply = self._answers.get(request.schema.get("title"), Error(404, "no answer is scripted"))
+        else:
+            reply = self._next_turn(request.body["messages"])
+        return reply(request) if callable(reply) else reply
+
+    def _next_turn(self, messages):
+        taken = 0
+        for message in reversed(messages):
+            taken += message["role"] == "assistant"
+            content = message["content"]
+            typed = content if isinstance(content, str) else "".join(b.get("text", "") for b in content)
+            prompts = [prompt for prompt in self._scripts if message["role"] == "user" and prompt in typed]
+            if prompts:
+                turns = self._scripts[max(prompts, key=typed.rfind)]
+                return turns[taken] if taken < len(turns) else "Done."
+        return "Done."
+
+
+def _block(part):
+    if isinstance(part, Use):
+        return {
+            "type": "tool_use",
+            "id": f"toolu_{next(_serial):024}",
+            "name": part.tool,
+            "input": part.input,
+        }
+    return {"type": "text", "text": part}
+
+
+def _message(request, reply, usage):
+    if isinstance(reply, dict):
+        reply = Use("StructuredOutput", reply) if "StructuredOutput" in request.tools else json.dumps(reply)
+    if isinstance(reply, Stop):
+        content, reason = [_block(reply.text)], reply.reason
+    else:
+        content = [_block(part) for part in (reply if isinstance(reply, list) else [reply])]
+        reason = "tool_use" if any("input" in block for block in content) else "end_turn"
+    return {
+        "id": f"msg_{next(_serial):024}",
+        "type": "message",
+        "role": "assistant",
+        "model": request.body["model"],
+        "content": content,
+        "stop_reason": reason,
+        "stop_sequence": None,
+        "usage": usage,
+    }
+
+
+def _events(message):
+    opening = {
+        **message,
+        "content": [],
+        "stop_reason": None,
+        "usage": {**message["usage"], "output_tokens": 1},
+    }
+    yield "message_start", {"message": opening}
+    for index, block in enumerate(message["content"]):
+        if "input" in block:
+            empty, delta = (
+                {"input": {}},
+                {"type": "input_json_delta", "partial_json": json.dumps(block["input"])},
+            )
+        else:
+            empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
+        yield "content_block_start", {"index": index, "content_block": block | empty}
+        yield "content_block_delta", {"index": index, "delta": delta}
+        yield "content_block_stop", {"index": index}
+    ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    yield "message_delta", {"delta": ending, "usage": {"output_tokens": message["usage"]["output_tokens"]}}
+    yield "message_stop", {}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *args):
+        pass
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if self.path.partition("?")[0] != "/v1/messages":
+            return self._fail(Error(404))
+        request = Request(body, {name.lower(): value for name, value in self.headers.items()})
+        self.server.requests.append(request)
+        reply = self.server.reply_to(request)
+        if isinstance(reply, Error):
+            return self._fail(reply)
+        message = _message(request, reply, self.server.usage)
+        if not body.get("stream"):
+            return self._send(200, "application/json", json.dumps(message))
+        stream = (
+            f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n"
+            for name, data in _events(message)
+        )
+        return self._send(200, "text/event-stream", "".join(stream))
+
+    def _fail(self, error):
+        body = {"type": "error", "error": {"type": "api_error", "message": error.message}}
+        self._send(error.status, "application/json", json.dumps(body))
+
+    def _send(self, status, content_type, text):
+        payload = text.encode()
+        self.send_response(status)
+        self.send_header("content-type", content_type)
+        self.send_header("content-length", str(len(payload)))
+        self.send_header("x-should-retry", "false")
+        self.end_headers()
+        self.wfile.write(payload)
