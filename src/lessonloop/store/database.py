@@ -1,0 +1,106 @@
+"""The connection, its transactions and the format version. `schema.sql` describes the tables."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from lessonloop.core.errors import CouldNotRun, NewerFormat
+from lessonloop.core.state import Enrolment
+
+FORMAT = 1
+_WAIT_SECONDS = 60
+
+
+def today(days_ago: int = 0) -> str:
+    return (datetime.now(UTC) - timedelta(days_ago)).date().isoformat()
+
+
+class Store:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def run(self, sql: str, *values: object) -> sqlite3.Cursor:
+        return self._connection.execute(sql, values)
+
+    def column(self, sql: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.run(sql, *values)]
+
+    def value(self, sql: str, *values: object) -> Any:
+        """The first value of the first row, or None."""
+        return next(iter(self.column(sql, *values)), None)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All of it is kept, or none. One inside another is part of that one."""
+        if self._connection.in_transaction:
+            yield
+            return
+        self.run("BEGIN IMMEDIATE")
+        with self._connection:
+            yield
+
+    def setting(self, name: str) -> Any:
+        return self.value("SELECT value FROM settings WHERE name = ?", name)
+
+    def set(self, name: str, value: object) -> None:
+        self.run("REPLACE INTO settings VALUES (?, ?)", name, value)
+
+    def tally(self, name: str, amount: float = 1, day: str = "") -> None:
+        if amount:
+            add = "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET amount = amount + ?"
+            self.run(add, day or today(), name, amount, amount)
+
+    def total(self, name: str, since: str) -> float:
+        return float(self.value("SELECT total(amount) FROM tallies WHERE name = ? AND day >= ?", name, since))
+
+    def mark(self, session: str) -> str:
+        """Stands for a session in a proposal. Only this laptop can tell for which."""
+        return self._hash(session, 6).hex()
+
+    def key(self, text: str) -> int:
+        """Stands for `text` where only equality matters, so that the text need not be kept."""
+        return int.from_bytes(self._hash(text, 8), signed=True)
+
+    def is_new(self, *keys: str) -> bool:
+        """Whether none of `keys` was ever given before."""
+        remember = "INSERT OR IGNORE INTO seen VALUES (?)"
+        return sum(self.run(remember, self.key(key)).rowcount for key in keys) == len({*keys})
+
+    def _hash(self, text: str, size: int) -> bytes:
+        return hashlib.blake2b(text.encode(errors="replace"), key=self._secret, digest_size=size).digest()
+
+    @cached_property
+    def _secret(self) -> bytes:
+        return bytes(self.setting("secret"))
+
+
+@contextmanager
+def open_store(enrolment: Enrolment) -> Iterator[Store]:
+    path = enrolment.folder / "store.sqlite"
+    try:
+        with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)) as connection:
+            connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+            store = Store(connection)
+            found = store.value("PRAGMA user_version") or _create(store)
+            if found > FORMAT:
+                raise NewerFormat(str(path), found, FORMAT)
+            yield store
+    except sqlite3.DatabaseError as error:
+        remedy = (
+            "Check its permissions and the free disk space. If it is damaged, move it away to start anew."
+        )
+        raise CouldNotRun(f"{path} cannot be used: {error}.", remedy) from None
+
+
+def _create(store: Store) -> int:
+    with store.transaction():
+        if not store.value("PRAGMA user_version"):  # unless another process was quicker
+            for statement in Path(__file__).with_name("schema.sql").read_text("utf-8").split(";\n"):
+                store.run(statement)
+            store.run(f"PRAGMA user_version = {FORMAT}")
+    return FORMAT

@@ -1,0 +1,42 @@
+CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+INSERT INTO settings VALUES ('secret', randomblob(32));
+
+-- Sums by UTC day, such as tokens spent and damaged lines.
+CREATE TABLE tallies (day TEXT, name TEXT, amount, PRIMARY KEY (day, name)) WITHOUT ROWID;
+
+-- How far each transcript has been read.
+CREATE TABLE files (identity PRIMARY KEY, path BLOB, size INTEGER, cursor BLOB);
+
+-- A session whose transcript was never found has no lesson set.
+CREATE TABLE sessions (id TEXT PRIMARY KEY, started TEXT, attended INTEGER, lesson_set INTEGER);
+CREATE TABLE lesson_sets (id INTEGER PRIMARY KEY, lessons TEXT UNIQUE);
+CREATE TABLE lesson_events (lesson TEXT, session TEXT, kind TEXT, day TEXT);
+CREATE UNIQUE INDEX one_repeat_a_session ON lesson_events (lesson, session) WHERE kind = 'repeat';
+
+-- Hashes of everything that has been counted, so that a copy of it is not.
+CREATE TABLE seen (key INTEGER UNIQUE);
+
+-- Calls that worked. Unredacted.
+CREATE TABLE successes (session TEXT, time TEXT, tool TEXT, call BLOB, stored TEXT);
+CREATE INDEX successes_by_tool ON successes (tool);
+
+-- Captured moments, notes and flows. `moment` is unredacted, and is erased when the item is settled.
+CREATE TABLE items (
+    id INTEGER PRIMARY KEY, kind TEXT, session TEXT, time TEXT, stored TEXT, topic INTEGER,
+    state TEXT DEFAULT 'new', moment BLOB, label TEXT DEFAULT '', reason TEXT DEFAULT '',
+    idea INTEGER, is_correction INTEGER DEFAULT 0
+);
+CREATE INDEX items_by_state ON items (state);
+CREATE INDEX items_by_topic ON items (topic);
+CREATE INDEX items_by_session ON items (session);
+
+-- A lesson in the making. From the state `waiting` on, it is a proposal and has a name.
+CREATE TABLE ideas (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, state TEXT, name TEXT UNIQUE, summary TEXT, worth INTEGER,
+    proposal BLOB, grounds TEXT, reason TEXT DEFAULT '', changed TEXT, sessions_shared INTEGER DEFAULT 0
+);
+CREATE TABLE topics (topic INTEGER PRIMARY KEY, idea INTEGER REFERENCES ideas ON DELETE CASCADE);
+CREATE INDEX topics_by_idea ON topics (idea);
+CREATE TABLE evidence (idea INTEGER REFERENCES ideas ON DELETE CASCADE, session TEXT, UNIQUE (idea, session));
+CREATE VIEW weighed AS
+    SELECT *, (SELECT count(*) FROM evidence WHERE idea = ideas.id) AS sessions FROM ideas;
