@@ -1,0 +1,123 @@
+"""Which errors could teach something, and the signature that groups them across sessions."""
+
+import functools
+import re
+
+from lessonloop.core.text import clip, one_line
+
+_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\u2800-\u28ff]")  # and spinners
+_ENVELOPE = re.compile(r"\A(?:Error: )?Exit code \d+\s*|</?tool_use_error>")
+
+# The client's own refusals and slips, which the agent mends unaided. Patterns here are lower case.
+_SLIP = re.compile(
+    r"(?:error: )?(?:file has (?:not been read|been (?:unexpectedly )?modified)|string to replace not found"
+    r"|found \d+ matches of|no changes to make|inputvalidationerror|no such tool available|sibling tool call"
+    r"|cancelled: parallel|(?:file|path|directory) does not exist|eisdir|file content \("
+    r"|file is in a directory|no (?:task|shell) found|(?:shell|task) \w+ is not running"
+    r"|permission (?:to use|for this)|claude requested permissions|pretooluse:|hook pretooluse"
+    r"|the user doesn't want|user (?:rejected|chose)|\[request interrupted|interrupted by user"
+    r"|tool permission request|blocked: sleep|error\Z|\Z)"
+    r"|[^\n]{0,400}(?:(?:requires?|needs) (?:explicit |manual )?approval|was blocked\. for security)"
+)
+_WRONG_PATH = re.compile(
+    r"(?:ls|lsd|cat|cd|grep|rg|head|tail|find|sed|wc|rm|mv|cp|stat|diff): .*no such file or directory"
+    r"|no such file or directory: |error: file or directory not found|.*\be902\b"
+)
+_ENVIRONMENT = re.compile(
+    r"command not found|: not found|is not recognized as|no module named|no matches found"
+    r"|cannot find (?:module|package) '[^.]|externally.managed|permission denied|operation not permitted"
+    r"|connection refused|econnrefused|eaddrinuse|already in use|is not set|not installed|missing script"
+    r"|no rule to make target|(?:unrecognized|unknown|invalid|illegal) (?:sub)?(?:command|option)"
+    r"|ignored by one of your|already (?:used by worktree|checked out)|cannot connect|could not connect"
+)
+_FINDINGS = re.compile(
+    r"\d+ (?:failed|failing|failures?|problems?)\b|assertionerror|found \d+ (?:errors?|diagnostics?)"
+    r"|error ts\d|\d+ errors?, \d+ warnings?|^(?:--- )?fail\b|test result: failed|^error\[|\blint/"
+    r"|would reformat|^conflict \(|failed to compile|compilation (?:error|failed)|nothing to commit"
+    r'|^\S+:\d+:\d+:? (?:- )?(?:error|[a-z]+\d+)|^ *file "<(?:string|stdin)>"|^=+ test session starts'
+    r"|^unused \w+ \(\d+\)",
+    re.MULTILINE,
+)
+_EXCEPTION = re.compile(r"[\w.]*(?:error|exception)(?: \[\w+\])?: .")
+_COMPLAINT = re.compile(
+    r"error|fatal|fail|cannot|can't|could not|unable|invalid|denied|missing|not found|no such"
+)
+_SAYS_NOTHING = re.compile(
+    r"\W*(?:npm )?(?:warn|hint|note|traceback|at |file \"|raise )|.*━━━"
+    r"|npm err(?:or|!) (?:code|path|errno|a complete log)"
+    r"|make(?:\[\d+\])?: \*\*\* \[|.*(?:exit(?:ed with)?|non-zero exit) (?:code|status)|> |[\W\d]*\Z"
+)
+_SHELL_PREFIX = re.compile(
+    r"\A(?:(?:\S*/)?(?:ba|z|da)?sh|\(eval\)):(?:(?: line)? ?\d+:| eval:)* ?(?:(\w+):\d+:)?"
+)
+_VARYING = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\Acommand not found: (\S+).*|\A(\S+): not found\Z", r"\1\2: command not found"),
+        (r"\A(no matches found):.*", r"\1"),
+        (r"\b\w+://[^\s'\"]+", "<url>"),
+        (r"(['\"`])(?:[a-z]:|[~.]*)[/\\][^'\"`]*\1", "<path>"),
+        (r"(?<![^\s'\"`(\[=])(?!@)[^\s'\"`(\[=]*[/\\][^\s'\"`()\]:,]*", "<path>"),
+        (
+            r"\b[\w-]+\.(?:py|[jt]sx?|json|ya?ml|toml|md|txt|rs|go|rb|java|exs?|sh|lock|log|csv|sql)\b",
+            "<path>",
+        ),
+        (r"(?:\b[a-z]:)?['\"`]?<path>['\"`]?", "<path>"),
+        (r"\b[0-9a-f]{8}-[0-9a-f-]{27}\b|\b0x[0-9a-f]+|\b(?=[a-f]*\d)[0-9a-f]{6,}\b", "<n>"),
+        (r"\b(?=(?:[a-z_]*\d){3})\w{8,}\b|\bv?\d[\w.:-]*(?<![.:])|(?<=[a-z]_)\d+\b", "<n>"),
+    )
+]
+
+
+def plain_error(error: str) -> str:
+    """What the tool said, without colours and the client's wrapping."""
+    return _ENVELOPE.sub("", _COLOUR.sub("", error)).strip()
+
+
+def is_noise(tool: str, error: str) -> bool:
+    """Slips and ordinary red tests are how work goes. A fact about the environment never is."""
+    text = _ends(error).lower()
+    if _SLIP.match(text):
+        return True
+    line = telling_line(error).lower()
+    if _ENVIRONMENT.search(line):
+        return False
+    return bool(_WRONG_PATH.match(line) or (tool == "Bash" and _FINDINGS.search(text)))
+
+
+def hidden_failure(output: str) -> bool:
+    """Whether a command that exited 0, as `failing | tail` does, shows that it could not even start."""
+    started = (
+        r"(?m)^(?:\S+: ?(?:line )?\d+: (?:\S+: )?(?:command not|no matches) found|ModuleNotFoundError: )"
+    )
+    return bool(re.search(started, output))
+
+
+@functools.lru_cache(maxsize=4)
+def telling_line(error: str) -> str:
+    """The one line that a person would quote."""
+    lines = [line.strip()[:400] for line in _ends(error).splitlines()]
+    said = [(line, lower) for line in lines if not _SAYS_NOTHING.match(lower := line.lower())]
+    for order, tells in (
+        (said, _ENVIRONMENT.search),
+        (reversed(said) if "Traceback" in error else said, _EXCEPTION.match),
+        (said, _COMPLAINT.search),
+        (said, bool),
+    ):
+        if found := next((line for line, lower in order if tells(lower)), None):
+            return _SHELL_PREFIX.sub(lambda prefix: f"{prefix[1]}:" if prefix[1] else "", found)
+    return lines[0] if lines else ""
+
+
+def signature(tool: str, error: str) -> str:
+    line = one_line(telling_line(error).lower()).removeprefix("e ")  # pytest's mark
+    for pattern, replacement in _VARYING:
+        line = pattern.sub(replacement, line)
+    return clip(f"{tool}: {line}", 160)
+
+
+def _ends(error: str, size: int = 1500) -> str:
+    """Tools say what is wrong first or last."""
+    if len(error) > 2 * size:
+        error = error[:size] + "\n" + error[-size:].partition("\n")[2]
+    return plain_error(error)

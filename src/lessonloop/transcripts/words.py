@@ -1,0 +1,105 @@
+"""Tells a person's words from the machine text that the client also files under `user`."""
+
+import re
+
+from lessonloop.transcripts.moment import Via
+from lessonloop.transcripts.rows import Row, object_of
+
+INTERRUPT = "[Request interrupted by user"
+
+_ATTACHED = re.compile(
+    r"<(ide_\w+|system-reminder|browser_instruction)\b[^>]{0,200}>.*?(?:</\1>|\Z)"
+    r"|\[Image(?:: (?:source:|original) [^\]\n]{0,500}| #\d+)\]",
+    re.DOTALL,
+)
+_MACHINE = re.compile(
+    r"""<(?:local-command|bash|command|task|teammate|agent|cross-session|scheduled|mcp|ci|github)-[a-z-]+[\s>]
+    | <(?:user-prompt-submit-hook|session-start-hook|post-tool-use-hook|channel|tick)[\s>]
+    | \[Request\ interrupted\ by\ user
+    | Implement\ the\ following\ plan:
+    | Operation\ stopped\ by\ hook | (?:Subagent)?Stop\ hook\ (?:feedback|blocking|error)
+    | [A-Z]\w+(?::\w+)?\ (?:hook\ (?:feedback|error|blocking)|operation\ blocked\ by\ hook)
+    | Unknown\ (?:skill|slash\ command|command): | Args\ from\ unknown\ skill:
+    | Caveat:\ The\ messages\ below\ were\ generated
+    | This\ session\ is\ being\ continued\ from\ a\ previous\ conversation
+    | Base\ directory\ for\ this\ skill: | Another\ Claude\ session\ sent\ a\ message
+    | The\ user\ wants\ to\ clarify\ these\ questions
+    | (?:Tool\ loaded\.|Continue\ from\ where\ you\ left\ off\.|Warmup|\(no\ content\))\Z""",
+    re.VERBOSE,
+)
+_COMMAND_NAME = re.compile(r"<command-name>/?([^<]*)</command-name>")
+_COMMAND_ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
+_WRAPPER = re.compile(r"</?(?:pasted_content|user-memory-input)\b[^>]{0,100}>")
+_PASTED = re.compile(r"<pasted_content\b[^>]{0,100}>(.*?)(?:</pasted_content|\Z)", re.DOTALL)
+
+_DECLINED = re.compile(
+    r"(?:Error: )?(?:The user doesn't want to (?:proceed|take this action)|User (?:rejected|chose to stay)"
+    r"|Permission for this tool use was denied|The agent proposed a plan that was rejected"
+    r"|\[Request interrupted by user)"
+)
+_FEEDBACK = re.compile(
+    r"(?:the user said|following reason for the rejection):\s*(.*?)(?:\n\nNote: The user's next message|\Z)",
+    re.DOTALL,
+)
+_NOT_PROSE = re.compile(
+    r"(?i)\A\W|\A\S+:|\n.*\n.*\n|error|fail|fatal|exit code|cannot|can't|unable|invalid|denied|usage|warn"
+    r"|not (?:found|been|exist|running)|no such|timed out|permission|approval|blocked"
+    r"|modified since|matches"
+)
+_HEADLESS_ENTRYPOINTS = ("sdk", "mcp", "claude-code-github-action")
+
+
+def is_headless(row: Row) -> bool | None:
+    """None where the row does not say. IDE and desktop clients have entry points of their own."""
+    if row.origin and row.origin.kind == "human":
+        return False
+    if row.entrypoint:
+        return row.entrypoint.startswith(_HEADLESS_ENTRYPOINTS)
+    return True if row.prompt_source == "sdk" else None
+
+
+def is_injected(row: Row) -> bool:
+    return bool(
+        row.is_meta
+        or row.is_sidechain
+        or row.is_compact_summary
+        or (row.origin and row.origin.kind != "human")
+        or row.prompt_source == "system"
+        or row.row_source in ("harness", "hook")
+    )
+
+
+def typed_words(text: str) -> tuple[str, Via | None]:
+    """What the person wrote in `text`, if anything; and `command` for a slash command's arguments."""
+    text = _ATTACHED.sub("", text).strip()
+    if text.startswith("<command-") and (name := _COMMAND_NAME.search(text)):
+        arguments = _COMMAND_ARGUMENTS.search(text)
+        words = arguments[1].strip() if arguments else ""
+        return words and f"/{name[1]} {words}", "command"
+    return ("" if _MACHINE.match(text) else _WRAPPER.sub("", text).strip()), None
+
+
+def pasted_parts(text: str) -> list[str]:
+    return [part.strip() for part in _PASTED.findall(text)]
+
+
+def declined_feedback(row: Row, error: str, in_ide: bool) -> str | None:
+    """What the person said, if anything, as they declined a call. None where the call simply failed."""
+    if row.user_feedback:
+        return row.user_feedback
+    if _DECLINED.match(error):
+        return found[1] if (found := _FEEDBACK.search(error)) else ""
+    # The 2.0 IDE extension gave the person's words as the bare error.
+    is_bare = in_ide and (row.version or "").startswith("2.0.") and not _NOT_PROSE.search(error)
+    return error if is_bare and " " in error else None
+
+
+def answers(row: Row) -> tuple[str, str]:
+    """The agent's questions and the person's answers, from the result of AskUserQuestion."""
+    result = object_of(row.tool_use_result)
+    given, remarks = result.get("answers"), result.get("annotations")
+    if not isinstance(given, dict):
+        return "", ""
+    remarks = remarks.values() if isinstance(remarks, dict) else ()
+    notes = [remark["notes"] for remark in remarks if isinstance(remark, dict) and remark.get("notes")]
+    return "\n".join(given), "\n".join(map(str, [*given.values(), *notes]))
