@@ -1,0 +1,74 @@
+"""What has been read: files, sessions, and the calls that worked."""
+
+import json
+import os
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from lessonloop.store.database import Store, today
+from lessonloop.transcripts.moment import Call, Session, Success
+
+
+@dataclass(frozen=True)
+class History:
+    store: Store
+
+    def sizes(self) -> dict[str, int]:
+        """Each file's size when it was last read, by its identity."""
+        return dict(self.store.run("SELECT identity, size FROM files").fetchall())
+
+    def cursor(self, identity: str) -> bytes:
+        return self.store.value("SELECT cursor FROM files WHERE identity = ?", identity) or b""
+
+    def remember_file(self, identity: str, path: Path, size: int, cursor: bytes) -> None:
+        self.store.run("REPLACE INTO files VALUES (?, ?, ?, ?)", identity, os.fsencode(path), size, cursor)
+
+    def forget_deleted(self, identities: Iterable[str]) -> None:
+        """A cursor can hold transcript text, which must not outlive its file."""
+        for identity in identities:
+            if not os.path.exists(self.store.value("SELECT path FROM files WHERE identity = ?", identity)):
+                self.store.run("DELETE FROM files WHERE identity = ?", identity)
+
+    def was_read(self, session: str) -> bool:
+        return bool(self.store.value("SELECT lesson_set FROM sessions WHERE id = ?", session))
+
+    def add_session(self, session: Session, lessons: Collection[str]) -> None:
+        """A later sight of it, as in a subagent's file, changes its lessons only if it records them."""
+        listed = json.dumps(sorted(lessons))
+        self.store.run("INSERT OR IGNORE INTO lesson_sets (lessons) VALUES (?)", listed)
+        self.store.run(
+            "INSERT INTO sessions VALUES (?1, ?2, ?3, (SELECT id FROM lesson_sets WHERE lessons = ?4))"
+            " ON CONFLICT DO UPDATE SET started = min(started, ?2), attended = max(attended, ?3),"
+            " lesson_set = iif(?5 OR lesson_set IS NULL, excluded.lesson_set, lesson_set)",
+            *(session.id, session.started, session.attended, listed, bool(session.loaded or session.skills)),
+        )
+
+    def add_lost_session(self, session: str, started: str, attended: bool) -> None:
+        add = "INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, NULL)"
+        self.store.tally("lost transcripts", self.store.run(add, session, started, attended).rowcount)
+
+    def add_lesson_event(self, lesson: str, session: str, kind: str) -> None:
+        self.store.run("INSERT INTO lesson_events VALUES (?, ?, ?, ?)", lesson, session, kind, today())
+
+    def add_success(self, success: Success) -> None:
+        if self.store.is_new(f"success of call {success.call_id}"):
+            self.store.run(
+                "INSERT INTO successes VALUES (?, ?, ?, ?, ?)",
+                *(
+                    success.session,
+                    success.time,
+                    success.call.tool,
+                    msgspec.json.encode(success.call),
+                    today(),
+                ),
+            )
+
+    def successes(self) -> Iterator[Success]:
+        """By session, in the order in which they were made."""
+        for session, time, call in self.store.run(
+            "SELECT session, time, call FROM successes ORDER BY 1, 2, rowid"
+        ):
+            yield Success(session, "", time, msgspec.json.decode(call, type=Call))

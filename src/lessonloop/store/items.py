@@ -1,0 +1,95 @@
+"""What was captured. An item is `new`, then redacted and `pending`, and ends `done` or `set-aside`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+
+from lessonloop.store.database import Store, today
+from lessonloop.transcripts.moment import Moment
+
+Kind = Literal["human", "failure", "detour", "note", "flow"]
+
+
+@dataclass(frozen=True)
+class Item:
+    id: int
+    kind: Kind
+    moment: Moment
+
+
+@dataclass(frozen=True)
+class Items:
+    store: Store
+
+    def add(self, kind: Kind, moment: Moment, label: str = "") -> bool:
+        """False for an incident that has been added before."""
+        # A hook's event and the transcript's row have only the call's id in common.
+        call = [f"{kind} of call {moment.call_id}"] if kind == "failure" and moment.call_id else []
+        with self.store.transaction():
+            if not self.store.is_new(*moment.keys, *call):
+                return False
+            self.store.run(
+                "INSERT INTO items (kind, session, time, stored, moment, label) VALUES (?, ?, ?, ?, ?, ?)",
+                *(kind, moment.session, moment.time, today(), msgspec.json.encode(moment), label),
+            )
+        return True
+
+    def new(self, limit: int) -> list[Item]:
+        return self._load("state = 'new' ORDER BY id LIMIT ?", limit)
+
+    def pending(self, *kinds: Kind) -> list[Item]:
+        return self._load(f"state = 'pending' AND kind IN ({','.join('?' * len(kinds))}) ORDER BY id", *kinds)
+
+    def any_pending(self) -> bool:
+        return bool(self.store.value("SELECT 1 FROM items WHERE state = 'pending' LIMIT 1"))
+
+    def keep_pending(self, item: Item, label: str) -> None:
+        """Given the item as redacted. Its label is the one line that outlives its text."""
+        topic = self.store.key(item.moment.signature) if item.moment.signature else None
+        change = "UPDATE items SET state = 'pending', moment = ?, label = ?, topic = ? WHERE id = ?"
+        self.store.run(change, msgspec.json.encode(item.moment), label, topic, item.id)
+
+    def settle(self, items: Iterable[Item], reason: str, idea: int | None = None) -> None:
+        """Items that have ended already keep their first ending."""
+        self._end(items, "done", reason, idea)
+
+    def set_aside(self, items: Iterable[Item], reason: str) -> None:
+        self._end(items, "set-aside", reason, None)
+
+    def is_pending(self, item: Item) -> bool:
+        return bool(self.store.value("SELECT state = 'pending' FROM items WHERE id = ?", item.id))
+
+    def mark_correction(self, item: Item) -> None:
+        self.store.run("UPDATE items SET is_correction = 1 WHERE id = ?", item.id)
+
+    def sessions_with(self, signature: str) -> list[str]:
+        """Every session in which this failure or flow was seen, on whatever day."""
+        query = "SELECT DISTINCT session FROM items WHERE topic = ?"
+        return self.store.column(query, self.store.key(signature))
+
+    def was_judged(self, signature: str) -> bool:
+        query = "SELECT 1 FROM items WHERE topic = ? AND state = 'done' LIMIT 1"
+        return bool(self.store.value(query, self.store.key(signature)))
+
+    def troubles(self, session: str, start: str, end: str) -> list[tuple[Kind, str]]:
+        """The labels of the failures and corrections in a part of a session."""
+        return self.store.run(
+            "SELECT kind, label FROM items WHERE session = ? AND label != ''"
+            " AND (is_correction OR kind = 'failure') AND datetime(time) BETWEEN datetime(?) AND datetime(?)",
+            *(session, start, end),
+        ).fetchall()
+
+    def _end(self, items: Iterable[Item], state: str, reason: str, idea: int | None) -> None:
+        for item in items:
+            self.store.run(
+                "UPDATE items SET state = ?1, reason = ?2, idea = ?3, moment = NULL,"
+                " label = iif(kind = 'human' AND NOT is_correction AND ?1 = 'done', '', label)"
+                " WHERE id = ?4 AND state = 'pending'",
+                *(state, reason, idea, item.id),
+            )
+
+    def _load(self, where: str, *values: object) -> list[Item]:
+        rows = self.store.run(f"SELECT id, kind, moment FROM items WHERE {where}", *values)
+        return [Item(number, kind, msgspec.json.decode(body, type=Moment)) for number, kind, body in rows]
