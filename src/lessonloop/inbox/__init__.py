@@ -1,0 +1,1 @@
+"""What laptops and reviewers leave on the team's remote."""

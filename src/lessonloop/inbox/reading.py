@@ -1,0 +1,109 @@
+"""Reading everybody's inbox. Anyone who can push can write there, so a bad entry costs only itself."""
+
+import re
+from dataclasses import dataclass, field
+
+from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.git import Blob
+from lessonloop.core.text import clip
+from lessonloop.github.refstore import decode
+from lessonloop.github.remote import Remote
+from lessonloop.inbox.objects import Entry, top_levels
+from lessonloop.inbox.writing import COUNTS, INBOX, PROPOSAL
+from lessonloop.records import counts, proposal
+from lessonloop.records.counts import Counts
+from lessonloop.records.proposal import Proposal
+
+MAX_PROPOSAL_BYTES = 256 * 1024
+MAX_COUNTS_BYTES = 8 * 1024 * 1024
+MAX_INBOX_BYTES = 32 * 1024 * 1024
+
+_LAPTOP = re.compile(r"[0-9a-f]{16}")
+_NAME = re.compile(rf"{re.escape(COUNTS)}|[a-z0-9][a-z0-9-]{{0,63}}{re.escape(PROPOSAL)}")
+
+
+@dataclass(frozen=True)
+class Shared:
+    laptop: str
+    proposal: Proposal
+
+
+@dataclass(frozen=True)
+class SetAside:
+    laptop: str
+    name: str
+    """Empty where the whole inbox is set aside."""
+    reason: str
+
+
+@dataclass
+class Inbox:
+    proposals: list[Shared] = field(default_factory=list)
+    counts: dict[str, Counts] = field(default_factory=dict)
+    set_aside: list[SetAside] = field(default_factory=list)
+
+    def put_aside(self, laptop: str, name: str, reason: str) -> None:
+        self.set_aside.append(SetAside(_tame(laptop), _tame(name), clip(reason, 200)))
+
+
+def read_inbox(remote: Remote) -> Inbox:
+    start = f"{remote.prefix}/{INBOX}"
+    commits = {ref.removeprefix(start): commit for ref, commit in remote.refs(start).items()}
+    listed = top_levels(remote.git, commits)
+    inbox = Inbox()
+    wanted: dict[str, Blob] = {}
+    for laptop in commits:
+        if not _LAPTOP.fullmatch(laptop):
+            inbox.put_aside(laptop, "", "The ref is not named after a laptop.")
+        elif laptop not in listed:
+            inbox.put_aside(laptop, "", "The ref is not a commit, or holds too many entries.")
+        else:
+            wanted |= _readable(inbox, laptop, listed[laptop])
+    for path, content in remote.git.read(wanted).items():
+        laptop, name = path.split("/")
+        try:
+            _take(inbox, laptop, name, content)
+        except CouldNotRun as problem:
+            inbox.put_aside(laptop, name, problem.cause)
+    return inbox
+
+
+def _readable(inbox: Inbox, laptop: str, entries: list[Entry]) -> dict[str, Blob]:
+    found, room = {}, MAX_INBOX_BYTES
+    for entry in entries:
+        limit = MAX_COUNTS_BYTES if entry.name == COUNTS else MAX_PROPOSAL_BYTES
+        if not _NAME.fullmatch(entry.name):
+            inbox.put_aside(laptop, entry.name, "The name is not that of a proposal.")
+        elif entry.blob is None:
+            inbox.put_aside(laptop, entry.name, "It is not a regular file.")
+        elif entry.blob.size > limit:
+            inbox.put_aside(laptop, entry.name, f"It is over the limit of {limit // 1024:,} KB.")
+        elif entry.blob.size > room:
+            inbox.put_aside(laptop, entry.name, f"Its inbox is over the limit of {MAX_INBOX_BYTES >> 20} MB.")
+        else:
+            found[f"{laptop}/{entry.name}"] = entry.blob
+            room -= entry.blob.size
+    return found
+
+
+def _take(inbox: Inbox, laptop: str, name: str, content: bytes) -> None:
+    if name == COUNTS:
+        inbox.counts[laptop] = decode("It", content, Counts, counts.FORMAT)
+        return
+    found = decode("It", content, Proposal, proposal.FORMAT)
+    if found.id + PROPOSAL != name:
+        inbox.put_aside(laptop, name, "Its id is not its name.")
+    elif any(_climbs(path) for path in found.paths):
+        inbox.put_aside(laptop, name, "One of its paths leads outside the repository's files.")
+    else:
+        inbox.proposals.append(Shared(laptop, found))
+
+
+def _climbs(path: str) -> bool:
+    parts = path.lower().replace("\\", "/").split("/")
+    return ".." in parts or ".git" in parts or bool(re.match(r"[/\\~]|[A-Za-z]:", path))
+
+
+def _tame(name: str) -> str:
+    """A stranger's name for something, fit to be shown in a log or a job summary."""
+    return clip(re.sub(r"[^\w./-]", "?", name), 100)

@@ -1,0 +1,274 @@
+"""The GitHub stand-in's endpoints. Each request and answer is checked against the published schema."""
+
+from tests.support.github_schemas import check, example
+from tests.support.github_state import BOT, GATE, NAME, Refusal, now
+
+ROUTES = []
+
+
+def route(method, pattern, takes=None):
+    def register(handler):
+        def checked(api, call):
+            if takes:
+                check(takes, call.body)
+            return handler(api, call, *call.match.groups())
+
+        ROUTES.append((method, pattern, checked))
+
+    return register
+
+
+def _user(login):
+    return login and {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
+
+
+def _invalid(detail):
+    return Refusal(422, "Validation Failed", detail)
+
+
+def _administrators_only(api, call):
+    if call.login not in api.settings.administrators:
+        raise Refusal(403, "Resource not accessible by personal access token")
+
+
+def _pull(pull, schema="PullRequest"):
+    own = {"id": 1, "full_name": NAME}
+    same = ("number", "state", "title", "body", "created_at", "updated_at", "closed_at", "merged_at")
+    return example(
+        schema,
+        **{name: getattr(pull, name) for name in same},
+        node_id=f"PR_{pull.number}",
+        html_url=f"https://github.com/{NAME}/pull/{pull.number}",
+        user=_user(pull.author),
+        head={"ref": pull.branch, "sha": pull.head, "repo": {"id": 2} if pull.fork else own},
+        base={"ref": pull.base, "repo": own},
+        auto_merge={"merge_method": "squash"} if pull.auto_merge else None,
+    )
+
+
+@route("GET", "")
+def repository(api, call):
+    settings = {name: getattr(api.settings, name) for name in ("private", "allow_auto_merge")}
+    return example("FullRepository", id=1, full_name=NAME, default_branch="main", **settings)
+
+
+@route("GET", "/user")
+def viewer(api, call):
+    return example("PublicUser", **_user(call.login))
+
+
+@route("GET", "pulls")
+def list_pulls(api, call):
+    state = call.query.get("state", "open")
+    pulls = [pull for pull in api.pulls if state in ("all", pull.state)]
+    order = f"{call.query.get('sort', 'created')}_at"
+    pulls.sort(
+        key=lambda pull: (getattr(pull, order), pull.number), reverse=call.query.get("direction") != "asc"
+    )
+    return [_pull(pull, "PullRequestSimple") for pull in api.page(call, pulls)]
+
+
+@route("POST", "pulls", "ReposOwnerRepoPullsPostBody")
+def create_pull(api, call):
+    branch, base, body = call.body["head"], call.body["base"], call.body.get("body", "")
+    if call.login == BOT and not api.settings.actions_may_open_pulls:
+        raise Refusal(403, "GitHub Actions is not permitted to create or approve pull requests.")
+    if not api.git.commit_of(f"refs/heads/{branch}"):
+        raise _invalid("head is invalid")
+    if any((pull.branch, pull.state, pull.fork) == (branch, "open", False) for pull in api.pulls):
+        raise _invalid(f"A pull request already exists for acme:{branch}.")
+    if not api.git.run("rev-list", f"{base}..{branch}"):
+        raise _invalid(f"No commits between {base} and {branch}")
+    if len(body) > 65_536 or len(call.body["title"]) > 256:
+        raise _invalid("body or title is too long")
+    return _pull(api.open_pull(branch, call.body["title"], body, call.login, base))
+
+
+@route("GET", r"pulls/(\d+)")
+def get_pull(api, call, number):
+    return _pull(api.pull(number))
+
+
+@route("PATCH", r"pulls/(\d+)", "ReposOwnerRepoPullsPullNumberPatchBody")
+def close_pull(api, call, number):
+    assert call.body == {"state": "closed"}, "the stand-in can only close a pull request"
+    api.close_pull(number, call.login)
+    return _pull(api.pull(number))
+
+
+@route(
+    "POST",
+    r"pulls/(\d+)/requested_reviewers",
+    "ReposOwnerRepoPullsPullNumberRequestedReviewersPostBodyAnyof0",
+)
+def ask_review(api, call, number):
+    pull, logins = api.pull(number), call.body["reviewers"]
+    if pull.author in logins:
+        raise Refusal(422, "Review cannot be requested from pull request author.")
+    if not set(logins) <= set(api.settings.collaborators):
+        raise Refusal(422, "Reviews may only be requested from collaborators.")
+    pull.reviewers += [login for login in logins if login not in pull.reviewers]
+    return _pull(pull, "PullRequestSimple")
+
+
+def _review(login, state, commit):
+    return example("PullRequestReview", user=_user(login), state=state, commit_id=commit)
+
+
+@route("GET", r"pulls/(\d+)/reviews")
+def list_reviews(api, call, number):
+    return [_review(*review) for review in api.page(call, api.pull(number).reviews)]
+
+
+@route("POST", r"pulls/(\d+)/reviews", "ReposOwnerRepoPullsPullNumberReviewsPostBody")
+def approve(api, call, number):
+    pull = api.pull(number)
+    assert call.body["event"] == "APPROVE", "the stand-in can only approve"
+    if call.login == pull.author:
+        raise Refusal(422, "Unprocessable Entity", "Review Can not approve your own pull request")
+    pull.reviews.append((call.login, "APPROVED", call.body.get("commit_id", pull.head)))
+    api.merge_if_due(pull)
+    return _review(*pull.reviews[-1])
+
+
+@route("PUT", r"pulls/(\d+)/merge", "ReposOwnerRepoPullsPullNumberMergePutBody")
+def merge(api, call, number):
+    pull = api.pull(number)
+    if call.body.get("sha", pull.head) != pull.head:
+        raise Refusal(409, "Head branch was modified. Review and try the merge again.")
+    if pull.state != "open" or api.is_blocked(pull):
+        raise Refusal(405, "Repository rule violations found")
+    return example("PullRequestMergeResult", sha=api.merge(number, call.login), merged=True)
+
+
+@route("POST", "/graphql")
+def auto_merge(api, call):
+    variables = call.body["variables"]
+    pull = api.pull(variables["id"].removeprefix("PR_"))
+    enable = "enablePullRequestAutoMerge" in call.body["query"]
+    assert enable or "disablePullRequestAutoMerge" in call.body["query"], "an unknown mutation"
+    obstacles = {
+        "Auto merge is not allowed for this repository": not api.settings.allow_auto_merge,
+        "Head branch was modified": variables.get("head", pull.head) != pull.head,
+        "Pull request is in unstable status": not api.is_blocked(pull),
+    }
+    if errors := [{"message": message} for message, holds in obstacles.items() if enable and holds]:
+        return {"data": None, "errors": errors[:1]}
+    pull.auto_merge = enable
+    return {"data": {}}
+
+
+@route("GET", r"issues/(\d+)")
+def get_issue(api, call, number):
+    return example("Issue", number=int(number), closed_by=_user(api.pull(number).closed_by))
+
+
+@route("GET", r"issues/(\d+)/comments")
+def list_comments(api, call, number):
+    comments = api.page(call, api.pull(number).comments)
+    return [example("IssueComment", user=_user(login), body=text) for login, text in comments]
+
+
+@route("POST", r"issues/(\d+)/comments", "ReposOwnerRepoIssuesIssueNumberCommentsPostBody")
+def comment(api, call, number):
+    api.pull(number).comments.append((call.login, call.body["body"]))
+    api.pull(number).updated_at = now()
+    return example("IssueComment", user=_user(call.login), body=call.body["body"])
+
+
+def _run(api, run_id):
+    return next(run for run in api.runs if run.id == int(run_id))
+
+
+@route("GET", "actions/runs")
+def list_runs(api, call):
+    asked = call.query.get
+    runs = [
+        run
+        for run in api.runs
+        if (asked("head_sha", run.head), asked("branch", run.branch)) == (run.head, run.branch)
+    ]
+    bodies = [
+        example(
+            "WorkflowRun",
+            **{name: getattr(run, name) for name in ("id", "path", "status", "conclusion")},
+            check_suite_id=run.id,
+            head_sha=run.head,
+            head_branch=run.branch,
+            event="pull_request",
+        )
+        for run in api.page(call, runs[::-1])
+    ]
+    return example("ReposOwnerRepoActionsRunsGetResponse200", total_count=len(runs), workflow_runs=bodies)
+
+
+@route("POST", r"actions/runs/(\d+)/(approve|rerun)")
+def start_run(api, call, run_id, verb):
+    if verb == "approve" and api.settings.approves_runs_of_forks_only:
+        raise Refusal(403, "This run is not from a fork pull request")
+    run = _run(api, run_id)
+    run.status, run.conclusion = "queued", None
+    return {}
+
+
+@route("GET", r"check-suites/(\d+)/check-runs")
+def list_checks(api, call, run_id):
+    run = _run(api, run_id)
+    jobs = [(run.id, "cases (1)", len(run.annotations)), (-run.id, GATE, 0)]
+    state = {"status": run.status, "conclusion": run.conclusion}
+    checks = [
+        example("CheckRun", id=number, name=name, output={"annotations_count": notes}, **state)
+        for number, name, notes in api.page(call, jobs)
+    ]
+    return example(
+        "ReposOwnerRepoCheckSuitesCheckSuiteIdCheckRunsGetResponse200", total_count=2, check_runs=checks
+    )
+
+
+@route("GET", r"check-runs/(\d+)/annotations")
+def list_annotations(api, call, run_id):
+    notes = api.page(call, _run(api, run_id).annotations)
+    return [example("CheckAnnotation", title=title, message=message) for title, message in notes]
+
+
+@route("GET", "rules/branches/main")
+def rules(api, call):
+    checks = [{"context": name} for name in api.settings.required_checks]
+    rule = example("RepositoryRuleDetailedOneof8", parameters={"required_status_checks": checks})
+    return [rule] if checks and api.settings.uses_rulesets else []
+
+
+@route("GET", "branches/main")
+def branch(api, call):
+    contexts = [] if api.settings.uses_rulesets else list(api.settings.required_checks)
+    required = {"contexts": contexts, "enforcement_level": "everyone" if contexts else "off"}
+    return example("BranchWithProtection", name="main", protection={"required_status_checks": required})
+
+
+@route("GET", "actions/permissions/workflow")
+def workflow_permissions(api, call):
+    _administrators_only(api, call)
+    allowed = api.settings.actions_may_open_pulls
+    return example("ActionsGetDefaultWorkflowPermissions", can_approve_pull_request_reviews=allowed)
+
+
+@route("GET", "actions/(organization-)?secrets")
+def secrets(api, call, inherited):
+    _administrators_only(api, call)
+    listed = [example("ActionsSecret", name=name) for name in api.settings.secrets if not inherited]
+    return example("ReposOwnerRepoActionsSecretsGetResponse200", total_count=len(listed), secrets=listed)
+
+
+@route("GET", r"actions/workflows/([\w.-]+)")
+def workflow(api, call, name):
+    if not api.git.blobs("main", [f".github/workflows/{name}"]):
+        raise Refusal(404, "Not Found")
+    return example(
+        "Workflow", state="disabled_inactivity" if name in api.settings.disabled_workflows else "active"
+    )
+
+
+@route("GET", "collaborators/([^/]+)/permission")
+def permission(api, call, login):
+    level = "write" if login in api.settings.collaborators else "none"
+    return example("RepositoryCollaboratorPermission", permission=level)
