@@ -1,0 +1,25 @@
+import click
+
+
+@click.command()
+def command() -> None:
+    """Copy standard input to standard output, without secrets and people.
+
+    This is the pass that every proposal goes through. Inside a repository it also uses that
+    repository's settings, authors and dependencies. The first run downloads the name model.
+    """
+    from lessonloop.core.config import Redaction
+    from lessonloop.core.errors import WrongUsage
+    from lessonloop.core.repo import Repo
+    from lessonloop.redaction.redactor import Redactor
+
+    try:
+        repo = Repo.find()
+    except WrongUsage:
+        repo = None
+    redactor = Redactor.for_repo(repo, repo.snapshot().config.redaction if repo else Redaction())
+    content = click.get_binary_stream("stdin").read()
+    if b"\0" in content:
+        raise WrongUsage("The input is not UTF-8 text: it holds a NUL byte.", "Convert it to UTF-8.")
+    (redacted,) = redactor.for_team([content.decode(errors="surrogateescape")])
+    click.echo(redacted.encode(errors="surrogateescape"), nl=False)

@@ -1,0 +1,1 @@
+"""Hides secrets and people, and keeps technical text readable."""

@@ -1,0 +1,89 @@
+"""Cards, bank accounts, telephones and addresses, told apart from versions, timestamps and ids."""
+
+import ipaddress
+import re
+from collections.abc import Iterator
+
+import phonenumbers
+from presidio_analyzer.predefined_recognizers import CreditCardRecognizer, IbanRecognizer
+
+from lessonloop.redaction.spans import Span, after, before
+
+_CARD = re.compile(r"(?<![\w.-])[2-6]\d{3}(?:([ -]?)\d{4}\1\d{4}\1\d{4}|([ -]?)\d{6}\2\d{4,5})(?!\w|[.-]\d)")
+_TEST_CARD = re.compile(r"(?:42)+|41+|40{9}\d+|5{12}4444")
+_IBAN = re.compile(r"(?<![^\W_])[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?(?![^\W_])")
+_CARDS, _IBANS = CreditCardRecognizer(), IbanRecognizer()
+
+_NUMBER = re.compile(r"(?<![\w.+/-])(?:\+|\(\+?)?\d(?:[ .()-]{0,2}\d){6,16}(?!\w|[.:-]\d)")
+_NORTH_AMERICAN = re.compile(r"(?:1[ .-])?(?:\([2-9]\d\d\) ?\d{3}[ .-]|[2-9]\d\d([.-])\d{3}\1)\d{4}")
+_PHONE_LABEL = re.compile(
+    r"(?:phone|mobile|msisdn|whatsapp|\b(?:tel|cell|fax|sms|call(?:ed|er)?|dial|text(?:ed)?|ring|reach))[^\d]{0,25}$",
+    re.I,
+)
+_NOT_A_PHONE = re.compile(r"\d{4}-\d\d-\d\d.*|1\d{9}(?:\d{3})?|\d+\.\d+|\d+(?:\.\d+){3}")
+
+_IPV4 = re.compile(r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)")
+_IPV6 = re.compile(r"(?<![^\W_])[23][0-9a-fA-F]{3}(?::[0-9a-fA-F]{0,4}){2,7}(?![\w])")
+_VERSION_LABEL = re.compile(
+    r"(?:[=~<>!]=|[a-z]-|\^|(?:version|\bver|\bv|release|build|chrome|edge?|firefox|kernel|sdk|driver|firmware)\W{1,4}"
+    r"|(?:upgrad|bump|downgrad|pin|install)\w* [^\n]{0,40})$",
+    re.I,
+)
+_PUBLIC_RESOLVERS = frozenset("1.1.1.1 1.0.0.1 8.8.8.8 8.8.4.4 9.9.9.9 1.2.3.4 208.67.222.222".split())
+
+
+def cards(text: str) -> Iterator[Span]:
+    for found in _CARD.finditer(text):
+        if _CARDS.validate_result(found[0]) and not _TEST_CARD.fullmatch(re.sub(r"\D", "", found[0])):
+            yield Span(*found.span(), "card")
+
+
+def ibans(text: str) -> Iterator[Span]:
+    for found in _IBAN.finditer(text):
+        for result in _IBANS.analyze(found[0], _IBANS.supported_entities):
+            yield Span(found.start() + result.start, found.start() + result.end, "iban")
+
+
+def phones(text: str) -> Iterator[Span]:
+    for found in _NUMBER.finditer(text):
+        if _is_phone(found[0], before(text, found.start())):
+            yield Span(*found.span(), "phone")
+
+
+def _is_phone(number: str, lead: str) -> bool:
+    if "+" in number:
+        digits = re.sub(r"\D", "", number)
+        return len(digits) > 9 and any(
+            phonenumbers.is_possible_number_string(f"+{digits[:length]}", "US") for length in range(10, 16)
+        )
+    if _NORTH_AMERICAN.match(number):
+        return True
+    is_national = (
+        re.fullmatch(r"0[1-9]\d{1,3}[ -]\d{3,8}(?:[ -]\d{3,4})?|0[1-9](?: \d\d){4}", number)
+        and len(number) > 10
+    )
+    return bool(is_national or _PHONE_LABEL.search(lead)) and not _NOT_A_PHONE.fullmatch(number)
+
+
+def public_addresses(text: str) -> Iterator[Span]:
+    """Private, loopback and documentation addresses identify nobody."""
+    for found in _IPV4.finditer(text):
+        if _is_public(found[0]) and not _is_version(found):
+            yield Span(*found.span(), "ip")
+    yield from (Span(*found.span(), "ip") for found in _IPV6.finditer(text) if _is_public(found[0]))
+
+
+def _is_public(written: str) -> bool:
+    try:
+        address = ipaddress.ip_address(written)
+    except ValueError:
+        return False
+    return address.is_global and not address.is_multicast and written not in _PUBLIC_RESOLVERS
+
+
+def _is_version(found: re.Match[str]) -> bool:
+    parts = [int(part) for part in found[0].split(".")]
+    if re.match(r":\d|/\d| port", after(found.string, found.end())) or min(parts[:3]) > 30:
+        return False
+    is_small = max(parts[:3]) < 20 and 0 in parts
+    return is_small or bool(_VERSION_LABEL.search(before(found.string, found.start())))

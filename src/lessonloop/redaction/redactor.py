@@ -1,0 +1,107 @@
+"""The one redactor: a fast pass for what goes to a model, and a full pass for what the team sees."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from lessonloop.core.config import Redaction
+from lessonloop.core.repo import Repo
+from lessonloop.redaction import accounts, known
+from lessonloop.redaction.placeholders import Placeholders, outside_placeholders
+from lessonloop.redaction.repeats import Repeats, Spellings
+from lessonloop.redaction.secrets import nearby, shapes, slots, vendors
+from lessonloop.redaction.spans import Detector, Kind, Span, merged
+from lessonloop.redaction.views import View, views
+
+RULES: tuple[Detector, ...] = (
+    vendors.vendor_tokens,
+    shapes.private_keys,
+    shapes.self_evident,
+    shapes.random_tokens,
+    slots.filled_slots,
+    slots.cookies,
+    slots.kubernetes_secrets,
+    nearby.passwords_near_cues,
+    nearby.labelled_hex,
+    accounts.emails,
+    accounts.home_folders,
+)
+# Hiding a value changes the context of its neighbours, so a text is read again until nothing more is found.
+_MOST_READINGS = 6
+
+
+@dataclass(frozen=True)
+class Leak:
+    kind: Kind
+    line: int
+
+
+class Redactor:
+    def __init__(self, repo: Repo | None, settings: Redaction) -> None:
+        self._repo = repo
+        self._keep = {word.casefold() for word in settings.keep}
+        self._listed = Spellings(known.listed_names(settings.private_names))
+
+    @classmethod
+    def for_repo(cls, repo: Repo | None, settings: Redaction) -> "Redactor":
+        return cls(repo, settings)
+
+    def for_model(self, text: str) -> str:
+        return self.all_for_model([text])[0]
+
+    def all_for_model(self, texts: Sequence[str]) -> list[str]:
+        """Without secrets, e-mail addresses, home-folder names, and listed or known names."""
+        return self._redact(texts, self._fast_pass)
+
+    def for_team(self, texts: Sequence[str]) -> list[str]:
+        """Also without anything else that points to a person or a company. Needs the name model."""
+        return self._redact(texts, self._full_pass)
+
+    def leaks(self, text: str) -> list[Leak]:
+        """What `for_model` would hide, without quoting it."""
+        line_ends = [position for position, character in enumerate(text) if character == "\n"]
+        (spans,) = self._find([text], self._fast_pass)
+        return list(dict.fromkeys(Leak(span.kind, bisect_left(line_ends, span.start) + 1) for span in spans))
+
+    @cached_property
+    def _fast_pass(self) -> Sequence[Detector]:
+        return [*RULES, Spellings(known.known_people(self._repo))]
+
+    @cached_property
+    def _full_pass(self) -> Sequence[Detector]:
+        # Imported late: Presidio takes a second to import, which the fast pass need not wait for.
+        from lessonloop.redaction.analyzer import full_analyzer
+
+        tools = known.own_tools(self._repo) if self._repo else set()
+        return [full_analyzer(self._fast_pass, tools | self._keep)]
+
+    def _redact(self, texts: Sequence[str], detectors: Sequence[Detector]) -> list[str]:
+        placeholders = Placeholders(texts)
+        for _ in range(_MOST_READINGS):
+            found = self._find(texts, detectors)
+            if not any(found):
+                break
+            texts = [placeholders.replace(text, spans) for text, spans in zip(texts, found, strict=True)]
+        return list(texts)
+
+    def _find(self, texts: Sequence[str], detectors: Sequence[Detector]) -> list[list[Span]]:
+        readings = [views(text) for text in texts]
+        found: list[list[Span]] = [[] for _ in texts]
+        values: dict[str, Kind] = {}
+        for spans, reading in zip(found, readings, strict=True):
+            for view in reading:
+                for span in self._detect(view, detectors):
+                    spans.append(view.in_original(span))
+                    values.setdefault(view.text[span.start : span.end], span.kind)
+        repeats = Repeats(values.items())
+        for text, spans, reading in zip(texts, found, readings, strict=True):
+            # A known value is also sought in the text as it is, in case that `\n` began a name.
+            for view in reading if reading[0].text is text else [*reading, View.of(text)]:
+                spans += map(view.in_original, self._detect(view, [repeats]))
+                spans += map(view.in_original, outside_placeholders(view.text, self._listed(view.text)))
+        return [merged(spans) for spans in found]
+
+    def _detect(self, view: View, detectors: Sequence[Detector]) -> list[Span]:
+        spans = outside_placeholders(view.text, (span for detect in detectors for span in detect(view.text)))
+        return [span for span in spans if view.text[span.start : span.end].casefold() not in self._keep]

@@ -1,0 +1,108 @@
+"""Secrets that give themselves away wherever they stand."""
+
+import base64
+import re
+from collections.abc import Iterator
+
+from lessonloop.redaction.secrets.values import is_random, is_stand_in, looks_like_password
+from lessonloop.redaction.spans import Span, before, captured
+from lessonloop.redaction.words import is_ordinary, is_technical_phrase, pieces
+
+# The body is taken line by line for as long as it looks like one, so a cut-off key ends where it was cut.
+_PRIVATE_KEY = re.compile(
+    r"""BEGIN[A-Z0-9 ]{0,30}PRIVATE\ KEY(?:\ BLOCK)?\ ?-{3,5}
+        (?:\s{1,40}(?:Proc-Type|DEK-Info|Version|Comment):[^\n]{0,100}){0,4}[\s"'+,>\#]{0,60}
+        ([A-Za-z0-9+/=]{16,}+(?:[\s"'+,>\#]{1,60}?(?=[a-z/+]{0,30}[A-Z0-9])[A-Za-z0-9+/=]{40,}+)*+
+         (?:\s{1,40}[A-Za-z0-9+/=]{1,39}+(?:\s{1,40}=[A-Za-z0-9+/]{4})?(?=[\s"'+,]{0,40}-{3,5}\ ?END))?)""",
+    re.X,
+)
+_PUBLIC_BLOCK = re.compile(r"BEGIN (?:CERTIFICATE|(?:RSA )?PUBLIC KEY)-{5}[\sA-Za-z0-9+/=]{1,8000}+-{5}END")
+_SELF_EVIDENT = [
+    re.compile(r"eyJ(?<![\w-]eyJ)[\w-]{8,}+(?:\.[\w-]{8,}+){1,4}"),
+    re.compile(r"\$(?:2[abxy]|[156y]|apr1|argon2(?:id?|d)|scrypt|pbkdf2[\w-]{0,8})\$[\w./$=,+-]{16,}+"),
+]
+_SEASONED = re.compile(r"[A-Z](?<![\w-][A-Z])[a-z]{2,20}+[@#_]?\d{2,4}[!$#*]{1,3}(?![\w=(])")
+_TOKEN = re.compile(r"(?<![\w+/-])[\w+/-]{8,}+={0,2}(?!\w)", re.A)
+_MARKED = re.compile(
+    r"(?<![^\s\"'`=:])[A-Za-z0-9]{1,30}+(?:[#$%&*!^(;?~]{1,2}[A-Za-z0-9]{1,30}+){2,8}[!#$*]?"
+)
+_PUBLIC_VALUE = re.compile(r"(?:sha(?:1|256|384|512)[-_]|[a-z]{2,8}_(?=[A-Za-z0-9]{14,28}$)|01[0-9A-Z]{24}$)")
+_CREDENTIAL_PREFIX = re.compile(r"[a-z]*(?:k|key|sec|secret|tok|token|pat|api|live|test|prod|auth|sess|re)_")
+_PUBLIC_LABEL = re.compile(
+    r"""(?:\bh1:|sha\d{1,3}[:=]|;base64,|(?:ssh-(?:rsa|dss|ed25519)|nistp\d{3})\ 
+        |(?:integrity|checksum|digest|etag|fingerprint|md5|nonce|cursor|public.?key|page.?token
+          |(?:request|trace|span|message|build|run|job|order|event|correlation).?id)\W{1,5})$""",
+    re.X | re.I,
+)
+_SEGMENT = re.compile(r"[^\W_]+")
+
+
+def private_keys(text: str) -> Iterator[Span]:
+    return (captured(found, "secret") for found in _PRIVATE_KEY.finditer(text))
+
+
+def self_evident(text: str) -> Iterator[Span]:
+    """Web tokens, password hashes, and passwords written to satisfy a policy."""
+    for pattern in (*_SELF_EVIDENT, _SEASONED):
+        yield from (Span(*found.span(), "secret") for found in pattern.finditer(text))
+    for found in _MARKED.finditer(text):
+        if len(found[0]) >= 12 and looks_like_password(found[0]):
+            yield Span(*found.span(), "secret")
+
+
+def random_tokens(text: str) -> Iterator[Span]:
+    """Generated text is a secret unless it is labelled as something public. Hex is judged by its label."""
+    text = _PUBLIC_BLOCK.sub(lambda found: " " * len(found[0]), text)
+    for found in _TOKEN.finditer(text):
+        token = found[0]
+        if token.islower() or token[1:].islower() or _is_public(token, before(text, found.start(), 30)):
+            continue
+        if _encodes_a_password(token):
+            yield Span(*found.span(), "secret")
+        elif core := _random_core(token):
+            yield Span(found.start() + core[0], found.start() + core[1], "secret")
+
+
+def _is_public(token: str, lead: str) -> bool:
+    is_object_id = _PUBLIC_VALUE.match(token) and not _CREDENTIAL_PREFIX.match(token)
+    return bool(is_object_id or _PUBLIC_LABEL.search(lead))
+
+
+def _random_core(token: str) -> tuple[int, int] | None:
+    """Where the generated part is, without the words of a path or a prefix around it."""
+    if len(token) < 12 or not any(map(_is_jumble, _SEGMENT.findall(token))):
+        return None
+    segments = [found for found in _SEGMENT.finditer(token) if not _is_wording(found[0])]
+    if not segments:
+        return None
+    start, end = segments[0].start(), segments[-1].end()
+    start = start if _SEGMENT.search(token, 0, start) else 0
+    end = end if _SEGMENT.search(token, end) else len(token)
+    return (start, end) if end - start >= 12 and not is_stand_in(token[start:end].lstrip("/-")) else None
+
+
+def _is_jumble(segment: str) -> bool:
+    if len(segment) < 8 or segment.islower() or re.fullmatch(r"(?:0x)?[0-9A-Fa-f]+", segment):
+        return False
+    if segment.isupper():
+        return len(segment) >= 16 and is_random(segment) and sum(map(str.isdigit, segment)) * 2 < len(segment)
+    return is_random(segment)
+
+
+def _is_wording(segment: str) -> bool:
+    if len(segment) > 40 or segment.isdigit():
+        return len(segment) < 6
+    words = pieces(segment)
+    if len(words) == 1:
+        return is_technical_phrase(words[0]) or is_ordinary(words[0])
+    return max(map(len, words), default=0) > 3 and not is_random(segment) and all(map(is_ordinary, words))
+
+
+def _encodes_a_password(token: str) -> bool:
+    if len(token) % 4 or len(token) > 200:
+        return False
+    try:
+        decoded = base64.b64decode(token, validate=True).decode("ascii").rstrip("\n")
+    except ValueError:
+        return False
+    return decoded.isprintable() and looks_like_password(decoded.rpartition(":")[2])
