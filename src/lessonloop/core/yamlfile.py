@@ -49,6 +49,8 @@ def encode(value: object) -> str:
 
 class _Dumper(yaml.SafeDumper):
     def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        if re.search("[\x85\u2028\u2029]", value):  # line breaks to YAML, which survive only as escapes
+            return super().represent_scalar(tag, value, '"')
         return super().represent_scalar(tag, value, "|" if "\n" in value else style)
 
 
@@ -72,13 +74,8 @@ class _Reader:
 
     def compose(self, text: str) -> yaml.Node | None:
         try:
-            depth = 0  # checked on events first, because the composer recurses
-            for event in yaml.parse(text, _Loader):
-                depth += isinstance(event, yaml.CollectionStartEvent)
-                depth -= isinstance(event, yaml.CollectionEndEvent)
-                self.check_limits(event.start_mark, depth)
             root: yaml.Node | None = yaml.compose(text, _Loader)
-        except yaml.YAMLError as error:
+        except (yaml.YAMLError, RecursionError) as error:
             problem = getattr(error, "problem", None) or str(error).splitlines()[0]
             remedy = "Indent with spaces, and put text that holds `: `, `#` or `\\` in single quotes."
             raise self.bad(getattr(error, "problem_mark", None), f"not YAML: {problem}.", remedy) from None

@@ -6,7 +6,8 @@ from typing import BinaryIO
 
 import msgspec
 
-from lessonloop.transcripts.conversation import Conversation, Memory
+from lessonloop.transcripts.conversation import Conversation
+from lessonloop.transcripts.memory import Memory
 from lessonloop.transcripts.moment import Reading
 from lessonloop.transcripts.rows import RowStream
 

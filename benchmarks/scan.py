@@ -1,0 +1,72 @@
+"""`scan` beside `json.loads` on every line."""
+
+import random
+import re
+import sys
+import uuid
+
+from benchmarks._measure import LESSONLOOP, Row, median_seconds, process
+from tests.support.environment import SHARED
+from tests.support.transcript import Transcript
+
+BASELINE = """
+import json, pathlib, sys
+for path in pathlib.Path(sys.argv[1]).rglob("*.jsonl"):
+    for line in path.open("rb"):
+        try: json.loads(line)
+        except ValueError: pass
+"""
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+unit = 2**20 if sys.platform == "darwin" else 2**10
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / unit)
+"""
+
+
+def made_up_session(rng):
+    session = Transcript()
+    for step in range(200):
+        output = "\n".join(f'{line}: value = compute("{step}")' for line in range(rng.randrange(200)))
+        if step % 10 == 0:
+            session.user(f"Now do step {step}.").fails(f"make step{step}", f"error: step {step} is stale")
+        session.agent("Looking at it.").runs(f"cat {step}.py", output, toolUseResult={"stdout": output})
+    return session
+
+
+def corpus(folder, sessions, size):
+    """Copies with new ids and years, so that none counts as a duplicate."""
+    folder.mkdir()
+    written = copy = 0
+    while written < size:
+        copy += 1
+        for content in sessions:
+            fresh = re.sub(rb'("(?:uuid|sessionId)": ?"|"toolu_)', rb"\g<1>%d" % copy, content)
+            fresh = re.sub(rb'("timestamp": ?")\d{4}', rb"\g<1>%d" % (2000 + copy), fresh)
+            written += (folder / f"{uuid.uuid4()}.jsonl").write_bytes(fresh)
+    return folder
+
+
+def rows(scratch):
+    sessions, source = [path.read_bytes() for path in SHARED.glob("transcripts/**/*.jsonl")], "real"
+    if not sessions:
+        rng = random.Random(1)
+        sessions, source = [made_up_session(rng).save().read_bytes() for _ in range(8)], "made-up"
+    for label, size, target in (
+        ("14 MB", 10**7, ""),
+        ("100 MB", 10**8, ""),
+        ("1 GB", 10**9, "at most 0.25x"),
+    ):
+        folder = corpus(scratch / label, sessions, size)
+        baseline, *ours = median_seconds(
+            process(sys.executable, "-c", BASELINE, folder),
+            process(LESSONLOOP, "scan", folder),
+            process(LESSONLOOP, "scan", "--jsonl", folder),
+            repeats=3,
+        )
+        for command, seconds in zip(("scan", "scan --jsonl"), ours, strict=True):
+            yield Row(
+                f"`{command}`, {label} of {source} sessions", seconds, "s", baseline, "`json.loads`", target
+            )
+    peak = process(sys.executable, "-c", PEAK_MEMORY, LESSONLOOP, "scan", folder)().stdout
+    yield Row("`scan`, 1 GB, largest process", float(peak), "MB", target="under 100 MB")

@@ -1,0 +1,60 @@
+import json
+import shutil
+from collections import Counter
+
+import pytest
+
+from lessonloop.scan import survey
+from tests.support.environment import SHARED
+from tests.support.project import lessonloop
+from tests.support.transcript import Transcript
+
+
+def moments(*paths):
+    return [json.loads(line) for line in lessonloop("scan", "--jsonl", *paths).stdout_bytes.splitlines()]
+
+
+def stumble(task="Run the tests."):
+    return Transcript().user(task).fails("pytest", "sh: 1: pytest: not found").runs("uv run pytest")
+
+
+def test_the_summary_shows_what_repeats_what_worked_and_what_was_said():
+    stumble().save()
+    stumble().declines("git push -f", "never force \x1b[2J").save()
+    shown = lessonloop("scan").stdout
+    assert "came back in another session\n  pytest: not found\n    seen     2 times in 2 sessions" in shown
+    assert "worked   uv run pytest" in shown
+    assert "never force \\x1b[2J\n    after    Bash git push -f" in shown
+
+
+def test_an_incident_counts_once_across_forks_copies_and_replayed_histories(tmp_path):
+    session = stumble()
+    shutil.copy(session.save(tmp_path / "a.jsonl"), tmp_path / "copy.jsonl")
+    session.fork().user("Go on.").save(tmp_path / "fork.jsonl")
+    session.rows += [{**row, "uuid": f"new-{row['uuid']}"} for row in session.rows]
+    session.save(tmp_path / "resumed.jsonl")
+    assert Counter(moment["kind"] for moment in moments(tmp_path)) == {"human": 2, "failure": 1, "detour": 1}
+
+
+def test_many_files_are_read_by_several_processes_with_the_same_result(monkeypatch):
+    for number in range(6):
+        stumble(f"Run test {number}.").save()
+    alone = moments()
+    monkeypatch.setattr(survey, "BATCH_BYTES", 1)
+    assert moments() == alone
+    assert len(alone) == 18
+
+
+def test_no_transcripts_and_a_changed_format_are_both_reported(tmp_path):
+    assert "no transcripts in" in lessonloop("scan", exits=3).stderr
+    (tmp_path / "new.jsonl").write_text('{"type": "turn", "said": "use uv"}\n')
+    assert "format changed" in lessonloop("scan", tmp_path, exits=3).stderr
+
+
+@pytest.mark.skipif(not SHARED.is_dir(), reason="needs the public transcripts")
+def test_real_sessions_give_turns_failures_and_detours_with_no_markup():
+    found = moments(SHARED / "transcripts")
+    said = [moment["text"] for moment in found if moment["kind"] == "human"]
+    assert len(said) == 129
+    assert not [text for text in said if text.startswith(("<", "["))]
+    assert "Bash: pytest: command not found" in {m["signature"] for m in found if m["kind"] == "detour"}
