@@ -1,0 +1,24 @@
+"""Denies a tool call that one of the team's guards matches, with the guard's text as the reason."""
+
+import sys
+
+if __name__ == "__main__":  # `python3 -I` leaves the script's folder off the path
+    sys.path.append(__file__.removesuffix("guard.py"))
+
+import hook_base
+import hook_index
+
+
+def guard(clone: hook_base.Clone, payload: bytes) -> None:
+    if names := hook_index.candidates(clone, "guards", payload, b'"tool_input"'):
+        from hook_rules import deny
+
+        deny(clone, names, payload)
+
+
+def main() -> None:
+    hook_base.run("guard", guard)
+
+
+if __name__ == "__main__":
+    main()

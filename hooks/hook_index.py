@@ -1,0 +1,74 @@
+"""Looks before parsing: which rules could match a payload at all.
+
+`lessonloop sync` lists the words that each rule's patterns need. Most payloads lack them for every rule,
+and then the hook ends without having imported `json` or `re`.
+"""
+
+import marshal
+
+from hook_base import CACHE, RULES, Clone, attempt, read, replace, system
+
+Needs = list[list[bytes]]
+"""One word of each inner list must be there."""
+Index = list[tuple[str, Needs, Needs]]
+"""Each rule's file name, with what it needs of the tool's name and of the text."""
+
+FORMAT = 1
+MAX_TOOL_NAME = 200
+
+
+def candidates(clone: Clone, kind: str, payload: bytes, start: bytes) -> list[str]:
+    """The file names of the rules whose words all occur in `payload` after `start`."""
+    at = payload.find(start)
+    if at < 0:
+        return []
+    tools = b" ".join([part[:MAX_TOOL_NAME] for part in payload.split(b'"tool_name"')[1:]]).lower()
+    text = payload[at + len(start) :].lower().translate(None, b"\\\"'")  # as the shell drops its quotes
+    if len(text) > 16 * 1024:
+        text = b" ".join(set(text.split()))
+    index = _index(f"{clone.root}/{RULES}/{kind}", f"{kind}.index")
+    return [name for name, of_tool, of_text in index if _has(tools, of_tool) and _has(text, of_text)]
+
+
+def _has(text: bytes, needs: Needs) -> bool:
+    for words in needs:
+        for word in words:
+            if text.find(word) >= 0:
+                break
+        else:
+            return False
+    return True
+
+
+def _index(folder: str, cache_name: str) -> Index:
+    stamps = _stamps(folder)
+    if not stamps:
+        return []
+    try:
+        cached_format, cached_stamps, cached = marshal.loads(read(f"{CACHE}/{cache_name}"))
+        if cached_format == FORMAT and cached_stamps == stamps:
+            return list(cached)
+    except (EOFError, ValueError, TypeError):
+        pass
+    from hook_rules import needs_of
+
+    index = [(name, *needs_of(f"{folder}/{name}")) for name in sorted(stamps)]
+    attempt(lambda: replace(CACHE, cache_name, marshal.dumps((FORMAT, stamps, index))))
+    return index
+
+
+def _stamps(folder: str) -> dict[str, int]:
+    """A number for each rule file that changes whenever the file does."""
+    stamps = {}
+    try:
+        entries = system.scandir(folder)
+    except OSError:
+        return {}
+    for entry in entries:
+        try:
+            if entry.name.endswith(".json") and entry.is_file():
+                found = entry.stat()
+                stamps[entry.name] = hash((found.st_mtime_ns, found.st_ctime_ns, found.st_size))
+        except OSError:  # git is replacing it
+            continue
+    return stamps

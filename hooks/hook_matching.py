@@ -1,0 +1,84 @@
+"""What it means for a guard to match a tool call, and for a known case to match an error."""
+
+import json
+import os
+import re
+
+from hook_payload import Json
+
+_PATHS = ("file_path", "notebook_path", "path")
+_NEW_TEXTS = ("content", "new_string", "new_source")
+_MAX_CHAIN = 8
+
+
+def recalls(rule: Json, tool: str, error: str) -> bool:
+    if "\x1b" in error:
+        error = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", error)
+    return _covers(rule, tool) and _found(rule["error"], [error])
+
+
+class Call:
+    def __init__(self, tool: str, fields: Json, root: str) -> None:
+        self.tool = tool
+        self.fields = fields
+        self.root = root
+        self.commands = []
+        if tool.lower() == "bash" and isinstance(fields.get("command"), str):
+            from hook_commands import commands_in
+
+            self.commands = commands_in(fields["command"])
+
+    def is_blocked_by(self, rule: Json) -> bool:
+        return _covers(rule, self.tool) and all(
+            _found(pattern, self._texts(field, pattern)) for field, pattern in rule["match"].items()
+        )
+
+    def _texts(self, field: str, pattern: str) -> list[str]:
+        if field == "command" and self.tool.lower() == "bash":
+            return self._command_lines(pattern)
+        if field in _PATHS:
+            return [view for path in _values(self.fields, _PATHS) for view in self._places(path, pattern)]
+        if field in _NEW_TEXTS:
+            parts = [self.fields, *self.fields.get("edits", [])]
+            return [text for part in parts for text in _values(part, _NEW_TEXTS)]
+        return _values(self.fields, (field.removeprefix("raw_"),) if field == "raw_command" else (field,))
+
+    def _command_lines(self, pattern: str) -> list[str]:
+        """Assignments and neighbouring commands are shown only to a pattern that asks about them."""
+        with_assignments = "=" in pattern.replace("?=", "").replace("?<=", "")
+        chained = any(operator in pattern for operator in (r"\|", "[|]", "&&"))
+        lines = []
+        for at, command in enumerate(self.commands):
+            rest = ""
+            if chained:
+                chain = self.commands[at : at + _MAX_CHAIN]
+                rest = "".join(f" {chain[i].operator} {c.forms[0]}" for i, c in enumerate(chain[1:]))
+            assigned = [f"{command.assignments} {command.forms[0]}"] if command.assignments else []
+            lines += [form + rest for form in command.forms + (assigned if with_assignments else [])]
+        return lines
+
+    def _places(self, path: str, pattern: str) -> list[str]:
+        """From the repository's root, so that where a person keeps their clone never matters."""
+        root = os.path.abspath(self.root)
+        path = os.path.normpath(os.path.join(root, path.replace("\\", "/")))
+        for resolve in (os.path.normpath, os.path.realpath):
+            start, whole = os.path.join(resolve(root), ""), resolve(path)
+            if os.path.normcase(whole).startswith(os.path.normcase(start)):
+                inside = re.sub(r"^\.claude/worktrees/[^/]+/", "", whole[len(start) :].replace("\\", "/"))
+                return [inside] if "^" in pattern.replace("[^", "") else [inside, f"/{inside}"]
+        return [path.replace("\\", "/")]
+
+
+def _covers(rule: Json, tool: str) -> bool:
+    named: str = rule["tool"]
+    return named in ("", tool) or bool(re.fullmatch(named, tool, re.IGNORECASE))
+
+
+def _found(pattern: str, texts: list[str]) -> bool:
+    search = re.compile(pattern, re.MULTILINE).search
+    return any(search(text.replace("\r\n", "\n")) for text in texts)
+
+
+def _values(fields: Json, names: tuple[str, ...]) -> list[str]:
+    values = [fields[name] for name in names if name in fields]
+    return [value if isinstance(value, str) else json.dumps(value, ensure_ascii=False) for value in values]

@@ -1,0 +1,26 @@
+"""Gives the agent the team's known fix at the moment that its failure happens, once per session."""
+
+import sys
+
+if __name__ == "__main__":  # `python3 -I` leaves the script's folder off the path
+    sys.path.append(__file__.removesuffix("recall.py"))
+
+import hook_base
+import hook_index
+
+
+def recall(clone: hook_base.Clone, payload: bytes) -> None:
+    # A failed edit fires no failure event. It shows only in its batch's results, inside this tag.
+    start = b'"error"' if b'"PostToolUseFailure"' in payload else b"<tool_use_error>"
+    if names := hook_index.candidates(clone, "known-cases", payload, start):
+        from hook_rules import remind
+
+        remind(clone, names, payload)
+
+
+def main() -> None:
+    hook_base.run("recall", recall)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Our side of the hooks: registering them, and reading what they leave."""

@@ -1,0 +1,11 @@
+import click
+
+
+@click.command("sync")
+@click.option("--check", is_flag=True, help="Write nothing, and exit 1 if anything is out of step.")
+def command(check: bool) -> None:
+    """Compile lessons into the files that Claude Code loads."""
+    from lessonloop.core.repo import Repo
+    from lessonloop.setup.sync import sync
+
+    sync(Repo.find(), check=check)

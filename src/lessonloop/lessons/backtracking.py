@@ -1,0 +1,162 @@
+"""Finds patterns that can backtrack for ever, by looking and never by timing, so the answer is repeatable.
+
+The pattern becomes an automaton with a state for each character that it matches. Time is exponential where
+one text can go round a loop in two ways, and a high power where many loops in a row share their characters.
+"""
+
+import string
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import TypeVar
+
+from lessonloop.lessons.regex_tree import REPEATS, Node, accepts, parse, walk
+
+T = TypeVar("T")
+
+MAX_UNROLLED = 8
+MAX_STATES = 2000
+MAX_LOOP_STATES = 150
+MAX_OVERLAP = 3
+"""Two loops that share characters count 2 if they touch and 1 if not; a loop at the very start counts 1."""
+
+_NAMING = ("LITERAL", "NOT_LITERAL", "RANGE")
+
+
+class TooLarge(Exception):
+    pass
+
+
+def can_hang(pattern: str) -> bool:
+    try:
+        automaton = _Automaton(pattern)
+        loops = automaton.loops()
+    except TooLarge:
+        return True
+    return any(map(automaton.is_ambiguous, loops)) or automaton.overlap(loops) > MAX_OVERLAP
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The states that a part can start and end on, each with the number of ways."""
+
+    first: Counter[int] = field(default_factory=Counter)
+    last: Counter[int] = field(default_factory=Counter)
+    empty: int = 1
+    """The number of ways in which it matches nothing."""
+
+
+def _either(one: _Part, other: _Part) -> _Part:
+    return _Part(one.first + other.first, one.last + other.last, one.empty + other.empty)
+
+
+def _times(ways: Counter[int], factor: int) -> Counter[int]:
+    return Counter({state: min(2, number * factor) for state, number in ways.items()})
+
+
+def _reachable(starts: Iterable[T], step: Callable[[T], Iterable[T]]) -> set[T]:
+    seen = set(starts)
+    pending = list(seen)
+    while pending:
+        new = set(step(pending.pop())) - seen
+        seen |= new
+        pending += new
+    return seen
+
+
+class _Automaton:
+    def __init__(self, pattern: str) -> None:
+        tree = parse(pattern)
+        named = [value[0] if kind == "RANGE" else value for kind, value in walk(tree) if kind in _NAMING]
+        self.alphabet = {*string.printable, "é", "€", *map(chr, named)}
+        self.ignores_case = "(?i" in pattern
+        self.characters: list[frozenset[str]] = []
+        self.next: dict[int, Counter[int]] = defaultdict(Counter)
+        self.repeated: set[int] = set()
+        self.whole = self.sequence(tree)
+        self.ends_freely = not tree or tree[-1][0] in REPEATS
+
+    def sequence(self, nodes: list[Node]) -> _Part:
+        return reduce(self.join, map(self.part, nodes), _Part())
+
+    def join(self, left: _Part, right: _Part) -> _Part:
+        for state, ways in left.last.items():
+            self.next[state] += _times(right.first, ways)
+        first, last = (
+            left.first + _times(right.first, left.empty),
+            right.last + _times(left.last, right.empty),
+        )
+        return _Part(first, last, min(2, left.empty * right.empty))
+
+    def part(self, node: Node) -> _Part:
+        kind, value = node
+        if kind in ("LITERAL", "NOT_LITERAL", "ANY", "IN"):
+            return self.state(node)
+        if kind in ("BRANCH", "GROUPREF_EXISTS"):
+            return reduce(_either, map(self.sequence, value))
+        if kind in REPEATS:
+            return self.repeat(*value)
+        if kind in ("SUBPATTERN", "ASSERT", "ASSERT_NOT"):
+            inner = self.sequence(value[-1])
+            return inner if kind == "SUBPATTERN" else _Part()
+        return _Part()
+
+    def state(self, node: Node) -> _Part:
+        if len(self.characters) >= MAX_STATES:
+            raise TooLarge
+        found = {chr(node[1])} if node[0] == "LITERAL" else {c for c in self.alphabet if accepts(node, c)}
+        self.characters.append(frozenset(map(str.lower, found) if self.ignores_case else found))
+        only = Counter([len(self.characters) - 1])
+        return _Part(only, only, 0)
+
+    def repeat(self, least: int, most: int, nodes: list[Node]) -> _Part:
+        if most <= MAX_UNROLLED or (least == most and most <= 64):
+            tail = _Part()
+            for _ in range(most - least):
+                tail = _either(self.join(self.sequence(nodes), tail), _Part())
+            return self.join(self.sequence(nodes * least), tail)
+        before = len(self.characters)
+        body = self.sequence(nodes)
+        self.join(body, body)
+        self.repeated.update(range(before, len(self.characters)))
+        return _Part(body.first, body.last, int(least == 0 or body.empty > 0))
+
+    def loops(self) -> list[frozenset[int]]:
+        """The outermost loops, from left to right."""
+        if len(self.repeated) > MAX_LOOP_STATES:
+            raise TooLarge
+        reach = {state: _reachable(self.next[state], self.next.__getitem__) for state in self.repeated}
+        found = {frozenset(other for other in reach[s] & self.repeated if s in reach[other]) for s in reach}
+        return sorted(filter(None, found), key=min)
+
+    def is_ambiguous(self, loop: frozenset[int]) -> bool:
+        """Two walks that read the same text part from each other, and meet again."""
+        if any(self.next[state][other] > 1 for state in loop for other in loop):
+            return True
+
+        def step(pair: tuple[int, int]) -> list[tuple[int, int]]:
+            ones, others = (self.next[state].keys() & loop for state in pair)
+            return [(a, b) for a in ones for b in others if self.characters[a] & self.characters[b]]
+
+        apart = [(a, b) for a, b in _reachable([(state, state) for state in loop], step) if a != b]
+        return any(a == b for a, b in _reachable(apart, step))
+
+    def overlap(self, loops: list[frozenset[int]]) -> int:
+        if self.ends_freely:  # a match that gets this far succeeds, and never backtracks
+            loops = [loop for loop in loops if not loop & self.whole.last.keys()]
+        scores: dict[frozenset[int], int] = {}
+        for loop in loops:
+            chains = [score + link for before, score in scores.items() if (link := self.link(before, loop))]
+            scores[loop] = max([int(bool(loop & self.whole.first.keys())), *chains])
+        return max(scores.values(), default=0)
+
+    def link(self, before: frozenset[int], after: frozenset[int]) -> int:
+        one, other = ({c for state in loop for c in self.characters[state]} for loop in (before, after))
+
+        def step(state: int) -> list[int]:
+            return [following for following in self.next[state] if self.characters[following] & one & other]
+
+        if not after & _reachable(before, step):
+            return 0
+        return 2 if any(after.intersection(step(state)) for state in before) else 1

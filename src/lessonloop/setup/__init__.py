@@ -1,0 +1,1 @@
+"""Setting up: a repository with `init`, a laptop with `install`."""

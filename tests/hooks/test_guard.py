@@ -1,0 +1,105 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from lessonloop.capture import spool
+from lessonloop.capture.health import broken_rules, last_fired
+from tests.support.hooks import LESSONS, NO_PIP, Hooks, call
+from tests.support.project import Project
+
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs /bin/sh")
+
+RULE = ".claude/lessonloop/guards/no-pip.json"
+
+
+def test_denies_with_the_body_and_allows_the_rest(hooks):
+    assert hooks.denial(call("cd x && pip install y")) == "[lessonloop: no-pip]\nUse `uv add`."
+    assert hooks.fire("guard", call("uv add y")) == {}
+    assert hooks.fire("guard", call("git commit -m 'stop pip install'")) == {}
+
+
+@pytest.mark.parametrize("command", ["pip   install y", "'pip' \"install\" y", "p\\ip in'st'all y"])
+def test_the_quick_look_misses_no_spelling_that_the_shell_accepts(hooks, command):
+    assert hooks.denial(call(command))
+
+
+def test_a_call_that_no_rule_can_match_imports_neither_json_nor_re(hooks):
+    def imported(command):
+        script = [sys.executable, "-I", "-S", "-X", "importtime", "hooks/guard.py"]
+        done = subprocess.run(script, cwd=hooks.project.root, input=call(command), capture_output=True)
+        return {line.split()[-1] for line in done.stderr.decode().splitlines()}
+
+    assert {"json", "re"} <= imported("pip install x")
+    assert not {"json", "re", "os"} & imported("ls")
+
+
+@pytest.mark.parametrize("flags", [[], ["-I", "-S"]])
+def test_runs_as_a_plain_script(hooks, flags):
+    script = [sys.executable, *flags, "hooks/guard.py"]
+    done = subprocess.run(script, cwd=hooks.project.root, input=call("pip install x"), capture_output=True)
+    assert b'"deny"' in done.stdout
+    assert hooks.project.git("status", "--porcelain") == ""
+
+
+def test_works_from_a_subfolder_of_a_worktree_with_an_awkward_path(home, tmp_path):
+    hooks = Hooks(Project.create(tmp_path / "it's my $hop"))
+    enrolment = hooks.enrol()
+    hooks.project.git("worktree", "add", "--detach", tmp_path / "büro two")
+    (inner := tmp_path / "büro two" / "a" / "b").mkdir(parents=True)
+    assert hooks.denial(call("pip install x"), folder=inner, LC_ALL="C")
+    assert [(type(event), event.lesson) for event in spool.waiting(enrolment)] == [(spool.Block, "no-pip")]
+    assert list(last_fired(enrolment)) == ["guard"]
+
+
+def test_follows_edits_and_removals(hooks):
+    assert hooks.denial(call("pip install x"))
+    hooks.project.write({"hooks/guards/no-pip.md": NO_PIP.replace("pip3?", "npm3?")})
+    hooks.project.run("sync")
+    assert hooks.denial(call("npm install x"))
+    hooks.project.write({RULE: None})
+    assert not hooks.denial(call("npm install x"))
+
+
+def test_a_damaged_cache_is_rebuilt(hooks):
+    hooks.fire("guard", call("ls"))
+    hooks.project.write({"hooks/__pycache__/guards.index": b"\xff\x00"})
+    assert hooks.denial(call("pip install x"))
+
+
+@pytest.mark.parametrize(
+    ("change", "problem"),
+    [
+        (None, "damaged"),
+        ({"format": 2}, "newer format"),
+        ({"match": {"command": "(pip"}}, "cannot be used"),
+        ({"match": {"command": "(.*)*!"}}, "took too long"),
+    ],
+)
+def test_a_bad_rule_costs_only_itself_and_is_reported_once(project, change, problem):
+    hooks = Hooks(project, {**LESSONS, "hooks/guards/a-first.md": NO_PIP})
+    enrolment = hooks.enrol()
+    bad = json.dumps(json.loads(project.read(RULE)) | change) if change else "<<<<<<< HEAD"
+    project.write({RULE.replace("no-pip", "a-first"): bad})
+    long_call = call("pip install " + "x" * 50)
+
+    answer = hooks.fire("guard", long_call)
+
+    assert answer["hookSpecificOutput"]["permissionDecisionReason"] == "[lessonloop: no-pip]\nUse `uv add`."
+    assert "a-first" in answer["systemMessage"]
+    assert "systemMessage" not in hooks.fire("guard", long_call)
+    assert problem in broken_rules(enrolment)["a-first"]
+    project.run("sync")
+    assert broken_rules(enrolment) == {}
+
+
+@pytest.mark.parametrize("missing", ["script", "interpreter"])
+def test_a_missing_part_blocks_nothing(hooks, tmp_path, missing):
+    if missing == "script":
+        shutil.rmtree(hooks.project.root / "hooks")
+    with hooks.start("guard", **({"PATH": str(tmp_path)} if missing == "interpreter" else {})) as process:
+        output, _ = process.communicate(call("pip install x"))
+    assert (process.returncode, output) == (0, b"")
