@@ -1,5 +1,6 @@
 """Follows a failure through the next few calls, to see what put it right."""
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -17,7 +18,7 @@ _LOOKS = re.compile(
     r"(?:\s|\Z)|.*\s--(?:version|help)\s*\Z|\Z"
 )
 _SEPARATOR = re.compile(r"&&|\|\|?|;|\n")
-_PLUMBING = re.compile(r"\bcd \S+ &&|\s\d?>(?:&\d|\s*/dev/null)|\|\s*(?:head|tail)\b[^|;&]*")
+_PLUMBING = re.compile(r"cd \S+ &&|\s\d?>(?:&\d|\s*/dev/null)|\|\s*(?:head|tail)\b[^|;&]*")
 _WORD = re.compile(r"[\w@*][\w@*./:=+-]*|-[\w-]+")
 _FILLER = {"run", "exec", "sudo"}
 
@@ -94,6 +95,7 @@ def _stands_in(trail: Trail, call: Call) -> bool:
     return bool(subjects) and 2 * len(subjects & used) >= len(subjects)
 
 
+@functools.lru_cache(maxsize=32)
 def _words(command: str) -> list[str]:
     return _WORD.findall(_PLUMBING.sub("", command))
 

@@ -2,11 +2,20 @@
 
 import functools
 import re
+from collections.abc import Callable
 
 from lessonloop.core.text import clip, one_line
 
-_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\u2800-\u28ff]")  # and spinners
-_ENVELOPE = re.compile(r"\A(?:Error: )?Exit code \d+\s*|</?tool_use_error>")
+_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_ENVELOPE = re.compile(r"(?:<tool_use_error>)?(?:(?:Error: )?Exit code \d+)?")
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+
+def _any_of(*patterns: str) -> Callable[[str], bool]:
+    """Patterns that begin with a literal are found several times faster apart than as one alternation."""
+    searches = [re.compile(pattern).search for pattern in patterns]
+    return lambda text: any(search(text) for search in searches)
+
 
 # The client's own refusals and slips, which the agent mends unaided. Patterns here are lower case.
 _SLIP = re.compile(
@@ -27,25 +36,30 @@ _ENVIRONMENT = re.compile(
     r"command not found|: not found|is not recognized as|no module named|no matches found"
     r"|cannot find (?:module|package) '[^.]|externally.managed|permission denied|operation not permitted"
     r"|connection refused|econnrefused|eaddrinuse|already in use|is not set|not installed|missing script"
-    r"|no rule to make target|(?:unrecognized|unknown|invalid|illegal) (?:sub)?(?:command|option)"
+    r"|no rule to make target|un(?:recognized|known) (?:sub)?(?:command|option)|i(?:nvalid|llegal) option"
     r"|ignored by one of your|already (?:used by worktree|checked out)|cannot connect|could not connect"
 )
-_FINDINGS = re.compile(
-    r"\d+ (?:failed|failing|failures?|problems?)\b|assertionerror|found \d+ (?:errors?|diagnostics?)"
-    r"|error ts\d|\d+ errors?, \d+ warnings?|^(?:--- )?fail\b|test result: failed|^error\[|\blint/"
-    r"|would reformat|^conflict \(|failed to compile|compilation (?:error|failed)|nothing to commit"
-    r'|^\S+:\d+:\d+:? (?:- )?(?:error|[a-z]+\d+)|^ *file "<(?:string|stdin)>"|^=+ test session starts'
-    r"|^unused \w+ \(\d+\)",
-    re.MULTILINE,
+_has_findings = _any_of(
+    r"test session starts",
+    r"assertionerror",
+    r"fail(?:(?<=\d fail)(?:ed|ing|ures?)\b|(?<=\nfail)\b|(?<=--- fail)|ed to compile)",
+    r"error(?: ts\d|(?<=\nerror)\[|s?, \d+ warnings?)",
+    r"found \d+ (?:errors?|diagnostics?)",
+    r":\d+:\d+:? (?:- )?(?:error|[a-z]+\d+|lint/)",
+    r"problem(?<=\d problem)",
+    r"compilation (?:error|failed)",
+    r"would reformat",
+    r"\n(?:conflict \(|unused \w+ \(\d+\)|nothing to commit)",
+    r'file "<(?:string|stdin)>"',
 )
 _EXCEPTION = re.compile(r"[\w.]*(?:error|exception)(?: \[\w+\])?: .")
 _COMPLAINT = re.compile(
     r"error|fatal|fail|cannot|can't|could not|unable|invalid|denied|missing|not found|no such"
 )
 _SAYS_NOTHING = re.compile(
-    r"\W*(?:npm )?(?:warn|hint|note|traceback|at |file \"|raise )|.*━━━"
-    r"|npm err(?:or|!) (?:code|path|errno|a complete log)"
-    r"|make(?:\[\d+\])?: \*\*\* \[|.*(?:exit(?:ed with)?|non-zero exit) (?:code|status)|> |[\W\d]*\Z"
+    r"\A(?:\W*(?:npm )?(?:warn|hint|note|traceback|at |file \"|raise )|> |[\W\d]*\Z"
+    r"|npm err(?:or|!) (?:code|path|errno|a complete log)|make(?:\[\d+\])?: \*\*\* \[)"
+    r"|exit(?:ed with)? (?:code|status)|━━━"
 )
 _SHELL_PREFIX = re.compile(
     r"\A(?:(?:\S*/)?(?:ba|z|da)?sh|\(eval\)):(?:(?: line)? ?\d+:| eval:)* ?(?:(\w+):\d+:)?"
@@ -71,7 +85,7 @@ _VARYING = [
 
 def plain_error(error: str) -> str:
     """What the tool said, without colours and the client's wrapping."""
-    return _ENVELOPE.sub("", _COLOUR.sub("", error)).strip()
+    return _ENVELOPE.sub("", _COLOUR.sub("", error), count=1).removesuffix("</tool_use_error>").strip()
 
 
 def is_noise(tool: str, error: str) -> bool:
@@ -79,10 +93,9 @@ def is_noise(tool: str, error: str) -> bool:
     text = _ends(error).lower()
     if _SLIP.match(text):
         return True
-    line = telling_line(error).lower()
-    if _ENVIRONMENT.search(line):
-        return False
-    return bool(_WRONG_PATH.match(line) or (tool == "Bash" and _FINDINGS.search(text)))
+    if tool == "Bash" and _has_findings(f"\n{text}") and not _ENVIRONMENT.search(text):
+        return True
+    return bool(_WRONG_PATH.match(telling_line(error).lower()))
 
 
 def hidden_failure(output: str) -> bool:
@@ -96,16 +109,16 @@ def hidden_failure(output: str) -> bool:
 @functools.lru_cache(maxsize=4)
 def telling_line(error: str) -> str:
     """The one line that a person would quote."""
-    lines = [line.strip()[:400] for line in _ends(error).splitlines()]
-    said = [(line, lower) for line in lines if not _SAYS_NOTHING.match(lower := line.lower())]
+    lines = [line.strip().lstrip(_SPINNER)[:400] for line in _ends(error).splitlines()]
     for order, tells in (
-        (said, _ENVIRONMENT.search),
-        (reversed(said) if "Traceback" in error else said, _EXCEPTION.match),
-        (said, _COMPLAINT.search),
-        (said, bool),
+        (lines, _ENVIRONMENT.search),
+        (reversed(lines) if "Traceback" in error else lines, _EXCEPTION.match),
+        (lines, _COMPLAINT.search),
+        (lines, bool),
     ):
-        if found := next((line for line, lower in order if tells(lower)), None):
-            return _SHELL_PREFIX.sub(lambda prefix: f"{prefix[1]}:" if prefix[1] else "", found)
+        for line in order:
+            if tells(line.lower()) and not _SAYS_NOTHING.search(line.lower()):
+                return _SHELL_PREFIX.sub(lambda prefix: f"{prefix[1]}:" if prefix[1] else "", line)
     return lines[0] if lines else ""
 
 
@@ -116,6 +129,7 @@ def signature(tool: str, error: str) -> str:
     return clip(f"{tool}: {line}", 160)
 
 
+@functools.lru_cache(maxsize=4)
 def _ends(error: str, size: int = 1500) -> str:
     """Tools say what is wrong first or last."""
     if len(error) > 2 * size:

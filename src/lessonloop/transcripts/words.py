@@ -8,10 +8,9 @@ from lessonloop.transcripts.rows import Row, object_of
 INTERRUPT = "[Request interrupted by user"
 
 _ATTACHED = re.compile(
-    r"<(ide_\w+|system-reminder|browser_instruction)\b[^>]{0,200}>.*?(?:</\1>|\Z)"
-    r"|\[Image(?:: (?:source:|original) [^\]\n]{0,500}| #\d+)\]",
-    re.DOTALL,
+    r"<(ide_\w+|system-reminder|browser_instruction)\b[^>]{0,200}>.*?(?:</\1>|\Z)", re.DOTALL
 )
+_IMAGE = re.compile(r"\[Image(?:: (?:source:|original) [^\]\n]{0,500}| #\d+)\]")
 _MACHINE = re.compile(
     r"""<(?:local-command|bash|command|task|teammate|agent|cross-session|scheduled|mcp|ci|github)-[a-z-]+[\s>]
     | <(?:user-prompt-submit-hook|session-start-hook|post-tool-use-hook|channel|tick)[\s>]
@@ -71,7 +70,7 @@ def is_injected(row: Row) -> bool:
 
 def typed_words(text: str) -> tuple[str, Via | None]:
     """What the person wrote in `text`, if anything; and `command` for a slash command's arguments."""
-    text = _ATTACHED.sub("", text).strip()
+    text = _IMAGE.sub("", _ATTACHED.sub("", text)).strip()
     if text.startswith("<command-") and (name := _COMMAND_NAME.search(text)):
         arguments = _COMMAND_ARGUMENTS.search(text)
         words = arguments[1].strip() if arguments else ""
