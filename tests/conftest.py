@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.environment import model_environment, replaced_environment
+from tests.support.github_api import github_api  # noqa: F401
 from tests.support.model_api import ModelApi
 from tests.support.project import Project
 
