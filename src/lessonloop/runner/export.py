@@ -1,0 +1,74 @@
+"""The repository's files as a new repository of one commit, with no trace of lessons or cases."""
+
+import os
+import shutil
+from pathlib import Path
+
+from lessonloop.capture.registration import LOCAL_SETTINGS, SETTINGS
+from lessonloop.core.git import ANONYMOUS, Git
+from lessonloop.core.layout import Layout
+from lessonloop.core.repo import GENERATED_FOLDERS, Repo
+from lessonloop.lessons.sync import generated_paths
+from lessonloop.runner.folders import scratch_folder
+
+_PERSONAL = (LOCAL_SETTINGS, "CLAUDE.local.md")
+# The person's own filters, hooks and line ends stay out; the fixed date lets the API cache the prompt.
+_PLAIN = {
+    **ANONYMOUS,
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_AUTHOR_DATE": "2020-01-01T00:00:00Z",
+    "GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z",
+}
+# In an overlay or a copy every file has a new inode, and git would read them all again in each run.
+_CONFIG = "[core]\ncheckStat = minimal\ntrustctime = false\nlogAllRefUpdates = false\n[gc]\nauto = 0\n"
+
+
+def export(repo: Repo, commit: str | None, layout: Layout, target: Path) -> None:
+    """`commit=None` is the work tree: tracked and untracked files, but not ignored ones."""
+    target.mkdir(parents=True)
+    git, hashes = Git(target), repo.git.run("rev-parse", "--show-object-format")
+    git.run("init", "--template=", "--initial-branch=main", f"--object-format={hashes}", env=_PLAIN)
+    with open(target / ".git" / "config", "a") as config:
+        config.write(_CONFIG)
+    with scratch_folder(target.parent) as borrowed:
+        (borrowed / "objects" / "info").mkdir(parents=True)
+        _borrow(borrowed / "objects", repo.git_folder / "objects")
+        tree = repo.git.run("rev-parse", f"{commit}^{{tree}}") if commit else _work_tree(repo, borrowed)
+        alternates = _borrow(target / ".git" / "objects", borrowed / "objects")
+        _commit(git, tree, layout)
+        git.run("repack", "-a", "-d", "-n", "--window=0", env=_PLAIN)  # takes only what the commit holds
+        alternates.unlink()
+    git.run("update-index", "-q", "--refresh", env=_PLAIN)
+
+
+def _borrow(objects: Path, other: Path) -> Path:
+    alternates = objects / "info" / "alternates"
+    alternates.write_bytes(os.fsencode(other) + b"\n")
+    return alternates
+
+
+def _work_tree(repo: Repo, scratch: Path) -> str:
+    """As a tree, written with an index and objects of our own so that the repository is not touched."""
+    index = repo.root / repo.git.run("rev-parse", "--git-path", "index")
+    if index.exists():
+        shutil.copy2(index, scratch / "index")
+    env = {"GIT_INDEX_FILE": str(scratch / "index"), "GIT_OBJECT_DIRECTORY": str(scratch / "objects")}
+    repo.git.run("add", "--all", env=env)
+    return repo.git.run("write-tree", env=env)
+
+
+def _commit(git: Git, tree: str, layout: Layout) -> None:
+    git.run("read-tree", tree, env=_PLAIN)
+    left_out = [layout.evals, *layout.lesson_folders, *_PERSONAL]
+    paths = {
+        *git.entries("ls-files", "-z", "--", *left_out),
+        *generated_paths(git.files(tree, GENERATED_FOLDERS)),
+    }
+    listed = os.fsencode("".join(f"{path}\0" for path in paths))
+    git.run("update-index", "--force-remove", "-z", "--stdin", stdin=listed, env=_PLAIN)
+    commit = git.run("commit-tree", "-m", "Initial commit", git.run("write-tree", env=_PLAIN), env=_PLAIN)
+    git.run("update-ref", "HEAD", commit, env=_PLAIN)
+    git.run("checkout-index", "--all", "--index", env=_PLAIN)
+    # Set aside while an agent runs, which `git status` should not show. It fails where there is none.
+    git.attempt("update-index", "--skip-worktree", SETTINGS, env=_PLAIN)

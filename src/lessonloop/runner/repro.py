@@ -1,0 +1,112 @@
+"""A repro case: the failure really happens, the recall hook brings a lesson back, and its advice is tried."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+
+from lessonloop.core.text import clip, one_line
+from lessonloop.lessons.case import Case, Repro
+from lessonloop.lessons.lesson import KnownCase, Lesson
+from lessonloop.runner.arm import Arm
+from lessonloop.runner.grading import Grading, asks_for_created_files
+from lessonloop.runner.hooks import Hooks
+from lessonloop.runner.matcher import Matcher
+from lessonloop.runner.run import Outcome, Run
+from lessonloop.runner.shell import Done
+from lessonloop.runner.trace import Call, Trace
+from lessonloop.runner.workspace import Workspace
+
+MAX_ERROR_CHARACTERS = 10_000
+
+
+@dataclass
+class Reproduction:
+    case: Case
+    repro: Repro
+    arm: Arm
+    new_workspace: Callable[[Case], AbstractContextManager[Workspace]]
+    hooks: Hooks
+    matcher: Matcher
+    actions: list[str] = field(default_factory=list)
+    reply: str = ""
+    created: tuple[str, ...] = ()
+
+    def run(self) -> Run:
+        with self.new_workspace(self.case) as workspace:
+            failure = self._execute(workspace, self.repro.fails)
+            if not failure.code:
+                return self._not_reproduced("succeeds")
+            if not self._execute(workspace, self.repro.fails).code:
+                return self._not_reproduced("succeeds on a plain retry")
+            recalled = self.hooks.recalled(self.arm, self.repro.fails, _as_the_client_reports(failure))
+            if self.arm.has_subject:
+                problem = self._subject_problem(workspace, failure, recalled)
+                return self._ended("fail" if problem else "pass", problem or "")
+        for lesson in self.arm.lessons:
+            if lesson.id in recalled and self._handled_by(lesson):
+                return self._ended("pass", f"The lesson `{lesson.id}` already deals with this failure.")
+        return self._ended("fail", f"{self._fails} fails ({failure.ending}), and no lesson deals with it.")
+
+    def _not_reproduced(self, how: str) -> Run:
+        remedy = "Make the scaffold bring the failure about; if it is gone for good, remove the lesson."
+        return self._ended("fail" if self.arm.has_subject else "pass", f"{self._fails} {how}. {remedy}")
+
+    def _subject_problem(self, workspace: Workspace, failure: Done, recalled: list[str]) -> str | None:
+        subject = self.arm.subject
+        if subject.id not in recalled:
+            instead = f" but {', '.join(recalled)}" if recalled else ""
+            cause = f"The failure ({failure.ending}) does not recall the lesson{instead}."
+            return f"{cause} Correct its `error` or `tool`."
+        return self._noise() or self._advice_problem(workspace, subject)
+
+    def _handled_by(self, lesson: Lesson) -> bool:
+        if lesson.id == self.arm.subject.id and self._noise():
+            return False
+        with self.new_workspace(self.case) as workspace:  # one lesson's advice must not help the next
+            workspace.execute(self.repro.fails, self._fails, self.repro.timeout_seconds)
+            return self._advice_problem(workspace, lesson) is None
+
+    def _noise(self) -> str | None:
+        for error in self.repro.quiet:
+            if self.arm.subject.id in self.hooks.recalled(
+                self.arm, self.repro.fails, f"Exit code 1\n{error}"
+            ):
+                return f"The quiet error {_quoted(error)} recalls the lesson. Narrow its `error`."
+        return None
+
+    def _advice_problem(self, workspace: Workspace, lesson: Lesson) -> str | None:
+        known, graders = lesson.meta, self.case.spec.graders
+        if not (isinstance(known, KnownCase) and (known.fix or (known.instead and graders))):
+            return "Its advice cannot be checked."
+        command, remedy = known.fix or known.instead, f"Correct `{'fix' if known.fix else 'instead'}`."
+        with workspace.noting_created(asks_for_created_files(self.case)) as created:
+            done = self._execute(workspace, command)
+            if done.code:
+                return f"{_quoted(command)} fails ({done.ending}). {remedy}"
+            if known.fix and (done := self._execute(workspace, self.repro.fails)).code:
+                return f"After {_quoted(command)}, {self._fails} still fails ({done.ending}). {remedy}"
+        self.reply, self.created = done.output, tuple(created)
+        problem = Grading(workspace, Trace([done.output]), created, self.matcher).first_failure(graders)
+        return problem and f"{problem} {remedy}"
+
+    def _execute(self, workspace: Workspace, command: str) -> Done:
+        done = workspace.execute(command, _quoted(command), self.repro.timeout_seconds)
+        self.actions.append(f"{Call('Bash', {'command': command}).action()} (exit {done.code})")
+        return done
+
+    def _ended(self, outcome: Outcome, detail: str) -> Run:
+        return Run(outcome, detail, tuple(self.actions), self.reply, self.created)
+
+    @property
+    def _fails(self) -> str:
+        return _quoted(self.repro.fails)
+
+
+def _quoted(text: str) -> str:
+    return f"`{clip(one_line(text), 120)}`"
+
+
+def _as_the_client_reports(failure: Done) -> str:
+    """It leaves out the middle of a long output, so a pattern for that part would never match in use."""
+    error, half = f"Exit code {failure.code}\n{failure.output.strip()}", MAX_ERROR_CHARACTERS // 2
+    return error if len(error) <= MAX_ERROR_CHARACTERS else f"{error[:half]}\n…\n{error[-half:]}"

@@ -1,0 +1,117 @@
+"""What an agent did, read from the client's `stream-json` output."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from lessonloop.core.text import clip, one_line
+
+MAX_ACTIONS = 40
+_GIST_FIELDS = ("command", "file_path", "skill", "pattern", "description")
+
+
+@dataclass
+class Call:
+    tool: str
+    input: dict[str, Any]
+    result: str = ""
+    blocked: bool = False
+    """A guard denied it, so it was never done."""
+
+    @property
+    def input_text(self) -> str:
+        return json.dumps(self.input, ensure_ascii=False, separators=(",", ":"))
+
+    def action(self, project: str = "") -> str:
+        """The tool and the gist of its input, on one line."""
+        gist = next((str(self.input[name]) for name in _GIST_FIELDS if name in self.input), self.input_text)
+        gist = gist[:1000].replace(f"{project}/", "") if project else gist[:1000]
+        return clip(one_line(f"{self.tool}{' (blocked)' if self.blocked else ''}: {gist}"), 160)
+
+
+@dataclass
+class Trace:
+    steps: list[Call | str] = field(default_factory=list)
+    """Tool calls, and what the agent said between them."""
+    ending: str = ""
+    """`success`, `error_max_turns` or another of the client's words; empty where it gave no result."""
+    error: str = ""
+
+    @property
+    def calls(self) -> list[Call]:
+        return [step for step in self.steps if isinstance(step, Call) and not step.blocked]
+
+    @property
+    def last_message(self) -> str:
+        return next((step for step in reversed(self.steps) if isinstance(step, str)), "")
+
+    def actions(self, project: str) -> tuple[str, ...]:
+        lines = [step.action(project) for step in self.steps if isinstance(step, Call)]
+        more = len(lines) - MAX_ACTIONS
+        return (*lines[:MAX_ACTIONS], *([f"… and {more} more"] if more > 0 else []))
+
+    def text(self, lesson_folders: Sequence[str]) -> str:
+        """A line of JSON for each step, without what would give the arm away: the lessons' own words."""
+        lines: list[dict[str, object]] = []
+        for step in self.steps:
+            if isinstance(step, str):
+                lines.append({"type": "text", "text": step})
+            elif not step.blocked and step.tool != "Skill":
+                read_lessons = any(f"{folder}/" in step.input_text for folder in lesson_folders)
+                result = "" if read_lessons else step.result
+                lines.append({"type": "tool_use", "name": step.tool, "input": step.input, "result": result})
+        return "\n".join(json.dumps(line, ensure_ascii=False, separators=(",", ":")) for line in lines)
+
+
+class _Block(msgspec.Struct):
+    type: str = ""
+    text: str = ""
+    id: str = ""
+    name: str = ""
+    input: dict[str, Any] = {}
+    tool_use_id: str = ""
+    content: "str | list[_Block]" = ""
+    is_error: bool = False
+
+
+class _Row(msgspec.Struct):
+    type: str
+    message: _Block | str = ""
+    parent_tool_use_id: str | None = None
+    subtype: str = ""
+    is_error: bool = False
+    result: str = ""
+
+
+def read_trace(output: str) -> Trace:
+    trace = Trace()
+    calls: dict[str, Call] = {}
+    for row in _rows(output):
+        if row.type == "result":
+            trace.ending, trace.error = row.subtype, (row.result or row.subtype) if row.is_error else ""
+        for block in _blocks(row.message):
+            if block.type == "tool_use":
+                calls[block.id] = Call(block.name, block.input)
+                trace.steps.append(calls[block.id])
+            elif call := calls.get(block.tool_use_id):
+                text = block.content if isinstance(block.content, str) else ""
+                call.result = text + "\n".join(part.text for part in _blocks(block))
+                call.blocked = block.is_error and text.startswith(f"PreToolUse:{call.tool} hook")
+            elif block.text and row.type == "assistant" and not row.parent_tool_use_id:
+                trace.steps.append(block.text)
+    return trace
+
+
+def _rows(output: str) -> Iterator[_Row]:
+    for line in output.split("\n"):
+        try:
+            yield msgspec.json.decode(line, type=_Row)
+        except msgspec.DecodeError:
+            continue  # a warning on standard error, or a kind of row that we do not use
+
+
+def _blocks(holder: _Block | str) -> list[_Block]:
+    return holder.content if isinstance(holder, _Block) and isinstance(holder.content, list) else []

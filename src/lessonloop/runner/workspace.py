@@ -1,0 +1,110 @@
+"""One run's copy of the repository. All that touches it happens in its shell."""
+
+import contextlib
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from shlex import join, quote
+
+from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.files import Files, is_script
+from lessonloop.core.layout import Layout
+from lessonloop.lessons.case import Case
+from lessonloop.runner.folders import remove_tree, write_files
+from lessonloop.runner.run import BrokenCase
+from lessonloop.runner.sandbox import Box
+from lessonloop.runner.shell import Done, TimedOut
+
+SCAFFOLD_SECONDS = 300
+_BOM = b"\xef\xbb\xbf"
+
+
+class Workspace:
+    def __init__(self, box: Box, case: Case, layout: Layout) -> None:
+        self.box, self.case, self.layout = box, case, layout
+        self.shell_path = self._find_programs()
+        if case.scaffold:
+            self._scaffold()
+
+    def execute(self, command: str, what: str, seconds: int, env: Mapping[str, str] | None = None) -> Done:
+        """A command of the case or of a lesson, in the case's shell."""
+        return self.start([self.shell_path, "-c", command], what, seconds, env or {})
+
+    def start(
+        self, words: list[str], what: str, seconds: int, env: Mapping[str, str], stdin: str = ""
+    ) -> Done:
+        variables = " ".join(
+            f"{name}={quote(value)}" for name, value in {"SHELL": self.shell_path, **env}.items()
+        )
+        script = f"export {variables}; exec {join(words)}" + (f" <{quote(stdin)}" if stdin else "")
+        try:
+            return self.box.shell.run(script, what, seconds)
+        except TimedOut as late:
+            raise BrokenCase(late.cause, "Make it quicker, or raise the case's `timeout_seconds`.") from None
+
+    def grade(self, command: str, what: str, seconds: int) -> Done:
+        with self._case_files() as folder:
+            return self.execute(command, what, seconds, {"CASE_DIR": folder})
+
+    def has(self, path: str) -> bool:
+        return self.box.shell.run(f"[ -e ./{quote(path)} ]", "Looking for a file").code == 0
+
+    def read(self, path: str) -> str | None:
+        done = self.box.shell.run(f"[ -f ./{quote(path)} ] && exec cat ./{quote(path)}", "Reading a file")
+        return None if done.code else done.output.removeprefix("\ufeff").replace("\r\n", "\n")
+
+    def arrange(self, script: str, what: str) -> str:
+        """A step of the runner's own, which has to work."""
+        done = self.box.shell.run(script, what)
+        if done.code:
+            raise CouldNotRun(f"{what} failed ({done.ending}).", "Check what the case does to the workspace.")
+        return done.output
+
+    @contextlib.contextmanager
+    def given(self, name: str, files: Files) -> Iterator[str]:
+        """A folder that the run can read for this long, and never write."""
+        write_files(self.box.given_from / name, files)
+        try:
+            yield f"{self.box.given}/{name}"
+        finally:
+            remove_tree(self.box.given_from / name)
+
+    @contextlib.contextmanager
+    def noting_created(self, wanted: bool) -> Iterator[list[str]]:
+        """A list that holds, once the context has ended, the files that were made in it."""
+        created: list[str] = []
+        before = self._files() if wanted else set()
+        yield created
+        created += sorted(self._files() - before) if wanted else []
+
+    def _files(self) -> set[str]:
+        script = "find . -name .git -prune -o ! -type d -print0 2>/dev/null"
+        return {path[2:] for path in self.box.shell.run(script, "Listing the files").output.split("\0")[:-1]}
+
+    def _find_programs(self) -> str:
+        """Returns the path of the case's shell."""
+        names = [self.case.spec.shell, *self.case.spec.requires]
+        script = f'for name in {join(names)}; do command -v "$name" || echo; done'
+        paths = self.arrange(script, "Looking for programs").splitlines()
+        if missing := [name for name, path in zip(names, paths, strict=True) if not path]:
+            cause = f"The case needs {', '.join(f'`{name}`' for name in missing)}, not found on PATH."
+            raise BrokenCase(cause, "Install it on this machine or with `gate.setup`, or correct the case.")
+        return paths[0]
+
+    def _scaffold(self) -> None:
+        with self._case_files() as folder:
+            script = posixpath.join(folder, self.case.scaffold)
+            words = [script] if is_script(self._runnable(self.case.scaffold)) else [self.shell_path, script]
+            done = self.start(words, "The scaffold", SCAFFOLD_SECONDS, {"CASE_DIR": folder})
+        if done.code:
+            raise BrokenCase(f"The scaffold failed ({done.ending}).", f"Correct {self.case.scaffold}.")
+
+    def _case_files(self) -> contextlib.AbstractContextManager[str]:
+        return self.given("case", {name: self._runnable(name) for name in self.case.files})
+
+    def _runnable(self, name: str) -> bytes:
+        """A script without the BOM and CRLF that a shell would trip over. A fixture stays as it is."""
+        plain = self.case.files[name].removeprefix(_BOM)
+        if name == self.case.scaffold or is_script(plain) or re.search(r"\.(ba|z)?sh$", name):
+            return plain.replace(b"\r\n", b"\n")
+        return self.case.files[name]
