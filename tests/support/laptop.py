@@ -11,7 +11,7 @@ def add_proposal(enrolment, proposal, sessions=("first",)):
         ideas = Ideas(store)
         idea = store.value("SELECT id FROM ideas WHERE name = ?", proposal.id)
         if not idea:
-            idea = ideas.add(proposal, "")
+            idea = ideas.add(proposal, "", by_model=True)
             ideas.propose(idea, proposal)
         ideas.add_evidence(idea, sessions)
         waiting = (entry.proposal for entry in Outbox(store).waiting())

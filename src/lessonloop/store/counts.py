@@ -46,8 +46,8 @@ def read_counts(store: Store) -> Counts:
 
 def _loads(store: Store, since: str) -> Iterator[tuple[str, str, str, int]]:
     for day, lessons, sessions in store.run(
-        "SELECT date(started), lessons, count(*) FROM sessions JOIN lesson_sets ON lesson_sets.id = lesson_set"
-        " WHERE attended AND started >= ? GROUP BY 1, 2",
+        "SELECT date(started), lessons, count(*) FROM sessions"
+        " JOIN lesson_sets ON lesson_sets.id = lesson_set WHERE attended AND started >= ? GROUP BY 1, 2",
         since,
     ):
         yield from ((day, lesson, "loaded", sessions) for lesson in json.loads(lessons))
@@ -60,5 +60,5 @@ def _events(store: Store) -> Iterator[tuple[str, str, str, int]]:
     ):
         if kind != "repeat":
             yield day, lesson, f"{kind}s", 1
-        elif attended and lessons:
+        elif attended:
             yield day, lesson, "repeats_loaded" if lesson in json.loads(lessons) else "repeats_unloaded", 1

@@ -9,8 +9,8 @@ RECENT_DAYS = 30
 LOSSES = {
     "lost transcripts": "transcripts deleted before they were read; their captured failures were used",
     "damaged lines": "damaged transcript lines passed over",
-    "unread files": "transcripts in a format that was not understood; upgrade lessonloop",
-    "dropped events": "hook events dropped by a full spool",
+    "unread transcripts": "transcripts that could not be read; if the format changed, upgrade lessonloop",
+    "dropped events": "hook events dropped, since the spool was full or they were unreadable",
 }
 """What each tally of a loss counts."""
 

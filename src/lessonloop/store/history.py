@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from lessonloop.store.database import Store, today
+from lessonloop.transcripts.calls import call_key
 from lessonloop.transcripts.moment import Call, Session, Success
 
 
@@ -32,9 +33,6 @@ class History:
             if not os.path.exists(self.store.value("SELECT path FROM files WHERE identity = ?", identity)):
                 self.store.run("DELETE FROM files WHERE identity = ?", identity)
 
-    def was_read(self, session: str) -> bool:
-        return bool(self.store.value("SELECT lesson_set FROM sessions WHERE id = ?", session))
-
     def add_session(self, session: Session, lessons: Collection[str]) -> None:
         """A later sight of it, as in a subagent's file, changes its lessons only if it records them."""
         listed = json.dumps(sorted(lessons))
@@ -42,29 +40,26 @@ class History:
         self.store.run(
             "INSERT INTO sessions VALUES (?1, ?2, ?3, (SELECT id FROM lesson_sets WHERE lessons = ?4))"
             " ON CONFLICT DO UPDATE SET started = min(started, ?2), attended = max(attended, ?3),"
-            " lesson_set = iif(?5 OR lesson_set IS NULL, excluded.lesson_set, lesson_set)",
+            " lesson_set = iif(?5, excluded.lesson_set, lesson_set)",
             *(session.id, session.started, session.attended, listed, bool(session.loaded or session.skills)),
         )
-
-    def add_lost_session(self, session: str, started: str, attended: bool) -> None:
-        add = "INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, NULL)"
-        self.store.tally("lost transcripts", self.store.run(add, session, started, attended).rowcount)
 
     def add_lesson_event(self, lesson: str, session: str, kind: str) -> None:
         self.store.run("INSERT INTO lesson_events VALUES (?, ?, ?, ?)", lesson, session, kind, today())
 
     def add_success(self, success: Success) -> None:
-        if self.store.is_new(f"success of call {success.call_id}"):
+        if self.store.is_new(f"success:{call_key(success.session, success.call_id)}"):
             self.store.run(
-                "INSERT INTO successes VALUES (?, ?, ?, ?, ?)",
-                *(
-                    success.session,
-                    success.time,
-                    success.call.tool,
-                    msgspec.json.encode(success.call),
-                    today(),
-                ),
+                "INSERT INTO successes VALUES (?, ?, ?, ?)",
+                *(success.session, success.time, msgspec.json.encode(success.call), today()),
             )
+
+    def newest_success(self) -> str | None:
+        """Changes whenever one is added."""
+        newest: str | None = self.store.value(
+            "SELECT rowid || time FROM successes ORDER BY rowid DESC LIMIT 1"
+        )
+        return newest
 
     def successes(self) -> Iterator[Success]:
         """By session, in the order in which they were made."""

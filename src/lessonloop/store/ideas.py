@@ -4,7 +4,6 @@ An idea is `drafted`, then `approved` by the skeptic, then `waiting` as a propos
 `dropped` by its author, `merged`, or `set-aside` with a reason.
 """
 
-import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -13,6 +12,7 @@ import msgspec
 from lessonloop.core.text import one_line
 from lessonloop.records.proposal import Proposal
 from lessonloop.store.database import Store, today
+from lessonloop.store.naming import with_free_id
 
 _WORTH = {"low": 1, "medium": 2, "high": 4}
 
@@ -25,6 +25,7 @@ class Draft:
     grounds: str
     """The part of the digest that it came from."""
     sessions: int
+    by_model: bool
     approved: bool
 
 
@@ -32,10 +33,10 @@ class Draft:
 class Ideas:
     store: Store
 
-    def add(self, proposal: Proposal, grounds: str) -> int:
+    def add(self, proposal: Proposal, grounds: str, *, by_model: bool) -> int:
         """A new idea, or the earlier one that has an equal signature or the very same sentence."""
         topics = [*proposal.provenance.signatures, one_line(proposal.summary).casefold()]
-        idea = next(filter(None, map(self.about, topics)), None) or self._insert(proposal, grounds)
+        idea = next(filter(None, map(self.about, topics)), None) or self._insert(proposal, grounds, by_model)
         self.add_topics(idea, topics)
         return idea
 
@@ -57,15 +58,16 @@ class Ideas:
 
     def summaries(self, limit: int) -> dict[int, str]:
         """The newest ideas that a repeat can add to."""
-        query = "SELECT id, summary FROM ideas WHERE state NOT IN ('set-aside', 'merged') ORDER BY id DESC LIMIT ?"
+        query = "SELECT id, summary FROM ideas WHERE proposal IS NOT NULL ORDER BY id DESC LIMIT ?"
         return dict(self.store.run(query, limit).fetchall())
 
     def drafts(self) -> list[Draft]:
         """In the order in which they get a day's places: notes, then the heaviest."""
         rows = self.store.run(
-            "SELECT id, proposal, grounds, sessions, state = 'approved' FROM weighed"
+            "SELECT id, proposal, grounds, sessions, by_model, state = 'approved' FROM weighed"
             " WHERE state IN ('drafted', 'approved')"
-            " ORDER BY id IN (SELECT idea FROM items WHERE kind = 'note' AND idea) DESC, sessions * worth DESC, id"
+            " ORDER BY id IN (SELECT idea FROM items WHERE kind = 'note' AND idea) DESC,"
+            " sessions * worth DESC, id"
         )
         return [Draft(idea, msgspec.json.decode(body, type=Proposal), *rest) for idea, body, *rest in rows]
 
@@ -77,20 +79,11 @@ class Ideas:
 
     def set_aside(self, idea: int, reason: str) -> None:
         """Its topics are freed, since more evidence may make a better case for it."""
-        with self.store.transaction():
-            self.store.run("DELETE FROM topics WHERE idea = ?", idea)
-            self.store.run(
-                "UPDATE ideas SET state = 'set-aside', reason = ?, changed = ?, proposal = NULL, grounds = NULL"
-                " WHERE id = ?",
-                *(reason, today(), idea),
-            )
+        self._end(idea, "set-aside", reason)
 
     def propose(self, idea: int, proposal: Proposal) -> Proposal:
-        """Make it a proposal, with a number after its id if that is taken."""
         with self.store.transaction():
-            taken = set(self.store.column("SELECT name FROM ideas"))
-            names = itertools.chain([proposal.id], (f"{proposal.id}-{n}" for n in itertools.count(2)))
-            proposal = msgspec.structs.replace(proposal, id=next(name for name in names if name not in taken))
+            proposal = with_free_id(self.store, proposal)
             self.store.run(
                 "UPDATE ideas SET state = 'waiting', name = ?, summary = ?, proposal = ?, grounds = NULL,"
                 " changed = ? WHERE id = ?",
@@ -102,29 +95,35 @@ class Ideas:
     def proposed_today(self) -> int:
         return int(self.store.total("proposed", today()))
 
-    def merge_into(self, lesson: str, topics: Iterable[str]) -> None:
-        """Ideas that have become this merged lesson end, and their evidence counts as its repeats."""
+    def merge_into(self, lesson: str, topics: Iterable[str]) -> list[str]:
+        """End the ideas that have become this merged lesson, and return their sessions."""
         named = self.store.column("SELECT id FROM ideas WHERE name = ? AND state != 'merged'", lesson)
+        sessions = []
         for idea in {*named, *filter(None, map(self.about, topics))}:
-            sessions = self.store.column("SELECT session FROM evidence WHERE idea = ?", idea)
-            self.add_repeats(lesson, sessions)
-            self.store.run("DELETE FROM topics WHERE idea = ?", idea)
-            self.store.run(
-                "UPDATE ideas SET state = 'merged', reason = ?, changed = ?, proposal = NULL, grounds = NULL"
-                " WHERE id = ?",
-                *(lesson, today(), idea),
-            )
+            sessions += self.store.column("SELECT session FROM evidence WHERE idea = ?", idea)
+            self._end(idea, "merged", lesson)
+        return sessions
 
     def add_repeats(self, lesson: str, sessions: Iterable[str]) -> None:
         for session in sessions:
             add = "INSERT OR IGNORE INTO lesson_events VALUES (?, ?, 'repeat', ?)"
             self.store.run(add, lesson, session, today())
 
-    def _insert(self, proposal: Proposal, grounds: str) -> int:
+    def _end(self, idea: int, state: str, reason: str) -> None:
+        with self.store.transaction():
+            self.store.run("DELETE FROM topics WHERE idea = ?", idea)
+            self.store.run(
+                "UPDATE ideas SET state = ?, reason = ?, changed = ?, proposal = NULL, grounds = NULL"
+                " WHERE id = ?",
+                *(state, reason, today(), idea),
+            )
+
+    def _insert(self, proposal: Proposal, grounds: str, by_model: bool) -> int:
         idea = self.store.run(
-            "INSERT INTO ideas (state, summary, worth, proposal, grounds, changed)"
-            " VALUES ('drafted', ?, ?, ?, ?, ?)",
-            *(proposal.summary, _WORTH[proposal.severity], msgspec.json.encode(proposal), grounds, today()),
+            "INSERT INTO ideas (state, summary, worth, proposal, grounds, by_model, changed)"
+            " VALUES ('drafted', ?, ?, ?, ?, ?, ?)",
+            *(proposal.summary, _WORTH[proposal.severity], msgspec.json.encode(proposal)),
+            *(grounds, by_model, today()),
         ).lastrowid
         assert idea
         return idea

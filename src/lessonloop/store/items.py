@@ -10,6 +10,7 @@ from lessonloop.store.database import Store, today
 from lessonloop.transcripts.moment import Moment
 
 Kind = Literal["human", "failure", "detour", "note", "flow"]
+LABEL_LENGTH = 200
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,8 @@ class Items:
 
     def add(self, kind: Kind, moment: Moment, label: str = "") -> bool:
         """False for an incident that has been added before."""
-        # A hook's event and the transcript's row have only the call's id in common.
-        call = [f"{kind} of call {moment.call_id}"] if kind == "failure" and moment.call_id else []
         with self.store.transaction():
-            if not self.store.is_new(*moment.keys, *call):
+            if not self.store.is_new(*moment.keys):
                 return False
             self.store.run(
                 "INSERT INTO items (kind, session, time, stored, moment, label) VALUES (?, ?, ?, ?, ?, ?)",
@@ -73,12 +72,12 @@ class Items:
         query = "SELECT 1 FROM items WHERE topic = ? AND state = 'done' LIMIT 1"
         return bool(self.store.value(query, self.store.key(signature)))
 
-    def troubles(self, session: str, start: str, end: str) -> list[tuple[Kind, str]]:
-        """The labels of the failures and corrections in a part of a session."""
+    def troubles_near(self, moment: Moment, limit: int) -> list[tuple[Kind, str]]:
+        """The labels of its session's nearest failures and corrections."""
         return self.store.run(
             "SELECT kind, label FROM items WHERE session = ? AND label != ''"
-            " AND (is_correction OR kind = 'failure') AND datetime(time) BETWEEN datetime(?) AND datetime(?)",
-            *(session, start, end),
+            " AND (is_correction OR kind = 'failure') ORDER BY abs(julianday(time) - julianday(?)) LIMIT ?",
+            *(moment.session, moment.time, limit),
         ).fetchall()
 
     def _end(self, items: Iterable[Item], state: str, reason: str, idea: int | None) -> None:

@@ -7,6 +7,7 @@ import msgspec
 
 from lessonloop.records.proposal import Proposal
 from lessonloop.store.database import Store, today
+from lessonloop.store.naming import id_of, with_free_id
 
 MAX_SESSIONS = 1000
 
@@ -39,10 +40,20 @@ class Outbox:
         rows = self.store.run("SELECT id, proposal FROM ideas WHERE state = 'shared' ORDER BY id").fetchall()
         return [self._load(idea, body) for idea, body in rows]
 
-    def edit(self, proposal: Proposal) -> None:
-        """Replace the text of the proposal that has this id. Its evidence is not editable."""
-        change = "UPDATE ideas SET proposal = ?, summary = ? WHERE name = ?"
-        self.store.run(change, msgspec.json.encode(proposal), proposal.summary, proposal.id)
+    def edit(self, proposal: Proposal) -> Proposal:
+        """Replace the text of the proposal that has this id, and return it as stored.
+
+        An id holds words of the summary, so it follows the summary until it has been shared.
+        """
+        with self.store.transaction():
+            find = "SELECT id, state = 'waiting' AND summary != ? FROM ideas WHERE name = ?"
+            idea, renamed = self.store.run(find, proposal.summary, proposal.id).fetchone()
+            if renamed and id_of(proposal) != proposal.id:
+                proposal = with_free_id(self.store, msgspec.structs.replace(proposal, id=id_of(proposal)))
+            body = msgspec.json.encode(proposal)
+            change = "UPDATE ideas SET name = ?, summary = ?, proposal = ? WHERE id = ?"
+            self.store.run(change, proposal.id, proposal.summary, body, idea)
+            return self._load(idea, body)
 
     def drop(self, proposal_id: str) -> None:
         """It is remembered, so that a repeat of it is not proposed again."""

@@ -15,7 +15,8 @@ def prune(store: Store) -> None:
         _give_up_waiting(store)
         store.run("DELETE FROM successes WHERE stored < ?", today(TEXT_DAYS))
         store.run(
-            "UPDATE items SET label = '' WHERE state = 'done' AND kind != 'note' AND label != '' AND stored < ?",
+            "UPDATE items SET label = '' WHERE state = 'done' AND kind != 'note' AND label != ''"
+            " AND stored < ?",
             today(TEXT_DAYS),
         )
         _forget_before(store, today(DAYS))
@@ -49,4 +50,4 @@ def _forget_before(store: Store, day: str) -> None:
         " AND id NOT IN (SELECT session FROM items UNION SELECT session FROM lesson_events)",
         day,
     )
-    store.run("DELETE FROM lesson_sets WHERE id NOT IN (SELECT lesson_set FROM sessions WHERE lesson_set)")
+    store.run("DELETE FROM lesson_sets WHERE id NOT IN (SELECT lesson_set FROM sessions)")

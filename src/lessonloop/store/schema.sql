@@ -7,7 +7,7 @@ CREATE TABLE tallies (day TEXT, name TEXT, amount, PRIMARY KEY (day, name)) WITH
 -- How far each transcript has been read.
 CREATE TABLE files (identity PRIMARY KEY, path BLOB, size INTEGER, cursor BLOB);
 
--- A session whose transcript was never found has no lesson set.
+-- Sessions, the lessons that each had, and their repeats, recalls and blocks.
 CREATE TABLE sessions (id TEXT PRIMARY KEY, started TEXT, attended INTEGER, lesson_set INTEGER);
 CREATE TABLE lesson_sets (id INTEGER PRIMARY KEY, lessons TEXT UNIQUE);
 CREATE TABLE lesson_events (lesson TEXT, session TEXT, kind TEXT, day TEXT);
@@ -17,8 +17,7 @@ CREATE UNIQUE INDEX one_repeat_a_session ON lesson_events (lesson, session) WHER
 CREATE TABLE seen (key INTEGER UNIQUE);
 
 -- Calls that worked. Unredacted.
-CREATE TABLE successes (session TEXT, time TEXT, tool TEXT, call BLOB, stored TEXT);
-CREATE INDEX successes_by_tool ON successes (tool);
+CREATE TABLE successes (session TEXT, time TEXT, call BLOB, stored TEXT);
 
 -- Captured moments, notes and flows. `moment` is unredacted, and is erased when the item is settled.
 CREATE TABLE items (
@@ -33,7 +32,8 @@ CREATE INDEX items_by_session ON items (session);
 -- A lesson in the making. From the state `waiting` on, it is a proposal and has a name.
 CREATE TABLE ideas (
     id INTEGER PRIMARY KEY AUTOINCREMENT, state TEXT, name TEXT UNIQUE, summary TEXT, worth INTEGER,
-    proposal BLOB, grounds TEXT, reason TEXT DEFAULT '', changed TEXT, sessions_shared INTEGER DEFAULT 0
+    proposal BLOB, grounds TEXT, by_model INTEGER, reason TEXT DEFAULT '', changed TEXT,
+    sessions_shared INTEGER DEFAULT 0
 );
 CREATE TABLE topics (topic INTEGER PRIMARY KEY, idea INTEGER REFERENCES ideas ON DELETE CASCADE);
 CREATE INDEX topics_by_idea ON topics (idea);

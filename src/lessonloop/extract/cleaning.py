@@ -1,0 +1,51 @@
+"""Makes items fit for a model: paths relative to the repository, and no secrets."""
+
+import functools
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from lessonloop.extract.job import Job
+from lessonloop.extract.texts import rewrite
+from lessonloop.store.items import Item
+from lessonloop.transcripts.failures import signature
+from lessonloop.transcripts.moment import Moment
+
+_SET_BY_CODE = {"session", "kind", "time", "keys", "via", "call_id"}
+
+
+def clean(job: Job, items: Sequence[Item]) -> list[Item]:
+    """Texts are redacted whole and together: a cut secret, or one seen without its label, would escape."""
+    plain = [json.loads(msgspec.json.encode(item.moment)) for item in items]
+    for item, moment in zip(items, plain, strict=True):
+        rewrite(moment, functools.partial(_relative, _roots(item.moment.cwd, job.repo.root)), _SET_BY_CODE)
+    rewrite(plain, job.redactor.all_for_model, _SET_BY_CODE)
+    moments = map(_signed, msgspec.convert(plain, list[Moment]))
+    return [Item(item.id, item.kind, moment) for item, moment in zip(items, moments, strict=True)]
+
+
+def _signed(moment: Moment) -> Moment:
+    """A signature of the raw error could hold a secret, in a shape that the redactor no longer knows."""
+    if not (moment.signature and moment.call):
+        return moment
+    return msgspec.structs.replace(moment, signature=signature(moment.call.tool, moment.text))
+
+
+@functools.lru_cache(maxsize=256)
+def _roots(cwd: str, own: Path) -> re.Pattern[str]:
+    """This clone, and the work tree that the session ran in, which may be another or gone."""
+    folders = [Path(cwd), *Path(cwd).parents] if os.path.isabs(cwd) else []
+    theirs = next((str(folder) for folder in folders if os.path.lexists(folder / ".git")), cwd)
+    roots = sorted({str(own), theirs} - {"", ".", "/"}, key=len, reverse=True)
+    either = "|".join(re.escape(root) for root in roots if root == str(own) or re.match(r"/|\w:", root))
+    return re.compile(
+        rf"(?<![\w.])(?:{either})(?:/\.claude/worktrees/[\w.-]+)?(?:([/\\](?=[\w.@]))|(?![\w-]|\.\w))"
+    )
+
+
+def _relative(roots: re.Pattern[str], texts: list[str]) -> list[str]:
+    return [roots.sub(lambda found: "" if found[1] else ".", text) for text in texts]

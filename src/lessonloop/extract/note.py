@@ -1,0 +1,37 @@
+"""A correction added by hand."""
+
+import os
+from datetime import UTC, datetime
+
+from lessonloop.core.errors import WrongUsage
+from lessonloop.core.state import Enrolment
+from lessonloop.core.text import clip, one_line
+from lessonloop.store.database import open_store, today
+from lessonloop.store.items import LABEL_LENGTH, Items
+from lessonloop.transcripts.moment import Moment
+
+MAX_LENGTH = 2000
+
+
+def add_note(enrolment: Enrolment, text: str) -> bool:
+    """False where the same note was taken in this session, or outside one today."""
+    text = text.encode(errors="replace").decode("utf-8-sig").replace("\r\n", "\n").strip()
+    if not text:
+        raise WrongUsage("The note is empty.", "Say what went wrong, and what should happen instead.")
+    if len(text) > MAX_LENGTH:
+        raise WrongUsage(
+            f"The note is over the limit of {MAX_LENGTH:,} characters.", "Note one correction at a time."
+        )
+    agent_session = os.environ.get("CLAUDE_CODE_SESSION_ID")
+    session = agent_session or f"notes of {today()}"
+    moment = Moment(
+        session=session,
+        kind="human",
+        text=text,
+        time=datetime.now(UTC).isoformat(),
+        keys=[f"note:{session}:{text}"],
+        cwd=os.getcwd(),
+        attended=not agent_session,  # the agent may have been talked into it by what it read
+    )
+    with open_store(enrolment) as store:
+        return Items(store).add("note", moment, clip(one_line(text), LABEL_LENGTH))
