@@ -22,6 +22,7 @@ _PASSED_ON = {
     for name, value in os.environ.items()
     if name.startswith(("HF_HUB_", "SSL_CERT_")) or name in ("REQUESTS_CA_BUNDLE", "SYSTEMROOT", "PATHEXT")
 }
+_NO_SCHEDULERS = PROJECT / "tests" / "support" / "no_schedulers"  # so that no test reaches a real one
 _TOOL_FOLDERS = [
     PROJECT / ".cache" / "tools" / "bin",
     "/usr/local/bin",
@@ -41,7 +42,7 @@ def scratch_environment(home):
     )
     return {
         **_PASSED_ON,
-        "PATH": os.pathsep.join(map(str, [Path(sys.executable).parent, *_SEARCH_PATH])),
+        "PATH": os.pathsep.join(map(str, [_NO_SCHEDULERS, Path(sys.executable).parent, *_SEARCH_PATH])),
         "HOME": str(home),
         "USERPROFILE": str(home),
         "LANG": "C.UTF-8",
