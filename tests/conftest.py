@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from tests.support.environment import model_environment, replaced_environment
+from tests.support.environment import LIVE, model_environment, replaced_environment
 from tests.support.github_api import github_api  # noqa: F401
 from tests.support.model_api import ModelApi
 from tests.support.project import Project
@@ -26,10 +26,8 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session", autouse=True)
 def live_settings(tmp_path_factory):
     """Hides the real environment from fixtures of every scope. Live tests get its LESSONLOOP_LIVE_* part."""
-    prefix = "LESSONLOOP_LIVE_"
-    live = {name.removeprefix(prefix): os.environ[name] for name in os.environ if name.startswith(prefix)}
     with replaced_environment(tmp_path_factory.mktemp("home")):
-        yield live
+        yield LIVE
 
 
 @pytest.fixture(autouse=True)

@@ -13,6 +13,13 @@ SHARED = PROJECT.parent / "shared"
 CLAUDE = Path(importlib.util.find_spec("claude_agent_sdk").origin).parent / "_bundled" / "claude"
 """The pinned client."""
 
+LIVE = {
+    name.removeprefix("LESSONLOOP_LIVE_"): value
+    for name, value in os.environ.items()
+    if name.startswith("LESSONLOOP_LIVE_")
+}
+"""Keys for opt-in runs against the real services, such as LESSONLOOP_LIVE_ANTHROPIC_API_KEY."""
+
 DUMMY_KEY = "dummy-key-for-a-loopback-stand-in"
 NOWHERE = "http://127.0.0.1:9"
 
