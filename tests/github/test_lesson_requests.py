@@ -2,25 +2,12 @@
 
 import pytest
 
-from lessonloop.core.config import Share
 from lessonloop.core.errors import CouldNotRun, Refused
-from lessonloop.github.lesson_requests import for_remote
-from lessonloop.github.remote import Remote
-
-
-def requests_of(project):
-    return for_remote(Remote.of(project.repo, Share()))
+from tests.support.lesson_requests import open_request, requests_of, states
 
 
 def propose(project, lesson_id, text="Use cents.\n", body="Seen twice."):
-    requests = requests_of(project)
-    changes = {f"standards/{lesson_id}.md": text.encode()}
-    commit = requests.remote.git.commit([requests.remote.base()], changes, f"Add {lesson_id}")
-    return requests.open(lesson_id, commit, f"Add {lesson_id}", body)
-
-
-def states(project):
-    return [(request.id, request.state, request.reason) for request in requests_of(project).all()]
+    return open_request(project, lesson_id, {f"standards/{lesson_id}.md": text}, body)
 
 
 @pytest.fixture(params=["github", "plain remote", "alone"])

@@ -111,8 +111,8 @@ def ask_review(api, call, number):
     return _pull(pull, "PullRequestSimple")
 
 
-def _review(login, state, commit):
-    return example("PullRequestReview", user=_user(login), state=state, commit_id=commit)
+def _review(login, state, commit, body):
+    return example("PullRequestReview", user=_user(login), state=state, commit_id=commit, body=body)
 
 
 @route("GET", r"pulls/(\d+)/reviews")
@@ -121,12 +121,12 @@ def list_reviews(api, call, number):
 
 
 @route("POST", r"pulls/(\d+)/reviews", "ReposOwnerRepoPullsPullNumberReviewsPostBody")
-def approve(api, call, number):
+def add_review(api, call, number):
     pull = api.pull(number)
-    assert call.body["event"] == "APPROVE", "the stand-in can only approve"
-    if call.login == pull.author:
+    state = {"APPROVE": "APPROVED", "COMMENT": "COMMENTED"}[call.body["event"]]
+    if call.login == pull.author and state == "APPROVED":
         raise Refusal(422, "Unprocessable Entity", "Review Can not approve your own pull request")
-    pull.reviews.append((call.login, "APPROVED", call.body.get("commit_id", pull.head)))
+    pull.reviews.append((call.login, state, call.body.get("commit_id", pull.head), call.body.get("body", "")))
     api.merge_if_due(pull)
     return _review(*pull.reviews[-1])
 

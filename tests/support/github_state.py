@@ -58,7 +58,7 @@ class Pull:
     auto_merge: bool = False
     reviewers: list = field(default_factory=list)
     reviews: list = field(default_factory=list)
-    """(login, state, commit)"""
+    """(login, state, commit, text)"""
     comments: list = field(default_factory=list)
     """(login, text)"""
 
@@ -143,7 +143,7 @@ class Hub:
     def is_blocked(self, pull):
         run = self.run_of(pull)
         passed = {GATE} if run and run.conclusion in ("success", "skipped", "neutral") else set()
-        approvals = {login for login, state, _ in pull.reviews if state == "APPROVED"}
+        approvals = {login for login, state, *_ in pull.reviews if state == "APPROVED"}
         return (
             bool(set(self.settings.required_checks) - passed)
             or len(approvals) < self.settings.required_approvals

@@ -64,10 +64,7 @@ class Branches(LessonRequests):
 
     def _close(self, request: LessonRequest, state: State, reason: str) -> None:
         closed = replace(request, state=state, reason=reason, closed=datetime.now(UTC))
-        checked_out = f"branch {request.ref}" in self.remote.git.entries(
-            "worktree", "list", "--porcelain", "-z"
-        )
-        keep = checked_out and not self.remote.name
+        keep = self.remote.work_tree_on(request.ref)
         self._write(closed, {} if keep else {request.ref: Move(request.head, None)})
 
     def _as_it_stands(self, entry: _Entry, tip: str | None, base: str) -> LessonRequest:

@@ -1,6 +1,7 @@
 """Files kept in a ref on the remote, changed by compare-and-swap."""
 
 import random
+import secrets
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -54,7 +55,9 @@ class RefStore:
         changes = {path: content for path, content in edit(files).items() if content != files.get(path)}
         moves = dict(also)
         if changes:
-            commit = self.remote.git.commit([seen] if seen else [], changes, message, anonymous())
+            # Two writers who made the same change would otherwise make the same commit, and both win.
+            unique = f"{message}\n\n{secrets.token_hex(8)}\n"
+            commit = self.remote.git.commit([seen] if seen else [], changes, unique, anonymous())
             moves[self.ref] = Move(seen, commit)
         if moves:
             self.remote.push(moves)

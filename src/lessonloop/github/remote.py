@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from lessonloop.core.config import Share
 from lessonloop.core.errors import CouldNotRun
@@ -102,6 +103,14 @@ class Remote:
             f"The push to {self.name or 'this clone'} was refused: {_said(done.stdout + done.stderr)}",
             "Check your write access. If the host refuses custom refs, set `share.ref_prefix`.",
         )
+
+    def work_tree_on(self, ref: str) -> Path | None:
+        """Where a person with no remote has this branch checked out; git refuses a push to it."""
+        for entry in [] if self.name else self.git.run("worktree", "list", "--porcelain").split("\n\n"):
+            first, *rest = entry.split("\n")
+            if f"branch {ref}" in rest:
+                return Path(first.removeprefix("worktree "))
+        return None
 
     def _reach(self, *args: str) -> str:
         done = self.git.attempt(*args)

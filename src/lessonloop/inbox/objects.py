@@ -25,7 +25,7 @@ def top_levels(git: Git, commits: Mapping[str, str]) -> dict[str, list[Entry]]:
     small = {
         key: tree for key, tree in zip(commits, trees, strict=True) if tree and tree.size <= MAX_TREE_BYTES
     }
-    listed = {key: _parse(content, len(small[key].sha) // 2) for key, content in git.read(small).items()}
+    listed = {key: parse_tree(content, len(small[key].sha) // 2) for key, content in git.read(small).items()}
     wanted = list({sha for entries in listed.values() for _, sha in entries if sha})
     blobs = dict(zip(wanted, _sizes(git, wanted, "blob"), strict=True))
     return {key: [Entry(name, blobs.get(sha)) for name, sha in entries] for key, entries in listed.items()}
@@ -37,7 +37,7 @@ def _sizes(git: Git, names: list[str], kind: str) -> list[Blob | None]:
     return [Blob(row[0], int(row[2])) if row[1] == kind else None for row in rows]
 
 
-def _parse(tree: bytes, hash_bytes: int) -> list[tuple[str, str]]:
+def parse_tree(tree: bytes, hash_bytes: int) -> list[tuple[str, str]]:
     """Each entry's name, with its object if it is a regular file."""
     entry = re.compile(rb"(\d{1,6}) ([^\0]*)\0(.{%d})" % hash_bytes, re.DOTALL)
     entries, place = [], 0

@@ -14,7 +14,7 @@ from lessonloop.lessons.lesson import Destination
 
 FORMAT = 1
 
-Change = Literal["add", "edit", "escalate", "retire", "other"]
+Kind = Literal["add", "edit", "escalate", "retire", "other"]
 Decision = Literal["accepted", "rejected", "skipped"]
 
 
@@ -23,10 +23,10 @@ class Review(Record, kw_only=True):
 
     format: int
     request: str
-    """The request's key."""
+    """The request's key; empty for a failed draft that was skipped."""
     lesson: str
     destination: Destination | None
-    change: Change
+    change: Kind
     decision: Decision
     edited: bool
     seconds: Natural

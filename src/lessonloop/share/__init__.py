@@ -1,0 +1,1 @@
+"""Letting proposals leave the laptop."""
