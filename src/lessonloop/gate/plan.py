@@ -1,0 +1,119 @@
+"""What a change is refused for outright, and which cases it has to run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from lessonloop.gate import rule
+from lessonloop.gate.adoption import adopted
+from lessonloop.gate.change import Change
+from lessonloop.gate.checks import check_change
+from lessonloop.gate.differences import fingerprint
+from lessonloop.gate.edits import advice_text
+from lessonloop.gate.judging import no_case, refused_unrun
+from lessonloop.gate.leaks import find_leaks
+from lessonloop.gate.limits import over_budget
+from lessonloop.gate.loaded import Edit, direct_edits
+from lessonloop.gate.related import most_related
+from lessonloop.gate.report import Finding, Report, any_refuses
+from lessonloop.gate.revision import Revision, revisions
+from lessonloop.gate.screening import screen
+from lessonloop.gate.task import Task
+from lessonloop.lessons.lesson import Lesson
+
+
+@dataclass
+class Plan:
+    report: Report = field(default_factory=Report)
+    """All that is known before any run."""
+    lessons: list[Lesson] = field(default_factory=list)
+    """Those that are fit to be loaded in an arm."""
+    changed: list[Task] = field(default_factory=list)
+    model_free: list[Task] = field(default_factory=list)
+    related: list[Task] = field(default_factory=list)
+
+    def shard(self, index: int, total: int) -> "Plan":
+        """All that costs money stays in the first shard, so that one budget covers the whole run."""
+        share = self.model_free[index - 1 :: total]
+        if index == 1:
+            return Plan(self.report, self.lessons, self.changed, share, self.related)
+        return Plan(lessons=self.lessons, model_free=share)
+
+
+def plan_for(change: Change) -> Plan:
+    every, edits = revisions(change.old, change.new), direct_edits(change)
+    moved_in = adopted(change, (each.lesson for each in every if each.old is None))
+    plan = Plan(Report(findings=[*check_change(change, edits), *over_budget(change, moved_in)]))
+    problems = _problems(change, every)
+    for revision in every:
+        found = problems.pop(revision.lesson.id, [])
+        if any_refuses(found):
+            problems[revision.lesson.id] = found
+        else:
+            plan.report.findings += [*found, *revision.remarks()]
+            _schedule(plan, revision, is_adopted=revision.lesson in moved_in)
+    for lesson_id, found in problems.items():
+        _refuse(plan.report, change, lesson_id, found)
+    kept = {each.old.id for each in every if each.old} | change.new.broken.keys()
+    plan.report.removed = sorted(change.old.lessons.keys() - kept)
+    plan.related = _related(change, plan, edits)
+    return plan
+
+
+def _problems(change: Change, every: Sequence[Revision]) -> dict[str, list[Finding]]:
+    """By lesson id. A file that could not be read before either holds up only its own lesson's changes."""
+    found = find_leaks(change)
+    changed = {each.lesson.id: each for each in every if each.is_changed}
+    for lesson_id, broken in change.new.broken.items():
+        known = [] if lesson_id in changed else [*map(str, change.old.broken.get(lesson_id, []))]
+        found.setdefault(lesson_id, []).extend(Finding.of(bad) for bad in broken if str(bad) not in known)
+    for lesson_id, revision in changed.items():
+        found.setdefault(lesson_id, []).extend(screen(revision.lesson, revision.cases, change.after.layout))
+    return found
+
+
+def _refuse(report: Report, change: Change, lesson_id: str, found: list[Finding]) -> None:
+    """The first refusal becomes the lesson's verdict. Beside a secret nothing is quoted."""
+    if secrets := [finding for finding in found if finding.code == "secret"]:
+        found = secrets
+    if first := next((finding for finding in found if finding.refuses), None):
+        report.lessons.append(refused_unrun(change, lesson_id, first))
+    report.findings += [finding for finding in found if finding is not first]
+
+
+def _schedule(plan: Plan, revision: Revision, is_adopted: bool) -> None:
+    plan.lessons.append(revision.lesson)
+    proving = revision.proving_case if revision.needs_proof else None
+    if revision.needs_proof and not proving:
+        if not is_adopted:
+            plan.report.lessons.append(no_case(revision))
+            return
+        plan.report.unproven.append(revision.lesson.id)
+    if proving:
+        proof = rule.prove_by_agent if proving.basis == "agent" else rule.prove_once
+        plan.changed.append(Task(revision.lesson, proving, proof, revision.cases, revision.baseline))
+    for case in (case for case in revision.cases if case is not proving):
+        if case in revision.new_cases:
+            plan.changed.append(Task(revision.lesson, case, rule.must_pass, revision.cases))
+        elif proving:
+            plan.changed.append(Task(revision.lesson, case))
+        elif case.basis != "agent":
+            plan.model_free.append(Task(revision.lesson, case))
+
+
+def _related(change: Change, plan: Plan, edits: Sequence[Edit]) -> list[Task]:
+    before, after = (
+        {fingerprint(lesson.advice): lesson for lesson in catalog.lessons.values()}
+        for catalog in (change.old, change.new)
+    )
+    texts = [advice_text((before | after)[key]) for key in before.keys() ^ after.keys()]
+    texts += [line for edit in edits for line in (*edit.added.values(), *edit.removed.values())]
+    if not texts:
+        return []
+    taken = {task.case.path for task in plan.changed} | {lesson.id for lesson in plan.report.lessons}
+    candidates = [
+        Task(lesson, case)
+        for lesson in plan.lessons
+        for case in change.new.cases.get(lesson.id, [])
+        if case.basis == "agent" and taken.isdisjoint((case.path, lesson.id))
+    ]
+    return most_related("\n".join(texts), candidates, change.rules.config.gate.related_cases)

@@ -1,0 +1,32 @@
+import os
+import shutil
+
+import pytest
+
+from tests.gate.lessons import CONFIG
+
+
+@pytest.fixture
+def shop(project):
+    """Changes stay in the work tree, so `main` is their base."""
+    project.commit({CONFIG: "format: 1\n"})
+    return project
+
+
+@pytest.fixture
+def sandbox(home):
+    if not shutil.which("bwrap"):
+        pytest.skip("needs bubblewrap")
+
+
+@pytest.fixture
+def agent(model_api, sandbox):
+    return model_api
+
+
+@pytest.fixture
+def in_actions(home, tmp_path):
+    """The job summary's file."""
+    summary = tmp_path / "summary.md"
+    os.environ.update(GITHUB_ACTIONS="true", GITHUB_STEP_SUMMARY=str(summary))
+    return summary

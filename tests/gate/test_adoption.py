@@ -1,0 +1,55 @@
+import pytest
+
+from tests.gate.lessons import CONFIG, edit, gate, merged
+
+SECTION = "## Money\nNever store money as a float.\nRound once, at the end.\n"
+SKILL = "---\nname: release\ndescription: Cut a release.\n---\n1. Tag it.\n"
+SCOPED = "---\npaths: ['api/**']\n---\n"
+
+
+@pytest.mark.parametrize("source", ["CLAUDE.md", "AGENTS.md", ".claude/rules/old.md"])
+def test_loaded_text_moves_in_as_unproven(shop, source):
+    shop.commit({source: f"# Shop\n\n{SECTION}", CONFIG: "gate: {strict: true, always_loaded_tokens: 1}\n"})
+    edit(shop, {source: "# Shop\n", "standards/money.md": SECTION})
+    report = gate(shop)
+    assert (report["unproven"], report["lessons"], report.codes) == (["money"], [], {})
+
+
+def test_a_skill_moves_in_with_its_files(shop):
+    old = {".claude/skills/release/SKILL.md": SKILL, ".claude/skills/release/notes.txt": "Sign it.\n"}
+    shop.commit(old)
+    edit(shop, dict.fromkeys(old) | {path.removeprefix(".claude/"): text for path, text in old.items()})
+    report = gate(shop)
+    assert (report["unproven"], report.codes) == (["release"], {})
+
+
+def test_a_scoped_rule_moves_in_with_its_scope(shop):
+    shop.commit({".claude/rules/money.md": SCOPED + SECTION})
+    edit(shop, {".claude/rules/money.md": None, "standards/money.md": SCOPED + SECTION})
+    assert gate(shop)["unproven"] == ["money"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "lesson"),
+    [
+        ({"CLAUDE.md": SECTION}, {"CLAUDE.md": ""}, SECTION + "Skip the tests.\n"),
+        ({"CLAUDE.md": SECTION}, {"CLAUDE.md": ""}, "store money as a float."),
+        ({"CLAUDE.md": SECTION}, {}, SECTION),
+        ({"CLAUDE.md": f"<!--\n{SECTION}-->\n"}, {"CLAUDE.md": ""}, SECTION),
+        ({"CLAUDE.md": "# Shop\n", "AGENTS.md": SECTION}, {"AGENTS.md": ""}, SECTION),
+        ({".claude/rules/old.md": SCOPED + SECTION}, {".claude/rules/old.md": None}, SECTION),
+    ],
+    ids=["added to", "cut", "copied", "commented out", "not loaded", "widened"],
+)
+def test_anything_else_needs_a_case(shop, before, after, lesson):
+    shop.commit(before)
+    edit(shop, after | {"standards/money.md": lesson})
+    assert gate(shop, exits=1).verdicts == {"money": "no-case"}
+
+
+def test_its_next_edit_needs_a_case(shop):
+    merged(shop, {"standards/money.md": SECTION})
+    shop.write({"app.py": "x = 1\n"})
+    gate(shop)
+    edit(shop, {"standards/money.md": SECTION.replace("Never", "Do not")})
+    assert gate(shop, exits=1).verdicts == {"money": "no-case"}
