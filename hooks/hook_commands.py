@@ -33,7 +33,8 @@ _PROSE_OPTIONS = {"-m", "--message", "--title", "--body", "--description", "--co
 
 class Command:
     def __init__(self, simple: Simple) -> None:
-        words = simple.words[_count_leading(simple.words, _KEYWORDS) :]
+        words = simple.words[2:] if simple.words[:1] == ["function"] else simple.words
+        words = words[_count_leading(words, _KEYWORDS) :]
         assigned = _count_assignments(words)
         self.assignments = " ".join(_hide(word) for word in words[:assigned])
         self.operator = simple.operator
@@ -49,7 +50,12 @@ class Command:
 
 
 def commands_in(line: str, nesting: int = 0) -> list[Command]:
-    commands = [Command(simple) for simple in split(line)]
+    simples = split(line)
+    for at, simple in enumerate(simples[:-1]):
+        if simple.operator == "|":  # as in `echo ... | sh` and `cat <<EOF | sh`
+            printed = {"echo": [" ".join(simple.words[1:])], "cat": simple.stdin[:1]}
+            simples[at + 1].stdin += printed.get(_name(simple.words), [])
+    commands = [Command(simple) for simple in simples]
     scripts = [script for command in commands for script in command.scripts if nesting < MAX_NESTING]
     return commands + [inner for script in scripts for inner in commands_in(script, nesting + 1)]
 

@@ -98,7 +98,7 @@ def test_a_newer_format_is_neither_written_to_nor_read(hooks):
 ODD_INPUT = {
     "empty": b"",
     "binary": bytes(range(256)) * 10,
-    "list": b'["tool_input", "tool_name", "bash", "pip install", "PostToolUseFailure", "error", "schema is stale"]',
+    "list": b'["tool_input", "tool_name", "bash pip install", "error", "schema is stale"]',
     "deep": b'{"tool_name":"Bash","tool_input":"pip install","error":' + b"[" * 100_000,
     "types": json.dumps({"tool_name": ["Bash"], "tool_input": "pip install", "error": 1}).encode(),
     "huge": call(tool="Write", content="word " * 2_000_000),

@@ -51,6 +51,8 @@ def _parse(path: str, text: str) -> dict[str, Any]:
         parsed = json.loads(text)
     except json.JSONDecodeError as error:
         raise BadFile(path, f"not JSON: {error.msg}.", remedy, error.lineno) from None
+    except RecursionError:
+        raise BadFile(path, "nested too deeply.", remedy) from None
     if not isinstance(parsed, dict):
         raise BadFile(path, "not a JSON object.", remedy)
     return parsed

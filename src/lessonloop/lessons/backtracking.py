@@ -4,6 +4,7 @@ The pattern becomes an automaton with a state for each character that it matches
 one text can go round a loop in two ways, and a high power where many loops in a row share their characters.
 """
 
+import re
 import string
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
@@ -15,16 +16,16 @@ from lessonloop.lessons.regex_tree import REPEATS, Node, accepts, parse, walk
 
 T = TypeVar("T")
 
-MAX_UNROLLED = 8
 MAX_STATES = 2000
 MAX_LOOP_STATES = 150
 MAX_OVERLAP = 3
 """Two loops that share characters count 2 if they touch and 1 if not; a loop at the very start counts 1."""
 
+_ONE_CHARACTER = ("LITERAL", "NOT_LITERAL", "ANY", "IN")
 _NAMING = ("LITERAL", "NOT_LITERAL", "RANGE")
 
 
-class TooLarge(Exception):
+class TooManyWays(Exception):
     pass
 
 
@@ -32,7 +33,7 @@ def can_hang(pattern: str) -> bool:
     try:
         automaton = _Automaton(pattern)
         loops = automaton.loops()
-    except TooLarge:
+    except TooManyWays:
         return True
     return any(map(automaton.is_ambiguous, loops)) or automaton.overlap(loops) > MAX_OVERLAP
 
@@ -55,6 +56,12 @@ def _times(ways: Counter[int], factor: int) -> Counter[int]:
     return Counter({state: min(2, number * factor) for state, number in ways.items()})
 
 
+def _is_short(least: int, most: int, nodes: list[Node]) -> bool:
+    """Whether a repeat is written out in full. Any other counts as a loop with no end."""
+    is_plain = all(kind in _ONE_CHARACTER for kind, _ in nodes)
+    return most <= (3 if not is_plain else 64 if least == most else 8)
+
+
 def _reachable(starts: Iterable[T], step: Callable[[T], Iterable[T]]) -> set[T]:
     seen = set(starts)
     pending = list(seen)
@@ -70,7 +77,7 @@ class _Automaton:
         tree = parse(pattern)
         named = [value[0] if kind == "RANGE" else value for kind, value in walk(tree) if kind in _NAMING]
         self.alphabet = {*string.printable, "é", "€", *map(chr, named)}
-        self.ignores_case = "(?i" in pattern
+        self.flags = "".join(re.findall(r"\(\?([a-z]+)", pattern))
         self.characters: list[frozenset[str]] = []
         self.next: dict[int, Counter[int]] = defaultdict(Counter)
         self.repeated: set[int] = set()
@@ -91,7 +98,7 @@ class _Automaton:
 
     def part(self, node: Node) -> _Part:
         kind, value = node
-        if kind in ("LITERAL", "NOT_LITERAL", "ANY", "IN"):
+        if kind in _ONE_CHARACTER:
             return self.state(node)
         if kind in ("BRANCH", "GROUPREF_EXISTS"):
             return reduce(_either, map(self.sequence, value))
@@ -104,20 +111,24 @@ class _Automaton:
 
     def state(self, node: Node) -> _Part:
         if len(self.characters) >= MAX_STATES:
-            raise TooLarge
+            raise TooManyWays
         found = {chr(node[1])} if node[0] == "LITERAL" else {c for c in self.alphabet if accepts(node, c)}
-        self.characters.append(frozenset(map(str.lower, found) if self.ignores_case else found))
+        if node[0] == "ANY" and "s" in self.flags:
+            found.add("\n")
+        self.characters.append(frozenset(map(str.lower, found) if "i" in self.flags else found))
         only = Counter([len(self.characters) - 1])
         return _Part(only, only, 0)
 
     def repeat(self, least: int, most: int, nodes: list[Node]) -> _Part:
-        if most <= MAX_UNROLLED or (least == most and most <= 64):
+        if _is_short(least, most, nodes):
             tail = _Part()
             for _ in range(most - least):
                 tail = _either(self.join(self.sequence(nodes), tail), _Part())
             return self.join(self.sequence(nodes * least), tail)
         before = len(self.characters)
         body = self.sequence(nodes)
+        if body.empty and least > 1:  # as in `(a?){30}`, where any of the 30 may take an `a`
+            raise TooManyWays
         self.join(body, body)
         self.repeated.update(range(before, len(self.characters)))
         return _Part(body.first, body.last, int(least == 0 or body.empty > 0))
@@ -125,7 +136,7 @@ class _Automaton:
     def loops(self) -> list[frozenset[int]]:
         """The outermost loops, from left to right."""
         if len(self.repeated) > MAX_LOOP_STATES:
-            raise TooLarge
+            raise TooManyWays
         reach = {state: _reachable(self.next[state], self.next.__getitem__) for state in self.repeated}
         found = {frozenset(other for other in reach[s] & self.repeated if s in reach[other]) for s in reach}
         return sorted(filter(None, found), key=min)

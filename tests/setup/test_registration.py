@@ -1,0 +1,53 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lessonloop.capture.registration import EVENTS, missing_hooks, with_hooks, without_hooks
+from lessonloop.core.errors import BadFile
+from lessonloop.core.layout import Layout
+
+OWN = {"matcher": "Bash", "hooks": [{"type": "command", "command": "python3 hooks/guard.py"}]}
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text('ab"\\{},: é\n'),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["hooks", "a"]), inner),
+    max_leaves=6,
+)
+
+
+@given(
+    st.dictionaries(st.text('ab"}é', max_size=3), VALUES, min_size=1, max_size=4),
+    st.sampled_from([None, 2, 4, "\t"]),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from(["utf-8", "utf-8-sig"]),
+)
+def test_adding_and_removing_leaves_every_other_byte(settings, indent, newline, encoding):
+    before = (
+        (json.dumps(settings, indent=indent, ensure_ascii=False) + "\n")
+        .replace("\n", newline)
+        .encode(encoding)
+    )
+    after = with_hooks(before, Layout())
+    assert {key: value for key, value in json.loads(after).items() if key != "hooks"} == settings
+    assert missing_hooks(after, Layout()) == []
+    assert with_hooks(after, Layout()) == after
+    assert without_hooks(after) == before
+
+
+def test_other_hooks_stay_and_older_entries_of_ours_are_replaced():
+    own = {"hooks": {"PreToolUse": [OWN], "Stop": []}, "model": "opus"}
+    old = with_hooks(json.dumps(own).encode(), Layout("old"))
+    assert missing_hooks(old, Layout()) == list(EVENTS)
+    new = with_hooks(old, Layout())
+    assert b"old" not in new
+    assert json.loads(new)["hooks"]["PreToolUse"][0] == OWN
+    assert json.loads(without_hooks(new)) == own
+
+
+@pytest.mark.parametrize(
+    "settings", [b'{\n"a": 1,\n}', b"// mine\n{}", b"[]", b'{"hooks": []}', b"[" * 100_000]
+)
+def test_settings_that_cannot_be_read_are_refused_by_name(settings):
+    with pytest.raises(BadFile, match=r"\.claude/settings\.json:\d"):
+        with_hooks(settings, Layout())
