@@ -1,0 +1,1 @@
+"""The weekly job: many proposals become a few tried lessons, each on its own branch."""

@@ -1,0 +1,96 @@
+"""A change to one lesson that waits for a pull request. The weekly job and the audit both make them."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+import msgspec
+
+from lessonloop.core.files import Changes
+from lessonloop.core.repo import Snapshot
+from lessonloop.core.schema import Natural, Record
+from lessonloop.core.text import clip
+from lessonloop.lessons.catalog import Catalog, read_catalog
+from lessonloop.lessons.lesson import ID, Evidence
+
+Action = Literal["add", "extend", "escalate", "retire", "prove"]
+Name = Annotated[str, msgspec.Meta(pattern=rf"^{ID.pattern}\Z")]
+"""Safe as a path, a ref and a word in a title."""
+
+NOTE_LIMIT = 1500
+
+
+class Note(Record):
+    """A part of the pull request's body. The text is shown as text, whatever it holds."""
+
+    heading: Annotated[str, msgspec.Meta(pattern=r"^[A-Z][A-Za-z ,]{0,60}\Z")]
+    text: Annotated[str, msgspec.Meta(max_length=NOTE_LIMIT)]
+
+
+def note(heading: str, *parts: str) -> tuple[Note, ...]:
+    """A note of those parts that are not empty; none where all are."""
+    text = "\n".join(part.strip() for part in parts if part.strip())
+    return (Note(heading, clip(text, NOTE_LIMIT)),) if text else ()
+
+
+class Draft(Record, kw_only=True):
+    id: Name
+    """Its branch is `lessonloop/<id>`."""
+    action: Action
+    lesson: Name
+    replaces: Name | None = None
+    """A lesson that this one contradicts, and removes."""
+    weight: Natural
+    """Heavier drafts go first."""
+    evidence: Evidence | None = None
+    files: dict[str, str | None]
+    """Lessons and cases only; `None` deletes. Generated files are made when it is published."""
+    written_over: str
+    """The `fingerprint` of those paths before the change."""
+    notes: Annotated[tuple[Note, ...], msgspec.Meta(max_length=20)] = ()
+
+    @property
+    def changes(self) -> Changes:
+        return {path: None if text is None else text.encode() for path, text in self.files.items()}
+
+    @property
+    def lessons(self) -> set[str]:
+        return {self.lesson, self.replaces or self.lesson}
+
+    def fits(self, base: Snapshot) -> bool:
+        """False once someone has changed a file that this would overwrite."""
+        return fingerprint(base, self.files) == self.written_over
+
+    def with_notes(self, notes: Iterable[Note]) -> "Draft":
+        return msgspec.structs.replace(self, notes=(*self.notes, *notes))
+
+
+def fingerprint(base: Snapshot, paths: Iterable[str]) -> str:
+    contents = [(path, base.files.get(path)) for path in sorted(paths)]
+    return hashlib.sha256(msgspec.json.encode(contents)).hexdigest()[:16]
+
+
+def change_id(lesson_id: str, change: str) -> str:
+    """The id of a draft that changes a merged lesson, such as `<lesson>-retire`."""
+    if len(lesson_id) + len(change) >= 64:
+        lesson_id = lesson_id[: 57 - len(change)] + hashlib.sha256(lesson_id.encode()).hexdigest()[:6]
+    return f"{lesson_id}-{change}"
+
+
+def belongs_to(base: Snapshot, lesson_id: str, path: str) -> bool:
+    """Whether `path` is where a lesson of this id, or one of its cases, is kept."""
+    layout = base.layout
+    files = (layout.lesson_path(kind, lesson_id) for kind in ("standard", "known-case", "guard"))
+    folders = (layout.path(f"skills/{lesson_id}/"), f"{layout.evals}/{lesson_id}/")
+    return path[:-3] + path[-3:].lower() in files or path.startswith(folders)
+
+
+def catalog_of(snapshot: Snapshot, lesson_id: str) -> Catalog:
+    """One lesson and its cases, without reading the others."""
+    own = {path: content for path, content in snapshot.files.items() if belongs_to(snapshot, lesson_id, path)}
+    return read_catalog(Snapshot(snapshot.layout, own))
+
+
+def removal(base: Snapshot, lesson_id: str) -> dict[str, str | None]:
+    """The files of a draft that removes a lesson with its cases."""
+    return {path: None for path in base.files if belongs_to(base, lesson_id, path)}

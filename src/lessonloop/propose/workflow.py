@@ -1,0 +1,3 @@
+"""The workflow that runs the weekly job."""
+
+PATH = ".github/workflows/lessonloop-weekly.yml"
