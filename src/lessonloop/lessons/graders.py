@@ -54,9 +54,10 @@ class CallPattern(Record):
 
 class _Grader(Record, kw_only=True, tag_field="type"):
     name: str = ""
-    # Read so that `claude plugin eval` cases load. Here every grader must pass, in both arms alike.
     weight: float = 1
+    """Read so that `claude plugin eval` cases load. Here every grader must pass."""
     arm: str = ""
+    """`with-only` leaves the grader out of the arm without the lesson."""
 
     @property
     def label(self) -> str:

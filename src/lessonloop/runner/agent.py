@@ -1,6 +1,7 @@
 """An agent case: the real client works on the prompt, and what it did is graded."""
 
 import dataclasses
+import secrets
 from dataclasses import dataclass
 from pathlib import Path
 from shlex import quote
@@ -16,7 +17,7 @@ from lessonloop.runner.grading import Grading, asks_for_created_files
 from lessonloop.runner.judge import Judge
 from lessonloop.runner.matcher import Matcher
 from lessonloop.runner.placement import lessons_in_place
-from lessonloop.runner.relay import SOCKET, Relay, Ticket
+from lessonloop.runner.relay import Relay, Ticket
 from lessonloop.runner.run import BrokenCase, Run
 from lessonloop.runner.shell import Done
 from lessonloop.runner.trace import Trace, read_trace
@@ -36,8 +37,7 @@ class Agent:
             lessons_in_place(workspace, arm) as team_settings,
             self.relay.ticket(budget) as ticket,
         ):
-            settings = client.settings(client.hooks_for(arm), team_settings, workspace.box.project)
-            done = self._start(workspace, execution, settings, ticket)
+            done = self._start(workspace, execution, client.hooks_for(arm), team_settings, ticket)
         trace = read_trace(done.output)
         _check_ending(trace, done, ticket)
         graders = [grader for grader in workspace.case.spec.graders if arm.has_subject or _is_fair(grader)]
@@ -47,20 +47,20 @@ class Agent:
         run = Run("fail" if problem else "pass", problem or "", actions, trace.last_message, tuple(created))
         return _out_of_turns(run, execution, graders) if trace.ending == "error_max_turns" else run
 
-    def _start(self, workspace: Workspace, execution: Execution, settings: bytes, ticket: Ticket) -> Done:
+    def _start(
+        self, workspace: Workspace, execution: Execution, hooks: list[str], team_settings: str, ticket: Ticket
+    ) -> Done:
         box, model = workspace.box, self.relay.model
-        env = client.environment(model, f"{box.own}/claude") | {"ANTHROPIC_API_KEY": ticket.token}
-        if self.relay.url:
-            env["ANTHROPIC_BASE_URL"] = self.relay.url
-        else:
-            env |= {
-                "ANTHROPIC_BASE_URL": "http://localhost",
-                "ANTHROPIC_UNIX_SOCKET": f"{box.shared}/{SOCKET}",
-            }
+        own = f"{box.own}/{secrets.token_hex(4)}"  # a name that the scaffold could not know
+        if hooks:  # copied, since they write down what a session has been told already
+            copy = f"mkdir {quote(own)} && cp -Rp {quote(box.shared)}/hooks {quote(own)}"
+            workspace.arrange(copy, "Adding the hooks")
+        env = client.environment(model, own) | self.relay.variables(ticket, box.shared)
+        settings = client.settings(hooks, team_settings, box.project, f"{own}/hooks")
         with workspace.given("client", {"prompt": execution.prompt.encode(), "settings": settings}) as folder:
             words = [str(self.program), *client.options(execution, model), f"--settings={folder}/settings"]
             done = workspace.start(words, "The agent", execution.timeout_seconds, env, f"{folder}/prompt")
-        workspace.arrange(f"rm -rf {quote(box.own)}/claude", "Removing the client's files")
+        workspace.arrange(f"rm -rf {quote(own)}", "Removing the client's files")
         return done
 
 
@@ -78,6 +78,8 @@ def _check_ending(trace: Trace, done: Done, ticket: Ticket) -> None:
 
 def _is_fair(grader: Grader) -> bool:
     """To ask for the skill itself would fail every run that lacks it, however useless the skill."""
+    if grader.arm == "with-only":
+        return False
     if isinstance(grader, ToolOrder):
         return all(pattern.tool.lower() != "skill" for pattern in grader.patterns)
     return not (isinstance(grader, ToolUsed) and grader.tool.lower() == "skill")

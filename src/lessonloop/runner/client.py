@@ -11,10 +11,6 @@ from lessonloop.capture.registration import EVENTS
 from lessonloop.lessons.case import Execution
 from lessonloop.runner.admission import MAX_OUTPUT_TOKENS
 from lessonloop.runner.arm import Arm
-from lessonloop.runner.hooks import RULES
-
-HOOKS = f"{RULES}/hooks"
-"""Where our copies of the hooks lie during a run. They find their rules by looking upwards."""
 
 PYTHON = Path(sys.executable).resolve()
 _HOOK_FOR = {"guard": "guard", "known-case": "recall"}
@@ -62,13 +58,13 @@ def hooks_for(arm: Arm) -> list[str]:
     return sorted({_HOOK_FOR[one.destination] for one in arm.lessons if one.destination in _HOOK_FOR})
 
 
-def settings(hooks: Iterable[str], team_settings: str, project: str) -> bytes:
+def settings(hooks: Iterable[str], team_settings: str, project: str, hook_folder: str) -> bytes:
     """Of the team's settings only the deny rules are kept: the rest can run code, and so fake a proof."""
     try:
         deny = msgspec.json.decode(team_settings, type=_TeamSettings).permissions.deny
     except msgspec.DecodeError:
         deny = []
-    registered = {event: [{"hooks": [_entry(name, project)]}] for name in hooks for event in EVENTS[name]}
+    registered = {event: [{"hooks": [_entry(name, hook_folder)]}] for name in hooks for event in EVENTS[name]}
     # With no sandbox, the folders above the workspace are the person's own.
     above = [
         f"{folder.as_posix().rstrip('/')}/{name}" for folder in Path(project).parents for name in _MEMORY
@@ -78,11 +74,11 @@ def settings(hooks: Iterable[str], team_settings: str, project: str) -> bytes:
     ).encode()
 
 
-def _entry(hook: str, project: str) -> dict[str, object]:
+def _entry(hook: str, folder: str) -> dict[str, object]:
     """Our own interpreter, by its path: a scaffold could put another `python3` first on PATH."""
     start = f"import sys;sys.path.append(sys.argv[1]);import {hook};{hook}.main()"
     return {
         "type": "command",
         "command": str(PYTHON),
-        "args": ["-I", "-S", "-c", start, f"{project}/{HOOKS}"],
+        "args": ["-I", "-S", "-c", start, folder],
     }

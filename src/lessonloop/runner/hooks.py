@@ -3,6 +3,7 @@
 They are always the installed program's own copies, so that a change cannot prove itself by editing `hooks/`.
 """
 
+import compileall
 import json
 import re
 import threading
@@ -24,11 +25,17 @@ SECONDS = 30
 _PROGRAM = """
 import io, os, sys
 sys.path.append(os.path.abspath("hooks"))
+questions = sys.stdin  # or replacing it would close it
 def answer(hook, payload):
     sys.stdin = io.TextIOWrapper(io.BytesIO(payload.encode()))
     __import__(hook).main()
-keep_open = sys.stdin
 """
+
+
+def copy_hooks(folder: Path) -> None:
+    """For agents' runs. Compiled now, since each run works on a copy of its own."""
+    write_files(folder, shipped.matching("hooks/*.py"))
+    compileall.compile_dir(folder / "hooks", quiet=2)
 
 
 class Hooks:

@@ -1,41 +1,31 @@
 """Puts an arm's lessons into a workspace for the agent, and takes them out again before grading."""
 
-import compileall
 import contextlib
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from shlex import quote
 
 from lessonloop.capture.registration import LOCAL_SETTINGS, SETTINGS
-from lessonloop.core import shipped
 from lessonloop.runner.arm import Arm
-from lessonloop.runner.client import HOOKS, hooks_for
-from lessonloop.runner.folders import write_files
 from lessonloop.runner.hooks import RULES
 from lessonloop.runner.workspace import Workspace
-
-
-def share_hooks(shared: Path) -> None:
-    write_files(shared, shipped.matching("hooks/*.py"))
-    compileall.compile_dir(shared / "hooks", quiet=2)
 
 
 @contextlib.contextmanager
 def lessons_in_place(workspace: Workspace, arm: Arm) -> Iterator[str]:
     """Yields the team's settings file, which is set aside meanwhile."""
     files = {**arm.sources(), **arm.generated()}
-    aside, hooks = quote(f"{workspace.box.own}/settings.json"), quote(f"{workspace.box.shared}/hooks")
+    aside = quote(f"{workspace.box.own}/settings.json")
     with workspace.given("lessons", files) as folder:
         steps = [
             f"{{ [ ! -e {SETTINGS} ] || {{ cat {SETTINGS} && mv {SETTINGS} {aside}; }}; }}",
             f"rm -rf {RULES} {LOCAL_SETTINGS}",
             f"cp -R {quote(folder)}/. .",
-            *([f"mkdir -p {RULES}", f"cp -Rp {hooks} {HOOKS}"] if hooks_for(arm) else []),
         ]
         team_settings = workspace.arrange(" && ".join(steps), "Adding the lessons")
     yield team_settings.removeprefix("\ufeff")
     folders = {str(parent) for path in files for parent in PurePosixPath(path).parents[:-1]} | {".claude"}
-    lists = {"files": [RULES, *files], "folders": sorted(folders, reverse=True)}
+    lists = {"files": list(files), "folders": sorted(folders, reverse=True)}
     with workspace.given(
         "lists", {name: "\0".join(paths).encode() for name, paths in lists.items()}
     ) as folder:

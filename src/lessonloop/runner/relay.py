@@ -75,6 +75,11 @@ class Relay(socketserver.ThreadingTCPServer):
         finally:
             del self.tickets[ticket.token]
 
+    def variables(self, ticket: Ticket, socket_folder: str) -> dict[str, str]:
+        """What points the client here. `socket_folder` is as the client sees it."""
+        way = {} if self.url else {"ANTHROPIC_UNIX_SOCKET": f"{socket_folder}/{SOCKET}"}
+        return way | {"ANTHROPIC_API_KEY": ticket.token, "ANTHROPIC_BASE_URL": self.url or "http://localhost"}
+
     def close(self) -> None:
         self.shutdown()
         self.server_close()

@@ -20,12 +20,11 @@ from lessonloop.runner.base import build_base
 from lessonloop.runner.client import PYTHON
 from lessonloop.runner.fit import misfit
 from lessonloop.runner.folders import scratch_folder
-from lessonloop.runner.hooks import Hooks
+from lessonloop.runner.hooks import Hooks, copy_hooks
 from lessonloop.runner.judge import Judge
 from lessonloop.runner.matcher import Matcher
 from lessonloop.runner.meter import RunBudget
 from lessonloop.runner.once import Once
-from lessonloop.runner.placement import share_hooks
 from lessonloop.runner.processes import Processes
 from lessonloop.runner.replay import run_replay
 from lessonloop.runner.repro import Reproduction
@@ -140,7 +139,7 @@ class Runner:
             raise CouldNotRun("An agent case needs an API key.", "Set ANTHROPIC_API_KEY, or leave it to CI.")
         if not (program := _client()):
             raise CouldNotRun("An agent case needs Claude Code.", "Put `claude` on PATH.")
-        share_hooks(self._shared)
+        copy_hooks(self._shared)
         relay = Relay(api_key(), self.settings.models, self._shared if self.confined else None)
         self._parts.callback(relay.close)
         model = Once(lambda: open_model(self.settings.models, self.budget))

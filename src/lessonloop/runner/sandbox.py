@@ -12,6 +12,7 @@ from pathlib import Path
 
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.git import ANONYMOUS
+from lessonloop.core.repo import Repo
 from lessonloop.runner.folders import copy_tree, remove_tree, scratch_folder
 from lessonloop.runner.mounts import mounts, search_path
 from lessonloop.runner.processes import Processes, bare_environment
@@ -151,6 +152,12 @@ class Unconfined:
 
 
 Sandbox = Bubblewrap | Unconfined
+
+
+def check_sandbox(repo: Repo) -> None:
+    """Raises `CouldNotRun`, with the remedy, where no sandbox can be started."""
+    with scratch_folder() as scratch:
+        Bubblewrap(Processes(), scratch, scratch, repo.root, [])
 
 
 def _environment(home: str, temporary: str, repository: Path) -> dict[str, str]:
