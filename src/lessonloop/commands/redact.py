@@ -1,3 +1,5 @@
+import sys
+
 import click
 
 
@@ -18,7 +20,7 @@ def command() -> None:
     except WrongUsage:
         repo = None
     redactor = Redactor.for_repo(repo, repo.snapshot().config.redaction if repo else Redaction())
-    content = click.get_binary_stream("stdin").read()
+    content = sys.stdin.buffer.read()
     if b"\0" in content:
         raise WrongUsage("The input is not UTF-8 text: it holds a NUL byte.", "Convert it to UTF-8.")
     (redacted,) = redactor.for_team([content.decode(errors="surrogateescape")])

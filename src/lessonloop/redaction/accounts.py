@@ -1,84 +1,72 @@
-"""E-mail addresses, and the account names in home folders, prompts and mentions."""
+"""Account names: in home folders, prompts, commands and mentions."""
 
 import re
 from collections.abc import Iterator
 
+from lessonloop.redaction.patterns import any_case, either
 from lessonloop.redaction.spans import Span, after, before, captured
-from lessonloop.redaction.words import is_english, is_proper, is_technical_phrase, pieces
+from lessonloop.redaction.words import TOOLS, is_english, is_proper, is_technical_phrase, listed, pieces
 
-_AT_DOMAIN = re.compile(r"@((?:[^\W_][\w-]{0,62}+\.){1,8}[^\W\d_]{2,24})(?![\w(-])")
-_MAILBOX = re.compile(r"(?<![\w.+%-])\w(?:[\w.+%-]|'(?=\w)(?<=\b\w')){0,63}+$")
-_SPELT_OUT = re.compile(
-    r"(?<![\w.+-])[\w.+-]{1,64}+ ?[\[(]at[\])] ?[\w-]{1,63}+(?:(?:\.| ?[\[(]dot[\])] ?)[a-z]{2,24}){1,3}"
+FILE_NAME = re.compile(
+    r"\.(?:png|jpe?g|gif|svg|webp|service|socket|timer|[jt]s|json|ya?ml|txt|patch|tgz|toml|lock|cfg|conf)$"
 )
-_NOBODYS_MAILBOX = re.compile(r"git|hg|(?:no|do-?not)[-_]?reply", re.I)
-_NOBODYS_DOMAIN = re.compile(
-    r"""(?:.*\.)?(?:example(?:\.\w+)?|test|invalid|localhost|openssh\.com|libssh\.org)
-      | .*\.(?:png|jpe?g|gif|svg|webp|service|socket|timer|js|ts|json|ya?ml|txt|x|patch|tgz)""",
-    re.X | re.I,
-)
+_MACHINE_ACCOUNTS = listed("accounts")
+_INITIAL_AND_NAME = re.compile(r"[a-z][._-][a-z]{2,}$")
 
 _LOGIN = r"([^\W\d][\w.-]{0,38}[^\W_])"
 _HOME_FOLDERS = [
-    re.compile(
-        r"""(?:Users|users(?=\\)|Documents and Settings)[\\/]{1,4}((?:[\w.'-]{1,30} ){1,2}[\w.'-]{1,30})(?=[\\/])"""
-    ),
-    re.compile(rf"(?:/home|/Users|\\[Uu]sers|\\home|/c/users|/var/mail|/run/media)[\\/]{{1,4}}{_LOGIN}"),
-    re.compile(r"-(?:Users|home)(?<![\w-]-home)(?<![a-z-]-Users)-(\w{2,39})-"),
-    re.compile(rf"pytest-of-{_LOGIN}"),
-    re.compile(rf"~(?<![\w~]~){_LOGIN}/"),
-    re.compile(r"[ug]id=\d{3,6}\(([\w.-]{2,39})\)"),
-    re.compile(
-        rf"^(?:\([\w.-]{{1,40}}\) )?\[?{_LOGIN}@[\w.-]{{1,60}}+(?::[~/]| [^\n]{{0,60}}?[$%#](?: |$)| MINGW)",
-        re.M,
-    ),
+    re.compile(pattern, re.MULTILINE)
+    for pattern in (
+        rf"(?:/home|/Users|\\[Uu]sers|\\home|/c/users|/var/mail|/run/media)[\\/]{{1,4}}{_LOGIN}",
+        r"Users[\\/]{1,4}((?:[^\W\da-z][\w.'-]{0,30} ){1,2}[^\W\da-z][\w.'-]{1,30})(?=[\\/])",  # with spaces
+        r"-(?:Users|home)(?<![\w-]-home)(?<![a-z-]-Users)-(\w{2,39})-",  # as Claude Code names a project
+        rf"pytest-of-{_LOGIN}",
+        rf"~(?<![\w~]~){_LOGIN}/",
+        r"[ug]id=\d{3,6}\(([\w.-]{2,39})\)",
+        rf"^(?:\([\w.-]{{1,40}}\) )?\[?{_LOGIN}@[\w.-]{{1,60}}+(?::[~/]| .{{0,60}}?[$%#](?: |$)| MINGW)",
+    )
 ]
+_ROLE = either(r"""
+    user(?:_?name)?|log(?:in|name)|author|assignees?|reviewers?|owner|actor|committer|handle|reporter
+    (?:assigned|reviewed|approved|merged|opened|created|authored|reported|requested|triggered)[ _-](?:by|to)
+""")
+_INTRODUCTION = r"(?:account|i'?m|i am|(?:running|run) as|by|ask|ping|cc|thanks|dm|invited?)"
 _LOGINS = [
-    re.compile(rf"\b(?:ssh|scp|rsync|sftp|mosh)\b[^\n@]{{0,100}} {_LOGIN}@"),
-    re.compile(rf"^[-dl][-rwxsStT]{{9}}[@+.]? +\d+ +{_LOGIN} ", re.M),
-    re.compile(rf"\b(?:TODO|FIXME|NOTE|HACK|XXX|BUG) ?[(\[]@?{_LOGIN}[)\]]"),
-    re.compile(rf"pull request #\d+ from {_LOGIN}/"),
-    re.compile(rf"(?:github|gitlab|twitter|x)\.com/{_LOGIN}(?![\w/-]|\.\w)|linkedin\.com/in/{_LOGIN}"),
-    re.compile(rf"\$ whoami\n{_LOGIN}$", re.M),
-    re.compile(
-        rf"""(?<![a-z])(?:user(?:_?name)?|log(?:in|name)|author|assignees?|reviewers?|owner|actor|committer|handle|reporter
-            |(?:assigned|reviewed|approved|merged|opened|created|authored|reported|requested|triggered)[\ _-](?:by|to))
-            (?:["']?\ ?[:=]\ {{0,9}}\[?["']?|\ ["']?){_LOGIN}(?![\w(@\[]|\.\w)""",
-        re.I | re.X,
-    ),
-    re.compile(rf"(?:publickey|password) for (?:invalid user )?{_LOGIN}(?: from|:)"),
+    any_case(pattern)
+    for pattern in (
+        rf"""(?<![a-z]){_ROLE}(?:["']? ?[:=] {{0,9}}\[?["']?| (?:is )?["'`]?){_LOGIN}(?![\w(@\[-]|\.\w)""",
+        rf"\b{_INTRODUCTION} `?([a-z]{{1,20}}[._-][a-z]{{2,20}}\d{{0,4}})(?![\w(@/-]|\.\w)",
+        rf"(?:logged in|signed in|authenticated)(?: to \S{{1,60}})? (?:as|account) {_LOGIN}",
+        rf"(?:publickey|password) for (?:invalid user )?{_LOGIN}(?: from|:)",
+        rf"\b(?:ssh|scp|rsync|sftp|mosh)\b[^\n@]{{0,100}} {_LOGIN}@",
+        rf"^[-dl][-rwxst]{{9}}[@+.]? +\d+ +{_LOGIN} ",  # ls -l
+        rf"\b(?:TODO|FIXME|NOTE|HACK|XXX|BUG) ?[(\[]@?{_LOGIN}[)\]]",
+        rf"chown (?:-\w+ )?{_LOGIN}[: ]",
+        rf"\$ whoami\n{_LOGIN}$",
+        rf"pull request #\d+ from {_LOGIN}/",
+        rf"\b(?:github|gitlab|twitter|x)\.com/{_LOGIN}(?![\w/-]|\.\w)|linkedin\.com/in/{_LOGIN}",
+    )
 ]
 _MENTION = re.compile(r"@(?<![\w.@/`=-]@)([^\W\d_][\w-]{1,38}+(?:\.[a-z]{2,20}+)?)(?![(/\w]|\.\w| ?=)")
-_MACHINE_ACCOUNTS = frozenset(
-    "alice bob jdoe johndoe linuxbrew jovyan runneradmin you yourname vscode".split()
+_DECORATED = re.compile(r"\s{0,40}(?:@|(?:def|class|async|fun|func|public|private|export) )")
+_OWNER = re.compile(
+    r"(?:git(?:hub|lab)\.com[/:]|origin/|(?:checkout|switch|branch)(?: -[bc])? )([\w.-]{3,39})/([\w-]+)"
 )
-
-
-def emails(text: str) -> Iterator[Span]:
-    for domain in _AT_DOMAIN.finditer(text):
-        lead = before(text, domain.start(), 200)
-        if (mailbox := _MAILBOX.search(lead[-66:])) and _is_somebodys(mailbox[0], domain[1]):
-            if not re.search(r"://[^\s/]*$", lead):
-                yield Span(domain.start() - len(mailbox[0]), domain.end(), "email")
-    if "at]" in text or "at)" in text:
-        yield from (Span(*found.span(), "email") for found in _SPELT_OUT.finditer(text))
-
-
-def _is_somebodys(mailbox: str, domain: str) -> bool:
-    if _NOBODYS_DOMAIN.fullmatch(domain) or domain.endswith((".internal", ".local")):
-        return not is_generic_account(mailbox)
-    return not _NOBODYS_MAILBOX.fullmatch(mailbox)
 
 
 def is_generic_account(name: str) -> bool:
     """Such as `runner`, `ec2-user` or `deploy-bot`: it says nothing about a person."""
-    return name.lower() in _MACHINE_ACCOUNTS or is_technical_phrase(name)
+    if name.lower() in _MACHINE_ACCOUNTS:
+        return True
+    is_short = all(len(word) < 3 for word in pieces(name))
+    return is_technical_phrase(name) and not (is_short or _INITIAL_AND_NAME.match(name))
 
 
 def home_folders(text: str) -> Iterator[Span]:
     for pattern in _HOME_FOLDERS:
         for found in pattern.finditer(text):
-            if not is_generic_account(found[1]) and (" " not in found[1] or found[1].istitle()):
+            name = found[1]
+            if name.lower() not in _MACHINE_ACCOUNTS and (not is_generic_account(name) or is_proper(name)):
                 yield captured(found, "user")
 
 
@@ -86,18 +74,31 @@ def logins(text: str) -> Iterator[Span]:
     for pattern in _LOGINS:
         for found in pattern.finditer(text):
             span = captured(found, "user")
-            if _is_personal(name := text[span.start : span.end]) and name.islower():
+            name = text[span.start : span.end]
+            if name.islower() and not FILE_NAME.search(name) and _is_personal(name):
                 yield span
 
 
 def mentions(text: str) -> Iterator[Span]:
     for found in _MENTION.finditer(text):
         alone = not (before(text, found.start()) + after(text, found.end())).strip()
-        if not alone and _is_personal(found[1]):
+        if _is_personal(found[1]) and not (alone and _DECORATED.match(text, found.end())):
             yield captured(found, "user")
+
+
+def owners(text: str) -> Iterator[Span]:
+    """Of a fork or a branch. Most owners are projects, so this takes only what is spelt like a person."""
+    for found in _OWNER.finditer(text):
+        is_named = _INITIAL_AND_NAME.match(found[1]) or any(map(is_proper, pieces(found[1])))
+        if is_named and _is_personal(found[1]) and found[2].lower() not in TOOLS:
+            yield Span(*found.span(1), "user")
 
 
 def _is_personal(name: str) -> bool:
     """Decorators, variables and roles are made of common words; people's accounts seldom are."""
+    if is_generic_account(name) or re.fullmatch(r"[0-9a-f-]{7,}", name):
+        return False
     words = [word for word in pieces(name) if not is_technical_phrase(word)]
-    return not is_generic_account(name) and any(is_proper(word) or not is_english(word) for word in words)
+    return bool(_INITIAL_AND_NAME.match(name)) or any(
+        is_proper(word) or not is_english(word) for word in words
+    )

@@ -7,7 +7,7 @@ from presidio_analyzer import AnalyzerEngine, EntityRecognizer, RecognizerRegist
 from presidio_analyzer.nlp_engine import NoOpNlpEngine
 
 from lessonloop.redaction import accounts, numbers
-from lessonloop.redaction.names.fields import named_fields
+from lessonloop.redaction.names.fields import listed_people, named_fields
 from lessonloop.redaction.names.model import load_name_model
 from lessonloop.redaction.names.prose import ProseNames
 from lessonloop.redaction.spans import KINDS, Detector, Kind, Span
@@ -26,16 +26,18 @@ class Recognizer(EntityRecognizer):
 
 
 def full_analyzer(fast_pass: Sequence[Detector], tools: Set[str]) -> Detector:
-    """Stock Presidio is never built: it would download a spaCy model, and a suffix list for e-mail addresses."""
-    detectors = [
+    """Stock Presidio is never built: it would download a spaCy model and a list of domain suffixes."""
+    detectors: list[Detector] = [
         *fast_pass,
         accounts.logins,
         accounts.mentions,
+        accounts.owners,
         numbers.cards,
         numbers.ibans,
         numbers.phones,
         numbers.public_addresses,
         named_fields,
+        listed_people,
         ProseNames(load_name_model(), tools),
     ]
     engine = AnalyzerEngine(

@@ -1,6 +1,7 @@
 """Fetches the name model, once. This is the only use of the network in redaction."""
 
 import hashlib
+import os
 import shutil
 from pathlib import Path
 
@@ -40,7 +41,13 @@ def fetch_name_model() -> Path:
     return folder
 
 
+def verify_name_model(folder: Path) -> None:
+    for name in SHA256:
+        _verified(folder / name)
+
+
 def _download(name: str, folder: Path) -> Path:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # Read when the library is imported.
     from huggingface_hub import hf_hub_download
 
     try:
@@ -58,7 +65,7 @@ def _verified(file: Path) -> Path:
     if digest != SHA256[file.name]:
         file.unlink()
         raise CouldNotRun(
-            f"The downloaded {file.name} of {MODEL} does not have the expected checksum, and was deleted.",
-            "Try again; if it stays so, check what stands between you and huggingface.co.",
+            f"{file} does not have the checksum of {MODEL}, and was deleted.",
+            "Run the command again to download it anew.",
         )
     return file

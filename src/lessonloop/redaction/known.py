@@ -4,13 +4,14 @@ import contextlib
 import getpass
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from lessonloop.core import state
 from lessonloop.core.files import as_text
 from lessonloop.core.repo import Repo
 from lessonloop.redaction.accounts import is_generic_account
+from lessonloop.redaction.patterns import either
 from lessonloop.redaction.repeats import with_parts
 from lessonloop.redaction.spans import Kind
 
@@ -18,16 +19,19 @@ PRIVATE_NAMES_VARIABLE = "LESSONLOOP_PRIVATE_NAMES"
 _COMMITS_READ = 5000
 _LEGAL_FORM = re.compile(r",? (?:inc|llc|ltd|limited|corp|corporation|co|gmbh|ag|plc|s\.?a|b\.?v)\.?$", re.I)
 _MANIFEST = re.compile(
-    r"""package\.json|pyproject\.toml|requirements.*\.(?:txt|in)|Pipfile|setup\.cfg|environment\.ya?ml|go\.mod|Cargo\.toml
-      |Gemfile|composer\.json|pom\.xml|build\.gradle(?:\.kts)?|build\.sbt|mix\.exs|pubspec\.yaml|Package\.swift|Podfile
-      |.*\.csproj|Dockerfile.*|(?:docker-)?compose.*\.ya?ml|Makefile|[Jj]ustfile|Brewfile|\.tool-versions|\.?mise\.toml
-      |\.pre-commit-config\.yaml""",
-    re.X,
+    either(r"""
+        package\.json|pyproject\.toml|requirements.*\.(?:txt|in)|Pipfile|setup\.cfg|environment\.ya?ml
+        go\.mod|Cargo\.toml|Gemfile|composer\.json|pom\.xml|build\.gradle(?:\.kts)?|build\.sbt|mix\.exs
+        pubspec\.yaml|Package\.swift|Podfile|.*\.csproj|Dockerfile.*|(?:docker-)?compose.*\.ya?ml
+        Makefile|[Jj]ustfile|Brewfile|\.tool-versions|\.?mise\.toml|\.pre-commit-config\.yaml
+    """)
 )
 _MANIFESTS_READ, _LARGEST_MANIFEST = 200, 200_000
 _NOT_A_DEPENDENCY = re.compile(
     r"(?im)^.*(?:author|maintainer|contributor|description|e-?mail).*$|(?:#|// ).*$"
 )
+_RUNS_OR_INSTALLS = r"npx|bunx|uvx|mix|(?:uv|pipx) run|(?:brew|pip|cargo|gem|npm|apt) install|(?:uv|yarn) add"
+_COMMAND = re.compile(rf"(?:^\$|\b(?:{_RUNS_OR_INSTALLS})) ([a-z]{{3,30}})(?![\w./-])", re.MULTILINE)
 
 
 def private_names_file() -> Path:
@@ -50,8 +54,8 @@ def known_people(repo: Repo | None) -> Iterator[tuple[str, Kind]]:
     with contextlib.suppress(KeyError, OSError):  # A container may run as a user who has no name.
         accounts.add(getpass.getuser())
     for name, email in sorted(_authors(repo)) if repo else ():
-        if "[bot]" not in name and not is_generic_account(name):
-            yield from with_parts(name, "person")
+        if "[bot]" not in name:
+            yield from () if is_generic_account(name) else with_parts(name, "person")
             accounts.add(email.partition("@")[0].rpartition("+")[2])
     yield from ((name, "user") for name in sorted(accounts) if len(name) > 2 and not is_generic_account(name))
 
@@ -72,3 +76,8 @@ def own_tools(repo: Repo) -> set[str]:
     contents = repo.git.read({path: blobs[path] for path in paths if blobs[path].size < _LARGEST_MANIFEST})
     text = _NOT_A_DEPENDENCY.sub("", b"\n".join(contents.values()).decode(errors="replace"))
     return set(re.findall(r"(?<![A-Za-z])[a-z]{3,}", text))
+
+
+def commands_in(texts: Iterable[str]) -> set[str]:
+    """What a text runs or installs is a tool, however much it sounds like a person."""
+    return {name for text in texts for name in _COMMAND.findall(text)}

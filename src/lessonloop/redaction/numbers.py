@@ -29,7 +29,8 @@ _VERSION_LABEL = re.compile(
     r"|(?:upgrad|bump|downgrad|pin|install)\w* [^\n]{0,40})$",
     re.I,
 )
-_PUBLIC_RESOLVERS = frozenset("1.1.1.1 1.0.0.1 8.8.8.8 8.8.4.4 9.9.9.9 1.2.3.4 208.67.222.222".split())
+_ADDRESS_LABEL = re.compile(r"(?:ip|addr(?:ess)?|src|dst|host|client|peer|allow|deny|ssh|ping)\W{1,4}$", re.I)
+_WELL_KNOWN = {"1.1.1.1", "1.0.0.1", "8.8.8.8", "8.8.4.4", "9.9.9.9", "1.2.3.4", "208.67.222.222"}
 
 
 def cards(text: str) -> Iterator[Span]:
@@ -78,12 +79,14 @@ def _is_public(written: str) -> bool:
         address = ipaddress.ip_address(written)
     except ValueError:
         return False
-    return address.is_global and not address.is_multicast and written not in _PUBLIC_RESOLVERS
+    return address.is_global and not address.is_multicast and written not in _WELL_KNOWN
 
 
 def _is_version(found: re.Match[str]) -> bool:
     parts = [int(part) for part in found[0].split(".")]
     if re.match(r":\d|/\d| port", after(found.string, found.end())) or min(parts[:3]) > 30:
         return False
-    is_small = max(parts[:3]) < 20 and 0 in parts
+    is_small = (
+        max(parts[:3]) < 20 and 0 in parts and not _ADDRESS_LABEL.search(before(found.string, found.start()))
+    )
     return is_small or bool(_VERSION_LABEL.search(before(found.string, found.start())))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from lessonloop.redaction.spans import KINDS, Kind, Span
+from lessonloop.redaction.views import views
 from lessonloop.redaction.words import folded
 
 PLACEHOLDER = re.compile(rf"<({'|'.join(KINDS).upper()})_(\d{{1,9}})>")
@@ -28,11 +29,15 @@ class Placeholders:
         return "".join([*pieces, text[done:]])
 
     def _for_value(self, value: str, kind: Kind) -> str:
-        key = value if kind == "secret" else folded(value).replace(" ", "")
+        value = views(value)[-1].text
+        words = [value] if kind == "secret" else folded(value).split()
+        key = "".join(words)
         if key not in self._given:
             label = kind.upper()
             self._highest[label] += 1
             self._given[key] = f"<{label}_{self._highest[label]}>"
+        for word in words if kind == "person" else ():
+            self._given.setdefault(word, self._given[key])  # A first name later on is the same person.
         return self._given[key]
 
 

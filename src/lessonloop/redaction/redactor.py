@@ -1,16 +1,16 @@
 """The one redactor: a fast pass for what goes to a model, and a full pass for what the team sees."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from lessonloop.core.config import Redaction
 from lessonloop.core.repo import Repo
-from lessonloop.redaction import accounts, known
+from lessonloop.redaction import accounts, emails, known
 from lessonloop.redaction.placeholders import Placeholders, outside_placeholders
 from lessonloop.redaction.repeats import Repeats, Spellings
-from lessonloop.redaction.secrets import nearby, shapes, slots, vendors
+from lessonloop.redaction.secrets import hexadecimal, nearby, shapes, slots, stores, vendors
 from lessonloop.redaction.spans import Detector, Kind, Span, merged
 from lessonloop.redaction.views import View, views
 
@@ -20,11 +20,12 @@ RULES: tuple[Detector, ...] = (
     shapes.self_evident,
     shapes.random_tokens,
     slots.filled_slots,
-    slots.cookies,
-    slots.kubernetes_secrets,
+    stores.cookies,
+    stores.kubernetes_secrets,
     nearby.passwords_near_cues,
-    nearby.labelled_hex,
-    accounts.emails,
+    nearby.passwords_pointed_to,
+    hexadecimal.labelled_hex,
+    emails.emails,
     accounts.home_folders,
 )
 # Hiding a value changes the context of its neighbours, so a text is read again until nothing more is found.
@@ -56,7 +57,10 @@ class Redactor:
 
     def for_team(self, texts: Sequence[str]) -> list[str]:
         """Also without anything else that points to a person or a company. Needs the name model."""
-        return self._redact(texts, self._full_pass)
+        # Imported late: Presidio takes a second to import, which the fast pass need not wait for.
+        from lessonloop.redaction.analyzer import full_analyzer
+
+        return self._redact(texts, [full_analyzer(self._fast_pass, self._tools | known.commands_in(texts))])
 
     def leaks(self, text: str) -> list[Leak]:
         """What `for_model` would hide, without quoting it."""
@@ -69,12 +73,8 @@ class Redactor:
         return [*RULES, Spellings(known.known_people(self._repo))]
 
     @cached_property
-    def _full_pass(self) -> Sequence[Detector]:
-        # Imported late: Presidio takes a second to import, which the fast pass need not wait for.
-        from lessonloop.redaction.analyzer import full_analyzer
-
-        tools = known.own_tools(self._repo) if self._repo else set()
-        return [full_analyzer(self._fast_pass, tools | self._keep)]
+    def _tools(self) -> set[str]:
+        return self._keep | (known.own_tools(self._repo) if self._repo else set())
 
     def _redact(self, texts: Sequence[str], detectors: Sequence[Detector]) -> list[str]:
         placeholders = Placeholders(texts)
@@ -87,21 +87,21 @@ class Redactor:
 
     def _find(self, texts: Sequence[str], detectors: Sequence[Detector]) -> list[list[Span]]:
         readings = [views(text) for text in texts]
-        found: list[list[Span]] = [[] for _ in texts]
-        values: dict[str, Kind] = {}
-        for spans, reading in zip(found, readings, strict=True):
-            for view in reading:
-                for span in self._detect(view, detectors):
-                    spans.append(view.in_original(span))
-                    values.setdefault(view.text[span.start : span.end], span.kind)
-        repeats = Repeats(values.items())
-        for text, spans, reading in zip(texts, found, readings, strict=True):
-            # A known value is also sought in the text as it is, in case that `\n` began a name.
+        found = [
+            [(view, span) for view in reading for span in self._detect(view, detectors)]
+            for reading in readings
+        ]
+        repeats = Repeats(
+            {(view.text[start:end], kind): None for each in found for view, (start, end, kind) in each}
+        )
+        for text, reading, findings in zip(texts, readings, found, strict=True):
+            # A known value is also sought in the text as it is, in case that a `\n` began a name.
             for view in reading if reading[0].text is text else [*reading, View.of(text)]:
-                spans += map(view.in_original, self._detect(view, [repeats]))
-                spans += map(view.in_original, outside_placeholders(view.text, self._listed(view.text)))
-        return [merged(spans) for spans in found]
+                findings += [(view, span) for span in self._detect(view, [repeats, self._listed])]
+        return [merged(view.in_original(span) for view, span in findings) for findings in found]
 
-    def _detect(self, view: View, detectors: Sequence[Detector]) -> list[Span]:
-        spans = outside_placeholders(view.text, (span for detect in detectors for span in detect(view.text)))
-        return [span for span in spans if view.text[span.start : span.end].casefold() not in self._keep]
+    def _detect(self, view: View, detectors: Sequence[Detector]) -> Iterator[Span]:
+        spans = (span for detect in detectors for span in detect(view.text))
+        for span in outside_placeholders(view.text, spans):
+            if span.kind == "name" or view.text[span.start : span.end].casefold() not in self._keep:
+                yield span

@@ -1,4 +1,4 @@
-"""What every detector returns."""
+"""What every detector returns, and the ways to look around it."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, get_args
 
 Kind = Literal["secret", "email", "name", "user", "card", "iban", "phone", "ip", "person", "org"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+_PARAGRAPH_END = re.compile(r"\n(?<!:\n)\n")  # After a colon, the next paragraph is what was announced.
 
 
 class Span(NamedTuple):
@@ -43,6 +44,14 @@ def after(text: str, position: int, reach: int = 60) -> str:
     return text[position : position + reach].partition("\n")[0]
 
 
+def surroundings(text: str, position: int, reach: int = 160) -> tuple[int, int]:
+    """The stretch around `position`, within its paragraph."""
+    start, end = max(0, position - reach), position + reach
+    above = [found.start() for found in _PARAGRAPH_END.finditer(text, start, position)]
+    below = _PARAGRAPH_END.search(text, position, end)
+    return above[-1] if above else start, below.start() if below else end
+
+
 def starts_sentence(text: str, position: int) -> bool:
     lead = before(text, position, 12).rstrip(" \t\"'`*_([“‘")
-    return not lead or lead[-1] in ".!?:#>|-/)"
+    return not lead or lead[-1] in ".!?:#>|-/)]"

@@ -27,7 +27,10 @@ _ACCENTED = re.compile(r"(?s:.)[\u0300-\u036f]{1,4}")
 _PERCENT = re.compile(
     r"%(?:25)?(?:[2-7][0-9A-F]|0[9AD]|[CD][0-9A-F]%[89AB][0-9A-F]|E[0-9A-F](?:%[89AB][0-9A-F]){2})", re.I
 )
-_PERCENT_OR_OTHER_LINES = re.compile(rf"{_PERCENT.pattern}|(?:^[^%\n]*+(?:\n|\Z))++", re.I | re.M)
+_PERCENT_OR_OTHER_LINES = re.compile(rf"{_PERCENT.pattern}|(?:^(?!\Z)[^%\n]*+(?:\n|\Z))++", re.I | re.M)
+
+
+_LEFT_OUT = "\n|||\n\n"  # No finding reaches across this, so none takes in the lines that it stands for.
 
 
 @dataclass(frozen=True)
@@ -79,4 +82,4 @@ def _unescaped(found: re.Match[str]) -> str:
 
 
 def _unquoted(found: re.Match[str]) -> str:
-    return unquote(unquote(found[0])) if found[0].startswith("%") else ""
+    return unquote(unquote(found[0])) if found[0].startswith("%") else _LEFT_OUT

@@ -1,4 +1,4 @@
-"""The second line of defence, which needs no detector: words that are new to the language and the repository."""
+"""A second line of defence, with no detector: the words that are new to the language and the repository."""
 
 import os
 import re

@@ -8,14 +8,15 @@ from typing import Any
 
 _LONGEST_WORD = 30
 _PIECE = re.compile(r"[A-Z]{2,}s?(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
+_PREFIXES = ("ci", "db", "my", "no", "py", "re", "un")
 _ENDINGS = [("s", ""), ("es", ""), ("ies", "y"), ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e")]
 
 
-def _listed(name: str) -> frozenset[str]:
+def listed(name: str) -> frozenset[str]:
     return frozenset((Path(__file__).parent / "lists" / f"{name}.txt").read_text(encoding="utf-8").split())
 
 
-GRAMMAR, TERMS, TOOLS = _listed("grammar"), _listed("terms"), _listed("tools")
+GRAMMAR, TERMS, TOOLS = listed("grammar"), listed("terms"), listed("tools")
 
 
 def pieces(text: str) -> list[str]:
@@ -23,26 +24,33 @@ def pieces(text: str) -> list[str]:
     return _PIECE.findall(text)
 
 
-@lru_cache(maxsize=50_000)
 def is_technical(word: str) -> bool:
-    """A word that programmers use every day, or the name of a well-known tool."""
+    return is_term(word) or word.lower() in TOOLS
+
+
+@lru_cache(maxsize=50_000)
+def is_term(word: str) -> bool:
+    """A word that programmers use every day."""
     word = word.lower()
     stems = (word.removesuffix(ending) + rest for ending, rest in _ENDINGS if word.endswith(ending))
-    return word in GRAMMAR or word in TOOLS or word in TERMS or any(stem in TERMS for stem in stems)
+    return word in GRAMMAR or word in TERMS or any(stem in TERMS for stem in stems)
 
 
 def is_technical_phrase(text: str) -> bool:
     """An identifier or phrase of technical words alone, such as `db-credentials` or `myService`."""
-    return is_technical(text) or all(len(piece) < 3 or _is_compound(piece) for piece in pieces(text))
+    return is_technical(text) or all(map(_is_technical_piece, pieces(text)))
 
 
-def _is_compound(word: str) -> bool:
-    cuts = range(2, min(len(word), _LONGEST_WORD) - 2)
-    return is_technical(word) or any(
-        (cut > 2 or word[:2].lower() in ("my", "db", "ci", "no", "py", "re", "un"))
-        and (cut == 2 or is_technical(word[:cut]))
-        and is_technical(word[cut:])
-        for cut in cuts
+@lru_cache(maxsize=50_000)
+def _is_technical_piece(word: str) -> bool:
+    if is_technical(word) or (len(word) < 3 and word.isascii()):
+        return True
+    halves = ((word[:cut].lower(), word[cut:].lower()) for cut in range(2, min(len(word), _LONGEST_WORD) - 2))
+    return any(
+        (head in _PREFIXES or (len(head) > 2 and is_technical(head)))
+        and is_technical(tail)
+        and tail not in GRAMMAR
+        for head, tail in halves
     )
 
 
@@ -64,7 +72,7 @@ def is_ordinary(word: str) -> bool:
 @cache
 def _dictionary() -> Any:
     # Imported late: it takes half a second, and most texts are judged without it.
-    import spylls.hunspell
+    import spylls.hunspell  # type: ignore[import-untyped]
 
     # By its full path, or a dictionary in the working folder would be read instead.
     folder = Path(spylls.hunspell.__file__).parent / "data" / "en"

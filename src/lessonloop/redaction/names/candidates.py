@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from lessonloop.redaction.names import cues
 from lessonloop.redaction.names.fields import PARTICLE
 from lessonloop.redaction.names.model import MOST_WORDS
+from lessonloop.redaction.placeholders import PLACEHOLDER
 from lessonloop.redaction.spans import after, before, starts_sentence
 from lessonloop.redaction.words import (
     GRAMMAR,
+    TERMS,
+    TOOLS,
     is_english,
     is_proper,
     is_technical,
@@ -18,8 +21,8 @@ from lessonloop.redaction.words import (
 )
 
 _WORD = re.compile(r"<[A-Z]{2,6}_\d{1,9}>|\w+|\S|\n")
-_CODE_BEFORE = re.compile(r"(?:\w\.|[/\\$@%<]|::|--|->)$")
-_CODE_AFTER = re.compile(r"\(|\.[A-Za-z]|::|=|<\w|\[|/[a-z]|\\")
+_CODE_BEFORE = re.compile(r"(?:\w\.|[/\\$@%]|::|--|->)$")
+_CODE_AFTER = re.compile(r"\(|\.[A-Za-z]|::|=|<\w|\[|/[a-z]|\\|(?:-[A-Z]\w{0,20}){2,5}:")
 _JOINT = re.compile(rf" (?:{PARTICLE} ){{0,2}}|[-'’]| & ")
 _PROSE_BEFORE = re.compile(r"(?:^|[A-Za-z][,.:!?]? |> |[\"(#/] ?)$")
 _PROSE_AFTER = re.compile(r"$|[,.!?)\"](?: |$)| [A-Za-z(<]|['’]s")
@@ -44,7 +47,22 @@ class Sentence:
 
 
 def fits(cue: cues.Cue, text: str, run: Sequence[Word]) -> bool:
-    return cue.fits(before(text, run[0].start), after(text, run[-1].end))
+    start = run[0].start
+    lead = (
+        before(text, start) or before(text, max(0, start - 1)) + " "
+    )  # As in a sign-off, on the line above.
+    return cue.fits(lead, after(text, run[-1].end))
+
+
+def is_namesake(word: Word) -> bool:
+    """Known, and also somebody's name, as Hugo and Mark are. Claude is always the agent."""
+    return word.text.lower() != "claude" and is_proper(word.text)
+
+
+def is_addressed(text: str, namesakes: Sequence[Word]) -> bool:
+    """A tool can be asked and can say things, which a mark or a grant cannot."""
+    is_tool = any(word.text.lower() in TOOLS for word in namesakes)
+    return fits(cues.ONLY_PEOPLE, text, namesakes) or (not is_tool and fits(cues.PERSON, text, namesakes))
 
 
 def doubtful_sentences(text: str, tools: Set[str]) -> Iterator[Sentence]:
@@ -57,16 +75,24 @@ def doubtful_sentences(text: str, tools: Set[str]) -> Iterator[Sentence]:
         ]
         possible = [word for word in words if _could_be_name(text, word)]
         if runs := [run for run in _runs(text, possible) if _is_doubtful(text, run)]:
-            shown = ["someone" if found[0][0] == "<" and len(found[0]) > 1 else found[0] for found in matches]
+            shown = [_as_shown(found[0]) for found in matches]
             for word in (word for run in runs for word in run if word.text.islower() or word.text.isupper()):
                 shown[word.number] = word.text.capitalize()
             yield Sentence(tuple(shown), runs)
 
 
+def _as_shown(word: str) -> str:
+    """The model learnt from news, where Ping is a name and nobody is a placeholder."""
+    if PLACEHOLDER.fullmatch(word):
+        return "someone"
+    return "ask" if word.lower() in ("ping", "cc", "dm") else word
+
+
 def _sentences(text: str) -> Iterator[list[re.Match[str]]]:
     words: list[re.Match[str]] = []
     for found in _WORD.finditer(text):
-        words.append(found)
+        if words or len(found[0]) > 1 or found[0].isupper():  # Bullets and boxes only confuse the model.
+            words.append(found)
         ends = (
             found[0] in ".!?"
             and text.startswith(" ", found.end())
@@ -82,8 +108,10 @@ def _sentences(text: str) -> Iterator[list[re.Match[str]]]:
 
 def _is_known(word: str, tools: Set[str]) -> bool:
     parts = pieces(word)
-    if word.lower() in tools or is_technical(word):
+    if word.lower() in tools or word.lower() in TOOLS or word.lower() in TERMS:
         return True
+    if is_technical(word):
+        return is_english(word) or not is_proper(word)  # Jared is no form of "jar".
     # A name in camel case is a class where it has a term in it.
     return len(parts) > 1 and any(len(part) > 2 and is_technical(part) for part in parts)
 
@@ -92,17 +120,24 @@ def _could_be_name(text: str, word: Word) -> bool:
     if word.text.lower() in GRAMMAR and (word.text.islower() or starts_sentence(text, word.start)):
         return False
     if word.text[0].islower():
-        return not word.is_known and _could_be_lower_case_name(text, word)
-    if word.text.isupper() and len(word.text) > 1 and word.text.lower() not in cues.COMPANY_ENDINGS:
-        if word.is_known or len(word.text) < 4 or is_english(word.text):
-            return False
+        return _could_be_lower_case_name(text, word)
+    if _is_abbreviation_or_emphasis(word):
+        return False
     in_code = _CODE_BEFORE.search(before(text, word.start, 2)) or _CODE_AFTER.match(text, word.end)
-    return word.text[0].isupper() and not in_code
+    is_tag = text[word.start - 1 : word.start] == "<" and not after(text, word.end, 3).istitle()
+    return word.text[0].isupper() and not (in_code or is_tag)
+
+
+def _is_abbreviation_or_emphasis(word: Word) -> bool:
+    in_capitals = word.text.isupper() and len(word.text) > 1 and word.text.lower() not in cues.COMPANY_ENDINGS
+    return in_capitals and (word.is_known or len(word.text) < 4 or is_english(word.text))
 
 
 def _could_be_lower_case_name(text: str, word: Word) -> bool:
     if len(word.text) < 3 or not word.text.islower():
         return False
+    if word.is_known:
+        return is_proper(word.text) and not is_english(word.text) and fits(cues.ONLY_PEOPLE, text, [word])
     if not (
         _PROSE_BEFORE.search(before(text, word.start, 4)) and _PROSE_AFTER.match(after(text, word.end, 3))
     ):
@@ -132,10 +167,12 @@ def _are_joined(text: str, left: Word, right: Word) -> bool:
 
 
 def _is_doubtful(text: str, run: list[Word]) -> bool:
+    if len(run) > 1 and "".join(word.text for word in run).lower() in TOOLS:  # Red Hat, New Relic
+        return False
     if all(word.is_known or len(word.text) == 1 for word in run):
-        named = [word for word in run if len(word.text) > 2 and is_proper(word.text)]
+        named = [word for word in run if len(word.text) > 2 and is_namesake(word)]
         is_company = len(run) > 1 and run[-1].text.lower() in cues.COMPANY_ENDINGS
-        return is_company or len(named) > 1 or (bool(named) and fits(cues.ONLY_PEOPLE, text, named))
+        return is_company or len(named) > 1 or (bool(named) and is_addressed(text, named))
     word = run[0]
     if len(run) == 1 and starts_sentence(text, word.start) and is_english(word.text):
         return is_proper(word.text) or any(

@@ -8,18 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
-from lessonloop.core.errors import CouldNotRun
-from lessonloop.redaction.download import fetch_name_model
+from lessonloop.core.terminal import progress
+from lessonloop.redaction.download import fetch_name_model, verify_name_model
 from lessonloop.redaction.needles import encodable
 
 Matrix = NDArray[np.float32]
 MOST_WORDS = 60
 _TOKENS_PER_WORD = 8  # With MOST_WORDS, this stays within the model's 512 positions.
-_BATCH_TOKENS = 1024
+_BATCH, _PROGRESS_STEP = 25, 200
 _LAYERS, _HEADS = 6, 12
 _START, _END, _UNKNOWN = 101, 102, 100
 
@@ -41,12 +40,11 @@ class NameModel:
     def read(self, sentences: Sequence[Sequence[str]]) -> list[list[Reading]]:
         """A reading for each word. Sentences are computed side by side, but none sees another."""
         readings: list[list[Reading]] = []
-        batch: list[list[list[int]]] = []
-        for number, words in enumerate(sentences, 1):
-            batch.append([[_START], *map(self._tokens, words), [_END]])
-            if number == len(sentences) or sum(len(word) for each in batch for word in each) > _BATCH_TOKENS:
-                readings += self._read_batch(batch)
-                batch = []
+        for start in range(0, len(sentences), _BATCH):
+            if start and not start % _PROGRESS_STEP:
+                progress(f"Looking for names: {start:,} of {len(sentences):,} sentences read")
+            batch = sentences[start : start + _BATCH]
+            readings += self._read_batch([[[_START], *map(self._tokens, words), [_END]] for words in batch])
         return readings
 
     def _tokens(self, word: str) -> list[int]:
@@ -57,7 +55,7 @@ class NameModel:
         sentences = [[token for word in words for token in word] for words in batch]
         readings = []
         for words, labels in zip(batch, self._labels(sentences), strict=True):
-            # The labels are "none", then a first and a further word of each kind. A word's first token counts.
+            # The labels are "none", then two for each kind. A word goes by its first token.
             kinds = labels[:, 1::2] + labels[:, 2::2]
             starts = list(accumulate(map(len, words)))[:-2]
             readings.append([Reading(*row) for row in kinds[starts].tolist()])
@@ -117,9 +115,5 @@ def load_name_model() -> NameModel:
 
 @cache
 def _loaded(folder: Path) -> NameModel:
-    try:
-        return NameModel(folder)
-    except (SafetensorError, ValueError):
-        raise CouldNotRun(
-            f"The name model in {folder} is damaged.", "Delete that folder, and it is downloaded again."
-        ) from None
+    verify_name_model(folder)
+    return NameModel(folder)

@@ -1,12 +1,16 @@
 """People and companies in running text. The model reads; word lists and cues keep it off tools."""
 
+import re
 from collections.abc import Iterator, Sequence, Set
 
 from lessonloop.redaction.names import cues
-from lessonloop.redaction.names.candidates import Word, doubtful_sentences, fits
+from lessonloop.redaction.names.candidates import Word, doubtful_sentences, fits, is_addressed, is_namesake
+from lessonloop.redaction.names.fields import PARTICLE
 from lessonloop.redaction.names.model import NameModel, Reading
-from lessonloop.redaction.spans import Kind, Span, starts_sentence
+from lessonloop.redaction.spans import Kind, Span, after, before, starts_sentence
 from lessonloop.redaction.words import TOOLS, is_english, is_proper, pieces
+
+_PARTICLES = re.compile(rf"\b(?:{PARTICLE} ){{1,2}}$")
 
 
 class ProseNames:
@@ -24,7 +28,8 @@ class ProseNames:
             for run in sentence.runs:
                 name = _trimmed(text, run, readings)
                 if name and (kind := _kind(text, name, [readings[word.number] for word in name])):
-                    yield Span(name[0].start, name[-1].end, kind)
+                    particles = _PARTICLES.search(before(text, name[0].start, 12))
+                    yield Span(name[0].start - len(particles[0] if particles else ""), name[-1].end, kind)
 
 
 def _trimmed(text: str, run: list[Word], readings: Sequence[Reading]) -> list[Word]:
@@ -35,9 +40,13 @@ def _trimmed(text: str, run: list[Word], readings: Sequence[Reading]) -> list[Wo
         if word is run[-1] and _ends_like_company(run):
             return True
         if word.is_known or len(word.text) == 1:
-            is_brand = word.text.lower() not in TOOLS or (len(run) > 1 and is_english(word.text))
+            is_brand = word.text.lower() not in TOOLS or (
+                len(run) > 1 and (is_english(word.text) or is_namesake(word))
+            )
             in_company = (
-                is_brand and reading.org > 0.5 and (_ends_like_company(run) or fits(cues.CUSTOMER, text, run))
+                is_brand
+                and sum(reading) > 0.5
+                and (_ends_like_company(run) or fits(cues.CUSTOMER, text, run))
             )
             return reading.person > 0.5 or in_company
         is_opening = word is run[0] and len(run) > 1 and starts_sentence(text, word.start)
@@ -75,14 +84,24 @@ def _is_likely(text: str, name: list[Word], reading: Reading) -> bool:
     has_cue = fits(cues.PERSON, text, name)
     if _is_common(name):
         if len(name) > 1 or len(pieces(name[0].text)) > 1:
-            return reading.person + reading.org + reading.place > 0.6
+            return reading.person + reading.org + reading.place > 0.6 and (
+                has_cue or not _is_in_heading(text, name)
+            )
         return reading.person + reading.org > (0.3 if has_cue else 0.7) and (
             has_cue or is_proper(name[0].text)
         )
     is_place = reading.place > 0.9 and all(is_proper(word.text) or is_english(word.text) for word in name)
     if name[0].text.isupper() and len(name) == 1:
         return has_cue and reading.person > 0.5
-    return has_cue or (sum(reading) > 0.4 and not is_place and reading.other_name < 0.9)
+    is_adjective = reading.other_name > 0.9 and is_proper(name[0].text)
+    return has_cue or (sum(reading) > 0.4 and not is_place and not is_adjective)
+
+
+def _is_in_heading(text: str, name: list[Word]) -> bool:
+    """Where every word has a capital, a capital says nothing."""
+    words = f"{before(text, name[0].start)} {after(text, name[-1].end)}".split()
+    long_words = [word for word in words if word.isalpha() and len(word) > 3]
+    return sum(map(str.istitle, long_words)) > 1 and not any(map(str.islower, long_words))
 
 
 def _is_common(name: list[Word]) -> bool:
@@ -94,12 +113,13 @@ def _namesake(text: str, name: list[Word], readings: list[Reading]) -> Kind | No
     if _ends_like_company(name):
         return (
             "org"
-            if all(reading.org > 0.8 for reading in readings) and name[0].text.lower() not in TOOLS
+            if all(reading.org > 0.8 for reading in readings)
+            and (name[0].text.lower() not in TOOLS or is_namesake(name[0]))
             else None
         )
-    if all(reading.person > 0.8 for reading in readings) and all(is_proper(word.text) for word in name):
+    if all(reading.person > 0.8 for reading in readings) and all(map(is_namesake, name)):
         is_full_name = len(name) > 1 and any(word.text.lower() in TOOLS for word in name)
-        return "person" if is_full_name or fits(cues.ONLY_PEOPLE, text, name) else None
+        return "person" if is_full_name or is_addressed(text, name) else None
     return None
 
 
@@ -115,5 +135,5 @@ def _lower_case(text: str, name: list[Word], reading: Reading) -> Kind | None:
         return "person" if sum(reading) > 0.5 else None
     if fits(cues.CUSTOMER, text, name):
         return "org" if sum(reading) > 0.5 else None
-    is_supported = is_proper(name[0].text) or fits(cues.MAYBE_PERSON, text, name)
+    is_supported = is_proper(name[0].text) or fits(cues.SUBJECT_OR_OBJECT, text, name)
     return "person" if is_supported and reading.person > 0.9 else None

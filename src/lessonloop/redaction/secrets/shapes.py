@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Iterator
 
-from lessonloop.redaction.secrets.values import is_random, is_stand_in, looks_like_password
+from lessonloop.redaction.secrets.values import is_object_id, is_random, is_stand_in, looks_like_password
 from lessonloop.redaction.spans import Span, before, captured
 from lessonloop.redaction.words import is_ordinary, is_technical_phrase, pieces
 
@@ -18,22 +18,23 @@ _PRIVATE_KEY = re.compile(
 )
 _PUBLIC_BLOCK = re.compile(r"BEGIN (?:CERTIFICATE|(?:RSA )?PUBLIC KEY)-{5}[\sA-Za-z0-9+/=]{1,8000}+-{5}END")
 _SELF_EVIDENT = [
+    re.compile(r"A[KS]IA(?<![^\W_]A[KS]IA)(?!\w{9}EXAMPLE)[A-Z2-7]{16}\b"),
     re.compile(r"eyJ(?<![\w-]eyJ)[\w-]{8,}+(?:\.[\w-]{8,}+){1,4}"),
     re.compile(r"\$(?:2[abxy]|[156y]|apr1|argon2(?:id?|d)|scrypt|pbkdf2[\w-]{0,8})\$[\w./$=,+-]{16,}+"),
 ]
 _SEASONED = re.compile(r"[A-Z](?<![\w-][A-Z])[a-z]{2,20}+[@#_]?\d{2,4}[!$#*]{1,3}(?![\w=(])")
 _TOKEN = re.compile(r"(?<![\w+/-])[\w+/-]{8,}+={0,2}(?!\w)", re.A)
 _MARKED = re.compile(
-    r"(?<![^\s\"'`=:])[A-Za-z0-9]{1,30}+(?:[#$%&*!^(;?~]{1,2}[A-Za-z0-9]{1,30}+){2,8}[!#$*]?"
+    r"(?<![^\s\"'`=:])[A-Za-z0-9]{1,30}+(?:(?![&;]\w{1,30}=)[#$%&*!^(;?~]{1,2}[A-Za-z0-9]{1,30}+){2,8}[!#$*]?"
 )
-_PUBLIC_VALUE = re.compile(r"(?:sha(?:1|256|384|512)[-_]|[a-z]{2,8}_(?=[A-Za-z0-9]{14,28}$)|01[0-9A-Z]{24}$)")
-_CREDENTIAL_PREFIX = re.compile(r"[a-z]*(?:k|key|sec|secret|tok|token|pat|api|live|test|prod|auth|sess|re)_")
 _PUBLIC_LABEL = re.compile(
-    r"""(?:\bh1:|sha\d{1,3}[:=]|;base64,|(?:ssh-(?:rsa|dss|ed25519)|nistp\d{3})\ 
+    r"""(?:\bh1:|sha\d{1,3}[:=]|;base64,|(?:ssh-(?:rsa|dss|ed25519)|nistp\d{3})[ ]
         |(?:integrity|checksum|digest|etag|fingerprint|md5|nonce|cursor|public.?key|page.?token
           |(?:request|trace|span|message|build|run|job|order|event|correlation).?id)\W{1,5})$""",
     re.X | re.I,
 )
+_DIGEST = re.compile(r"sha(?:1|256|384|512)[-_]")
+_LETTERS = re.compile("[A-Za-z]{3}")
 _SEGMENT = re.compile(r"[^\W_]+")
 
 
@@ -54,18 +55,17 @@ def random_tokens(text: str) -> Iterator[Span]:
     """Generated text is a secret unless it is labelled as something public. Hex is judged by its label."""
     text = _PUBLIC_BLOCK.sub(lambda found: " " * len(found[0]), text)
     for found in _TOKEN.finditer(text):
-        token = found[0]
-        if token.islower() or token[1:].islower() or _is_public(token, before(text, found.start(), 30)):
+        token, start = found[0], found.start()
+        if token[1:].islower():
             continue
-        if _encodes_a_password(token):
-            yield Span(*found.span(), "secret")
-        elif core := _random_core(token):
-            yield Span(found.start() + core[0], found.start() + core[1], "secret")
+        core = (0, len(token)) if _encodes_a_password(token) else _random_core(token)
+        if core and not is_public(found):
+            yield Span(start + core[0], start + core[1], "secret")
 
 
-def _is_public(token: str, lead: str) -> bool:
-    is_object_id = _PUBLIC_VALUE.match(token) and not _CREDENTIAL_PREFIX.match(token)
-    return bool(is_object_id or _PUBLIC_LABEL.search(lead))
+def is_public(found: re.Match[str]) -> bool:
+    lead = before(found.string, found.start(), 30)
+    return is_object_id(found[0]) or bool(_DIGEST.match(found[0]) or _PUBLIC_LABEL.search(lead))
 
 
 def _random_core(token: str) -> tuple[int, int] | None:
@@ -76,8 +76,9 @@ def _random_core(token: str) -> tuple[int, int] | None:
     if not segments:
         return None
     start, end = segments[0].start(), segments[-1].end()
-    start = start if _SEGMENT.search(token, 0, start) else 0
-    end = end if _SEGMENT.search(token, end) else len(token)
+    is_base64 = "+" in token or token.endswith("=")
+    start = start if _LETTERS.search(token, 0, start) else 0
+    end = end if _LETTERS.search(token, end) and not is_base64 else len(token)
     return (start, end) if end - start >= 12 and not is_stand_in(token[start:end].lstrip("/-")) else None
 
 

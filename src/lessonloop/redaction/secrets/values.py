@@ -5,34 +5,47 @@ from functools import lru_cache
 
 from lessonloop.redaction.words import (
     GRAMMAR,
-    TERMS,
     is_english,
     is_ordinary,
+    is_proper,
     is_technical,
     is_technical_phrase,
+    is_term,
     pieces,
 )
 
 _STAND_IN = re.compile(
-    r"""\$[{(] | \$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|\d)(?:$|[/.:\[-])
-      | [\#%]?\{ | %(?:\w+%$|[sdvqr]$|\() | < | \[ | \( | [!*&@:][a-zA-Z_.]+$ | --?[a-zA-Z][a-z-]*$
-      | (?:~|\.{1,2})?/(?:[a-z._-]+(?:/|$)|$) | [A-Za-z]:\\ | [a-z][a-z0-9+]*:// | (?:arn|vault|env|file|ref):
-      | [A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$ | \W*$ | (.)\1*$
-      | .*(?:\*{3}|[xX]{4}|\.{3}|…|•|\$\{|\{\{|<[A-Z]+_\d+>)
-      | (?i:(?:.*[\W_])?(?:your|example|placeholder|redacted|dummy|fake|sample|changeit|todo|masked|filtered
-          |(?:change|replace|fill|set)[\W_]?(?:me|this|in|with)|insert|here|not[\W_]a?[\W_]?(?:real|set))(?:[\W_]|$))
-      | (?i:your)""",
-    re.X,
+    r"""\$[{(] | \$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|\d)(?:$|[/.:\[-])    # variables
+      | [A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$ | [!*&@:][a-zA-Z_.]+$ | --?[a-zA-Z][a-z-]*$           # names and flags
+      | [\#%]?\{ | %(?:\w+%$|[sdvqr]$|\() | [<\[(] | .*(?:\$\{|\{\{|<[A-Z]+_\d+>)            # templates
+      | (?:~|\.{1,2})?/(?:[a-z._-]+(?:/|$)|$) | [A-Za-z]:\\                                  # paths
+      | [a-z][a-z0-9+]*:// | (?:arn|vault|env|file|ref):                                     # references
+      | \W*$ | (.)\1*+$ | .*(?:\*{3}|[xX]{4}|\.{3}|…|•)                                      # masks
+      | (?i:your|(?:.*[\W_])?
+          (?:your|example|placeholder|redacted|dummy|fake|sample|changeit|todo|masked|filtered|insert|here
+            |(?:change|replace|fill|set)[\W_]?(?:me|this|in|with)|not[\W_]a?[\W_]?(?:real|set))(?:[\W_]|$))""",
+    re.VERBOSE,
 )
+_REFERENCE = re.compile(r"[&*@$]?[A-Za-z_][\w-]*(?:(?:\??\.|::|->)[A-Za-z_][\w-]*)*(?:!?[(\[].*|[!?:.])?")
 _HEX = re.compile(r"[0-9a-f]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _WORD_AND_NUMBER = re.compile(r"([A-Za-z]{3,30})[_@#!.-]?(\d{1,8})([!@#$%^&*?]*)")
 _CLASSIC_STEM = re.compile(r"admin|root|pass(?:word|wd)?|secret|test|welcome|master|hello|login|guest", re.I)
+_SPEAKABLE = re.compile(r"(?=[A-Z][a-z]{6})(?!.*(?:[^aeiouy]{4}|[jqxz]))\w+")
+_OBJECT_ID = re.compile(
+    r"(?![a-z]*(?:k|key|sec|secret|tok|token|pat|api|live|test|prod|auth|sess|re|pass|pw)_)[a-z]{2,8}_[A-Za-z0-9]{14,28}"
+    r"|01[0-9A-Z]{24}"
+)
 _LEET = str.maketrans("013457@$", "oieastas")
 
 
 def is_stand_in(value: str) -> bool:
     """A variable, a template, a path, a mask or a `your-key-here`."""
-    return bool(_STAND_IN.match(value))
+    return bool(_STAND_IN.match(value[:200]))
+
+
+def is_object_id(value: str) -> bool:
+    """Such as `req_...` or a ULID: generated, but no secret."""
+    return bool(_OBJECT_ID.fullmatch(value))
 
 
 def is_hex(value: str) -> bool:
@@ -42,16 +55,20 @@ def is_hex(value: str) -> bool:
 @lru_cache(maxsize=10_000)
 def is_random(value: str) -> bool:
     """Mixed letters or digits, of which less than half spell words."""
-    value = value[:200]
-    found = pieces(value)
-    if len(found) < 3 or is_technical_phrase(value) and max(map(len, found)) > 3:
-        return False
-    spelt = sum(len(word) for word in found if len(word) > 2 and is_technical(word))
-    if spelt * 2 < (letters := sum(map(len, found))):
-        spelt += sum(
-            len(word) for word in found if len(word) > 3 and not is_technical(word) and is_english(word)
-        )
-    return spelt * 2 < letters
+    words = pieces(value[:200])
+    letters = sum(map(len, words))
+    # The dictionary is slow to load, so it is asked only where the short lists leave a doubt.
+    return len(words) > 2 and all(
+        sum(len(word) for word in words if spells(word)) * 2 < letters for spells in (_is_familiar, _is_word)
+    )
+
+
+def _is_familiar(piece: str) -> bool:
+    return (len(piece) > 2 and is_technical(piece)) or bool(_SPEAKABLE.fullmatch(piece))
+
+
+def _is_word(piece: str) -> bool:
+    return _is_familiar(piece) or (len(piece) > 3 and is_english(piece))
 
 
 def fills_a_slot(value: str) -> bool:
@@ -63,17 +80,47 @@ def fills_a_slot(value: str) -> bool:
     return looks_like_password(value) or is_hex(value) or not _is_wording(value)
 
 
+def could_be_password(value: str) -> bool:
+    """For a place that a sentence or a call points to: anything that is not language, code or a file."""
+    if looks_like_password(value):
+        return True
+    if (
+        len(value) < 7
+        or is_english(value)
+        or not re.fullmatch(r"[a-z]+(?:-[a-z]+){2,}|[A-Za-z][a-z]+\d*", value)
+    ):
+        return False
+    return not is_proper(value) and fills_a_slot(value) and (not value.istitle() or not value.isalpha())
+
+
+def is_code_or_prose(value: str, rest: str) -> bool:
+    """After `password =` or `password:` there may also be an expression, a type or the rest of a sentence."""
+    if looks_like_password(value) and "." not in value:
+        return False
+    if is_english(value):
+        return bool(re.match(r"[ ,]+[a-zA-Z]|[,)]", rest)) or value.endswith(("ed", "ing"))
+    if not _REFERENCE.fullmatch(value) or is_random(value):
+        return False
+    if re.search(r"[(\[]|[a-z\d](?:Key|Type|Str|String|Secret)$", value):
+        return True
+    is_identifier = len(pieces(value)) > 1 and not re.search(r"\d\d|!$|-", value)
+    return is_identifier and ("." in value or "_" in value or all(map(is_ordinary, pieces(value))))
+
+
 def _is_wording(value: str) -> bool:
     words = pieces(value)
     if " " in value.strip():
         return any(word.lower() in GRAMMAR for word in words) or _mostly_technical(words)
     if re.search(r"\d\d|[!#$%^&*?]", value):
         return bool(re.fullmatch(r"(?i)(?:sha|aes|[hre]s|base|md|utf|argon|pbkdf|scram|v)[\w-]{1,12}", value))
-    return is_technical_phrase(value) or (len(words) > 1 and _mostly_technical(words))
+    names_a_secret = re.search(r"(?i)secret|cred|key|pass|token|tls|cert|auth", value)
+    return is_technical_phrase(value) or bool(names_a_secret and len(words) > 1 and _mostly_technical(words))
 
 
 def _mostly_technical(words: list[str]) -> bool:
-    return sum(map(is_technical, words)) * 2 >= len(words)
+    return sum(is_term(word) or (is_technical(word) and not is_english(word)) for word in words) * 2 >= len(
+        words
+    )
 
 
 @lru_cache(maxsize=10_000)
@@ -81,26 +128,33 @@ def looks_like_password(value: str) -> bool:
     """For a place near talk of passwords: only the shapes that people and generators give them."""
     if not 6 <= len(value) <= 200 or is_technical(value) or is_stand_in(value):
         return False
+    if re.fullmatch(r"[0-9a-fA-F-]+", value):
+        return False
     if found := _WORD_AND_NUMBER.fullmatch(value):
         return _is_numbered_word(*found.groups())
     if re.fullmatch(r"[A-Za-z][a-z]+(?:[-_.][a-z]+){2,}\d*", value):
         return _is_passphrase(pieces(value))
     if value.isalpha() and value.islower():
-        return not is_technical_phrase(value) and not is_english(value) and _is_run_together(value)
+        return (
+            not value.endswith(("able", "less"))
+            and not is_english(value)
+            and not is_technical_phrase(value)
+            and _is_run_together(value)
+        )
     return _is_leet(value) or _is_generated(value)
 
 
 def _is_numbered_word(stem: str, number: str, marks: str) -> bool:
     if marks or (_CLASSIC_STEM.fullmatch(stem) and len(number) > 2):
         return True
-    if stem.isupper() or is_technical_phrase(stem) or len(stem) < 4:
+    if stem.isupper() or len(stem) < 4 or is_term(stem) or (is_technical(stem) and not is_english(stem)):
         return False
-    return len(number) > 1 or is_english(stem)
+    return len(number) > 1 and (is_english(stem) or not is_technical_phrase(stem))
 
 
 def _is_passphrase(words: list[str]) -> bool:
     plain = all(len(word) > 2 and word.lower() not in GRAMMAR for word in words)
-    return plain and not _mostly_technical(words) and all(map(is_ordinary, words))
+    return plain and sum(map(_is_plain_word, words)) * 2 > len(words)
 
 
 def _is_run_together(value: str, words_left: int = 4) -> bool:
@@ -113,7 +167,8 @@ def _is_run_together(value: str, words_left: int = 4) -> bool:
 
 
 def _is_plain_word(word: str) -> bool:
-    return word not in TERMS and word not in GRAMMAR and is_english(word)
+    """In the dictionary, and no term of the trade. A tool may share it, as Puppet and Rocket do."""
+    return not is_term(word) and (is_english(word) or is_proper(word))
 
 
 def _is_leet(value: str) -> bool:
@@ -122,7 +177,7 @@ def _is_leet(value: str) -> bool:
 
 
 def _is_generated(value: str) -> bool:
-    if len(value) < 8 or re.fullmatch(r"[0-9a-fA-F-]+", value):
+    if len(value) < 8:
         return False
     mixed = any(
         re.search("[a-z]", run) and re.search(".[A-Z]", run) for run in re.findall(r"[^\W_]{4,}", value)

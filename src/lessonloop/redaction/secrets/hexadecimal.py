@@ -1,0 +1,78 @@
+"""A key in hex looks just like a commit, a digest or an id, so the nearest label decides."""
+
+import re
+from collections.abc import Iterator
+
+from lessonloop.redaction.patterns import any_case, either
+from lessonloop.redaction.secrets.values import is_hex, is_stand_in
+from lessonloop.redaction.spans import Span, after, surroundings
+from lessonloop.redaction.words import pieces
+
+_HEX = any_case(r"(?<![^\W_])(?:0x)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{20,}+)(?![^\W_])")
+_OBJECT_ID, _UUID, _COMMIT, _SHA256, _SHA512 = 24, 36, 40, 64, 128
+
+_SECRET_LABEL = re.compile(
+    either(r"""
+        \w*(?:tokens?|secrets?|keys?|pass(?:word|wd|phrase)?|cookies?|auth|hooks?|sess(?:ion)?id)
+        pwd?|psk|cred(?:ential)?s?|sig(?:nature)?|authorization|authenticat\w+|bearer|session|sid|dsn|salt
+        pepper|seed|hmac|licen[sc]e|pat|otp|csrf|xsrf|jwt|login|invite|reset|magic|ping|(?:en|de)crypt\w*
+        signing|unseal|appid|code
+    """)
+)
+_PUBLIC_LABEL = re.compile(
+    either(r"""
+        commit\w*|rev(?:ision|ert\w*)?|ref|head|git|merge\w*|cherry|bisect|blob|tree|parent|pinned|version
+        sha\w{0,3}|digest|hash\w*|checksum|md|sum|etag|integrity|fingerprint|thumbprint|gpg|recv|public|pub
+        ids?|[ugu]?uid|\w*request\w*|trace\w*|span|correlation|tenant|subscription|cache\w*|idempotency
+        image|container|layer|build|job|run|order|object|artifact|row|record
+        primary|foreign|partition|dedup\w*|duplicate
+    """)
+)
+_BEFORE_PUBLIC = {
+    _COMMIT: re.compile(r"(?:@|/commit/| (?:in|at|on|since|onto|after|before) )\Z"),
+    _UUID: any_case(
+        r"(?:session(?:.?id\W{1,5}|\b[^=:]{0,30})|\b(?:user|account|bucket|device|task|file) |uploads?/)\Z"
+    ),
+}
+_BEFORE_SECRET = re.compile(r"""(?:hooks?\b\S*/\S*| (?:-u|--user) ?["']?)\Z""")
+_EXPLANATION = re.compile(r"""[`'"]? (?:is|as|was|for|when|to) .*""")
+
+
+def labelled_hex(text: str) -> Iterator[Span]:
+    for found in _HEX.finditer(text):
+        value, (start, end) = found[1], found.span()
+        lead = text[surroundings(text, start)[0] : start]
+        if is_hex(value) and not is_stand_in(value) and _is_secret(len(value), lead, after(text, end, 50)):
+            yield Span(start, end, "secret")
+
+
+def _is_secret(length: int, lead: str, rest: str) -> bool:
+    if length in _BEFORE_PUBLIC and _BEFORE_PUBLIC[length].search(lead[-40:]):
+        return False
+    if rest.startswith("@") or _BEFORE_SECRET.search(lead[-100:]):
+        return True
+    verdicts = (verdict for verdict in _verdicts(lead, rest) if verdict is not None)
+    return next(verdicts, length not in (_OBJECT_ID, _UUID, _COMMIT, _SHA256, _SHA512))
+
+
+def _verdicts(lead: str, rest: str) -> Iterator[bool | None]:
+    """What each word nearby says, the most telling first."""
+    above, _, line = lead.rpartition("\n")
+    yield from reversed(_labels(line))
+    if _EXPLANATION.match(rest):
+        yield from _labels(rest)
+    if len(pieces(line)) < 2:
+        yield from reversed(_labels(above.rstrip().rpartition("\n")[2]))
+
+
+def _labels(text: str) -> list[bool | None]:
+    words = [word.lower() for word in pieces(text)]
+    return [_label(previous, word) for previous, word in zip(["", *words], words, strict=False)]
+
+
+def _label(previous: str, word: str) -> bool | None:
+    if (previous, word) in (("session", "id"), ("secret", "id"), ("subscription", "key")):
+        return True
+    if _SECRET_LABEL.fullmatch(word):
+        return not (word.startswith("key") and _PUBLIC_LABEL.fullmatch(previous))
+    return False if _PUBLIC_LABEL.fullmatch(word) else None
