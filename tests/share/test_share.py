@@ -206,8 +206,9 @@ def test_automatic_sharing_stops_when_the_repository_becomes_public(project, git
 
 def test_automatic_sharing_is_refused_where_privacy_is_unknown(project, github_api, tmp_path):
     add(project, CENTS)
-    github_api.refuse("GET", "", 500)
-    project.run("share", "--auto", "on", exits=1)
+    for status in (500, 404):  # as from a server that is not GitHub's API at all
+        github_api.refuse("GET", "|/meta", status, times=1 + (status == 404))
+        project.run("share", "--auto", "on", exits=1)
     project.git("remote", "set-url", "--push", "origin", tmp_path / "elsewhere.git")
     project.run("share", "--auto", "on", exits=1)
     assert "is off" in project.run("share", "--auto", "run").output

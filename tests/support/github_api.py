@@ -104,7 +104,7 @@ class GitHubApi(Hub):
                 raise self._refusals.pop(index)[2]
         if not call.login and call.method != "GET":
             raise Refusal(401, "Requires authentication")
-        if not call.login and self.settings.private:
+        if not call.login and self.settings.private and call.path != "/meta":
             raise Refusal(404, "Not Found")
         self.notice_pushes()
         for method, pattern, handler in self._routes:

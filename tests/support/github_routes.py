@@ -52,6 +52,11 @@ def repository(api, call):
     return example("FullRepository", id=1, full_name=NAME, default_branch="main", **settings)
 
 
+@route("GET", "/meta")
+def meta(api, call):
+    return example("ApiOverview")
+
+
 @route("GET", "/user")
 def viewer(api, call):
     return example("PublicUser", **_user(call.login))

@@ -12,11 +12,10 @@ def requests_of(project):
 
 def guard(program, blocks=None):
     """The files of a guard against `program`. The gate refuses it if `blocks` is something else."""
-    call = "[{{tool: Bash, input: {{command: {}}}}}]".format
-    return {
-        f"hooks/guards/no-{program}.md": f"---\ntool: Bash\nmatch:\n  command: '^{program} '\n---\nUse uv instead.\n",
-        f"evals/no-{program}/case.yaml": f"replay:\n  blocks: {call(f'{blocks or program} x')}\n  allows: {call('uv add x')}\n",
-    }
+    lesson = f"---\ntool: Bash\nmatch:\n  command: '^{program} '\n---\nUse uv instead.\n"
+    call = "[{{tool: Bash, input: {{command: {} x}}}}]".format
+    case = f"replay:\n  blocks: {call(blocks or program)}\n  allows: {call('uv add')}\n"
+    return {f"hooks/guards/no-{program}.md": lesson, f"evals/no-{program}/case.yaml": case}
 
 
 def open_request(project, lesson_id, files, body="**Evidence:** 3 sessions, 2 people."):

@@ -1,0 +1,22 @@
+import click
+
+
+@click.command("review")
+@click.option(
+    "--no-sandbox", is_flag=True, help="On plain branches, let the gate run cases without a sandbox."
+)
+@click.option(
+    "--sync", "branch", metavar="BRANCH", help="Only bring a lesson branch's generated files in step."
+)
+def command(no_sandbox: bool, branch: str | None) -> None:
+    """Accept, edit or reject the lessons that wait, one key each."""
+    from lessonloop.core.repo import Repo
+    from lessonloop.core.terminal import say
+    from lessonloop.review.resync import resync
+
+    if branch is not None:
+        say(resync(Repo.find(), branch))
+        return
+    from lessonloop.review.review import review
+
+    raise click.exceptions.Exit(review(Repo.find(), sandbox=not no_sandbox))

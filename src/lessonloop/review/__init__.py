@@ -1,0 +1,1 @@
+"""Walking the week's lessons with a reviewer."""

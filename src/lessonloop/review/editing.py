@@ -1,0 +1,69 @@
+"""A reviewer's edit, made in a scratch folder and kept as a commit. Their work tree is not touched."""
+
+import tempfile
+from pathlib import Path
+
+import click
+
+from lessonloop.core.errors import Failure, Refused
+from lessonloop.core.files import Changes, apply_changes, read_files
+from lessonloop.core.keys import choose
+from lessonloop.core.terminal import warn
+from lessonloop.lessons.catalog import read_catalog
+from lessonloop.lessons.patterns import pattern_problems
+from lessonloop.lessons.sync import sync_changes, unix_lines
+from lessonloop.redaction.redactor import Redactor
+from lessonloop.review.change import Change
+from lessonloop.review.merging import identity
+
+
+def edit(change: Change, paths: list[str]) -> str:
+    """The commit with the edit and its generated files; the same one where nothing changed."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        apply_changes(folder, {path: change.after.files[path] for path in paths})
+        while True:
+            try:
+                if paths:
+                    click.edit(filename=[folder / path for path in paths])
+                return _commit(change, _edited(change, read_files(folder, paths)))
+            except (Failure, click.ClickException) as problem:
+                warn(str(problem))
+            if choose("edit again", "undo the edit") != "edit again":
+                return change.head
+
+
+def _edited(change: Change, saved: dict[str, bytes]) -> dict[str, bytes]:
+    before = change.after.files
+    return {
+        path: unix_lines(content)
+        for path, content in saved.items()
+        if unix_lines(content) != unix_lines(before[path])
+    }
+
+
+def _commit(change: Change, edited: dict[str, bytes]) -> str:
+    _check(change, edited)
+    changes: Changes = {**edited, **sync_changes(change.after.changed(edited))}
+    if not changes:
+        return change.head
+    git = change.repo.git
+    return git.commit([change.head], changes, "Edit the lesson in review\n", identity(git))
+
+
+def _check(change: Change, edited: dict[str, bytes]) -> None:
+    """Before the push, since a secret cannot be taken back from the remote."""
+    redactor = Redactor.for_repo(change.repo, change.before.config.redaction)
+    for path, content in edited.items():
+        for leak in redactor.leaks(content.decode(errors="replace")):
+            if leak.kind in ("secret", "name"):
+                what = "a secret" if leak.kind == "secret" else "a private name"
+                raise Refused(f"{path}:{leak.line}: this line holds {what}.", "Take it out.")
+    catalog = read_catalog(change.after.changed(edited))
+    for problems in catalog.broken.values():
+        for problem in problems:
+            if problem.path in edited:
+                raise problem
+    for lesson in catalog.lessons.values():
+        if lesson.path in edited and (faults := pattern_problems(lesson)):
+            raise Refused(f"{lesson.path}:", faults[0])

@@ -1,0 +1,77 @@
+"""The workflow's own steps, after an edit in the browser."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from lessonloop.lessons.sync import sync_changes
+from tests.support.lesson_requests import guard, open_request, requests_of
+from tests.support.workflow import WORKFLOWS, read_workflow, run_job
+
+FILE = "lessonloop-sync.yml"
+BRANCH = "lessonloop/no-pip"
+LESSON = "hooks/guards/no-pip.md"
+CONTEXT = {"github.token": "dummy", "github.server_url": "https://github.example"}
+
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="runs the workflow's bash")
+
+
+@pytest.fixture
+def run_sync(project, github_api, tmp_path):
+    open_request(project, "no-pip", guard("pip"))
+    project.git("clone", "--depth=1", github_api.remote.root.as_uri(), tmp_path / "checkout")
+    return lambda branch=BRANCH: run_job(
+        FILE, "sync", tmp_path / "checkout", CONTEXT | {"github.ref_name": branch}
+    )
+
+
+def test_the_generated_files_follow_an_edit_and_none_of_the_branch_runs(
+    project, github_api, run_sync, tmp_path
+):
+    trap = f"open({str(tmp_path / 'ran')!r}, 'w')\n"
+    code = dict.fromkeys(["hooks/guard.py", "sitecustomize.py", "lessonloop/__init__.py"], trap)
+    github_api.edit_in_browser(BRANCH, {LESSON: guard("pip")[LESSON] + "It is quicker.\n", **code})
+    assert run_sync().code == 0
+    (request,) = requests_of(project).waiting()
+    assert "It is quicker." in project.git("show", f"{request.head}:.claude/lessonloop/guards/no-pip.json")
+    assert not sync_changes(project.repo.snapshot(request.head))
+    assert "are in step" in run_sync().log
+    assert not (tmp_path / "ran").exists()
+    assert not (tmp_path / "checkout/hooks").exists()
+
+
+def test_a_typo_is_named_and_deletes_nothing(github_api, run_sync):
+    edit = github_api.edit_in_browser(BRANCH, {LESSON: guard("pip")[LESSON].replace("tool:", "tol:")})
+    result = run_sync()
+    assert result.code == 1
+    assert f"{LESSON}:2" in result.log
+    assert github_api.remote.git("rev-parse", BRANCH) == edit
+
+
+@pytest.mark.parametrize("branch", ["main", "lessonloop/$(touch x)"])
+def test_no_other_branch_is_written(run_sync, branch):
+    assert run_sync(branch).code in (1, 2)
+
+
+def test_git_gets_the_token_for_the_repositorys_own_host_alone(tmp_path):
+    workflow = read_workflow(FILE)
+    step = workflow["jobs"]["sync"]["steps"][-1]
+    env = {
+        name: value.replace("${{ github.server_url }}", "https://github.example")
+        for name, value in step["env"].items()
+    }
+    env = os.environ | env | {"GITHUB_TOKEN": "dummy", "GIT_TERMINAL_PROMPT": "0"}
+    for host, given in (("github.example", True), ("other.example", False)):
+        question = f"url=https://{host}/acme/shop\n".encode()
+        answer = subprocess.run(["git", "credential", "fill"], input=question, env=env, capture_output=True)
+        assert (b"password=dummy" in answer.stdout) == given
+
+
+@pytest.mark.parametrize("linter", [["actionlint"], ["zizmor", "--offline"]])
+def test_it_passes_the_linters(linter):
+    if not shutil.which(linter[0]):
+        pytest.skip(f"needs {linter[0]}")
+    done = subprocess.run([*linter, WORKFLOWS / FILE], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
