@@ -1,0 +1,98 @@
+"""All laptops' counts as one, so that nothing further on can tell them apart."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
+from typing import get_args
+
+from msgspec.structs import astuple
+
+from lessonloop.records.counts import Counts, Day, LessonDay
+from lessonloop.report.model import Measure, Rate, Week, Window
+from lessonloop.report.rates import rate, trend
+
+DAYS = 180
+WEEKS = 13
+MOST_IN_A_DAY = 1_000_000
+"""Anyone who can push can share counts, and one absurd number would swamp every figure."""
+
+_MEASURES: tuple[Measure, ...] = get_args(Measure)
+_NUMBERS = [name for name in Day.__struct_fields__ if name != "lessons"]
+
+
+def monday_of(day: date) -> date:
+    return day - timedelta(day.weekday())
+
+
+def is_plausible(counts: Counts) -> bool:
+    return all(max(_numbers(day)) <= MOST_IN_A_DAY for day in counts.days.values())
+
+
+def _numbers(day: Day) -> Iterator[float]:
+    yield from (getattr(day, name) for name in _NUMBERS)
+    yield from map(max, map(astuple, day.lessons.values()))
+
+
+class Activity:
+    """The last `DAYS` days. A span includes its start and leaves out its end."""
+
+    def __init__(self, counts: Iterable[Counts], today: date) -> None:
+        self.today = today
+        self.mondays = [monday_of(today) - timedelta(weeks=back) for back in reversed(range(WEEKS))]
+        self.laptops = 0
+        by_date: dict[date, list[Day]] = defaultdict(list)
+        for laptop in counts:
+            recent = [when for when in laptop.days if 0 <= (today - when).days <= DAYS]
+            self.laptops += any(when >= self.since for when in recent)
+            for when in recent:
+                by_date[when].append(laptop.days[when])
+        self._days = {when: _sum_days(days, _sum_by_lesson(days)) for when, days in by_date.items()}
+
+    @property
+    def since(self) -> date:
+        return self.mondays[0]
+
+    def total(self, start: date, end: date = date.max) -> Day:
+        return _sum_days(self._span(start, end), {})
+
+    def lesson(self, lesson_id: str, start: date = date.min, end: date = date.max) -> LessonDay:
+        return _sum(day.lessons[lesson_id] for day in self._span(start, end) if lesson_id in day.lessons)
+
+    def windows(self) -> list[Window]:
+        windows = []
+        for measure in _MEASURES:
+            for days in (7, 30):
+                start = self.today - timedelta(days - 1)
+                now = self._rate(measure, start, date.max)
+                before = self._rate(measure, start - timedelta(days), start)
+                windows.append(Window(measure, days, now, before, trend(before, now)))
+        return windows
+
+    def weeks(self) -> list[Week]:
+        return [
+            Week(monday, *(self._rate(measure, monday, monday + timedelta(7)) for measure in _MEASURES))
+            for monday in self.mondays
+        ]
+
+    def _rate(self, measure: Measure, start: date, end: date) -> Rate:
+        total = self.total(start, end)
+        return rate(getattr(total, measure), total.sessions)
+
+    def _span(self, start: date, end: date) -> list[Day]:
+        return [day for when, day in self._days.items() if start <= when < end]
+
+
+def _sum_days(days: list[Day], lessons: dict[str, LessonDay]) -> Day:
+    return Day(**{name: sum(getattr(day, name) for day in days) for name in _NUMBERS}, lessons=lessons)
+
+
+def _sum_by_lesson(days: list[Day]) -> dict[str, LessonDay]:
+    found = defaultdict(list)
+    for day in days:
+        for lesson_id, numbers in day.lessons.items():
+            found[lesson_id].append(numbers)
+    return {lesson_id: _sum(numbers) for lesson_id, numbers in found.items()}
+
+
+def _sum(numbers: Iterable[LessonDay]) -> LessonDay:
+    return LessonDay(*map(sum, zip(*map(astuple, numbers), strict=True)))

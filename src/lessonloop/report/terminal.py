@@ -1,0 +1,143 @@
+"""The report in a terminal."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+import click
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from lessonloop.core.terminal import printable
+from lessonloop.report import words
+from lessonloop.report.model import LessonRecord, Rate, Report
+
+PIPE_WIDTH = 160
+_STEPS = "▁▂▃▄▅▆▇█"
+_COLOURS = {"fewer": "green", "down": "green", "recurs": "red", "up": "red"}
+
+Cell = str | Text
+
+
+class Screen:
+    """Takes all text as text, never as markup."""
+
+    def __init__(self) -> None:
+        self._console = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH)
+
+    def heading(self, text: str) -> None:
+        self._print(_text(f"\n{text}", "bold"), 0)
+
+    def line(self, text: str, style: str = "") -> None:
+        self._print(_text(text, style))
+
+    def table(self, headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+        columns = (Column(header, overflow="fold") for header in headers)
+        table = Table(*columns, box=None, pad_edge=False, header_style="dim", show_header=any(headers))
+        for row in rows:
+            table.add_row(*(cell if isinstance(cell, Text) else _text(cell) for cell in row))
+        self._print(table)
+
+    def _print(self, part: Text | Table, indent: int = 2) -> None:
+        """Without the spaces that rich fills lines up with."""
+        with self._console.capture() as shown:
+            self._console.print(Padding.indent(part, indent))
+        for line in shown.get().splitlines():
+            click.echo(line.rstrip())
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def show(report: Report) -> None:
+    screen = Screen()
+    screen.heading(report.repository)
+    screen.line(words.basis(report))
+    for missing in report.missing:
+        screen.line(f"Missing. {missing}", "yellow")
+    for section in (_rates, _themes, _lessons, _costs, _trust):
+        section(screen, report)
+
+
+def _rates(screen: Screen, report: Report) -> None:
+    screen.heading("Per session")
+    rows = (
+        (
+            w.measure,
+            f"{w.days} days",
+            words.per_session(w.now),
+            _text(words.change(w), _COLOURS.get(w.trend, "")),
+        )
+        for w in report.windows
+    )
+    screen.table([""] * 4, rows)
+    if report.has_trend:
+        corrections = _sparkline([week.corrections for week in report.weeks])
+        failures = _sparkline([week.failures for week in report.weeks])
+        screen.line(f"By week: corrections {corrections}  failures {failures}")
+    else:
+        screen.line(words.NO_TREND, "dim")
+
+
+def _sparkline(rates: list[Rate]) -> str:
+    """From zero, with a dot for a week that has too few sessions."""
+    values = [rate.per_session for rate in rates]
+    top = max(value or 0 for value in values) or 1
+    return "".join(
+        "·" if value is None else _STEPS[round(value / top * (len(_STEPS) - 1))] for value in values
+    )
+
+
+def _themes(screen: Screen, report: Report) -> None:
+    screen.heading("Recurring themes")
+    if report.themes:
+        rows = ((str(t.sessions), str(t.people), t.state, t.summary) for t in report.themes)
+        screen.table(["sessions", "people", "state", "theme"], rows)
+    else:
+        screen.line("Not known." if report.themes is None else words.NO_THEMES, "dim")
+
+
+def _lessons(screen: Screen, report: Report) -> None:
+    screen.heading("Lessons")
+    if report.lessons:
+        screen.table(["lesson", "before", "after", "effect", "fired"], map(_lesson_row, report.lessons))
+        screen.line(f"{words.REPEATS} {words.HISTORY}", "dim")
+    else:
+        screen.line(words.NO_LESSONS, "dim")
+
+
+def _lesson_row(lesson: LessonRecord) -> Sequence[Cell]:
+    name = _text(f"{lesson.id}\n") + _text(f"{lesson.destination}: {words.evidence(lesson)}", "dim")
+    effect = _text(words.EFFECTS[lesson.effect], _COLOURS.get(lesson.effect, ""))
+    return name, words.repeats(lesson.before), words.repeats(lesson.after), effect, words.fired(lesson)
+
+
+def _costs(screen: Screen, report: Report) -> None:
+    screen.heading("From captured to merged")
+    screen.table(["", ""], ((stage, words.number(total)) for stage, total in words.stages(report).items()))
+    screen.heading("Review time")
+    screen.line(words.review(report.review))
+    screen.heading("Model spend")
+    screen.line(words.spend(report.spend))
+    screen.heading("Always loaded")
+    screen.line(words.context(report))
+
+
+def _trust(screen: Screen, report: Report) -> None:
+    screen.heading("Trust record")
+    if report.trust is None:
+        screen.line("Not known.", "dim")
+        return
+    rows = (
+        (
+            r.destination,
+            *map(str, (r.unedited, r.edited, r.rejected, r.reverted)),
+            words.evals(r),
+            words.standing(r),
+        )
+        for r in report.trust
+    )
+    screen.table(["", "unedited", "edited", "rejected", "reverted", "evals", "lighter review"], rows)
+    screen.line(words.criteria(report), "dim")
