@@ -47,8 +47,8 @@ class Standard(FrontMatter):
 
 
 class Skill(FrontMatter, rename="kebab"):
-    name: Text
     description: Text
+    name: str = ""
     # Claude Code's own keys, which reach it as they were written.
     when_to_use: Any = msgspec.field(default=None, name="when_to_use")
     agent: Any = None

@@ -1,0 +1,1 @@
+"""Moves instructions that a team already has into the lesson folders, word for word."""

@@ -1,0 +1,111 @@
+"""`lessonloop adopt`: the move itself."""
+
+import difflib
+import posixpath
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lessonloop.adopt.candidates import Candidate, candidates
+from lessonloop.adopt.sections import imported_files, outermost
+from lessonloop.core.errors import Refused, WrongUsage
+from lessonloop.core.files import Changes, apply_changes
+from lessonloop.core.repo import Repo, Snapshot
+from lessonloop.core.terminal import confirm, count, say, warn
+from lessonloop.core.text import estimate_tokens
+from lessonloop.lessons.catalog import read_catalog
+from lessonloop.lessons.lesson import parse_lesson
+from lessonloop.lessons.sync import sync_changes
+
+
+def show_candidates(repo: Repo) -> None:
+    found = list(candidates(repo.snapshot()))
+    for one in found:
+        part = f'  --section "{one.section.title}"' if one.section else ""
+        say(f"{estimate_tokens(one.content.decode(errors='replace')):>6,} tokens  {one.source}{part}")
+    say("\nRun `lessonloop adopt` with one of these." if found else "There is nothing to adopt.")
+
+
+def adopt(repo: Repo, source: str, titles: Sequence[str], lesson_id: str | None, *, yes: bool) -> None:
+    snapshot = repo.snapshot()
+    chosen = _choose(snapshot, source, titles)
+    if lesson_id and len(chosen) > 1:
+        raise WrongUsage("--id names one lesson, and this would make several.", "Choose one --section.")
+    chosen = [replace(one, id=lesson_id or one.id) for one in chosen]
+    lessons = _lesson_files(snapshot, chosen)
+    leftovers = _leftovers(snapshot, source, chosen)
+    generated = sync_changes(snapshot.changed({**lessons, **leftovers}))
+    for one in chosen:
+        part = f' "{one.section.title}"' if one.section else ""
+        say(f"  {one.source}{part} -> {snapshot.layout.lesson_path(one.destination, one.id)}")
+    confirm(f"Move {count(len(chosen), 'lesson')}?", yes=yes)
+    # The old text goes last, so that a run which is killed has lost nothing.
+    apply_changes(
+        repo.root, {**lessons, **generated} | {p: c for p, c in leftovers.items() if p not in generated}
+    )
+    say("Commit this. It needs no case until its next edit, and `lessonloop audit` will try to draft one.")
+
+
+def _choose(snapshot: Snapshot, source: str, titles: Sequence[str]) -> list[Candidate]:
+    found = [one for one in candidates(snapshot) if one.source == source.removesuffix("/SKILL.md")]
+    if not found:
+        cause = f"{source} is not a hand-written rule or skill, or an instruction file with headings."
+        raise WrongUsage(cause, "`lessonloop adopt` with no arguments lists what can be adopted.")
+    if titles:
+        return _titled(found, titles)
+    whole = outermost([one.section for one in found if one.section])
+    found = [one for one in found if one.section in (None, *whole)]
+    for one in (one for one in found if one.section and _imports(one)):
+        warn(f"Leaving `{one.id}` where it is: it imports {_imports(one)}, which works only from there.")
+    return [one for one in found if not (one.section and _imports(one))]
+
+
+def _titled(found: Sequence[Candidate], titles: Sequence[str]) -> list[Candidate]:
+    names = [one.section.title.casefold() if one.section else "" for one in found]
+    chosen = []
+    for title in dict.fromkeys(title.lstrip("# ").strip().casefold() for title in titles):
+        if names.count(title) > 1:
+            raise WrongUsage(
+                f"Several sections are called `{title}`.", "Adopt the section around one of them."
+            )
+        if title not in names:
+            nearest = difflib.get_close_matches(title, names, n=1)
+            remedy = f"Did you mean `{nearest[0]}`?" if nearest else "`lessonloop adopt` lists the sections."
+            raise WrongUsage(f"{found[0].source} has no section `{title}`.", remedy)
+        chosen.append(found[names.index(title)])
+    lines = [number for one in chosen if one.section for number in one.section.lines]
+    if len(lines) != len(set(lines)):
+        raise WrongUsage("One of these sections is inside another.", "Adopt the inner one first.")
+    return chosen
+
+
+def _imports(candidate: Candidate) -> str:
+    return ", ".join(imported_files(candidate.content.decode(errors="replace").splitlines()))
+
+
+def _lesson_files(snapshot: Snapshot, chosen: Sequence[Candidate]) -> Changes:
+    catalog, files = read_catalog(snapshot), {}
+    for one in chosen:
+        if one.section and _imports(one):
+            raise Refused(f"`{one.id}` imports {_imports(one)}.", "Move that line out of the section first.")
+        lesson = parse_lesson(one.id, one.destination, one.source, one.content, one.extras)
+        path = snapshot.layout.lesson_path(one.destination, one.id)
+        if (
+            path in files
+            or one.id in catalog.broken
+            or catalog.lessons.get(one.id, lesson).advice != lesson.advice
+        ):
+            raise Refused(f"There is another lesson called `{one.id}`.", "Give this one a name with --id.")
+        files[path] = one.content
+        files |= {posixpath.join(posixpath.dirname(path), name): held for name, held in one.extras.items()}
+    return files
+
+
+def _leftovers(snapshot: Snapshot, source: str, chosen: Sequence[Candidate]) -> Changes:
+    """What remains of the source: every other line as it was, or nothing."""
+    moved = {number for one in chosen if one.section for number in one.section.lines}
+    if moved:
+        lines = snapshot.files[source].splitlines(keepends=True)
+        return {source: b"".join(line for number, line in enumerate(lines) if number not in moved)}
+    return {
+        path: None for one in chosen for path in snapshot.files if f"{path}/".startswith(f"{one.source}/")
+    }
