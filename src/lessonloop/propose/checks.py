@@ -46,13 +46,12 @@ def unsafe(team: Team, draft: Draft) -> str:
     """Why a draft may not even be kept for a person to finish; empty where it may."""
     if not all(_may_change(team.base, draft, path) for path in draft.files):
         return "It changes a file that is neither its lesson nor one of its cases."
-    texts = {**draft.files, **{f"the note `{note.heading}`": note.text for note in draft.notes}}
-    for place, text in texts.items():
-        old = team.base.files.get(place, b"").decode(errors="replace").splitlines()
+    for path, text in draft.files.items():
+        old = team.base.files.get(path, b"").decode(errors="replace").splitlines()
         lines = (text or "").split("\n")
         for leak in team.redactor.leaks(text or ""):
             if lines[leak.line - 1] not in old:
-                return f"Line {leak.line} of {place} holds private text ({leak.kind}). Write it without."
+                return f"Line {leak.line} of {path} holds private text ({leak.kind}). Write it without."
     return ""
 
 

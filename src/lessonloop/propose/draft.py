@@ -17,20 +17,20 @@ Action = Literal["add", "extend", "escalate", "retire", "prove"]
 Name = Annotated[str, msgspec.Meta(pattern=rf"^{ID.pattern}\Z")]
 """Safe as a path, a ref and a word in a title."""
 
-NOTE_LIMIT = 1500
+_NOTE_LIMIT = 1500
 
 
 class Note(Record):
     """A part of the pull request's body. The text is shown as text, whatever it holds."""
 
     heading: Annotated[str, msgspec.Meta(pattern=r"^[A-Z][A-Za-z ,]{0,60}\Z")]
-    text: Annotated[str, msgspec.Meta(max_length=NOTE_LIMIT)]
+    text: Annotated[str, msgspec.Meta(max_length=_NOTE_LIMIT)]
 
 
 def note(heading: str, *parts: str) -> tuple[Note, ...]:
     """A note of those parts that are not empty; none where all are."""
     text = "\n".join(part.strip() for part in parts if part.strip())
-    return (Note(heading, clip(text, NOTE_LIMIT)),) if text else ()
+    return (Note(heading, clip(text, _NOTE_LIMIT)),) if text else ()
 
 
 class Draft(Record, kw_only=True):

@@ -115,6 +115,26 @@ class Week(_Entry):
         return max(self.proposals - self.new_ideas, 0)
 
 
+class Audited(Record):
+    """What the last audit found of a merged lesson."""
+
+    day: date
+    asked: Line
+    """A hash of the lesson, its cases and the model."""
+    outcome: Literal[
+        "needed",
+        "not-needed",
+        "stopped-working",
+        "earns-its-tokens",
+        "no-effect-shown",
+        "unproven",
+        "unfinished",
+    ]
+    passes: Natural = 0
+    """In a row without the lesson, so far."""
+    flags: tuple[Line, ...] = ()
+
+
 class Ledger(_Entry):
     format: int
     run: Line = ""
@@ -123,6 +143,7 @@ class Ledger(_Entry):
     """Names the run whose ledger it started from."""
     themes: dict[Name, Theme] = {}
     weeks: dict[Line, Week] = {}
+    audits: dict[Name, Audited] = {}
     set_aside: list[Line] = []
     """The first few entries that the last run could not use, with the reasons."""
 

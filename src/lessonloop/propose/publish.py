@@ -1,5 +1,7 @@
 """The half of a job that writes. It runs no case, asks no model, and trusts no draft."""
 
+from msgspec.structs import replace
+
 from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import progress, warn
 from lessonloop.core.text import clip
@@ -7,7 +9,7 @@ from lessonloop.github.request import LessonRequest
 from lessonloop.lessons.sync import sync_changes
 from lessonloop.propose.body import body_of, title_of
 from lessonloop.propose.checks import problem_with, unsafe
-from lessonloop.propose.draft import Draft
+from lessonloop.propose.draft import Draft, note
 from lessonloop.propose.fates import catch_up
 from lessonloop.propose.ledger import Ledger, Theme, today, week_of, write_ledger
 from lessonloop.propose.summary import show_summary
@@ -40,15 +42,19 @@ def _open_requests(team: Team) -> None:
 
 
 def _vet(team: Team, theme: Theme) -> None:
-    theme.summary = clip(team.redactor.for_model(theme.summary), 400)
+    redact = team.redactor.for_model
+    theme.summary = clip(redact(theme.summary), 400)
+    theme.mark(theme.state, redact(theme.reason))
     if not theme.draft or theme.state == "open":
         return
+    notes = (redacted for one in theme.draft.notes for redacted in note(one.heading, redact(one.text)))
+    theme.draft = replace(theme.draft, notes=tuple(notes))
     if not theme.draft.fits(team.base):
         theme.draft = None
         if theme.state == "ready":
             theme.mark("waiting", "Its lesson changed after it was drafted, so it will be drafted again.")
     elif problem := (problem_with if theme.state == "ready" else unsafe)(team, theme.draft):
-        theme.fail(team.redactor.for_model(problem))
+        theme.fail(redact(problem))
 
 
 def _open(team: Team, theme: Theme, draft: Draft) -> None:

@@ -20,11 +20,14 @@ _HEADINGS: dict[State, str] = {
 
 
 def show_summary(team: Team) -> None:
-    text = "\n".join(_lines(team))
+    show_page("lessonloop this week", "\n".join(_lines(team)))
+
+
+def show_page(heading: str, text: str) -> None:
     say(text)
     if page := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(page, "a", encoding="utf-8") as file:
-            file.write(f"## lessonloop this week\n\n{inert(text)}\n")
+            file.write(f"## {heading}\n\n{inert(text)}\n")
 
 
 def _lines(team: Team) -> Iterator[str]:
