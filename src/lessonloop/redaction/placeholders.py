@@ -36,8 +36,8 @@ class Placeholders:
             label = kind.upper()
             self._highest[label] += 1
             self._given[key] = f"<{label}_{self._highest[label]}>"
-        for word in words if kind == "person" else ():
-            self._given.setdefault(word, self._given[key])  # A first name later on is the same person.
+        for word in words if kind == "person" else words[:1] if kind == "org" else ():
+            self._given.setdefault(word, self._given[key])  # A short form later on is the same name.
         return self._given[key]
 
 

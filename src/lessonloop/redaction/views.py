@@ -45,7 +45,10 @@ class View:
         return cls(text, range(len(text)), range(1, len(text) + 1))
 
     def in_original(self, span: Span) -> Span:
-        return Span(self.starts[span.start], self.ends[span.end - 1], span.kind)
+        start = span.start
+        if start and (escape := _PERCENT.match(self.text, start - 1, span.end - 1)):
+            start = escape.end()  # The `0A` of `%0A` is no part of the token after it.
+        return Span(self.starts[start], self.ends[span.end - 1], span.kind)
 
     def rewritten(self, pattern: re.Pattern[str], replacement: Callable[[re.Match[str]], str]) -> "View":
         pieces, starts, ends, done = [], array("I"), array("I"), 0

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
+from functools import lru_cache
 
 from lessonloop.redaction.names import cues
 from lessonloop.redaction.names.fields import PARTICLE
@@ -35,8 +36,12 @@ class Word:
     end: int
     number: int
     """Its place in its sentence."""
-    is_known: bool
-    """As a term, a well-known tool or one of the repository's own."""
+    is_tool: bool
+    """A well-known one, or one of the repository's own."""
+
+    @property
+    def is_known(self) -> bool:
+        return self.is_tool or _is_term_or_class(self.text)
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ def is_namesake(word: Word) -> bool:
 
 def is_addressed(text: str, namesakes: Sequence[Word]) -> bool:
     """A tool can be asked and can say things, which a mark or a grant cannot."""
-    is_tool = any(word.text.lower() in TOOLS for word in namesakes)
+    is_tool = any(word.is_tool for word in namesakes)
     return fits(cues.ONLY_PEOPLE, text, namesakes) or (not is_tool and fits(cues.PERSON, text, namesakes))
 
 
@@ -69,7 +74,7 @@ def doubtful_sentences(text: str, tools: Set[str]) -> Iterator[Sentence]:
     """The model is by far the slowest step, so it gets only the sentences that hold a possible name."""
     for matches in _sentences(text):
         words = [
-            Word(found[0], *found.span(), number, _is_known(found[0], tools))
+            Word(found[0], *found.span(), number, found[0].lower() in TOOLS or found[0].lower() in tools)
             for number, found in enumerate(matches)
             if found[0].isalpha() and len(found[0]) <= 30
         ]
@@ -106,13 +111,11 @@ def _sentences(text: str) -> Iterator[list[re.Match[str]]]:
     yield words
 
 
-def _is_known(word: str, tools: Set[str]) -> bool:
-    parts = pieces(word)
-    if word.lower() in tools or word.lower() in TOOLS or word.lower() in TERMS:
-        return True
+@lru_cache(maxsize=50_000)
+def _is_term_or_class(word: str) -> bool:
     if is_technical(word):
-        return is_english(word) or not is_proper(word)  # Jared is no form of "jar".
-    # A name in camel case is a class where it has a term in it.
+        return word.lower() in TERMS or is_english(word) or not is_proper(word)  # Jared is no form of "jar".
+    parts = pieces(word)
     return len(parts) > 1 and any(len(part) > 2 and is_technical(part) for part in parts)
 
 

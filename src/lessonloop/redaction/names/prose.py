@@ -8,7 +8,7 @@ from lessonloop.redaction.names.candidates import Word, doubtful_sentences, fits
 from lessonloop.redaction.names.fields import PARTICLE
 from lessonloop.redaction.names.model import NameModel, Reading
 from lessonloop.redaction.spans import Kind, Span, after, before, starts_sentence
-from lessonloop.redaction.words import TOOLS, is_english, is_proper, pieces
+from lessonloop.redaction.words import is_english, is_proper, pieces
 
 _PARTICLES = re.compile(rf"\b(?:{PARTICLE} ){{1,2}}$")
 
@@ -40,9 +40,7 @@ def _trimmed(text: str, run: list[Word], readings: Sequence[Reading]) -> list[Wo
         if word is run[-1] and _ends_like_company(run):
             return True
         if word.is_known or len(word.text) == 1:
-            is_brand = word.text.lower() not in TOOLS or (
-                len(run) > 1 and (is_english(word.text) or is_namesake(word))
-            )
+            is_brand = not word.is_tool or (len(run) > 1 and (is_english(word.text) or is_namesake(word)))
             in_company = (
                 is_brand
                 and sum(reading) > 0.5
@@ -114,11 +112,11 @@ def _namesake(text: str, name: list[Word], readings: list[Reading]) -> Kind | No
         return (
             "org"
             if all(reading.org > 0.8 for reading in readings)
-            and (name[0].text.lower() not in TOOLS or is_namesake(name[0]))
+            and (not name[0].is_tool or is_namesake(name[0]))
             else None
         )
     if all(reading.person > 0.8 for reading in readings) and all(map(is_namesake, name)):
-        is_full_name = len(name) > 1 and any(word.text.lower() in TOOLS for word in name)
+        is_full_name = len(name) > 1 and any(word.is_tool for word in name)
         return "person" if is_full_name or is_addressed(text, name) else None
     return None
 

@@ -26,7 +26,8 @@ _CANDIDATES = [
     re.compile(r"(?<![\w$-])[A-Za-z0-9][\w-]{5,200}+(?:[!#$*]{1,3}(?!\w))?"),
 ]
 _POINTED_TO = re.compile(
-    r"""(?:["'`](?=[\w-]{1,100}+["'`](?! ?[:=]))| (?:is|to|was|now|/) |password |:(?<=[a-z]:))([\w-]{7,100}+)"""
+    r"""(?:["'`](?=[\w-]{1,100}+["'`](?! ?[:=]))| (?:is|to|was|now|/) |password |:(?<=[a-z]:))"""
+    r"([\w-]{7,100}+)"
 )
 _NAME_SO_FAR = re.compile(r"\w[.@]$|[\w.~]/[\w.-]+/$|(?:^|\s)[.~]?/$|import $")
 _NAME_GOES_ON = re.compile(r"\.?[^\W_]|\(|/\w|://")

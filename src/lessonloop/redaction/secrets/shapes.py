@@ -2,6 +2,7 @@
 
 import base64
 import re
+import string
 from collections.abc import Iterator
 
 from lessonloop.redaction.secrets.values import is_object_id, is_random, is_stand_in, looks_like_password
@@ -25,7 +26,7 @@ _SELF_EVIDENT = [
 _SEASONED = re.compile(r"[A-Z](?<![\w-][A-Z])[a-z]{2,20}+[@#_]?\d{2,4}[!$#*]{1,3}(?![\w=(])")
 _TOKEN = re.compile(r"(?<![\w+/-])[\w+/-]{8,}+={0,2}(?!\w)", re.A)
 _MARKED = re.compile(
-    r"(?<![^\s\"'`=:])[A-Za-z0-9]{1,30}+(?:(?![&;]\w{1,30}=)[#$%&*!^(;?~]{1,2}[A-Za-z0-9]{1,30}+){2,8}[!#$*]?"
+    r"(?<![^\s\"'`=:])[A-Za-z0-9]{1,30}+(?:(?![&;]\w{1,30}=|%[0-7][0-9A-F])[#$%&*!^(;?~]{1,2}[A-Za-z0-9]{1,30}+){2,8}[!#$*]?"
 )
 _PUBLIC_LABEL = re.compile(
     r"""(?:\bh1:|sha\d{1,3}[:=]|;base64,|(?:ssh-(?:rsa|dss|ed25519)|nistp\d{3})[ ]
@@ -34,6 +35,7 @@ _PUBLIC_LABEL = re.compile(
     re.X | re.I,
 )
 _DIGEST = re.compile(r"sha(?:1|256|384|512)[-_]")
+_TOKEN_CHARACTERS = string.ascii_letters + string.digits + "+/_-"
 _LETTERS = re.compile("[A-Za-z]{3}")
 _SEGMENT = re.compile(r"[^\W_]+")
 
@@ -64,8 +66,11 @@ def random_tokens(text: str) -> Iterator[Span]:
 
 
 def is_public(found: re.Match[str]) -> bool:
-    lead = before(found.string, found.start(), 30)
-    return is_object_id(found[0]) or bool(_DIGEST.match(found[0]) or _PUBLIC_LABEL.search(lead))
+    """By its form, or by the label of the whole token that it is a part of."""
+    lead = before(found.string, found.start(), 800)
+    label = lead.rstrip(_TOKEN_CHARACTERS)
+    token = lead[len(label) :] + found[0]
+    return is_object_id(found[0]) or bool(_DIGEST.match(token) or _PUBLIC_LABEL.search(label[-30:]))
 
 
 def _random_core(token: str) -> tuple[int, int] | None:

@@ -56,6 +56,8 @@ def is_hex(value: str) -> bool:
 def is_random(value: str) -> bool:
     """Mixed letters or digits, of which less than half spell words."""
     words = pieces(value[:200])
+    if value.isalpha() and any(map(_SPEAKABLE.fullmatch, words)) and min(map(len, words)) > 1:
+        return False  # A class whose name has a word that no dictionary has.
     letters = sum(map(len, words))
     # The dictionary is slow to load, so it is asked only where the short lists leave a doubt.
     return len(words) > 2 and all(
@@ -64,13 +66,14 @@ def is_random(value: str) -> bool:
 
 
 def _is_familiar(piece: str) -> bool:
-    return (len(piece) > 2 and is_technical(piece)) or bool(_SPEAKABLE.fullmatch(piece))
+    return len(piece) > 2 and is_technical(piece)
 
 
 def _is_word(piece: str) -> bool:
     return _is_familiar(piece) or (len(piece) > 3 and is_english(piece))
 
 
+@lru_cache(maxsize=10_000)
 def fills_a_slot(value: str) -> bool:
     """For a place that holds nothing but a secret: anything other than a stand-in or a technical word."""
     if len(value) < 3 or is_stand_in(value):
@@ -93,8 +96,11 @@ def could_be_password(value: str) -> bool:
     return not is_proper(value) and fills_a_slot(value) and (not value.istitle() or not value.isalpha())
 
 
+@lru_cache(maxsize=10_000)
 def is_code_or_prose(value: str, rest: str) -> bool:
     """After `password =` or `password:` there may also be an expression, a type or the rest of a sentence."""
+    if "::" in value or "->" in value:
+        return True
     if looks_like_password(value) and "." not in value:
         return False
     if is_english(value):

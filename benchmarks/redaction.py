@@ -1,0 +1,96 @@
+"""The fast pass beside stock Presidio, its growth on hostile input, and a day's full pass from a cold start.
+
+Stock Presidio needs its large spaCy model, which is not on PyPI:
+micromamba create -p .cache/spacy-model -c conda-forge --no-deps spacy-model-en_core_web_lg
+"""
+
+import http.cookiejar
+import importlib.util
+import inspect
+import json
+import os
+import smtplib
+import sys
+import urllib.request
+from functools import partial
+
+from benchmarks._measure import LESSONLOOP, Row, median_seconds, process
+from lessonloop.core.config import Redaction
+from lessonloop.redaction.download import fetch_name_model
+from lessonloop.redaction.redactor import Redactor
+from tests.support.environment import PROJECT
+from tests.support.fakes import Fakes
+from tests.support.project import Project
+
+HOSTILE = {
+    "one repeated letter": lambda size: "a" * size,
+    "one repeated backslash": lambda size: "\\" * size,
+    "`token`, then identifiers": lambda size: ("token " + " ".join(f"id_{n:x}" for n in range(size // 6)))[
+        :size
+    ],
+    "`password=` over and over": lambda size: "password=" * (size // 9),
+}
+FAST_START = """
+from lessonloop.core.config import Redaction
+from lessonloop.redaction.redactor import Redactor
+Redactor.for_repo(None, Redaction()).leaks("Use uv, not pip.")
+"""
+
+
+def rows(scratch):
+    project = Project.create(scratch / "shop")
+    redactor = Redactor.for_repo(project.repo, Redaction(private_names=(Fakes().company(),)))
+    stock = stock_presidio()
+    for size in (2_000, 100_000):
+        text, what = session_text(size), f"Model-bound pass, {size // 1000} KB"
+        jobs = [partial(redactor.for_model, text), *([partial(stock, text)] if stock else [])]
+        median_seconds(*jobs, repeats=1)
+        ours, *theirs = median_seconds(*jobs, repeats=3)
+        against = "stock Presidio" if stock else "stock Presidio's model is not installed"
+        yield Row(what, ours, baseline=theirs[0] if stock else None, against=against, target="0.10x or less")
+    for what, make in HOSTILE.items():
+        large, small = median_seconds(
+            *(partial(redactor.for_model, make(n)) for n in (2**21, 2**19)), repeats=1
+        )
+        yield Row(
+            f"Model-bound pass, 2 MB: {what}", large, baseline=small, against="0.5 MB", target="about 4x"
+        )
+    yield Row("Scan for leaks, with start-up", *median_seconds(process(sys.executable, "-c", FAST_START)))
+    fetch_name_model()
+    day = "\n\n".join(proposal_text(seed) for seed in range(3)).encode()
+    (seconds,) = median_seconds(process(LESSONLOOP, "redact", stdin=day, cwd=project.root), repeats=3)
+    yield Row(
+        f"Full pass, three proposals ({len(day) // 1000} KB), with start-up", seconds, target="under 5 s"
+    )
+
+
+def stock_presidio():
+    sys.path.append(str(PROJECT / ".cache" / "spacy-model"))
+    if not importlib.util.find_spec("en_core_web_lg"):
+        return None
+    os.environ["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""
+    from presidio_analyzer import AnalyzerEngine
+
+    return partial(AnalyzerEngine().analyze, language="en")
+
+
+def session_text(size):
+    """Real code that speaks of passwords and cookies, partly escaped, with fakes in every 2 KB."""
+    fakes = Fakes()
+    source = "".join(map(inspect.getsource, (smtplib, urllib.request, http.cookiejar)))
+    parts = []
+    for start in range(0, size, 2000):
+        code = source[start : start + 1800]
+        planted = f"GITHUB_TOKEN={fakes.github_token()} {fakes.email()} /home/{fakes.login()}/my%20shop"
+        parts += [code[:1200], json.dumps(code[1200:]), planted]
+    return "\n".join(parts)[:size]
+
+
+def proposal_text(seed):
+    """About 3 KB: technical prose and code, and eight sentences with a name that the model must read."""
+    fakes = Fakes(seed)
+    prose = inspect.getdoc([smtplib.SMTP.sendmail, smtplib.SMTP.send_message, smtplib.SMTP.login][seed])
+    said = [
+        f"{fakes.person()} said that the export for {fakes.company()} fails on Mondays." for _ in range(8)
+    ]
+    return "\n".join([*said, prose, session_text(6000)[seed * 2000 :]])[:3000]
