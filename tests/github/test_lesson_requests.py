@@ -67,6 +67,10 @@ def test_a_branch_deleted_by_hand_is_rejected_and_one_made_by_hand_is_open(proje
     project.git("switch", "-c", "lessonloop/mine")
     project.commit({"standards/mine.md": "Mine.\n"})
     assert sorted(states(project)) == [("cents", "rejected", "Its branch was deleted."), ("mine", "open", "")]
+    project.git("switch", "main")
+    requests_of(project).reject(requests_of(project).waiting()[0], "No.")
+    assert ("mine", "rejected", "No.") in states(project)
+    assert project.git("show", "lessonloop/mine:standards/mine.md") == "Mine."
 
 
 def test_forks_and_other_branches_do_not_count_and_a_bot_rejects_nothing(project, github_api):

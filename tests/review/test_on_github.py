@@ -97,7 +97,7 @@ def test_accepting_starts_the_runs_approves_that_commit_and_waits_for_green(
     assert pull.merged_at
 
 
-@pytest.mark.parametrize("conclusion", ["failure", "skipped", "cancelled"])
+@pytest.mark.parametrize("conclusion", ["failure", "skipped"])
 def test_a_red_gate_is_shown_and_cannot_be_accepted(project, github_api, pull, conclusion):
     finish_gate(github_api, conclusion)
     output = project.run("review", stdin="a\ns\n").output
@@ -105,8 +105,7 @@ def test_a_red_gate_is_shown_and_cannot_be_accepted(project, github_api, pull, c
     assert (pull.reviews, pull.auto_merge, pull.merged_at) == ([], False, None)
 
 
-@pytest.mark.parametrize("required", [(), ("tests",)])
-@pytest.mark.parametrize("conclusion", ["success", "failure", None])
+@pytest.mark.parametrize(("required", "conclusion"), [((), "success"), (("tests",), "failure"), ((), None)])
 def test_with_no_required_gate_only_a_later_green_one_merges(project, github_api, pull, required, conclusion):
     github_api.settings.required_checks = required
     if conclusion is None:

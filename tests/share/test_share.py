@@ -10,6 +10,7 @@ from lessonloop.github.remote import Remote
 from lessonloop.inbox.reading import read_inbox
 from lessonloop.records.proposal import GuardTrial, Trigger
 from lessonloop.redaction.download import has_name_model
+from lessonloop.share.automatic import share_automatically
 from lessonloop.store.database import open_store
 from lessonloop.store.outbox import Outbox
 from tests.support.fakes import Fakes
@@ -182,12 +183,13 @@ def test_killed_around_the_push_it_loses_and_doubles_nothing(project, remote, tm
 
 
 def test_automatic_sharing_is_opt_in_and_holds_back_unfamiliar_words(project, github_api):
-    add(project, CENTS)
+    trigger = Trigger("Bash", "make", "ModuleNotFoundError")
+    add(project, CENTS, trigger=trigger, signatures=["Bash: modulenotfounderror"])
     add(project, STRANGE)
-    project.run("share", "--auto", "run")
+    project.run("extract", "--daily")
     assert github_api.remote.git("for-each-ref", "refs/lessonloop") == ""
     project.run("share", "--auto", "on")
-    assert "Held back 1" in project.run("share", "--auto", "run").output
+    assert "Held back 1" in project.run("extract", "--daily").output
     assert (sent(project), waiting(project)) == ([CENTS], [STRANGE])
 
 
@@ -198,8 +200,8 @@ def test_automatic_sharing_stops_when_the_repository_becomes_public(project, git
     add(project, CENTS)
     project.run("share", "--auto", "on")
     github_api.settings.private = False
-    for action in ("run", "on"):
-        assert "public" in project.run("share", "--auto", action, exits=1).output
+    for command in (["extract", "--daily"], ["share", "--auto", "on"]):
+        assert "public" in project.run(*command, exits=1).output
     assert sent(project) == []
     assert "PUBLIC" in project.run("share", "--dry-run").output
 
@@ -211,4 +213,4 @@ def test_automatic_sharing_is_refused_where_privacy_is_unknown(project, github_a
         project.run("share", "--auto", "on", exits=1)
     project.git("remote", "set-url", "--push", "origin", tmp_path / "elsewhere.git")
     project.run("share", "--auto", "on", exits=1)
-    assert "is off" in project.run("share", "--auto", "run").output
+    assert "is off" in share_automatically(Enrolment.require(project.repo))

@@ -34,10 +34,10 @@ class Terminal:
     def text(self):
         return "\n".join(line.rstrip() for line in self.screen.display).rstrip()
 
-    def wait_for(self, words):
-        """Until `words` appear below what was last waited for."""
+    def wait_for(self, words, anywhere=False):
+        """Until `words` appear below what was last waited for, or `anywhere` for a program that redraws."""
         deadline = time.monotonic() + PATIENCE
-        while (place := self.text.find(words, self._seen)) < 0:
+        while (place := self.text.find(words, 0 if anywhere else self._seen)) < 0:
             assert self._read() and time.monotonic() < deadline, f"no {words!r} in:\n{self.text}"  # noqa: PT018
         self._seen = place + len(words)
 

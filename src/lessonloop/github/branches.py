@@ -64,7 +64,8 @@ class Branches(LessonRequests):
 
     def _close(self, request: LessonRequest, state: State, reason: str) -> None:
         closed = replace(request, state=state, reason=reason, closed=datetime.now(UTC))
-        keep = self.remote.work_tree_on(request.ref)
+        # The branch may be the only copy of what a person wrote.
+        keep = self.remote.work_tree_on(request.ref) or self._is_a_persons(request.head)
         self._write(closed, {} if keep else {request.ref: Move(request.head, None)})
 
     def _as_it_stands(self, entry: _Entry, tip: str | None, base: str) -> LessonRequest:

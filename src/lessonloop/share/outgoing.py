@@ -24,6 +24,7 @@ from lessonloop.share.audience import push_urls
 from lessonloop.share.texts import free_text, redacted
 from lessonloop.store.counts import read_counts
 from lessonloop.store.database import Store, open_store
+from lessonloop.store.naming import id_of
 from lessonloop.store.outbox import Outbox
 
 
@@ -51,11 +52,16 @@ class Outgoing:
         text = free_text(proposal)
         if set(re.sub(r"-\d+\Z", "", proposal.id).split("-")) <= set(slug(text, 3 * len(text)).split("-")):
             return proposal
-        words = slug(proposal.pattern) or slug(proposal.summary) or proposal.destination
-        return replace(proposal, id=f"{words}-{self.store.key(proposal.id) % 100_000}")
+        return replace(proposal, id=f"{id_of(proposal)}-{self.store.key(proposal.id) % 100_000}")
 
     def unfamiliar(self, proposal: Proposal) -> list[str]:
-        return Vocabulary.for_repo(self.enrolment.repo).unfamiliar(free_text(proposal))
+        text = free_text(proposal)
+        words = Vocabulary.for_repo(self.enrolment.repo).unfamiliar(text)
+        # A failure's signature repeats its error in lower case, which makes `typeerror` of a familiar word.
+        familiar = {
+            word.lower() for word in set(re.findall(r"[^\W_]+", text)) - set(words) if not word.islower()
+        }
+        return [word for word in words if word not in familiar]
 
     def let_through(self, proposal: Proposal) -> None:
         self.store.set(f"let through {proposal.id}", self._consent(proposal))

@@ -57,8 +57,7 @@ def _decide(outgoing: Outgoing, proposal: Proposal, mode: Mode) -> Proposal | No
             return proposal
         case "edit":
             edited = edit_proposal(proposal, outgoing.redactor)
-            outgoing.outbox.edit(edited)
-            return _decide(outgoing, edited, mode)
+            return _decide(outgoing, outgoing.outbox.edit(edited), mode)
         case "drop":
             outgoing.outbox.drop(proposal.id)
     return None

@@ -46,7 +46,7 @@ def show_counts(counts: Counts, *, in_full: bool) -> None:
         f"${sum(day.dollars for day in days):.2f} of model spend",
     ]
     lessons = count(len({lesson for day in days for lesson in day.lessons}), "lesson")
-    say(f"\nCounts for the team's report, for each of {count(len(days), 'day')}", bold=True)
+    say(f"\nCounts for the team's report, by day ({count(len(days), 'day')})", bold=True)
     say(f"  {', '.join(totals)}; proposals made and shared;")
     say(f"  loads, repeats, recalls and blocks of {lessons} that the team already has.")
     if in_full:
