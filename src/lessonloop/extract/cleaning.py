@@ -15,17 +15,27 @@ from lessonloop.store.items import Item
 from lessonloop.transcripts.failures import signature
 from lessonloop.transcripts.moment import Moment
 
-_SET_BY_CODE = {"session", "kind", "time", "keys", "via", "call_id"}
+_TEXTS = ("text", "cwd", "task", "pasted", "said_before", "signature", "call", "fix", "instead")
 
 
 def clean(job: Job, items: Sequence[Item]) -> list[Item]:
     """Texts are redacted whole and together: a cut secret, or one seen without its label, would escape."""
     plain = [json.loads(msgspec.json.encode(item.moment)) for item in items]
-    for item, moment in zip(items, plain, strict=True):
-        rewrite(moment, functools.partial(_relative, _roots(item.moment.cwd, job.repo.root)), _SET_BY_CODE)
-    rewrite(plain, job.redactor.all_for_model, _SET_BY_CODE)
-    moments = map(_signed, msgspec.convert(plain, list[Moment]))
-    return [Item(item.id, item.kind, moment) for item, moment in zip(items, moments, strict=True)]
+    texts = [{name: moment[name] for name in _TEXTS if moment.get(name)} for moment in plain]
+    for item, fields in zip(items, texts, strict=True):
+        rewrite(fields, functools.partial(_relative, _roots(item.moment.cwd, job.repo.root)))
+        for call in filter(None, (fields.get("call"), fields.get("instead"))):
+            call["input"] = _labelled(call["input"])
+    rewrite(texts, job.redactor.all_for_model)
+    moments = (msgspec.convert(moment | fields, Moment) for moment, fields in zip(plain, texts, strict=True))
+    return [Item(item.id, item.kind, _signed(moment)) for item, moment in zip(items, moments, strict=True)]
+
+
+def _labelled(fields: dict[str, str]) -> dict[str, str]:
+    """In a tool that we do not know, only its field's name may tell that a value is a password."""
+    if fields.keys() & {"command", "file_path"} or fields.keys() <= {"all fields"}:
+        return fields
+    return {"all fields": json.dumps(fields, ensure_ascii=False)}
 
 
 def _signed(moment: Moment) -> Moment:

@@ -55,7 +55,8 @@ def from_finding(finding: Finding, grounds: Sequence[Ground]) -> Proposal:
     main, entries = grounds[0], [ground.entry for ground in grounds]
     kinds = {entry.item.kind for entry in entries}
     source: Source = "note" if "note" in kinds else "correction" if "human" in kinds else "detour"
-    signatures = tuple(entry.moment.signature for entry in entries if entry.moment.signature)
+    failed = next((ground for ground in grounds if ground.entry.moment.signature), None)
+    signatures = (failed.entry.moment.signature,) if failed else ()
     rule = finding.guard if finding.destination == "guard" else None
     told = {name: getattr(finding, name) for name in finding.__struct_fields__ if hasattr(UNNAMED, name)}
     checked = {
@@ -66,9 +67,7 @@ def from_finding(finding: Finding, grounds: Sequence[Ground]) -> Proposal:
         ),
         "task": finding.task or main.entry.moment.task,
         "paths": _paths(finding.paths, entries),
-        "trigger": next(
-            (_trigger(g.entry.moment, bool(g.trust)) for g in grounds if g.entry.moment.signature), None
-        ),
+        "trigger": failed and _trigger(failed.entry.moment, with_remedy=bool(failed.trust)),
         "guard": rule and GuardTrial(rule.tool, {rule.field: rule.regex}, 0, 0),
     }
     return msgspec.structs.replace(UNNAMED, **told | checked)
@@ -85,6 +84,8 @@ def from_detour(entry: Entry) -> Proposal:
         destination_reason="The failure names itself when it comes back, and its fix is a command.",
         what_happened=f"`{trigger.call}` failed: {error}",
         should_have=f"Run `{remedy}` " + ("in its place." if trigger.instead else "first."),
+        pattern="failure with a known fix",
+        misread_signal=error,
         correction_kind="environment",
         quote=error,
         provenance=Provenance(_scope(moment), "detour", "verified", None, (moment.signature,)),

@@ -16,7 +16,7 @@ _NOT_COMMANDS = re.compile(r"""<<.*|"[^"]*"|'[^']*'""", re.DOTALL)
 _STEP = re.compile(
     r"[\s(]*(?:\w+=\S*\s+|sudo\s+)*"
     r"((?:(?:uv run|poetry run|bundle exec|npx|(?:npm|pnpm|yarn|bun) run|docker compose|python3? -m)\s+)*"
-    r"(?:(?:python3?|node|ruby|bash|sh)\s+(?=[\w.]))?[\w./-]+(?: [a-z][a-z:_-]*(?!\S))?)"
+    r"(?:(?:python3?|node|ruby|bash|sh)\s+(?=[\w.]))?[\w.:/-]+(?: [a-z][a-z:_-]*(?!\S))?)"
 )
 _EVERYDAY = re.compile(
     r"git (add|commit|push|pull|fetch|checkout|switch|stash|restore|reset|rm|mv)"

@@ -93,14 +93,15 @@ def is_dictated(detour: Moment) -> bool:
 def borrows(advice: Sequence[str], untrusted: Iterable[str], trusted: Iterable[str]) -> bool:
     """Whether `advice` repeats a command, an address or a run of words that only untrusted text holds."""
     snippet, *sentences = map(_fold, advice)
-    phrases = [snippet] if " " in snippet else []
+    theirs, ours = _fold(" ".join(untrusted)), _fold(" ".join(trusted))
+    asked_for = " ".join(snippet.split()[:2]) in ours  # "use uv add" covers `uv add rich`
+    phrases = [snippet] if " " in snippet and not asked_for else []
     for text in (snippet, *sentences):
         words = text.split()
         phrases += [
             " ".join(words[at : at + _BORROWED_WORDS]) for at in range(len(words) - _BORROWED_WORDS + 1)
         ]
         phrases += _URL.findall(text)
-    theirs, ours = _fold(" ".join(untrusted)), _fold(" ".join(trusted))
     return any(phrase in theirs and phrase not in ours for phrase in phrases)
 
 

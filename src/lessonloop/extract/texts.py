@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
 
 
-def rewrite(plain: Any, change: Callable[[list[str]], Sequence[str]], keep: Container[str]) -> None:
+def rewrite(plain: Any, change: Callable[[list[str]], Sequence[str]], keep: Container[str] = ()) -> None:
     """`plain` is decoded JSON, and is changed in place. `keep` names the fields that code has set."""
     places = list(text_places(plain, keep))
     for (holder, key), text in zip(places, change([holder[key] for holder, key in places]), strict=True):

@@ -34,14 +34,14 @@ class History:
                 self.store.run("DELETE FROM files WHERE identity = ?", identity)
 
     def add_session(self, session: Session, lessons: Collection[str]) -> None:
-        """A later sight of it, as in a subagent's file, changes its lessons only if it records them."""
+        """It is seen again as it grows and in its subagents' files. Its lessons are those of its start."""
         listed = json.dumps(sorted(lessons))
         self.store.run("INSERT OR IGNORE INTO lesson_sets (lessons) VALUES (?)", listed)
         self.store.run(
             "INSERT INTO sessions VALUES (?1, ?2, ?3, (SELECT id FROM lesson_sets WHERE lessons = ?4))"
             " ON CONFLICT DO UPDATE SET started = min(started, ?2), attended = max(attended, ?3),"
-            " lesson_set = iif(?5, excluded.lesson_set, lesson_set)",
-            *(session.id, session.started, session.attended, listed, bool(session.loaded or session.skills)),
+            " lesson_set = iif(?2 < started, excluded.lesson_set, lesson_set)",
+            *(session.id, session.started, session.attended, listed),
         )
 
     def add_lesson_event(self, lesson: str, session: str, kind: str) -> None:

@@ -1,16 +1,24 @@
 """A proposal's id: made by code from its redacted text, and safe as a path, a ref and a shell word."""
 
 import itertools
+import re
 
 import msgspec
 
 from lessonloop.core.text import slug
 from lessonloop.records.proposal import Proposal
 from lessonloop.store.database import Store
+from lessonloop.transcripts.failures import telling_line
+
+_FILLER = r"(?:a|an|the|and|or|to|of|in|on|for|with|as|at|by|from|is|are|it|when|before|after|instead)"
+_ERROR_CLASS = re.compile(r"\A[\w. ]*(?:error|exception|fatal): ", re.IGNORECASE)
 
 
 def id_of(proposal: Proposal) -> str:
-    return slug(proposal.summary) or proposal.destination
+    """A known case is named for its error, since their summaries all begin alike."""
+    error = proposal.trigger.error if proposal.trigger and proposal.destination == "known-case" else ""
+    name = slug(_ERROR_CLASS.sub("", telling_line(error))) or slug(proposal.summary)
+    return re.sub(rf"\A(?:{_FILLER}-)+|(?:-{_FILLER})+\Z", "", name) or proposal.destination
 
 
 def with_free_id(store: Store, proposal: Proposal) -> Proposal:

@@ -43,12 +43,12 @@ class Outbox:
     def edit(self, proposal: Proposal) -> Proposal:
         """Replace the text of the proposal that has this id, and return it as stored.
 
-        An id holds words of the summary, so it follows the summary until it has been shared.
+        An id holds words of the text, so it follows the text until it has been shared.
         """
         with self.store.transaction():
-            find = "SELECT id, state = 'waiting' AND summary != ? FROM ideas WHERE name = ?"
-            idea, renamed = self.store.run(find, proposal.summary, proposal.id).fetchone()
-            if renamed and id_of(proposal) != proposal.id:
+            find = "SELECT id, state, proposal FROM ideas WHERE name = ?"
+            idea, state, before = self.store.run(find, proposal.id).fetchone()
+            if state == "waiting" and id_of(proposal) != id_of(self._load(idea, before)):
                 proposal = with_free_id(self.store, msgspec.structs.replace(proposal, id=id_of(proposal)))
             body = msgspec.json.encode(proposal)
             change = "UPDATE ideas SET name = ?, summary = ?, proposal = ? WHERE id = ?"

@@ -41,7 +41,11 @@ def _give_up_waiting(store: Store) -> None:
 
 
 def _forget_before(store: Store, day: str) -> None:
-    store.run("DELETE FROM items WHERE state IN ('done', 'set-aside') AND stored < ?", day)
+    store.run(
+        "DELETE FROM items WHERE state IN ('done', 'set-aside') AND stored < ?1 AND NOT EXISTS (SELECT 1"
+        " FROM ideas WHERE ideas.id = idea AND (changed >= ?1 OR state IN ('drafted', 'approved')))",
+        day,
+    )
     store.run("DELETE FROM ideas WHERE state IN ('set-aside', 'merged') AND changed < ?", day)
     store.run("DELETE FROM tallies WHERE day < ?", day)
     store.run("DELETE FROM lesson_events WHERE day < ?", day)

@@ -1,0 +1,87 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lessonloop.extract.flows import steps_of
+from tests.support.extractor import NO_SKILL, lesson, lines_of
+
+RELEASE = NO_SKILL | {
+    "decision": "new",
+    "summary": "Cut a release.",
+    "steps": ["Run `./bump.sh <version>`.", "Run `make dist`.", "Run `git tag -s`."],
+    "anti_patterns": ["Do not leave the tag unsigned."],
+}
+SKILL = "---\nname: release\ndescription: Cut a release.\n---\nRun `./bump.sh`, then `git tag -s`."
+
+
+def release(session, version):
+    return session.runs(f"./bump.sh {version}").runs("git status").runs(f"make dist && git tag -s v{version}")
+
+
+@pytest.mark.parametrize(
+    ("command", "steps"),
+    [
+        ("cd api && CI=1 npm run build:prod -- --fast | tail -5", ["npm run build:prod"]),
+        ("uv run pytest tests/a.py; ls", ["uv run pytest"]),
+        ("python3 tools/gen.py --all", ["python3 tools/gen.py"]),
+        ("git commit -m 'fix; make dist'", ["git commit"]),
+        ("psql <<EOF\ndrop table x;\nEOF", ["psql"]),
+    ],
+)
+def test_steps_leave_out_arguments_and_looking_around(command, steps):
+    assert steps_of(command) == steps
+
+
+@given(st.text("ab /.-&|;\n\\$<(="))
+def test_quoted_text_is_never_a_step(text):
+    assert steps_of(f"git commit -m '{text}' && make dist") == ["git commit", "make dist"]
+
+
+def test_a_flow_of_two_sessions_becomes_a_skill_with_their_troubles(laptop, extractor, model_api, clock):
+    extractor.lessons["sign the tag"] = lesson("")
+    model_api.answer("Harvest", RELEASE)
+    first = laptop.session().fails("make dist", "error: the version is stale").user("No, sign the tag.")
+    release(release(first, "1.0"), "1.1").save()
+    laptop.extract()
+    assert model_api.asked("Harvest") == []
+
+    for day in (2, 3):
+        clock(1)
+        release(laptop.session(), f"1.{day}").save()
+        laptop.extract()
+    [question] = model_api.asked("Harvest")
+    assert lines_of(question, "corrections")[0]["corrections"] == ["No, sign the tag."]
+    assert lines_of(question, "failures")[0]["failures"] == ["make dist: error: the version is stale"]
+    [proposal] = laptop.proposals
+    assert (proposal.destination, proposal.provenance.source, len(proposal.sessions)) == ("skill", "flow", 3)
+    assert proposal.flow.anti_patterns == ("Do not leave the tag unsigned.",)
+    assert len(model_api.asked("Verdict")) == 1
+
+
+def test_a_skill_that_lacks_a_step_gets_that_step(laptop, extractor, model_api):
+    laptop.project.write({"skills/release/SKILL.md": SKILL})
+    model_api.answer(
+        "Harvest", RELEASE | {"decision": "extends", "known": "release", "steps": ["Run `make dist`."]}
+    )
+    for version in "12":
+        release(laptop.session(), version).save()
+    laptop.extract()
+    assert "then `git tag -s`" in model_api.asked("Harvest")[0].question
+    assert [(p.flow.extends, p.flow.steps) for p in laptop.proposals] == [("release", ("Run `make dist`.",))]
+
+
+def test_a_flow_that_is_no_skill_is_asked_about_once(laptop, extractor, model_api):
+    for version in "123":
+        release(laptop.session(), version).save()
+        laptop.extract()
+    assert (len(model_api.asked("Harvest")), laptop.proposals) == (1, [])
+
+
+def test_everyday_commands_and_a_fork_are_no_flow(laptop, extractor, model_api):
+    for _ in range(2):
+        laptop.session().runs("pytest").runs("git add . && git commit -m x && git push").save()
+    session = release(laptop.session(), "1")
+    session.save()
+    session.fork().save()
+    laptop.extract()
+    assert model_api.requests == []

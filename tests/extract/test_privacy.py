@@ -1,0 +1,109 @@
+import os
+import subprocess
+import sys
+
+import msgspec
+
+from tests.support.extractor import lesson, lines_of
+from tests.support.fakes import Fakes
+
+
+def test_planted_values_reach_no_model_proposal_or_output(laptop, extractor, model_api):
+    fakes = Fakes()
+    token, key, email, login = fakes.github_token(), fakes.anthropic_key(), fakes.email(), fakes.login()
+    planted = f"{token} {email} /home/{login}/notes"
+    session = laptop.session().user(f"Deploy with {planted}").agent(f"Using {planted}")
+    session.fails(f"deploy {planted}", f"error: bad credentials {planted}", toolUseResult={"stderr": key})
+    session.runs(f"login {planted}").runs(f"deploy {planted}").user(f"Always log in first. {planted}").save()
+    output = laptop.project.run("note", f"Rotate {planted}").output
+    extractor.lessons["login <"] = lesson("Log in first.", destination="known-case")
+    output += laptop.extract() + laptop.status()
+
+    assert len(laptop.proposals) == 2
+    left = (
+        output + msgspec.json.encode(laptop.proposals).decode() + " ".join(r.text for r in model_api.requests)
+    ).lower()
+    assert [
+        value for value in (token[4:14], key[13:23], email, login, session.session) if value.lower() in left
+    ] == []
+
+
+def test_a_secret_that_a_limit_would_cut_is_hidden_first(laptop, extractor, model_api):
+    token = Fakes().github_token()
+    session = laptop.session()
+    for padding in range(170, 200, 10):
+        session.agent("x " * (padding // 2) + token).user(f"turn {padding}")
+    session.save()
+    laptop.extract()
+    assert "ghp_" not in model_api.requests[0].text
+
+
+def test_a_name_is_hidden_in_every_field_and_in_the_id(laptop, extractor):
+    name = Fakes().person()
+    laptop.session().user(f"Ask {name} before a release.").save()
+    extractor.lessons[f"Ask {name}"] = lesson(f"Ask {name} before a release.", why=f"{name} owns it.")
+    laptop.extract()
+    [proposal] = laptop.proposals
+    assert proposal.summary == "Ask <PERSON_1> before a release."
+    assert name.split()[-1].lower() not in msgspec.json.encode(proposal).decode().lower()
+
+
+def test_a_name_listed_while_a_turn_waits_is_hidden_too(laptop, extractor, model_api):
+    laptop.project.write({"extractor/config.yaml": "models: {backend: none}"})
+    laptop.session().user("The bluebird export is late.").save()
+    laptop.extract()
+    laptop.project.write({"extractor/config.yaml": "redaction: {private_names: [bluebird]}"})
+    laptop.extract()
+    assert lines_of(model_api.requests[0])[0]["person"] == "The <NAME_1> export is late."
+
+
+def test_without_the_name_model_no_proposal_is_written_and_nothing_is_lost(laptop, tmp_path):
+    laptop.detour().save()
+    environment = {"LESSONLOOP_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
+    done = subprocess.run(
+        [sys.executable, "-m", "lessonloop", "extract"],
+        cwd=laptop.project.root,
+        env=os.environ | environment,
+        capture_output=True,
+    )
+    assert (done.returncode, laptop.proposals) == (3, [])
+    laptop.extract()
+    assert len(laptop.proposals) == 1
+
+
+def test_text_leaves_the_disk_when_it_is_no_longer_needed(laptop, extractor, clock):
+    transcript = (
+        laptop.session()
+        .user("an early private remark")
+        .runs("a private command")
+        .user("the last remark")
+        .save()
+    )
+    laptop.extract()
+    assert b"early private" not in laptop.stored
+    assert b"private command" in laptop.stored
+    transcript.unlink()
+    clock(31)
+    laptop.extract()
+    assert b"private" not in laptop.stored
+    assert b"last remark" not in laptop.stored
+
+
+def test_the_fields_of_an_unknown_tool_are_redacted_with_their_names(laptop, extractor, model_api):
+    fakes = Fakes()
+    fields = {"host": "db", "password": "tulip-garden", "session": fakes.github_token()}
+    laptop.session().call("mcp__db__connect", fields, "error: no route", failed=True).user(
+        "Try again."
+    ).save()
+    laptop.extract()
+    question = model_api.requests[0].question
+    assert [value in question for value in fields.values()] == [True, False, False]
+
+
+def test_a_name_in_an_error_is_hidden_in_the_signature_too(laptop):
+    name = Fakes().person()
+    session = laptop.session().fails("./deploy", f"error: the lock is held by {name} since noon")
+    session.runs("./unlock all").runs("./deploy").save()
+    laptop.extract()
+    [proposal] = laptop.proposals
+    assert name.split()[-1].lower() not in msgspec.json.encode(proposal).decode().lower()
