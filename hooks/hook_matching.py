@@ -1,7 +1,6 @@
 """What it means for a guard to match a tool call, and for a known case to match an error."""
 
 import json
-import os
 import re
 
 from hook_payload import Json
@@ -59,6 +58,8 @@ class Call:
 
     def _places(self, path: str, pattern: str) -> list[str]:
         """From the repository's root, so that where a person keeps their clone never matters."""
+        import os
+
         root = os.path.abspath(self.root)
         path = os.path.normpath(os.path.join(root, path.replace("\\", "/")))
         for resolve in (os.path.normpath, os.path.realpath):

@@ -41,6 +41,7 @@ def _short(value: object) -> object:
 
 
 def answer(output: Json) -> None:
+    """Past `sys.stdout`, whose encoding is the locale's and whose last flush can fail outside our care."""
     if output:
-        with open(sys.stdout.fileno(), "w", encoding="ascii", closefd=False) as stream:
-            stream.write(json.dumps(output) + "\n")
+        with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
+            stream.write(json.dumps(output).encode() + b"\n")

@@ -20,7 +20,8 @@ FORMAT = 1
 CPU_SECONDS_PER_RULE = 0.25
 MAX_RECALLS = 3
 SEEN = f"{CACHE}/seen"
-SEEN_SECONDS = 30 * 24 * 3600
+DAY = 24 * 3600
+SEEN_DAYS = 30
 
 
 class BrokenRule(Exception):
@@ -110,12 +111,10 @@ class Event:
         """True once for each session and each subagent, which cannot see what its parent was told."""
         if not self.session:
             return True
-        session = re.sub(r"[^\w-]", "_", f"{self.session}-{self.fields.get('agent_id', '')}")[:100]
-        name = f"{session}-{what}"
-        if exists(f"{SEEN}/{name}"):
-            return False
-        attempt(_forget_old_sessions)
-        return attempt(lambda: write(SEEN, name, b"", "xb")) or not exists(f"{SEEN}/{name}")
+        if _claim(f"day-{time.time() // DAY:.0f}"):
+            attempt(_forget_old_sessions)
+        listener = f"{self.session}-{self.fields.get('agent_id', '')}"[:100]
+        return _claim("".join(c if c.isalnum() else "-" for c in listener) + f"-{what}")
 
     def answer(self, kind: str, rules: dict[str, str], field: str, event: str, **more: str) -> None:
         output: Json = {"systemMessage": " ".join(self.warnings)} if self.warnings else {}
@@ -128,9 +127,14 @@ class Event:
             hook_spool.add(self.clone.state, kind, json.dumps(record).encode())
 
 
+def _claim(name: str) -> bool:
+    """Only one of several hooks at once can create the file. Where none can, each goes ahead."""
+    return attempt(lambda: write(SEEN, name, b"", "xb")) or not exists(f"{SEEN}/{name}")
+
+
 def _forget_old_sessions() -> None:
     for entry in system.scandir(SEEN):
-        if entry.stat().st_mtime < time.time() - SEEN_SECONDS:
+        if entry.stat().st_mtime < time.time() - SEEN_DAYS * DAY:
             system.unlink(entry.path)
 
 

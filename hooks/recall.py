@@ -11,7 +11,7 @@ import hook_index
 
 def recall(clone: hook_base.Clone, payload: bytes) -> None:
     # A failed edit fires no failure event. It shows only in its batch's results, inside this tag.
-    start = b'"error"' if b'"PostToolUseFailure"' in payload else b"<tool_use_error>"
+    start = b"<tool_use_error>" if b'"tool_calls"' in payload else b'"error"'
     if names := hook_index.candidates(clone, "known-cases", payload, start):
         from hook_rules import remind
 

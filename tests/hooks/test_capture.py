@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -138,7 +139,8 @@ def test_a_write_that_runs_out_of_room_leaves_no_half_event_and_is_counted(hooks
 
 
 def test_the_oldest_supported_python_runs_every_hook(hooks, tmp_path):
-    oldest = shutil.which("python3.9")
+    beside = Path(sys.base_prefix).parent.glob("*3.9*/bin/python3.9")  # where uv and pyenv keep theirs
+    oldest = shutil.which("python3.9") or next(beside, None)
     if not oldest:
         pytest.skip("needs python3.9")
     (tmp_path / "python3").symlink_to(oldest)

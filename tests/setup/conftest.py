@@ -3,13 +3,11 @@ import os
 import pytest
 
 from lessonloop.redaction.download import SHA256, model_folder
-from tests.support.schedulers import REFUSING
 
 
 @pytest.fixture(autouse=True)
-def laptop(home):
-    """No real scheduler can be reached, and the name model counts as fetched."""
-    os.environ["PATH"] = f"{REFUSING}{os.pathsep}{os.environ['PATH']}"
+def name_model(home):
+    """It counts as fetched, so that `install` downloads nothing."""
     os.environ["LESSONLOOP_CACHE"] = str(home / "cache")
     model_folder().mkdir(parents=True)
     for name in SHA256:

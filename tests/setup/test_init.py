@@ -13,6 +13,7 @@ from lessonloop.capture.registration import hook_command
 from lessonloop.core import shipped
 from lessonloop.core.files import read_files
 from lessonloop.core.layout import Layout
+from lessonloop.core.state import Enrolment
 from lessonloop.lessons.bundled import NOTE_SKILL_PATH, is_bundled
 from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.schemas import case_header
@@ -148,6 +149,16 @@ def test_a_run_that_stops_part_way_is_finished_by_the_next(project, tmp_path):
         obstacle.rmdir()
         other.run("init", "--yes")
         assert files(other) == files(project)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs /bin/sh")
+def test_the_note_skills_command_passes_any_words_on_as_text(project):
+    project.run("init", "--yes")
+    Enrolment.create(project.repo)
+    words = 'Don\'t run `touch a` or "$(touch b)" here.'
+    lines = project.read(NOTE_SKILL_PATH).split("```")[1].splitlines()
+    subprocess.run("\n".join([lines[1], words, *lines[3:]]), shell=True, cwd=project.root, check=True)
+    assert "noted already" in project.run("note", words).stdout
 
 
 def test_warns_of_files_that_git_would_hide(project):

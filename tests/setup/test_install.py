@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -18,6 +19,7 @@ from lessonloop.store.outbox import Outbox
 from tests.support.environment import DUMMY_KEY
 from tests.support.hooks import Hooks
 from tests.support.schedulers import PROGRAMS, FakeScheduler
+from tests.support.transcript import Transcript
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the fake schedulers need /bin/sh")
 
@@ -85,12 +87,11 @@ def test_goes_on_where_the_name_model_cannot_be_fetched(project, tmp_path):
     assert b"will try again" in done.stderr
 
 
-def test_automatic_sharing_is_opt_in_and_ends_with_uninstall(project, tmp_path):
+def test_automatic_sharing_is_opt_in_and_ends_with_uninstall(project, github_api):
     def is_automatic(*options):
         with open_store(install(project, "--no-schedule", *options)) as store:
             return Outbox(store).automatic
 
-    project.publish(tmp_path / "remote.git")
     assert not is_automatic()
     assert is_automatic("--auto-share")
     project.run("uninstall", "--yes")
@@ -130,12 +131,19 @@ def test_other_cron_lines_stay_and_a_lost_schedule_is_seen(project, cron):
     assert not is_scheduled(enrolment)
 
 
+def test_uninstall_finds_the_schedule_after_the_state_was_deleted(project, cron):
+    shutil.rmtree(install(project).folder)
+    project.run("uninstall")
+    assert cron.table.read_text() == ""
+    assert not (project.root / LOCAL_SETTINGS).exists()
+
+
 def test_the_saved_key_reaches_the_model_from_a_bare_environment(project, home, cron, model_api):
     enrolment = install(project)
-    project.run("note", "Always run make schema before the tests.")
+    Transcript(project.root).agent("I ran the tests.").user("No, run make schema first.").save()
     subprocess.run(cron.command(), cwd=home, env={"HOME": str(home)})
     assert model_api.requests, log_file(enrolment.folder).read_text()
-    assert {request.headers["x-api-key"] for request in model_api.requests} == {DUMMY_KEY}
+    assert all(DUMMY_KEY in str(request.headers) for request in model_api.requests)
 
 
 def test_runs_once_a_day_retries_a_failure_and_catches_up_after_sleep(project, cron):

@@ -3,10 +3,7 @@
 import os
 import plistlib
 import shlex
-from pathlib import Path
 from xml.etree import ElementTree
-
-REFUSING = Path(__file__).with_name("no_schedulers")
 
 _SCRIPTS = {
     "crontab": """
@@ -44,7 +41,7 @@ class FakeScheduler:
         self.table = folder / "table"
         (folder / program).write_text(f"#!/bin/sh\ntable={shlex.quote(str(self.table))}{_SCRIPTS[program]}\n")
         (folder / program).chmod(0o755)
-        os.environ["PATH"] = os.pathsep.join([str(folder), str(REFUSING), os.environ["PATH"]])
+        os.environ["PATH"] = os.pathsep.join([str(folder), os.environ["PATH"]])
 
     def forget(self):
         self.table.unlink()

@@ -10,8 +10,10 @@ from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import confirm, say, warn
 from lessonloop.redaction.download import fetch_name_model, has_name_model
 from lessonloop.setup import local_settings
-from lessonloop.setup.schedule import find_scheduler, schedule, unschedule
+from lessonloop.setup.schedule import find_scheduler, schedule, unschedule, unschedule_orphan
 from lessonloop.share.automatic import set_automatic
+from lessonloop.store.database import open_store
+from lessonloop.store.outbox import Outbox
 
 
 def install(repo: Repo, *, scheduled: bool, auto_share: bool, yes: bool) -> None:
@@ -56,15 +58,15 @@ def _fetch_ahead() -> None:
 
 
 def uninstall(repo: Repo, *, yes: bool) -> None:
-    enrolment = Enrolment.find(repo)
-    confirm(f"Stop capturing and the daily run for {repo.root}?", yes=yes or enrolment is None)
-    if enrolment:
+    if enrolment := Enrolment.find(repo):
+        confirm(f"Stop capturing and the daily run for {repo.root}?", yes=yes)
         unschedule(enrolment)
-        set_automatic(enrolment, False)
+        with open_store(enrolment) as store:
+            Outbox(store).set_automatic(False)
         enrolment.end()
-    local_settings.unregister(repo)
-    if enrolment:
         say("Nothing more is recorded. The team's lessons and guards still apply.")
         say(f"What was kept so far is in {enrolment.folder}; delete that folder to erase it.")
     else:
+        unschedule_orphan(repo)
         say("This repository is not enrolled.")
+    local_settings.unregister(repo)

@@ -1,11 +1,13 @@
 """Puts an enrolled clone's daily run on the laptop's scheduler, and takes it off."""
 
 import contextlib
+import os
 import sys
 from pathlib import Path
 
 from lessonloop.core.errors import CouldNotRun
-from lessonloop.core.state import Enrolment
+from lessonloop.core.repo import Repo
+from lessonloop.core.state import MARKER, Enrolment
 from lessonloop.setup.job import Job, job_file
 from lessonloop.setup.schedulers import SCHEDULERS
 
@@ -35,6 +37,17 @@ def unschedule(enrolment: Enrolment) -> None:
     if job := Job.load(enrolment.folder):
         SCHEDULERS[job.scheduler].remove(_name(enrolment))
         job_file(enrolment.folder).unlink()
+
+
+def unschedule_orphan(repo: Repo) -> None:
+    """For a person who deleted the state folder first: the marker still holds the schedule's name."""
+    marker = repo.git_folder / MARKER
+    if marker.exists():
+        name = _name(Enrolment(repo, Path(os.fsdecode(marker.read_bytes()))))
+        for scheduler in SCHEDULERS.values():
+            if scheduler.works():
+                scheduler.remove(name)
+        marker.unlink()
 
 
 def is_scheduled(enrolment: Enrolment) -> bool:

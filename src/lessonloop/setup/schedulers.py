@@ -111,8 +111,8 @@ class Cron:
         return self.works() and any(self._is_ours(line, name) for line in self._lines())
 
     def remove(self, name: str) -> None:
-        if (others := self._others(name)) != self._lines():
-            self._write(others)
+        if self.has(name):
+            self._write(self._others(name))
 
     def _is_empty(self) -> bool:
         return b"no crontab" in _attempt("crontab", "-l").stderr
