@@ -38,9 +38,9 @@ def guard(lesson_id="subject", pattern=r"^pip install\b"):
     return lesson(f"hooks/guards/{lesson_id}.md", "Use uv.", tool="Bash", match={"command": pattern})
 
 
-def replay(blocks="pip install requests", allows="uv add requests"):
-    calls = {"blocks": blocks, "allows": allows}
-    return case(replay={key: [{"tool": "Bash", "input": {"command": line}}] for key, line in calls.items()})
+def replay(blocks="pip install requests", allows="uv add requests", lesson_id="subject"):
+    blocked, allowed = ([{"tool": "Bash", "input": {"command": line}}] for line in (blocks, allows))
+    return case(lesson_id, replay={"blocks": blocked, "allows": allowed})
 
 
 def standard():

@@ -49,6 +49,12 @@ def test_the_arms_differ_in_the_lesson_alone(bench, model_api):
     assert [line for line in added if ".claude/rules/subject.md" not in line] == [ADVICE]
 
 
+def test_a_standard_with_paths_arrives_once_a_file_there_is_read(bench, model_api):
+    model_api.script(PROMPT, Use("Read", {"file_path": "/box/project/order.py"}))
+    bench.run(lesson("standards/subject.md", ADVICE, paths=["*.py"]) | agent() | {"order.py": "pass"})
+    assert [ADVICE in request.text for request in model_api.requests] == [False, True]
+
+
 def test_a_skill_reaches_the_agent_and_asking_for_it_is_no_failing_baseline(bench, model_api):
     model_api.script(PROMPT, Use("Skill", {"skill": "subject"}), bash("echo cents >order.py"))
     skill = lesson("skills/subject/SKILL.md", ADVICE, name="subject", description="Adding prices")
@@ -153,13 +159,6 @@ def test_an_api_error_that_a_retry_overcame_does_not_count(bench, model_api):
     assert bench.run(standard() | agent()).outcome == "pass"
 
 
-def test_a_time_out_could_not_run(bench, model_api):
-    model_api.script(PROMPT, bash("sleep 60"))
-    run = bench.run(standard() | agent(IN_CENTS, execution={"timeout_seconds": 1}))
-    assert run.outcome == "could-not-run"
-    assert "did not end within 1 s" in run.detail
-
-
 @pytest.mark.parametrize("setting", ["budget.run", "budget.pull_request"])
 def test_a_spent_budget_stops_the_agent_and_could_not_run(bench, model_api, setting):
     caps = {"budget.run": 5, "budget.pull_request": 5, setting: 0.3}
@@ -167,7 +166,7 @@ def test_a_spent_budget_stops_the_agent_and_could_not_run(bench, model_api, sett
     model_api.usage = {"input_tokens": 1000, "output_tokens": 10_000}
     model_api.script(PROMPT, *[bash("true")] * 9)
     run = bench.run(standard() | agent(IN_CENTS) | settings(budget={"run": caps["budget.run"]}))
-    assert run.outcome == "could-not-run"
+    assert (run.outcome, run.broken_case) == ("could-not-run", setting == "budget.run")
     assert f"Raise `{setting}`" in run.detail
     assert 0.1 < bench.budget.dollars <= 0.3
 

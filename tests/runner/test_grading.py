@@ -35,11 +35,14 @@ def test_graders_of_files_and_text(bench):
         ({"type": "file_exists", "path": "*.md", "exists": False}, "pass"),
         ({"type": "command", "run": 'sh "$CASE_DIR/check.sh"'}, "pass"),
     ]
-    found = []
-    for grader, _ in expected:
-        files = repro(graders=[grader]) | {"evals/subject/check.sh": b"test -e src/order.py\r\n"}
-        found.append((grader, bench.run(known_case(instead=WORK) | files).outcome))
-    assert found == expected
+    for n, (grader, _) in enumerate(expected):
+        bench.project.write(known_case(f"n{n}", f"error {n}$", instead=WORK))
+        bench.project.write(repro(f"echo error {n}; false", lesson_id=f"n{n}", graders=[grader]))
+        bench.project.write({f"evals/n{n}/check.sh": b"test -e src/order.py\r\n"})
+    with bench.open():
+        assert [
+            (grader, bench.arm(True, f"n{n}").outcome) for n, (grader, _) in enumerate(expected)
+        ] == expected
 
 
 @pytest.mark.parametrize(

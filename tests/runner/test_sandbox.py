@@ -155,6 +155,17 @@ def test_a_process_that_detached_itself_ends_with_the_run(bench, model_api):
     mark = f"60.{secrets.randbelow(10**9)}"
     model_api.script(PROMPT, bash(f"setsid sleep {mark} >/dev/null 2>&1 & echo $! >pid"))
     assert bench.run(standard() | agent(command("kill -0 $(cat pid)"))).outcome == "pass"
+    assert not running(mark)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="looks in /proc")
+@pytest.mark.parametrize("sandbox", [True, False])
+def test_a_time_out_could_not_run_and_ends_the_agents_shell(bench, model_api, sandbox):
+    bench.sandbox, mark = sandbox, f"600.{secrets.randbelow(10**9)}"
+    model_api.script(PROMPT, bash(f"sleep {mark}"))
+    run = bench.run(standard() | agent(execution={"timeout_seconds": 2}))
+    assert run.outcome == "could-not-run"
+    assert "did not end within 2 s" in run.detail
     eventually(lambda: not running(mark))
 
 

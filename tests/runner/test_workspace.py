@@ -58,10 +58,10 @@ def test_a_linked_worktree_of_a_shallow_clone_is_exported(bench, tmp_path):
 @pytest.mark.parametrize("sandbox", [True, False])
 def test_setup_runs_once_with_network_and_no_secrets_and_every_run_gets_its_results(bench, sandbox):
     bench.sandbox = sandbox
-    os.environ["DEPLOY_TOKEN"] = "planted"
+    os.environ.update(DEPLOY_TOKEN="planted", HTTP_PROXY="http://token@proxy", no_proxy="localhost")
     with socket.create_server(("127.0.0.1", 0)) as registry:
         setup = f"""
-            test -z "$DEPLOY_TOKEN"
+            test "$DEPLOY_TOKEN$HTTP_PROXY$no_proxy" = localhost
             : >/dev/tcp/127.0.0.1/{registry.getsockname()[1]}
             mkdir -p ~/.local/bin
             echo "echo run >>$PWD/log" >~/.local/bin/tool; chmod +x ~/.local/bin/tool

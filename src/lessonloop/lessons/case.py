@@ -91,6 +91,12 @@ class Case:
         return any(tag.lower() == "quiet" for tag in self.spec.tags)
 
     @property
+    def timeout_seconds(self) -> int:
+        """For each step: the scaffold, the agent, a command, a grader."""
+        timed = self.spec.execution or self.spec.repro
+        return timed.timeout_seconds if timed else 0
+
+    @property
     def scaffold(self) -> str:
         """The scaffold's key in `files`; empty where there is none."""
         script = self.spec.context.scaffold_script

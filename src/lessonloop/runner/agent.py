@@ -59,7 +59,7 @@ class Agent:
         settings = client.settings(hooks, team_settings, box.project, f"{own}/hooks")
         with workspace.given("client", {"prompt": execution.prompt.encode(), "settings": settings}) as folder:
             words = [str(self.program), *client.options(execution, model), f"--settings={folder}/settings"]
-            done = workspace.start(words, "The agent", execution.timeout_seconds, env, f"{folder}/prompt")
+            done = workspace.start(words, "The agent", env, f"{folder}/prompt")
         workspace.arrange(f"rm -rf {quote(own)}", "Removing the client's files")
         return done
 

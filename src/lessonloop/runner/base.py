@@ -1,7 +1,8 @@
 """What every workspace starts from: the export, with what the team's `setup` installed."""
 
+import os
 from pathlib import Path
-from shlex import quote
+from shlex import join, quote
 
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.layout import Layout
@@ -24,8 +25,14 @@ def build_base(
     if setup.strip():
         progress("Running `gate.setup`")
         with sandbox.in_base(base) as box:
-            script = f'exec "$(command -v bash || echo sh)" -ec {quote(setup)}'
+            script = f'exec env {join(_proxies())} "$(command -v bash || echo sh)" -ec {quote(setup)}'
             done = box.shell.run(script, "`gate.setup`", SETUP_SECONDS)
         if done.code:
             raise CouldNotRun(f"`gate.setup` failed ({done.ending}).", f"Correct it in {layout.config}.")
     return base
+
+
+def _proxies() -> list[str]:
+    """A network may be reachable only through these. One that holds a password is a secret."""
+    proxies = (name for name in os.environ if name.lower() in ("http_proxy", "https_proxy", "no_proxy"))
+    return [f"{name}={os.environ[name]}" for name in proxies if "@" not in os.environ[name]]

@@ -24,8 +24,6 @@ from lessonloop.runner.matcher import Matcher
 from lessonloop.runner.trace import Trace
 from lessonloop.runner.workspace import Workspace
 
-COMMAND_SECONDS = 300
-
 
 def asks_for_created_files(case: Case) -> bool:
     """Listing a large workspace is slow, so it is done only for these."""
@@ -55,7 +53,7 @@ class Grading:
     def _problem(self, grader: Grader) -> str | None:
         match grader:
             case Command():
-                done = self.workspace.grade(grader.run, f"The grader `{grader.label}`", COMMAND_SECONDS)
+                done = self.workspace.grade(grader.run, f"The grader `{grader.label}`")
                 return done.ending if done.code else None
             case FileExists():
                 return self._file_exists(grader)

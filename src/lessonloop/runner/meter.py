@@ -6,6 +6,11 @@ from collections.abc import Callable, Iterator
 
 from lessonloop.core.config import Price
 from lessonloop.models.spend import Budget, BudgetSpent, Usage
+from lessonloop.runner.run import BrokenCase
+
+
+class RunTooDear(BudgetSpent, BrokenCase):
+    pass
 
 
 class RunBudget(Budget):
@@ -15,6 +20,9 @@ class RunBudget(Budget):
 
     def check(self, dollars: float = 0, tokens: int = 0) -> None:
         self._shared.check(dollars, tokens)
+        if self.dollars and self.dollars + dollars >= self.max_dollars:
+            cause = f"The run has too little left of its ${self.max_dollars:.2f}."
+            raise RunTooDear(cause, "Raise `budget.run` in extractor/config.yaml, or make the task smaller.")
         super().check(dollars, tokens)
 
     def charge(self, dollars: float, tokens: int) -> None:

@@ -11,16 +11,8 @@ from pathlib import Path
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/opt/hostedtoolcache")
 _ETC = (
     *("alternatives", "ld.so.cache", "localtime", "os-release", "mime.types", "protocols", "services"),
-    *(
-        "fonts",
-        "java*",
-        "maven/m2.conf",
-        "php",
-        "ssl/certs",
-        "ssl/openssl.cnf",
-        "pki/ca-trust",
-        "pki/tls/certs",
-    ),
+    *("ssl/certs", "ssl/openssl.cnf", "pki/ca-trust", "pki/tls/certs"),
+    *("fonts", "java*", "maven/m2.conf", "php"),
 )
 # What an installed program needs beside its `bin`. Not the whole folder: ~/.cargo holds a token too.
 _INSTALLED = (
@@ -62,10 +54,12 @@ def _holds(path: Path, private: set[Path]) -> bool:
 
 
 def _links(folder: Path) -> list[Path]:
+    """The links to files outside /usr, which is shown anyway."""
     try:
-        return [Path(entry) for entry in os.scandir(folder) if entry.is_symlink() and entry.is_file()]
+        links = [entry.path for entry in os.scandir(folder) if entry.is_symlink() and entry.is_file()]
     except OSError:
         return []
+    return [Path(link) for link in links if not os.path.realpath(link).startswith("/usr/")]
 
 
 def _hops(link: Path) -> Iterator[Path]:

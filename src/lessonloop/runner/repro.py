@@ -63,7 +63,7 @@ class Reproduction:
         if lesson.id == self.arm.subject.id and self._noise():
             return False
         with self.new_workspace(self.case) as workspace:  # one lesson's advice must not help the next
-            workspace.execute(self.repro.fails, self._fails, self.repro.timeout_seconds)
+            workspace.execute(self.repro.fails, self._fails)
             return self._advice_problem(workspace, lesson) is None
 
     def _noise(self) -> str | None:
@@ -90,7 +90,7 @@ class Reproduction:
         return problem and f"{problem} {remedy}"
 
     def _execute(self, workspace: Workspace, command: str) -> Done:
-        done = workspace.execute(command, _quoted(command), self.repro.timeout_seconds)
+        done = workspace.execute(command, _quoted(command))
         self.actions.append(f"{Call('Bash', {'command': command}).action()} (exit {done.code})")
         return done
 

@@ -23,6 +23,7 @@ HOME, PROJECT = "home", "project"
 
 _ETC = {
     "passwd": f"dev:x:1000:1000::/box/{HOME}:/bin/sh\n",
+    "nsswitch.conf": "hosts: files dns\n",
     "group": "dev:x:1000:\n",
     "hosts": "127.0.0.1 localhost box\n::1 localhost\n",
 }
@@ -86,8 +87,8 @@ class Bubblewrap:
             command = [*self._command, *options, "--ro-bind", str(given), "/run/given", "--remount-ro", "/"]
             command += ["--chdir", f"/box/{PROJECT}", "/bin/sh"]
             # bwrap's own environment can be read from inside, so --clearenv would not be enough.
-            with self._processes.start(command, self._environment, self._scratch) as process:
-                shell = Shell(process, "/run/own")
+            started = self._processes.start(command, self._environment, self._scratch)
+            with started as process, contextlib.closing(Shell(process, "/run/own")) as shell:
                 yield Box(shell, f"/box/{PROJECT}", "/run/own", "/run/shared", "/run/given", given)
 
     def _probe(self) -> bool:
@@ -145,10 +146,10 @@ class Unconfined:
             for made in (own, given, temporary):
                 made.mkdir()
             environment = _environment(str(root / HOME), str(temporary), self._repository)
-            with self._processes.start([program], environment, root / PROJECT) as process:
-                places = (path.as_posix() for path in (root / PROJECT, own, self._shared, given))
-                project, own_path, shared, given_path = places
-                yield Box(Shell(process, own_path), project, own_path, shared, given_path, given)
+            with self._processes.start([program], environment, root / PROJECT, gently=True) as process:
+                project, shared = (root / PROJECT).as_posix(), self._shared.as_posix()
+                shell = Shell(process, own.as_posix())
+                yield Box(shell, project, own.as_posix(), shared, given.as_posix(), given)
 
 
 Sandbox = Bubblewrap | Unconfined

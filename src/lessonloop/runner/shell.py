@@ -8,13 +8,15 @@ import contextlib
 import secrets
 import shlex
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.text import clip, one_line
-from lessonloop.runner.processes import Process, kill
+from lessonloop.runner.processes import Process
 
 MAX_OUTPUT_BYTES = 32 * 1024 * 1024
+CLOSING_SECONDS = 10
 
 
 class TimedOut(CouldNotRun):
@@ -36,9 +38,7 @@ class Done:
 
 class Shell:
     def __init__(self, process: Process, folder: str) -> None:
-        assert process.stdin and process.stdout and process.stderr  # noqa: PT018
         self._process = process
-        self._stdin, self._stdout, self._stderr = process.stdin, process.stdout, process.stderr
         self._folder = folder
 
     def run(self, script: str, what: str, seconds: float = 120) -> Done:
@@ -51,32 +51,42 @@ class Shell:
             f" [ ! -s {file} ] || head -c {MAX_OUTPUT_BYTES} {file}; true >{file};"
             f" printf '\\n{mark} %d\\n' $code; }} 2>/dev/null\n"
         )
+        with self._at_most(seconds) as late:
+            done = self._exchange(request, mark)
+        if late.is_set():
+            raise TimedOut(f"{what} did not end within {seconds:g} s.", "Make it quicker.")
+        if done is None:
+            self._process.stop()
+            said = clip(one_line(self._process.stderr.read(2000).decode(errors="replace")), 300)
+            raise CouldNotRun(f"{what} was cut short: {said or 'its shell was ended'}.", "Run it again.")
+        return done
+
+    def close(self) -> None:
+        """Ends the shell in good order. In a sandbox it is process 1, so all others are gone by then too."""
+        with self._at_most(CLOSING_SECONDS):
+            self._exchange("exit\n", secrets.token_hex(8))
+
+    @contextlib.contextmanager
+    def _at_most(self, seconds: float) -> Iterator[threading.Event]:
         late = threading.Event()
 
         def give_up() -> None:
             late.set()
-            kill(self._process)
+            self._process.stop()
 
         timer = threading.Timer(seconds, give_up)
         timer.start()
         try:
-            done = self._exchange(request, mark)
+            yield late
         finally:
             timer.cancel()
-        if late.is_set():
-            raise TimedOut(f"{what} did not end within {seconds:g} s.", "Make it quicker.")
-        if done is None:
-            kill(self._process)
-            said = clip(one_line(self._stderr.read(2000).decode(errors="replace")), 300)
-            raise CouldNotRun(f"{what} was cut short: {said or 'its shell was ended'}.", "Run it again.")
-        return done
 
     def _exchange(self, request: str, mark: str) -> Done | None:
         with contextlib.suppress(BrokenPipeError):
-            self._stdin.write(request.encode(errors="surrogateescape"))
-            self._stdin.flush()
-        received = bytearray()
-        while len(received) <= MAX_OUTPUT_BYTES + 1 and (line := self._stdout.readline(MAX_OUTPUT_BYTES)):
+            self._process.stdin.write(request.encode(errors="surrogateescape"))
+            self._process.stdin.flush()
+        received, read_line = bytearray(), self._process.stdout.readline
+        while len(received) <= MAX_OUTPUT_BYTES + 1 and (line := read_line(MAX_OUTPUT_BYTES)):
             if line.startswith(mark.encode()):
                 return Done(int(line.split()[1]), received[:-1].decode(errors="replace"))
             received += line

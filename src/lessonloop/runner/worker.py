@@ -38,7 +38,6 @@ class Worker:
                 command = [sys.executable, "-I", "-S", "-W", "ignore", "-c", self._program]
                 started = self._processes.start(command, bare_environment(), self._folder)
                 self._process = self._running.enter_context(started)
-            assert self._process.stdin and self._process.stdout  # noqa: PT018
             self._process.stdin.write(json.dumps(question).encode() + b"\n")
             self._process.stdin.flush()
             printed = ""

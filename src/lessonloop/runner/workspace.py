@@ -15,7 +15,6 @@ from lessonloop.runner.run import BrokenCase
 from lessonloop.runner.sandbox import Box
 from lessonloop.runner.shell import Done, TimedOut
 
-SCAFFOLD_SECONDS = 300
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -26,25 +25,21 @@ class Workspace:
         if case.scaffold:
             self._scaffold()
 
-    def execute(self, command: str, what: str, seconds: int, env: Mapping[str, str] | None = None) -> Done:
+    def execute(self, command: str, what: str, **env: str) -> Done:
         """A command of the case or of a lesson, in the case's shell."""
-        return self.start([self.shell_path, "-c", command], what, seconds, env or {})
+        return self.start([self.shell_path, "-c", command], what, env)
 
-    def start(
-        self, words: list[str], what: str, seconds: int, env: Mapping[str, str], stdin: str = ""
-    ) -> Done:
-        variables = " ".join(
-            f"{name}={quote(value)}" for name, value in {"SHELL": self.shell_path, **env}.items()
-        )
-        script = f"export {variables}; exec {join(words)}" + (f" <{quote(stdin)}" if stdin else "")
+    def start(self, words: list[str], what: str, env: Mapping[str, str], stdin: str = "/dev/null") -> Done:
+        variables = join(f"{name}={value}" for name, value in {"SHELL": self.shell_path, **env}.items())
+        script = f"export {variables}; exec {join(words)} <{quote(stdin)}"
         try:
-            return self.box.shell.run(script, what, seconds)
+            return self.box.shell.run(script, what, self.case.timeout_seconds)
         except TimedOut as late:
             raise BrokenCase(late.cause, "Make it quicker, or raise the case's `timeout_seconds`.") from None
 
-    def grade(self, command: str, what: str, seconds: int) -> Done:
+    def grade(self, command: str, what: str) -> Done:
         with self._case_files() as folder:
-            return self.execute(command, what, seconds, {"CASE_DIR": folder})
+            return self.execute(command, what, CASE_DIR=folder)
 
     def has(self, path: str) -> bool:
         return self.box.shell.run(f"[ -e ./{quote(path)} ]", "Looking for a file").code == 0
@@ -95,7 +90,7 @@ class Workspace:
         with self._case_files() as folder:
             script = posixpath.join(folder, self.case.scaffold)
             words = [script] if is_script(self._runnable(self.case.scaffold)) else [self.shell_path, script]
-            done = self.start(words, "The scaffold", SCAFFOLD_SECONDS, {"CASE_DIR": folder})
+            done = self.start(words, "The scaffold", {"CASE_DIR": folder})
         if done.code:
             raise BrokenCase(f"The scaffold failed ({done.ending}).", f"Correct {self.case.scaffold}.")
 
