@@ -91,3 +91,17 @@ def test_a_name_typed_in_lower_case_is_hidden(redactor, fakes):
 def test_a_name_is_found_at_the_end_of_a_line_too_long_for_the_model(redactor, fakes):
     (redacted,) = redactor.for_team(["and then it broke " * 300 + f"as {fakes.person()} said"])
     assert redacted.endswith("it broke as <PERSON_1> said")
+
+
+@pytest.mark.parametrize("address", ["orders-7fc6@customer.test", "mark@example.com", "o'neil@example.org"])
+def test_an_address_on_a_reserved_domain_is_hidden_unless_it_is_a_role(redactor, address):
+    assert redactor.for_model(f"'{address}', support@example.com") == "'<EMAIL_1>', support@example.com"
+
+
+def test_a_fixtures_textbook_address_is_hidden_but_is_no_leak(redactor):
+    assert redactor.for_model("alice@example.com") == "<EMAIL_1>"
+    assert redactor.leaks("alice@example.com") == []
+
+
+def test_a_short_name_is_not_sought_inside_a_commits_hash(redactor):
+    assert redactor.for_team(["Thanks Abe, see abe0eb9."]) == ["Thanks <PERSON_1>, see abe0eb9."]

@@ -6,7 +6,11 @@ from collections.abc import Iterator
 from lessonloop.redaction.accounts import FILE_NAME, is_generic_account
 from lessonloop.redaction.patterns import any_case
 from lessonloop.redaction.spans import Span, before
+from lessonloop.redaction.words import is_proper
 
+TEXTBOOK_ADDRESS = any_case(
+    r"(?:alice|bob|carol|j\.?doe|(?:jane|john)(?:[._]?doe)?)@example\.(?:com|org|net)"
+)
 # Sought from the `@` outwards, which is many times quicker than trying every word as a mailbox.
 _AT_DOMAIN = re.compile(r"@((?:[^\W_][\w-]{0,62}+\.){1,8}[^\W\d_]{2,24})(?![\w(-])")
 _MAILBOX = re.compile(r"(?<![\w.+%-])[.+%-]*+(\w(?:[\w.+%-]|'(?=\w)(?<=[\W_][oOdD]')|(?<=^[oOdD])'){0,63}+)$")
@@ -33,5 +37,5 @@ def _is_somebodys(mailbox: str, domain: str) -> bool:
     if FILE_NAME.search(domain) or domain in _CIPHER_DOMAINS:
         return False
     if _RESERVED_DOMAIN.fullmatch(domain):
-        return not is_generic_account(mailbox)
+        return not is_generic_account(mailbox) or is_proper(mailbox) or bool(re.search(r"\d\w", mailbox))
     return not _NOBODYS_MAILBOX.fullmatch(mailbox)

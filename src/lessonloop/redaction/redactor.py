@@ -1,5 +1,6 @@
 """The one redactor: a fast pass for what goes to a model, and a full pass for what the team sees."""
 
+import os
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -57,15 +58,18 @@ class Redactor:
 
     def for_team(self, texts: Sequence[str]) -> list[str]:
         """Also without anything else that points to a person or a company. Needs the name model."""
+        # Read when numpy is imported. Its threads wait by spinning, which doubles the time on a busy machine.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         # Imported late: Presidio takes a second to import, which the fast pass need not wait for.
         from lessonloop.redaction.analyzer import full_analyzer
 
         return self._redact(texts, [full_analyzer(self._fast_pass, self._tools | known.commands_in(texts))])
 
     def leaks(self, text: str) -> list[Leak]:
-        """What `for_model` would hide, without quoting it."""
+        """What `for_model` would hide, but for the addresses that fixtures use. No value is quoted."""
         line_ends = [position for position, character in enumerate(text) if character == "\n"]
-        (spans,) = self._find([text], self._fast_pass)
+        (found,) = self._find([text], self._fast_pass)
+        spans = (span for span in found if not emails.TEXTBOOK_ADDRESS.fullmatch(text, span.start, span.end))
         return list(dict.fromkeys(Leak(span.kind, bisect_left(line_ends, span.start) + 1) for span in spans))
 
     @cached_property

@@ -55,21 +55,21 @@ def _has_case(letter: str) -> bool:
 def _reads_as_name(text: str, span: Span) -> bool:
     """A name that is also a word, like Rose, counts only where it is written as a name."""
     word = text[span.start : span.end]
-    if not is_english(word):
-        return True
-    stands_alone = not (
-        text[span.start - 1 : span.start].isalnum() or text[span.end : span.end + 1].isalnum()
+    stands_alone = not any(
+        map(str.isalnum, text[span.start - 1 : span.start] + text[span.end : span.end + 1])
     )
+    if not is_english(word):
+        return stands_alone or len(word) > 4  # A short one also occurs by chance, as in a commit's hash.
     return word.istitle() and stands_alone and not starts_sentence(text, span.start)
 
 
 def with_parts(name: str, kind: Kind) -> Iterator[tuple[str, Kind]]:
     """The name, and each word that can stand for it, unless that would hide technical text."""
     words = name.replace(",", " ").split()
-    if len(words) > 1 or not is_technical_phrase(name):
+    if len(words) > 1 or not is_technical_phrase(folded(name)):
         yield name, kind
     for word in words if len(words) > 1 else ():
-        if len(word) > 2 and not is_technical(word) and (kind == "person" or not is_english(word)):
+        if len(word) > 2 and not is_technical(folded(word)) and (kind == "person" or not is_english(word)):
             yield word, kind
 
 

@@ -34,24 +34,27 @@ class ProseNames:
 
 def _trimmed(text: str, run: list[Word], readings: Sequence[Reading]) -> list[Word]:
     """Without the words at either end that only happen to have a capital, as in `Restart Acme Redis`."""
-
-    def belongs(word: Word) -> bool:
-        reading = readings[word.number]
-        if word is run[-1] and _ends_like_company(run):
-            return True
-        if word.is_known or len(word.text) == 1:
-            is_brand = not word.is_tool or (len(run) > 1 and (is_english(word.text) or is_namesake(word)))
-            in_company = (
-                is_brand
-                and sum(reading) > 0.5
-                and (_ends_like_company(run) or fits(cues.CUSTOMER, text, run))
-            )
-            return reading.person > 0.5 or in_company
-        is_opening = word is run[0] and len(run) > 1 and starts_sentence(text, word.start)
-        return not (is_opening and is_english(word.text) and not is_proper(word.text) and sum(reading) < 0.5)
-
-    inside = [index for index, word in enumerate(run) if belongs(word)]
+    inside = [index for index, word in enumerate(run) if _belongs(text, word, run, readings[word.number])]
     return run[inside[0] : inside[-1] + 1] if inside else []
+
+
+def _belongs(text: str, word: Word, run: list[Word], reading: Reading) -> bool:
+    if word is run[-1] and _ends_like_company(run):
+        return True
+    if word.is_known or len(word.text) == 1:
+        return reading.person > 0.5 or (sum(reading) > 0.5 and _is_part_of_company(text, word, run))
+    is_opening = word is run[0] and len(run) > 1 and starts_sentence(text, word.start)
+    return not (is_opening and is_english(word.text) and not is_proper(word.text) and sum(reading) < 0.5)
+
+
+def _is_part_of_company(text: str, word: Word, run: list[Word]) -> bool:
+    """Companies and tools both take their names from the dictionary, as in Stone Falcon."""
+    if word.is_tool and (len(run) == 1 or not (is_english(word.text) or is_namesake(word))):
+        return False
+    is_pair = (
+        word.is_tool and len(run) == 2 and any(not each.is_known and is_english(each.text) for each in run)
+    )
+    return is_pair or _ends_like_company(run) or fits(cues.CUSTOMER, text, run)
 
 
 def _ends_like_company(run: list[Word]) -> bool:

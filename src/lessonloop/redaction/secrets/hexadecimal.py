@@ -24,7 +24,7 @@ _PUBLIC_LABEL = re.compile(
         commit\w*|rev(?:ision|ert\w*)?|ref|head|git|merge\w*|cherry|bisect|blob|tree|parent|pinned|version
         sha\w{0,3}|digest|hash\w*|checksum|md|sum|etag|integrity|fingerprint|thumbprint|gpg|recv|public|pub
         ids?|[ugu]?uid|\w*request\w*|trace\w*|span|correlation|tenant|subscription|cache\w*|idempotency
-        image|container|layer|build|job|run|order|object|artifact|row|record
+        image|container|layer|build|job|run|order|object|artifact|row|record|index|gist
         primary|foreign|partition|dedup\w*|duplicate
     """)
 )

@@ -64,9 +64,9 @@ def _stands_alone(text: str, span: Span) -> bool:
 
 
 def _is_explained(found: re.Match[str]) -> bool:
-    """As a public id, or as an unusual word in a sentence that is not about a password."""
+    """As a public id, a dotted name, or an unusual word in a sentence that is not about a password."""
     if not re.fullmatch(r"[A-Za-z][a-z_-]+", found[0]):
-        return is_public(found)
+        return is_public(found) or bool(re.fullmatch(r"[a-z_]{2,12}\.[\w.]+", found[0]))
     lead, rest = before(found.string, found.start(), 160), after(found.string, found.end(), 160)
     if _PASSWORD_WORD.search(f"{lead} {rest}") or re.search(r"(?:token|key) is `?$", lead):
         return False

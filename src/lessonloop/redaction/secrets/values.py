@@ -174,7 +174,7 @@ def _is_run_together(value: str, words_left: int = 4) -> bool:
 
 def _is_plain_word(word: str) -> bool:
     """In the dictionary, and no term of the trade. A tool may share it, as Puppet and Rocket do."""
-    return not is_term(word) and (is_english(word) or is_proper(word))
+    return not is_term(word) and (is_english(word) or (is_proper(word) and not is_technical(word)))
 
 
 def _is_leet(value: str) -> bool:
