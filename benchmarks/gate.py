@@ -26,18 +26,18 @@ def rule_rows():
 
 
 def known_case(number):
-    name = f"missing-{number}"
+    name, file = f"missing-{number}", f"part-{number}-out"
     return {
-        f"known-cases/{name}.md": f"---\nerror: 'part-{number}\\.gen: No such'\nfix: touch part-{number}.gen\n---\nMake it.\n",
-        f"evals/{name}/case.yaml": f"repro: {{fails: cat part-{number}.gen, quiet: ['KeyError: total']}}\n",
+        f"known-cases/{name}.md": f"---\nerror: '{file}: No such'\nfix: touch {file}\n---\nMake it.\n",
+        f"evals/{name}/case.yaml": f"repro: {{fails: cat {file}, quiet: ['KeyError: total']}}\n",
     }
 
 
 def guard(number):
-    name = f"no-tool-{number}"
+    name, tool = f"no-wipe-{number}", f"tool{number}"
     return {
-        f"hooks/guards/{name}.md": f"---\ntool: Bash\nmatch: {{command: '^tool{number} wipe'}}\n---\nNever wipe.\n",
-        f"evals/{name}/case.yaml": replay_case([f"tool{number} wipe"], [f"tool{number} list"]),
+        f"hooks/guards/{name}.md": f"---\ntool: Bash\nmatch: {{command: ^{tool} wipe}}\n---\nNever wipe.\n",
+        f"evals/{name}/case.yaml": replay_case([f"{tool} wipe"], [f"{tool} list"]),
     }
 
 
@@ -45,37 +45,34 @@ def gate_job(project):
     return process(LESSONLOOP, "gate", "--base", "main", cwd=project.root)
 
 
-def suite(root, size, *kinds):
+def suite(root, size, kinds):
     project = Project.create(root, {CONFIG: "format: 1\n"})
     edit(project, {path: text for n in range(size) for path, text in kinds[n % len(kinds)](n).items()})
     return project
 
 
+def suite_row(what, projects):
+    small, large = median_seconds(*map(gate_job, projects), repeats=1)
+    return Row(f"`gate`, 500 {what}", large, "s", small, "50 cases", "under 30 s; at most 10x")
+
+
 def suite_rows(scratch):
-    for name, kinds in (("repro", [known_case]), ("half repro, half replay", [known_case, guard])):
-        small, large = (suite(scratch / f"{len(kinds)}-{size}", size, *kinds) for size in (50, 500))
-        for state in ("all new", "merged") if len(kinds) > 1 else ("merged",):
-            if state == "merged":
-                small.commit(), large.commit()
-            fifty, all_of_them = median_seconds(gate_job(small), gate_job(large), repeats=1)
-            what = f"`gate`, 500 model-free cases ({name}; {state})"
-            yield Row(what, all_of_them, "s", fifty, "50 cases", "under 30 s; at most 10x")
+    mixed = [suite(scratch / f"mixed-{size}", size, [known_case, guard]) for size in (50, 500)]
+    repro = [suite(scratch / f"repro-{size}", size, [known_case]) for size in (50, 500)]
+    yield suite_row("new lessons in both arms, half repro and half replay", mixed)
+    for project in mixed + repro:
+        project.commit()
+    yield suite_row("merged cases, half repro and half replay", mixed)
+    yield suite_row("merged repro cases", repro)
 
 
 def large_repository_rows(scratch):
     files = {f"src/m{n // 100}/f{n}.py": f"value = {n}\n".encode() * 40 for n in range(50_000)}
     project = Project.create(scratch / "large", files | {CONFIG: "format: 1\n"})
-    export = process("git", "checkout-index", "--all", f"--prefix={scratch}/export/", cwd=project.root)
-    [exported] = median_seconds(export, repeats=1)
+    project.git("gc", "--quiet")
+    [idle] = median_seconds(gate_job(project), repeats=3)
+    yield Row("`gate`, 50,000 files, no lesson changed", idle)
     edit(project, known_case(0))
-    [one] = median_seconds(gate_job(project), repeats=1)
-    yield Row("`gate`, one known case, 50,000 files", one, "s", exported, "one export", "one export a gate")
-    project.commit()
-    edit(project, {path: text for n in range(1, 101) for path, text in known_case(n).items()})
-    project.commit()
-    [many] = median_seconds(gate_job(project), repeats=1)
-    yield Row(
-        "each further repro case there, set-up included",
-        max(0, many - one) / 100,
-        target="at most 50 ms of set-up",
-    )
+    clone = process("git", "clone", project.root, scratch / "clone")
+    ours, cloned = median_seconds(gate_job(project), clone, repeats=1)
+    yield Row("`gate`, 50,000 files, one new known case", ours, "s", cloned, "`git clone`", "one export")

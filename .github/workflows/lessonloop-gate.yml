@@ -73,7 +73,7 @@ jobs:
             source=$RUNNER_TEMP/trusted/$source
           fi
           cd "$RUNNER_TEMP"
-          UV_TOOL_DIR=$PWD/tools UV_TOOL_BIN_DIR=$PWD/bin uv tool install --no-config "$source"
+          UV_TOOL_DIR=$PWD/tools UV_TOOL_BIN_DIR=$PWD/bin uv tool install "$source"
           echo "$PWD/bin" >> "$GITHUB_PATH"
 
       # Ubuntu 24.04 keeps user namespaces from programs that have no AppArmor profile.
@@ -90,8 +90,8 @@ jobs:
           from lessonloop.core.repo import Repo
           print(Repo.find().snapshot(sys.argv[1]).config.gate.claude_version)' "$TRUSTED")
           cd "$RUNNER_TEMP"
-          npm install --no-audit --no-fund --prefix claude "@anthropic-ai/claude-code@$version"
-          echo "LESSONLOOP_CLAUDE=$(realpath claude/node_modules/.bin/claude)" >> "$GITHUB_ENV"
+          npm install --ignore-scripts --no-audit --prefix claude "@anthropic-ai/claude-code-linux-x64@$version"
+          echo "LESSONLOOP_CLAUDE=$PWD/claude/node_modules/@anthropic-ai/claude-code-linux-x64/claude" >> "$GITHUB_ENV"
 
       # Only the first shard calls a model, so one budget covers the whole run.
       - name: Run the gate

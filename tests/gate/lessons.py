@@ -48,7 +48,7 @@ def guard(name="no-pip", text=GUARD, **calls):
 def known_case(fix="touch schema.gen"):
     return {
         "build.sh": BUILD,
-        "known-cases/schema.md": f"---\nerror: 'schema\\.gen is missing'\nfix: {fix}\n---\nGenerate it first.\n",
+        "known-cases/schema.md": f"---\nerror: 'schema\\.gen is missing'\nfix: {fix}\n---\nMake it.\n",
         "evals/schema/case.yaml": "repro: {fails: sh build.sh, quiet: ['AssertionError: 2 != 3']}\n",
     }
 

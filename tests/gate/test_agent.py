@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import threading
 
 import pytest
 
@@ -41,6 +42,13 @@ def test_a_useless_lesson_gets_one_try_and_its_next_is_shown(shop, agent):
     lesson = gate(shop, exits=1).lesson
     assert (lesson["verdict"], lesson["runs"]) == ("does-not-help", 4)
     assert ["not-reproduced" in line for line in lesson["earlier_refusals"]] == [True]
+
+
+def test_the_first_three_runs_go_side_by_side(shop, agent):
+    together = threading.Barrier(3, timeout=60)
+    teach(agent, "cents", lambda sent: together.wait() >= 0)
+    edit(shop, standard())
+    assert gate(shop, exits=1).verdicts == {"money": "not-reproduced"}
 
 
 def test_added_advice_cannot_ride_on_the_old_case(shop, agent):

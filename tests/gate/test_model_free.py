@@ -1,5 +1,8 @@
 """Verdicts through the real hooks, with no key."""
 
+import os
+import shutil
+
 import pytest
 
 from lessonloop.gate.gate import gate as gate_commit
@@ -42,6 +45,18 @@ def test_a_wrong_fix_is_refused(shop, sandbox):
     assert gate(shop, exits=1).verdicts == {"schema": "does-not-help"}
 
 
+@pytest.mark.skipif(os.name == "nt", reason="makes links")
+def test_with_no_sandbox_only_what_executes_nothing_runs_until_that_is_waived(shop, tmp_path):
+    tools = tmp_path / "tools"
+    tools.mkdir()
+    for name in ("git", "sh", "bash", "touch", "head", "cp", "rm", "mkdir", "cat"):
+        (tools / name).symlink_to(shutil.which(name))
+    os.environ["PATH"] = str(tools)
+    edit(shop, known_case() | guard())
+    assert gate(shop, exits=3).verdicts == {"schema": "could-not-run", "no-pip": "proven"}
+    assert gate(shop, "--no-sandbox").verdicts == {"schema": "proven", "no-pip": "proven"}
+
+
 def test_every_change_runs_the_model_free_cases(shop, sandbox):
     merged(shop, known_case() | guard())
     shop.write({"README.md": "# Another name\n"})
@@ -54,6 +69,7 @@ def test_a_wider_pattern_is_proven_against_the_bases_version(shop):
     merged(shop, guard())
     edit(shop, guard(text=WIDER))
     assert "base's version" in gate(shop, exits=1).lesson["message"]
+    edit(shop, {"evals/no-pip/case.yaml": replay_case(allows=["pip3 list"])})
     edit(shop, {"evals/no-pip/pip3/case.yaml": replay_case(blocks=["pip3 install x"])})
     assert [trial["case"] for trial in gate(shop).lesson["trials"]] == ["no-pip/pip3", "no-pip"]
 

@@ -113,7 +113,7 @@ def test_lessonloop_is_installed_from_the_default_branch_where_that_has_it(
     workflow = FILE.read_text(encoding="utf-8").replace('SOURCE: "."', f'SOURCE: "{source}"')
     project.commit({"origin.txt": "base"})
     project.publish(tmp_path / "remote.git")
-    uv = '#!/bin/sh\ncat "$RUNNER_TEMP/trusted/origin.txt"; ls -d "$4"\n'
+    uv = '#!/bin/sh\ncat "$RUNNER_TEMP/trusted/origin.txt"; ls -d "$3"\n'
     project.commit(
         {"origin.txt": "change", "wheels/new.whl": "", GATE_WORKFLOW: workflow.encode(), "bin/uv": uv}
     )
@@ -163,6 +163,7 @@ def test_a_fork_has_no_key_so_only_its_model_free_lessons_pass(project, artifact
     assert job.code == 3
     assert "no-pip: proven" in job.summary
     assert "money: could-not-run" in job.summary
+    assert "A fork gets no secrets" in job.summary
 
 
 def test_the_schedule_runs_the_recheck(project, artifacts, agent):

@@ -79,4 +79,5 @@ def _explain(task: Task, trial: Trial) -> tuple[str, str]:
         case "regressed":
             remedy = "Undo what broke it, or retire the lesson with its cases."
             return "passed before, and has now failed twice.", remedy
-    return f"could not run. {trial.detail}", ""
+    remedy = "A higher budget counts once it is merged." if "`budget." in trial.detail else ""
+    return f"could not run. {trial.detail}", remedy

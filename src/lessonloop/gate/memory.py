@@ -18,12 +18,17 @@ from lessonloop.gate.report import Trial
 from lessonloop.gate.rule import Rule, still_passes
 from lessonloop.gate.task import Task
 from lessonloop.github.client import GitHub
+from lessonloop.models.model import api_key
 from lessonloop.models.spend import Budget
 
 RECHECK = "recheck"
 WEEK = timedelta(days=7)
 # Last week's recheck may have started late, and must not use up this week's part.
 _SINCE_LAST_RECHECK = timedelta(days=6)
+_GET_A_KEY = (
+    "Add the secret ANTHROPIC_API_KEY. "
+    "A fork gets no secrets: read its cases, then push its commits to a branch here."
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,8 @@ class Memory:
 
     @classmethod
     def open(cls, repo: Repo, trusted: str, rules: Snapshot, scope: str) -> "Memory":
+        if in_workflow() and not api_key():
+            raise CouldNotRun("This run has no API key.", _GET_A_KEY)
         history = History.of(repo)
         if in_workflow() and (github := GitHub.for_repo(repo)):
             try:

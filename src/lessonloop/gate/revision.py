@@ -44,8 +44,12 @@ class Revision:
     @property
     def proving_case(self) -> Case | None:
         """One case, chosen before any run: a try with each would multiply a useless lesson's chances."""
-        candidates = (case for case in self.cases if not case.is_quiet)
-        return min(candidates, key=lambda c: (c not in self.new_cases, c.basis != "agent"), default=None)
+        old_names = {case.name for case in self.old_cases}
+        return min(
+            (case for case in self.cases if not case.is_quiet),
+            key=lambda case: (case not in self.new_cases, case.name in old_names, case.basis != "agent"),
+            default=None,
+        )
 
     @cached_property
     def baseline(self) -> Lesson | None:
