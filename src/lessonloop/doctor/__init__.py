@@ -1,0 +1,1 @@
+"""Finds a loop that looks alive and learns nothing."""

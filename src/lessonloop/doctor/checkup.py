@@ -1,0 +1,89 @@
+"""Runs the checks, in the order in which a lesson travels, and shows what they found."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from lessonloop.core.errors import CouldNotRun, Failure, Refused
+from lessonloop.core.repo import Repo
+from lessonloop.core.terminal import count, say
+from lessonloop.doctor import capture, daily, lessons, models, probe, settings, team
+from lessonloop.doctor.finding import Finding, NotNeeded
+from lessonloop.doctor.loop import Loop
+
+FORMAT = 1
+
+Status = Literal["ok", "problem", "unchecked", "not needed"]
+Check = Callable[[Loop], Iterator[Finding]]
+
+CHECKS: dict[str, Check] = {
+    "enrolment": capture.enrolment,
+    "hook registration": settings.registration,
+    "Claude Code settings": settings.acceptance,
+    "hook scripts": probe.hooks_work,
+    "hooks firing": capture.firing,
+    "schedule": daily.schedule,
+    "last daily run": daily.last_run,
+    "model back end": models.back_end,
+    "name model": models.name_model,
+    "sharing": daily.sharing,
+    "weekly job": team.weekly_job,
+    "reviewing": team.reviewing,
+    "sandbox": team.sandbox,
+    "GitHub settings": team.repository_settings,
+    "lesson files": lessons.readable,
+    "generated files": lessons.generated,
+    "unloaded files": lessons.strays,
+    "merged lessons": lessons.up_to_date,
+    "audit": team.audit_flags,
+}
+_COLOURS = {"ok": "green", "problem": "red", "unchecked": "yellow", "not needed": None}
+
+
+@dataclass(frozen=True)
+class Result:
+    check: str
+    status: Status
+    findings: list[Finding]
+    reason: str = ""
+    """Why it is not needed."""
+
+
+def examine(repo: Repo) -> Iterator[Result]:
+    loop = Loop(repo)
+    return (result_of(loop, name) for name in CHECKS)
+
+
+def result_of(loop: Loop, name: str) -> Result:
+    findings: list[Finding] = []
+    try:
+        for finding in CHECKS[name](loop):
+            findings.append(finding)
+    except NotNeeded as reason:
+        return Result(name, "not needed", [], str(reason))
+    except Failure as failure:
+        findings.append(Finding.of(failure, certain=isinstance(failure, Refused)))
+    except OSError as error:
+        findings.append(Finding(f"{error}.", "Check the path and its permissions.", certain=False))
+    is_broken = any(finding.certain for finding in findings)
+    return Result(name, "problem" if is_broken else "unchecked" if findings else "ok", findings)
+
+
+def show(result: Result) -> None:
+    say(f"{result.status:11}", nl=False, fg=_COLOURS[result.status])
+    say(f"{result.check}: {result.reason}" if result.reason else result.check)
+    for finding in result.findings:
+        say(f"{'':13}{finding.problem}")
+        say(f"{'':13}{finding.remedy}", bold=True)
+
+
+def conclude(results: list[Result]) -> None:
+    """A check that could not be made is no pass."""
+    statuses = [result.status for result in results]
+    unmade = f"{count(statuses.count('unchecked'), 'check')} could not be made."
+    again = "Do what each says, and run `lessonloop doctor` again."
+    if "problem" in statuses:
+        found = f"{count(statuses.count('problem'), 'check')} found a problem."
+        raise Refused(f"{found} {unmade}" if "unchecked" in statuses else found, again)
+    if "unchecked" in statuses:
+        raise CouldNotRun(f"No problem was found, but {unmade}", again)
