@@ -14,4 +14,4 @@ with tempfile.TemporaryDirectory() as scratch, replaced_environment(Path(scratch
     quarter = build_quarter(Path(scratch, "A simulated team (not real data)"))
     with time_machine.travel(END):
         quarter.project.run("report", "--html", page)
-    chromium(page, f"--screenshot={PROJECT / 'docs' / 'report.png'}", "--window-size=1180,1290")
+    chromium(page, f"--screenshot={PROJECT / 'docs' / 'report.png'}", "--window-size=1180,1157")

@@ -164,6 +164,7 @@ def test_the_terminal_and_the_page_say_the_same_and_name_nobody(quarter, figures
             f"{after['events']} of {after['sessions']}",
             f"{figures['funnel']['captured']:,}",
             *("still recurs", "$55.20", "6 minutes", "of the 2,000 tokens", "regressed: aware-datetimes"),
+            "Audit of 2026-11-23: needed. It names shop/clock.py, which is gone.",
             "A person still approves every merge.",
         ):
             assert words in " ".join(shown.split())

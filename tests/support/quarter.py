@@ -141,7 +141,7 @@ def build_quarter(root):
 def _files(draft, addition=""):
     metas = {
         "standard": lambda: Standard(evidence=draft.evidence),
-        "skill": lambda: Skill(draft.id, draft.text, evidence=draft.evidence),
+        "skill": lambda: Skill(name=draft.id, description=draft.text, evidence=draft.evidence),
         "known-case": lambda: KnownCase(draft.pattern, fix="true", evidence=draft.evidence),
         "guard": lambda: Guard("Bash", {"command": draft.pattern}, evidence=draft.evidence),
     }
@@ -275,7 +275,15 @@ def _ledger():
         )
         for week in range(1, 13)
     }
-    return ledger.Ledger(ledger.FORMAT, themes={theme.id: theme for theme in themes}, weeks=weeks)
+    audits = {
+        "money-in-cents": ledger.Audited(day(11).date(), "", "needed"),
+        "aware-datetimes": ledger.Audited(
+            day(11).date(), "", "needed", flags=("It names shop/clock.py, which is gone.",)
+        ),
+    }
+    return ledger.Ledger(
+        ledger.FORMAT, themes={theme.id: theme for theme in themes}, weeks=weeks, audits=audits
+    )
 
 
 def _attempts():

@@ -7,7 +7,7 @@ from lessonloop.lessons.lesson import Evidence, Lesson
 from lessonloop.lessons.sync import always_loaded_tokens
 from lessonloop.report.activity import Activity
 from lessonloop.report.history import Event
-from lessonloop.report.model import Effect, LessonRecord, Rate
+from lessonloop.report.model import Audit, Effect, LessonRecord, Rate
 from lessonloop.report.rates import rate, trend
 from lessonloop.report.sources import Sources
 
@@ -21,7 +21,12 @@ _ORDER: list[Effect] = ["recurs", "fewer", "unclear", "too-few"]
 def lesson_records(sources: Sources, catalog: Catalog, activity: Activity) -> list[LessonRecord]:
     """Those that need a look come first."""
     records = (_record(lesson, sources, catalog, activity) for lesson in catalog.lessons.values())
-    return sorted(records, key=lambda one: (_ORDER.index(one.effect), -one.before.events, one.id))
+    return sorted(records, key=_urgency)
+
+
+def _urgency(lesson: LessonRecord) -> tuple[bool, int, int, str]:
+    is_flagged = bool(lesson.audit and lesson.audit.flags)
+    return not is_flagged, _ORDER.index(lesson.effect), -lesson.before.events, lesson.id
 
 
 def _record(lesson: Lesson, sources: Sources, catalog: Catalog, activity: Activity) -> LessonRecord:
@@ -29,6 +34,7 @@ def _record(lesson: Lesson, sources: Sources, catalog: Catalog, activity: Activi
     merged = max((event.day for event in events if not event.before), default=None)
     before, after = _before(activity, lesson.id, merged), _after(activity, lesson.id, events)
     ever = activity.lesson(lesson.id)
+    audited = sources.ledger.audits.get(lesson.id) if sources.ledger else None
     return LessonRecord(
         id=lesson.id,
         destination=lesson.destination,
@@ -42,6 +48,7 @@ def _record(lesson: Lesson, sources: Sources, catalog: Catalog, activity: Activi
         effect=_effect(before, after),
         recalls=ever.recalls,
         blocks=ever.blocks,
+        audit=Audit(audited.day, audited.outcome, audited.flags) if audited else None,
     )
 
 

@@ -53,6 +53,13 @@ class Theme:
 
 
 @dataclass(frozen=True)
+class Audit:
+    day: date
+    outcome: str
+    flags: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class LessonRecord:
     id: str
     destination: Destination
@@ -67,6 +74,7 @@ class LessonRecord:
     effect: Effect
     recalls: int
     blocks: int
+    audit: Audit | None
 
 
 @dataclass(frozen=True)

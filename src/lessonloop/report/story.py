@@ -124,4 +124,5 @@ def _facts(lesson: LessonRecord) -> list[str]:
         f"Evidence: {words.evidence(lesson)}",
         f"Repeats: {repeats} ({words.EFFECTS[lesson.effect]})",
         f"Fired: {words.fired(lesson)}",
+        words.audit(lesson.audit) if lesson.audit else "Not audited yet.",
     ]

@@ -110,6 +110,8 @@ def _lessons(screen: Screen, report: Report) -> None:
 
 def _lesson_row(lesson: LessonRecord) -> Sequence[Cell]:
     name = _text(f"{lesson.id}\n") + _text(f"{lesson.destination}: {words.evidence(lesson)}", "dim")
+    if lesson.audit:
+        name += _text(f"\n{words.audit(lesson.audit)}", "red" if lesson.audit.flags else "dim")
     effect = _text(words.EFFECTS[lesson.effect], _COLOURS.get(lesson.effect, ""))
     return name, words.repeats(lesson.before), words.repeats(lesson.after), effect, words.fired(lesson)
 

@@ -2,7 +2,7 @@
 
 from lessonloop.core.terminal import count
 from lessonloop.report.effects import DAYS_BEFORE
-from lessonloop.report.model import LessonRecord, Rate, Report, ReviewTime, Spend, TrustRecord, Window
+from lessonloop.report.model import Audit, LessonRecord, Rate, Report, ReviewTime, Spend, TrustRecord, Window
 from lessonloop.report.rates import MIN_SESSIONS, MIN_WEEKS
 
 UNKNOWN = "not known"
@@ -68,6 +68,10 @@ def fired(lesson: LessonRecord) -> str:
     times = {"recall": lesson.recalls, "block": lesson.blocks}
     own = {"known-case": "recall", "guard": "block"}.get(lesson.destination)
     return ", ".join(count(total, noun) for noun, total in times.items() if total or noun == own) or "-"
+
+
+def audit(found: Audit) -> str:
+    return " ".join([f"Audit of {found.day}: {found.outcome.replace('-', ' ')}.", *found.flags])
 
 
 def stages(report: Report) -> dict[str, int | None]:
