@@ -85,3 +85,11 @@ def test_everyday_commands_and_a_fork_are_no_flow(laptop, extractor, model_api):
     session.fork().save()
     laptop.extract()
     assert model_api.requests == []
+
+
+def test_what_one_session_did_in_between_does_not_break_a_flow(laptop, extractor, model_api):
+    release(laptop.session(), "1").save()
+    laptop.session().runs("./bump.sh 2").runs("npm audit").runs("make dist").runs("git tag -s v2").save()
+    laptop.extract()
+    [question] = model_api.asked("Harvest")
+    assert lines_of(question, "flow") == [{"flow": "./bump.sh → make dist → git tag", "in_sessions": 2}]

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -28,12 +28,15 @@ Steps = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class _Done:
-    """A flow as one session did it."""
-
+class _Step:
+    name: str
     calls: Sequence[Success]
-    first: int
-    last: int
+    """All of its session's."""
+    at: int
+
+
+_Done = tuple[_Step, _Step]
+"""A flow as one session did it: its first step and its last."""
 
 
 def find_flows(job: Job) -> None:
@@ -58,9 +61,15 @@ def steps_of(command: str) -> list[str]:
 
 def _shared_flows(successes: Iterable[Success]) -> dict[Steps, dict[str, _Done]]:
     """Only the longest: a part of a flow is no flow of its own."""
+    taken = {
+        session: _steps_taken([call for call in calls if call.call.tool in {"Bash", *_EDITS}])
+        for session, calls in itertools.groupby(successes, lambda success: success.session)
+    }
+    sessions_with = Counter(name for steps in taken.values() for name in {step.name for step in steps})
     runs: dict[Steps, dict[str, _Done]] = defaultdict(dict)
-    for session, calls in itertools.groupby(successes, lambda success: success.session):
-        for steps, done in _runs([call for call in calls if call.call.tool in {"Bash", *_EDITS}]):
+    for session, steps_taken in taken.items():
+        # What only one session did in between does not break a flow.
+        for steps, done in _runs([step for step in steps_taken if sessions_with[step.name] > 1]):
             runs[steps][session] = done
     shared = {steps: sessions for steps, sessions in runs.items() if len(sessions) > 1}
     parts = {part for steps in shared for part in (steps[1:], steps[:-1])}
@@ -71,25 +80,28 @@ def _shared_flows(successes: Iterable[Success]) -> dict[Steps, dict[str, _Done]]
     }
 
 
-def _runs(calls: Sequence[Success]) -> Iterator[tuple[Steps, _Done]]:
+def _steps_taken(calls: Sequence[Success]) -> list[_Step]:
+    commands = ((at, success.call.gist) for at, success in enumerate(calls) if success.call.tool == "Bash")
+    return [_Step(name, calls, at) for at, command in commands for name in steps_of(command)]
+
+
+def _runs(every: Sequence[_Step]) -> Iterator[tuple[Steps, _Done]]:
     """Each run of steps in which none comes twice; a loop of building and testing is not a flow."""
-    every = [
-        (step, at) for at, c in enumerate(calls) if c.call.tool == "Bash" for step in steps_of(c.call.gist)
-    ]
-    taken = [next(same) for _, same in itertools.groupby(every, lambda pair: pair[0])]
-    for start, (_, first) in enumerate(taken):
+    taken = [next(same) for _, same in itertools.groupby(every, lambda step: step.name)]
+    for start, first in enumerate(taken):
         steps: Steps = ()
-        for step, last in taken[start : start + LONGEST]:
-            if step in steps or last - first >= MOST_CALLS:
+        for step in taken[start : start + LONGEST]:
+            if step.name in steps or step.at - first.at >= MOST_CALLS:
                 break
-            steps += (step,)
+            steps += (step.name,)
             if len(steps) >= SHORTEST:
-                yield steps, _Done(calls, first, last)
+                yield steps, (first, step)
 
 
 def _moment(steps: Steps, done: _Done, cwd: str) -> Moment:
     """Like a detour, a flow is calls that worked, and is grouped across sessions by its signature."""
-    start, text = done.calls[done.first], " → ".join(steps)
-    calls = [success.call for success in done.calls[done.first : done.last + 1]]
+    first, last = done
+    start, text = first.calls[first.at], " → ".join(steps)
+    calls = [success.call for success in first.calls[first.at : last.at + 1]]
     keys = [f"flow:{start.session}:{text}"]
     return Moment(start.session, "detour", text, start.time, keys, cwd, signature=f"flow: {text}", fix=calls)

@@ -10,6 +10,7 @@ from lessonloop.extract.digest import Entry, entries_of, json_line, shown_call
 from lessonloop.extract.findings import set_aside
 from lessonloop.extract.job import Job
 from lessonloop.extract.known import Known
+from lessonloop.extract.texts import rewrite
 from lessonloop.lessons.lesson import Provenance
 from lessonloop.records.proposal import Flow, Proposal
 
@@ -19,7 +20,7 @@ _FLOWS_PER_RUN, _SESSIONS_SHOWN, _TROUBLES_SHOWN, _SKILLS_SHOWN, _SKILL_LENGTH =
 def harvest_skills(job: Job, asker: Asker) -> None:
     def ask(batch: list[Entry]) -> None:
         [flow], known = batch, Known(job)
-        skills, grounds = job.redactor.all_for_model([_nearest_skills(job, flow), _render(job, flow)])
+        skills, grounds = _nearest_skills(job, flow), _render(job, flow)
         question = f"{known.render()}\n\nSkills that name these commands:\n{skills}\n\nFlow:\n{grounds}"
         answer = asker.ask("extractor", "harvest", question, Harvest)
         with job.store.transaction():
@@ -32,7 +33,7 @@ def harvest_skills(job: Job, asker: Asker) -> None:
 
 
 def _render(job: Job, flow: Entry) -> str:
-    lines = [json_line({"flow": flow.moment.text, "in_sessions": len(flow.sessions)})]
+    lines: list[dict[str, object]] = [{"flow": flow.moment.text, "in_sessions": len(flow.sessions)}]
     for number, item in enumerate(flow.alike[-_SESSIONS_SHOWN:], 1):
         troubles = job.items.troubles_near(item.moment, _TROUBLES_SHOWN)
         fields = {
@@ -41,8 +42,9 @@ def _render(job: Job, flow: Entry) -> str:
             "failures": [label for kind, label in troubles if kind == "failure"],
             "corrections": [label for kind, label in troubles if kind == "human"],
         }
-        lines.append(json_line(fields))
-    return "\n".join(lines)
+        lines.append(fields)
+    rewrite(lines, job.redactor.all_for_model)
+    return "\n".join(map(json_line, lines))
 
 
 def _nearest_skills(job: Job, flow: Entry) -> str:

@@ -1,5 +1,6 @@
 """A second model tries to reject each draft that is next in line."""
 
+import json
 from collections.abc import Iterator
 
 import msgspec
@@ -12,6 +13,7 @@ from lessonloop.extract.guard_trial import with_trial
 from lessonloop.extract.job import Job
 from lessonloop.extract.known import Known
 from lessonloop.extract.promotion import places_left
+from lessonloop.extract.texts import rewrite
 from lessonloop.store.ideas import Draft
 
 _SHOWN = (
@@ -52,7 +54,10 @@ def doubt_drafts(job: Job, asker: Asker) -> None:
 
 def _question(job: Job, draft: Draft) -> str:
     proposal = with_trial(job, draft.proposal)
-    fields = {name: msgspec.to_builtins(getattr(proposal, name)) for name in _SHOWN}
-    shown = json_line({**fields, "source": proposal.provenance.source, "sessions": draft.sessions})
-    texts = job.redactor.all_for_model([shown, draft.grounds])
-    return "{}\n\nProposal:\n{}\n\nEvidence:\n{}".format(Known(job, with_ideas=False).render(), *texts)
+    shown = {name: getattr(proposal, name) for name in _SHOWN}
+    shown |= {"source": proposal.provenance.source, "sessions": draft.sessions}
+    lines = [json.loads(line) for line in (msgspec.json.encode(shown).decode(), *draft.grounds.split("\n"))]
+    rewrite(lines, job.redactor.all_for_model)
+    proposed, *evidence = map(json_line, lines)
+    known = Known(job, with_ideas=False).render()
+    return "\n".join([known, "", "Proposal:", proposed, "", "Evidence:", *evidence])

@@ -44,7 +44,7 @@ def read_health(store: Store) -> Health:
         last_success=_time(store.setting("last success")),
         problem=store.setting("problem") or "",
         has_model=not store.setting("no model"),
-        last_session=_time(store.value("SELECT max(datetime(started)) || 'Z' FROM sessions")),
+        last_session=_time(store.value("SELECT datetime(max(started)) || 'Z' FROM sessions")),
         last_hook_event=_time(store.setting("last hook event")),
         pending=store.value("SELECT count(*) FROM items WHERE state IN ('new', 'pending')"),
         unshared=unshared,

@@ -26,6 +26,7 @@ CREATE TABLE items (
     idea INTEGER, is_correction INTEGER DEFAULT 0
 );
 CREATE INDEX items_by_state ON items (state);
+CREATE INDEX items_by_kind ON items (kind, is_correction);
 CREATE INDEX items_by_topic ON items (topic);
 CREATE INDEX items_by_session ON items (session);
 
