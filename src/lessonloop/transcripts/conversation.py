@@ -116,8 +116,6 @@ class Conversation:
             row.origin = attachment.origin
             row.is_meta = attachment.is_meta or attachment.command_mode not in (None, "prompt")
             self._message(row, [text_of(attachment.prompt)], "queued")
-        elif attachment.type == "nested_memory":
-            self._place(row).loaded.append(str(attachment.path))
         elif attachment.type == "instructions" and isinstance(attachment.files, list):
             self._place(row).loaded += [str(f.get("path")) for f in attachment.files if isinstance(f, dict)]
         elif attachment.type == "skill_listing" and isinstance(attachment.names, list):

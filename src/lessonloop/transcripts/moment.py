@@ -68,7 +68,7 @@ class Session(msgspec.Struct):
     cwd: str
     attended: bool
     loaded: list[str] = []
-    """Paths of the instruction and rule files that it loaded, where the client records them."""
+    """Paths of the instruction and rule files that it started with, where the client records them."""
     skills: list[str] = []
     """Names of the skills that it was offered."""
 

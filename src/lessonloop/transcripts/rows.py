@@ -41,7 +41,6 @@ class Attachment(_Part, rename="camel"):
     command_mode: str | None = None
     origin: Origin | None = None
     is_meta: bool | None = None
-    path: Any = None
     files: Any = None
     names: Any = None
 
