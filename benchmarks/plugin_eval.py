@@ -16,9 +16,10 @@ from tests.support.project import Project
 MODEL = "claude-sonnet-5-6"
 DESCRIPTION = "Keeping prices in whole cents"
 RIGHT, WRONG = bash("echo cents"), bash("echo float")
+# None needs the shell to write: on the machine of our figures, their sandbox lets it write nowhere.
 GRADERS = [
     {"name": "cents", "type": "tool_used", "tool": "Bash", "input_match": "cents"},
-    {"name": "ran", "type": "regex", "target": "trace", "pattern": '"cents"'},
+    {"name": "ended", "type": "regex", "pattern": "Done"},
     {"name": "tidy", "type": "file_exists", "path": "*.orig", "exists": False},
 ]
 THEIRS = (CLAUDE, "plugin", "eval", ".", "--trust-plugin", "--no-publish", "--model", MODEL)

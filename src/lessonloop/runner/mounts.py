@@ -54,12 +54,13 @@ def _holds(path: Path, private: set[Path]) -> bool:
 
 
 def _links(folder: Path) -> list[Path]:
-    """The links to files outside /usr, which is shown anyway."""
+    """Its links to files, but for the hundreds that stay within /usr, which is shown anyway."""
     try:
         links = [entry.path for entry in os.scandir(folder) if entry.is_symlink() and entry.is_file()]
     except OSError:
         return []
-    return [Path(link) for link in links if not os.path.realpath(link).startswith("/usr/")]
+    system = folder.resolve().is_relative_to("/usr")
+    return [Path(link) for link in links if not (system and os.path.realpath(link).startswith("/usr/"))]
 
 
 def _hops(link: Path) -> Iterator[Path]:
