@@ -34,7 +34,7 @@ class Clone:
 
 
 def run(name: str, hook: "Callable[[Clone, bytes], None]") -> None:
-    """Give the payload to `hook`. Whatever happens, the session goes on undisturbed."""
+    """Give the payload to `hook`, and end the process. Whatever happens, the session goes on undisturbed."""
     clone = Clone()
     attempt(_hide_cache)
     attempt(lambda: _note_firing(clone, name))
@@ -42,6 +42,7 @@ def run(name: str, hook: "Callable[[Clone, bytes], None]") -> None:
         hook(clone, sys.stdin.buffer.read())
     except Exception as error:
         clone.remember(f"{name}.py.broken", f"it stopped with {type(error).__name__}")
+    system._exit(0)  # every file is closed, and tearing the interpreter down costs more than most hooks
 
 
 def attempt(action: "Callable[[], object]") -> bool:
