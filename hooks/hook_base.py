@@ -4,6 +4,7 @@ Importing `os` would add a quarter to a hook's time, and `json` would double it.
 what is built into the interpreter, and the hooks import the rest once they know that they need it.
 """
 
+import atexit
 import sys
 
 if sys.platform == "win32":
@@ -34,7 +35,7 @@ class Clone:
 
 
 def run(name: str, hook: "Callable[[Clone, bytes], None]") -> None:
-    """Give the payload to `hook`, and end the process. Whatever happens, the session goes on undisturbed."""
+    """Give the payload to `hook`. Whatever happens, the session goes on undisturbed."""
     clone = Clone()
     attempt(_hide_cache)
     attempt(lambda: _note_firing(clone, name))
@@ -42,7 +43,8 @@ def run(name: str, hook: "Callable[[Clone, bytes], None]") -> None:
         hook(clone, sys.stdin.buffer.read())
     except Exception as error:
         clone.remember(f"{name}.py.broken", f"it stopped with {type(error).__name__}")
-    system._exit(0)  # every file is closed, and tearing the interpreter down costs more than most hooks
+    # Tearing the interpreter down costs more than most hooks. We still return: the gate calls us in a loop.
+    atexit.register(system._exit, 0)
 
 
 def attempt(action: "Callable[[], object]") -> bool:
