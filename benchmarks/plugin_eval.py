@@ -7,6 +7,8 @@ import subprocess
 import sys
 
 from benchmarks._measure import LESSONLOOP, Row, median_seconds, process
+from lessonloop.capture.registration import SETTINGS, hook_files, with_hooks
+from lessonloop.core.layout import Layout
 from lessonloop.core.text import slug
 from tests.runner.cases import PROMPT, case, guard, known_case, lesson
 from tests.support.environment import CLAUDE, model_environment
@@ -58,23 +60,27 @@ def verdicts(scratch, api):
 
 def times(scratch):
     """A run's time is what one more case adds to a whole process. Both tools run one case at a time."""
-    few, many = plugin(scratch / "few", FEW), plugin(scratch / "many", MANY)
+    bare = [plugin(scratch / f"bare-{cases}", cases) for cases in (FEW, MANY)]
     hooked = [plugin(scratch / f"hooked-{cases}", cases, hooks=True) for cases in (FEW, MANY)]
-    ours = (sys.executable, "-m", "pytest", "-q", "evals/subject")
+    ours = (sys.executable, "-m", "pytest", "-q", "evals")
     theirs = their_command(scratch, "--ablation", "none", "--runs", "1")
-    plain = process(
-        CLAUDE, "-p", "--model", MODEL, "--allowedTools=Bash", stdin=PROMPT.encode(), cwd=few.root
+    jobs = [process(*ours, cwd=project.root) for project in (*bare, *hooked)]
+    jobs += [process(*theirs, cwd=project.root) for project in bare]
+    *totals, plain, plain_hooked = median_seconds(
+        *jobs, plain_runs(bare[0]), plain_runs(hooked[0]), repeats=3
     )
-    jobs = [process(*ours, cwd=project.root) for project in (few, many, *hooked)]
-    jobs += [process(*theirs, cwd=project.root) for project in (few, many)]
-    *totals, bare = median_seconds(*jobs, plain, repeats=3)
     run, hooked_run, their_run = ((totals[at + 1] - totals[at]) / (MANY - FEW) for at in (0, 2, 4))
     yield Row("a run with one Bash call, sandboxed", run, "s", their_run, "`plugin eval`", "at most 0.5x")
-    yield Row("the same", run, "s", bare, "plain `claude -p`", "at most 1.25x")
-    yield Row(
-        "the same, with the guard and recall hooks", hooked_run, "s", bare, "plain `claude -p`, no hooks"
-    )
+    yield Row("the same", run, "s", plain / MANY, "plain `claude -p`", "at most 1.25x")
+    yield Row("with both hooks", hooked_run, "s", plain_hooked / MANY, "plain, with them", "at most 1.25x")
     yield Row(f"{MANY} runs, start-up included", totals[1], "s", totals[5], "`plugin eval`")
+
+
+def plain_runs(project):
+    one = process(
+        CLAUDE, "-p", "--model", MODEL, "--allowedTools=Bash", stdin=PROMPT.encode(), cwd=project.root
+    )
+    return lambda: [one() for _ in range(MANY)]
 
 
 def their_command(scratch, *options):
@@ -93,7 +99,8 @@ def plugin(root, cases, hooks=False):
             case(folder, schema_version="1.1", name=f"case-{n}", execution=execution, graders=GRADERS)
         )
     if hooks:
-        project.write(guard("pip") | known_case("build", fix="make"))
+        project.write(guard("pip") | known_case("build", fix="make") | hook_files(Layout()))
+        project.write({SETTINGS: with_hooks(b"", Layout(), ("guard", "recall"))})
     project.run("sync")
     project.commit()
     return project
