@@ -1,6 +1,7 @@
 """Where there is little to read, or some of it cannot be read."""
 
 import json
+import os
 import shutil
 from datetime import UTC, datetime, timedelta
 
@@ -153,6 +154,13 @@ def test_decisions_made_on_github_count_and_a_retirement_does_not(project, githu
     report = figures(project)
     assert (report["trust"], len(report["lessons"])) == (None, 3)
     assert "gh auth login" in report["missing"][0]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs named pipes")
+def test_the_page_replaces_only_a_regular_file(project, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    project.run("report", "--html", tmp_path / "pipe", exits=2)
+    assert (tmp_path / "pipe").is_fifo()
 
 
 def test_wrong_usage(project, tmp_path):

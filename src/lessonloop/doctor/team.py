@@ -46,12 +46,12 @@ def weekly_job(loop: Loop) -> Iterator[Finding]:
     if loop.github:
         if is_late:
             yield Finding(problem, f"Run `gh workflow run {WEEKLY_WORKFLOW} --repo {loop.github.name}`.")
-        yield from _failed_run(loop.github)
+        yield from failed_run(loop.github)
     elif is_late and _has_unseen_proposals(loop):
         yield Finding(f"{problem} Shared proposals wait for it.", "Run `lessonloop propose`, once a week.")
 
 
-def _failed_run(github: GitHub) -> Iterator[Finding]:
+def failed_run(github: GitHub) -> Iterator[Finding]:
     path = f"actions/workflows/{WEEKLY_WORKFLOW}/runs"
     for run in github.get(path, _Runs, status="completed", per_page=1).workflow_runs:
         if run.conclusion != "success":

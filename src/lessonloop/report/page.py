@@ -4,6 +4,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from lessonloop.core.errors import WrongUsage
 from lessonloop.core.files import write_atomically
 from lessonloop.core.terminal import printable, say
 from lessonloop.report import charts, words
@@ -11,6 +12,8 @@ from lessonloop.report.model import Report
 
 
 def write_page(report: Report, path: Path) -> None:
+    if path.exists() and not path.is_file():  # such as /dev/null, which the page would replace
+        raise WrongUsage(f"{path} is not a regular file.", "Name one, such as report.html.")
     write_atomically(path, _page(report).encode())
     say(f"Wrote {path}")
 

@@ -1,5 +1,6 @@
 """The report in a terminal."""
 
+import os
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -24,7 +25,10 @@ class Screen:
     """Takes all text as text, never as markup."""
 
     def __init__(self) -> None:
-        self._console = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH)
+        self._console = Console(
+            width=None if sys.stdout.isatty() else PIPE_WIDTH,
+            color_system=None if os.environ.get("NO_COLOR") else "auto",
+        )
 
     def heading(self, text: str) -> None:
         self._print(_text(f"\n{text}", "bold"), 0)
@@ -101,19 +105,26 @@ def _themes(screen: Screen, report: Report) -> None:
 
 def _lessons(screen: Screen, report: Report) -> None:
     screen.heading("Lessons")
-    if report.lessons:
-        screen.table(["lesson", "before", "after", "effect", "fired"], map(_lesson_row, report.lessons))
-        screen.line(f"{words.REPEATS} {words.HISTORY}", "dim")
-    else:
+    if not report.lessons:
         screen.line(words.NO_LESSONS, "dim")
+        return
+    screen.table(["lesson", "evidence", "repeats", "effect"], map(_lesson_row, report.lessons))
+    for lesson in report.lessons:
+        if lesson.audit:
+            screen.line(f"{lesson.id}: {words.audit(lesson.audit)}", "red" if lesson.audit.flags else "")
+    screen.line(f"{words.REPEATS} {words.HISTORY}", "dim")
 
 
 def _lesson_row(lesson: LessonRecord) -> Sequence[Cell]:
-    name = _text(f"{lesson.id}\n") + _text(f"{lesson.destination}: {words.evidence(lesson)}", "dim")
-    if lesson.audit:
-        name += _text(f"\n{words.audit(lesson.audit)}", "red" if lesson.audit.flags else "dim")
-    effect = _text(words.EFFECTS[lesson.effect], _COLOURS.get(lesson.effect, ""))
-    return name, words.repeats(lesson.before), words.repeats(lesson.after), effect, words.fired(lesson)
+    """Two lines, so that it fits 80 columns."""
+    return (
+        _text(lesson.id, "bold") + _text(f"\n{lesson.destination}", "not bold dim"),
+        words.evidence(lesson).replace(", ", "\n"),
+        f"before {words.repeats(lesson.before)}\nafter  {words.repeats(lesson.after)}",
+        Text.assemble(
+            (words.EFFECTS[lesson.effect], _COLOURS.get(lesson.effect, "")), "\n", words.fired(lesson)
+        ),
+    )
 
 
 def _costs(screen: Screen, report: Report) -> None:
@@ -133,13 +144,10 @@ def _trust(screen: Screen, report: Report) -> None:
         screen.line("Not known.", "dim")
         return
     rows = (
-        (
-            r.destination,
-            *map(str, (r.unedited, r.edited, r.rejected, r.reverted)),
-            words.evals(r),
-            words.standing(r),
-        )
+        (r.destination, *map(str, (r.unedited, r.edited, r.rejected, r.reverted)), words.evals(r))
         for r in report.trust
     )
-    screen.table(["", "unedited", "edited", "rejected", "reverted", "evals", "lighter review"], rows)
+    screen.table(["", "unedited", "edited", "rejected", "reverted", "evals"], rows)
+    screen.heading("Lighter review")
+    screen.table(["", ""], ((record.destination, words.standing(record)) for record in report.trust))
     screen.line(words.criteria(report), "dim")
