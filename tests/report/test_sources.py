@@ -62,7 +62,7 @@ def test_a_repository_without_a_commit(tmp_path):
 def test_a_trend_takes_four_weeks_of_ten_sessions(project, tmp_path, sessions, weeks, drawn):
     share(project, "one", counts=counts(sessions, weeks))
     terminal, page = shown(project, tmp_path)
-    assert ("By week:" in terminal, "<circle" in page, "Too little data for a trend" not in page) == (
+    assert ("By week" in terminal, "<circle" in page, "Too little data for a trend" not in page) == (
         drawn,
     ) * 3
     assert ("9 of the 10 sessions needed" in terminal) == (sessions == 9)

@@ -15,7 +15,6 @@ from lessonloop.report import words
 from lessonloop.report.model import LessonRecord, Rate, Report
 
 PIPE_WIDTH = 160
-_STEPS = "▁▂▃▄▅▆▇█"
 _COLOURS = {"fewer": "green", "down": "green", "recurs": "red", "up": "red"}
 
 Cell = str | Text
@@ -78,20 +77,15 @@ def _rates(screen: Screen, report: Report) -> None:
     )
     screen.table([""] * 4, rows)
     if report.has_trend:
-        corrections = _sparkline([week.corrections for week in report.weeks])
-        failures = _sparkline([week.failures for week in report.weeks])
-        screen.line(f"By week: corrections {corrections}  failures {failures}")
+        screen.line("By week, oldest first:", "dim")
+        screen.line(f"corrections {_series(week.corrections for week in report.weeks)}")
+        screen.line(f"failures    {_series(week.failures for week in report.weeks)}")
     else:
         screen.line(words.NO_TREND, "dim")
 
 
-def _sparkline(rates: list[Rate]) -> str:
-    """From zero, with a dot for a week that has too few sessions."""
-    values = [rate.per_session for rate in rates]
-    top = max(value or 0 for value in values) or 1
-    return "".join(
-        "·" if value is None else _STEPS[round(value / top * (len(_STEPS) - 1))] for value in values
-    )
+def _series(rates: Iterable[Rate]) -> str:
+    return " ".join(f"{words.per_session(rate):>4}" for rate in rates)
 
 
 def _themes(screen: Screen, report: Report) -> None:
