@@ -47,7 +47,7 @@ jobs:
           source=$LESSONLOOP_SOURCE
           [[ $source == git+* ]] || source=$PWD/$source
           cd "$RUNNER_TEMP"
-          UV_TOOL_DIR=$PWD/tools UV_TOOL_BIN_DIR=$PWD/bin uv tool install --no-config "$source"
+          UV_TOOL_DIR=$PWD/tools UV_TOOL_BIN_DIR=$PWD/bin uv tool install "$source"
           echo "$PWD/bin" >> "$GITHUB_PATH"
 
       # Ubuntu 24.04 keeps user namespaces from programs that have no AppArmor profile.
@@ -62,8 +62,8 @@ jobs:
           version=$("$RUNNER_TEMP/tools/lessonloop/bin/python" -I -c 'from lessonloop.core.repo import Repo
           print(Repo.find().snapshot().config.gate.claude_version)')
           cd "$RUNNER_TEMP"
-          npm install --no-audit --no-fund --prefix claude "@anthropic-ai/claude-code@$version"
-          echo "LESSONLOOP_CLAUDE=$(realpath claude/node_modules/.bin/claude)" >> "$GITHUB_ENV"
+          npm install --ignore-scripts --no-audit --prefix claude "@anthropic-ai/claude-code-linux-x64@$version"
+          echo "LESSONLOOP_CLAUDE=$PWD/claude/node_modules/@anthropic-ai/claude-code-linux-x64/claude" >> "$GITHUB_ENV"
 
       - name: Deduplicate, draft and try
         env:
@@ -113,7 +113,7 @@ jobs:
           source=$LESSONLOOP_SOURCE
           [[ $source == git+* ]] || source=$PWD/$source
           cd "$RUNNER_TEMP"
-          UV_TOOL_DIR=$PWD/tools UV_TOOL_BIN_DIR=$PWD/bin uv tool install --no-config "$source"
+          UV_TOOL_DIR=$PWD/tools UV_TOOL_BIN_DIR=$PWD/bin uv tool install "$source"
           echo "$PWD/bin" >> "$GITHUB_PATH"
 
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1

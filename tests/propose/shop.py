@@ -16,7 +16,7 @@ FILES = {
     "order.py": "class Order:\n    number: int\n",
 }
 
-BUILD = "generate-the-sources-before-building"
+BUILD = "generated-txt-is-missing"
 
 
 def build_failure(summary="Generate the sources before building.", **fields):

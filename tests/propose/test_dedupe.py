@@ -53,9 +53,7 @@ def test_near_identical_text_stays_apart_unless_the_model_says_otherwise(shop, m
     "files",
     [
         {"CLAUDE.md": b"\xef\xbb\xbf# Rules\r\n\r\n- Be brief.\r\n- Do not use\r\n  `pip` at all.\r\n"},
-        {
-            ".claude/skills/deps/SKILL.md": "---\nname: deps\ndescription: Deps\n---\n1. Avoid `pip`.\n"
-        },
+        {".claude/skills/deps/SKILL.md": "---\nname: deps\ndescription: Deps\n---\n1. Avoid `pip`.\n"},
         {"hooks/guards/no-pip.md": GUARD.format("pip", "")},
     ],
     ids=lambda files: next(iter(files)),
@@ -160,6 +158,18 @@ def test_the_model_sees_every_line_up_to_the_limit_and_never_more(shop, model_ap
     first, second = (re.findall(r"(?m)^K\d+ (.*)", one.question) for one in model_api.asked("Matches"))
     assert len(set(first)) == len(set(second)) == MAX_KNOWN
     assert states(shop)["never-run-old499"] == "covered"
+
+
+def test_a_paraphrase_that_the_shortlist_missed_is_caught_before_it_is_drafted(shop, model_api):
+    rules = [f"- Rule {number} holds.\n" for number in range(MAX_KNOWN)]
+    shop.commit({"CLAUDE.md": "".join(rules) + "- Dependencies come from uv.\n"})
+    model_api.answer("Matches", judge(lambda line: "pip" if "uv" in line or "pip" in line else line))
+    share(shop, 1, never("pip", 1))
+    propose(shop)
+    assert states(shop) == {"never-run-pip": "waiting"}
+    share(shop, 1, never("pip", 2))
+    propose(shop)
+    assert states(shop) == {"never-run-pip": "covered"}
 
 
 def test_a_shortlist_gives_each_text_its_nearest():

@@ -17,7 +17,6 @@ from tests.propose.shop import (
     open_requests,
     propose,
     proposed,
-    script_guards,
     script_writer,
     states,
     writing_case,
@@ -108,13 +107,13 @@ def test_the_model_takes_over_where_the_draft_by_code_fails(shop, model_api):
 
 
 def test_a_draft_whose_trial_cannot_run_is_kept_and_not_paid_for_twice(shop, model_api):
-    model_api.answer("Drafted", drafted("Keep money in whole cents.", writing_case("cents")))
+    standard = drafted("Keep money in whole cents.", writing_case("cents"))
+    model_api.answer("Drafted", lambda asked: guard_against("pip") if "`pip`" in asked.question else standard)
     model_api.script("Write the note.", Error(401))
     share(shop, 1, proposal("Store money in cents.", 3), never("pip"), build_failure())
     assert "could not be tried" in propose(shop, exits=3)
-    assert sorted(states(shop).values()) == ["open", "waiting", "waiting"]
+    assert sorted(states(shop).values()) == ["open", "open", "waiting"]
     script_writer(model_api, "whole cents", "cents")
-    script_guards(model_api)
     propose(shop)
     assert list(states(shop).values()) == ["open"] * 3
     assert len(model_api.asked("Drafted")) == 2

@@ -1,47 +1,25 @@
 """Turns a theme that is due into an assignment: a new lesson, a step for a skill, or the next rung."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 from lessonloop.core.terminal import count
 from lessonloop.inbox.reading import Shared
 from lessonloop.lessons.lesson import Evidence, Lesson
 from lessonloop.propose.assignment import Assignment
+from lessonloop.propose.contradictions import Contradictions
 from lessonloop.propose.draft import Note, note
 from lessonloop.propose.escalation import next_rung
 from lessonloop.propose.ledger import Theme
 from lessonloop.propose.support import Support
 from lessonloop.propose.team import Team
-
-_BOTH_SIDES = "Contradiction, for you to settle"
-
-
-class Waits(Exception):
-    """With the reason why a theme cannot be drafted now."""
+from lessonloop.propose.triage import Waits
+from lessonloop.records.proposal import Proposal
 
 
 class Assigner:
     def __init__(self, team: Team, inbox: Mapping[str, Shared]) -> None:
         self.team, self.inbox = team, inbox
-        self.rivals: dict[str, list[Theme]] = defaultdict(list)
-        for theme in team.ledger.themes.values():
-            if other := team.ledger.themes.get(theme.contradicts):
-                self.rivals[theme.id].append(other)
-                self.rivals[other.id].append(theme)
-
-    def settle_contradictions(self) -> None:
-        """A reviewer who saw both sides and merged one has rejected the other."""
-        for theme in self.team.ledger.themes.values():
-            chosen = [rival.id for rival in self.rivals.get(theme.id, []) if rival.state == "merged"]
-            if theme.heard_at and chosen and theme.state not in ("open", "merged"):
-                now, theme.sessions = theme.sessions, theme.heard_at
-                theme.reject(f"The reviewer saw both sides, and chose {chosen[0]}.")
-                theme.sessions, theme.heard_at = now, 0
-
-    def mark_heard(self, theme: Theme) -> None:
-        for rival in self.rivals[theme.id]:
-            if rival.state in ("waiting", "failed"):
-                rival.heard_at = rival.sessions
+        self.contradictions = Contradictions(team)
 
     def assign(self, theme: Theme) -> Assignment:
         assignment = self._escalation(theme) if theme.made_by else self._from_proposals(theme)
@@ -54,11 +32,6 @@ class Assigner:
         support = Support.of(theme, self.inbox)
         first = support.reports[0]
         skill = self._skill(first.flow.extends) if first.flow and first.flow.extends else None
-        why = note("Why", first.what_happened, first.why, first.quote and f'Quoted: "{first.quote}"')
-        trial = first.guard and (
-            f"The guard as first proposed would have blocked {count(first.guard.would_block, 'call')}"
-            f" that worked, of {first.guard.calls_tried:,} in its author's history."
-        )
         return Assignment(
             id=theme.id,
             action="extend" if skill else "add",
@@ -66,11 +39,11 @@ class Assigner:
             destination="skill" if first.flow else first.destination,
             weight=theme.sessions,
             existing=skill,
-            replaces=self._replaced(theme, support),
+            replaces=self.contradictions.replaced_by(theme, support.provenance.trust),
             reports=support.reports,
             provenance=support.provenance,
             evidence=support.evidence,
-            notes=(*self._both_sides(theme), *why, *note("False alarms", trial or ""), *_earlier(theme)),
+            notes=(*self.contradictions.both_sides(theme), *_why(first), *_earlier(theme)),
         )
 
     def _escalation(self, theme: Theme) -> Assignment:
@@ -100,31 +73,15 @@ class Assigner:
             )
         return skill
 
-    def _replaced(self, theme: Theme, support: Support) -> Lesson | None:
-        for rival in self.rivals[theme.id]:
-            if rival.state in ("ready", "open"):
-                raise Waits(f"It contradicts {rival.id}, which is with the reviewer.")
-        merged = (self.team.catalog.lessons.get(rival.id) for rival in self.rivals[theme.id])
-        lesson = next(filter(None, merged), None)
-        verified = lesson and lesson.meta.provenance and lesson.meta.provenance.trust == "verified"
-        if lesson and verified and support.provenance.trust != "verified":
-            raise Waits(f"It contradicts {lesson.id}, which is verified, and is not verified itself.")
-        return lesson
 
-    def _both_sides(self, theme: Theme) -> tuple[Note, ...]:
-        others = [
-            f"{_AGAINST[rival.state]} ({count(rival.sessions, 'session')}): {rival.summary}"
-            for rival in self.rivals[theme.id]
-            if rival.state in _AGAINST
-        ]
-        if instruction := self.team.instructions.get(theme.contradicts):
-            said = self.team.redactor.for_model(instruction.text)
-            others.append(f"Against, in {instruction.path}, which you would have to edit: {said}")
-        ours = f"For ({count(theme.sessions, 'session')}): {theme.summary}"
-        return note(_BOTH_SIDES, ours, *others) if others else ()
-
-
-_AGAINST = {"merged": "Against, and merged", "waiting": "Against", "failed": "Against"}
+def _why(report: Proposal) -> tuple[Note, ...]:
+    why = note("Why", report.what_happened, report.why, report.quote and f'Quoted: "{report.quote}"')
+    if not report.guard:
+        return why
+    blocked = f"{count(report.guard.would_block, 'call')} that worked, of {report.guard.calls_tried:,}"
+    return why + note(
+        "False alarms", f"In its author's history, the first form would have blocked {blocked}."
+    )
 
 
 def _earlier(theme: Theme) -> tuple[Note, ...]:

@@ -1,15 +1,12 @@
 """A model says whether each new theme is the same as a known one, contradicts one, or is different."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
-
-import msgspec
+from collections.abc import Callable, Sequence
 
 from lessonloop.core.terminal import progress
 from lessonloop.core.text import clip, one_line
 from lessonloop.models.backend import BadAnswer
 from lessonloop.models.model import Model
+from lessonloop.propose.comparison import Comparison, Match, Matches
 from lessonloop.propose.ledger import Theme
 from lessonloop.propose.shortlist import Shortlist
 from lessonloop.propose.team import Team
@@ -23,47 +20,6 @@ _LINE = 240
 _MAX_BAD_ANSWERS = 14  # enough to halve one batch down to a single line, and ask about the rest
 _BATCHES_PER_SAVE = 10
 _KEPT_FOR_DRAFTING = 0.3  # of the budget, so that a flood of proposals cannot stop all pull requests
-
-
-class Match(msgspec.Struct):
-    item: str
-    relation: Literal["same", "contradicts", "different"]
-    other: str
-
-
-class Matches(msgspec.Struct):
-    matches: list[Match]
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """One question. Both mappings give a line by its key."""
-
-    known: Mapping[str, str]
-    new: Mapping[str, str]
-
-    @property
-    def keys(self) -> dict[str, str]:
-        """By label, in the order shown."""
-        lists = (("K", self.known), ("N", self.new))
-        return {f"{letter}{number}": key for letter, keys in lists for number, key in enumerate(keys, 1)}
-
-    @property
-    def text(self) -> str:
-        known = "".join(f"K{number} {line}\n" for number, line in enumerate(self.known.values(), 1))
-        new = "".join(f"N{number} {line}\n" for number, line in enumerate(self.new.values(), 1))
-        return f"Known:\n{known}\nNew:\n{new}"
-
-    def decisions(self, answer: Matches) -> dict[str, tuple[str, str]]:
-        """The relation and the other's key, for each new key. A match that names no line is left out."""
-        keys = self.keys
-        matches = {keys.get(match.item.strip().upper()): match for match in answer.matches}
-        decided: dict[str, tuple[str, str]] = {}
-        for key in (key for key in self.new if key in matches):
-            relation, other = matches[key].relation, keys.get(matches[key].other.strip().upper(), key)
-            if relation == "different" or other != key:
-                decided[key] = (relation, other)
-        return decided
 
 
 class Deduplicator:
@@ -88,6 +44,22 @@ class Deduplicator:
         if undecided := sum(not theme.compared for theme in new):
             raise BadAnswer(f"it left {undecided:,} of {len(new):,} new proposals undecided")
 
+    def look_again(self, due: Sequence[Theme]) -> None:
+        """Shortlists miss paraphrases, so what is about to be drafted meets all that people have decided."""
+        batch = [one for one in due if one.skimmed and one.unanswered < MAX_UNANSWERED][:BATCH]
+        if not batch:
+            return
+        self.learn_known()
+        decided = [key for key in self.lines if key not in self.themes or self.themes[key].state != "waiting"]
+        answered = {theme.id for theme in batch}
+        for start in range(0, len(decided), MAX_KNOWN):
+            if left := [theme for theme in batch if theme.id in self.themes and not theme.covered_by]:
+                answered -= {one.id for one in left} - self.ask(left, decided[start : start + MAX_KNOWN])
+        for theme in batch:
+            theme.skimmed = theme.id not in answered
+        if len(answered) < len(batch):
+            raise BadAnswer("it left proposals undecided")
+
     def learn_known(self) -> None:
         """In the order that fills a shortlist's spare room: what has most often come back goes first."""
         for theme in sorted(self.themes.values(), key=lambda theme: theme.weight, reverse=True):
@@ -97,16 +69,21 @@ class Deduplicator:
             self.learn(key, self.line(instruction.text))
 
     def learn(self, key: str, line: str) -> None:
-        self.lines[key] = line
-        self.shortlist.add(key, line)
+        if key not in self.lines:
+            self.lines[key] = line
+            self.shortlist.add(key, line)
 
     def line(self, text: str) -> str:
         return clip(one_line(self.team.redactor.for_model(text)), _LINE)
 
     def compare(self, batch: Sequence[Theme]) -> None:
         """A batch that gets no answer is halved, so that one bad line cannot hold up the others."""
+        known = self.shortlist.choose([theme.summary for theme in batch], MAX_KNOWN)
+        skimmed = len(known) < len(self.lines)
         try:
-            self.ask(batch)
+            for name in sorted(self.ask(batch, known) & self.themes.keys()):
+                self.themes[name].skimmed = skimmed
+                self.learn(name, self.line(self.themes[name].summary))
         except BadAnswer:
             self.bad_answers += 1
             if len(batch) == 1:
@@ -117,10 +94,10 @@ class Deduplicator:
                 self.compare(batch[: len(batch) // 2])
                 self.compare(batch[len(batch) // 2 :])
 
-    def ask(self, batch: Sequence[Theme]) -> None:
+    def ask(self, batch: Sequence[Theme], known: Sequence[str]) -> set[str]:
+        """The ids of those that were decided."""
         new = {theme.id: self.line(theme.summary) for theme in batch}
-        known = {key: self.lines[key] for key in self.shortlist.choose(list(new.values()), MAX_KNOWN)}
-        comparison = Comparison(known, new)
+        comparison = Comparison({key: self.lines[key] for key in known}, new)
         if not known and len(new) == 1:
             answer = Matches([Match("N1", "different", "")])
         else:
@@ -133,8 +110,7 @@ class Deduplicator:
                 theme.unanswered += 1
         for theme in batch:
             theme.contradicts = self.survivor(theme.contradicts)
-            if theme.compared and theme.id in self.themes:
-                self.learn(theme.id, new[theme.id])
+        return set(decisions)
 
     def decide(self, theme: Theme, relation: str, other: str) -> None:
         other = self.survivor(other)

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import msgspec
 
-from lessonloop.core.text import clip, one_line, slug
+from lessonloop.core.text import clip, one_line
 from lessonloop.inbox.reading import Inbox, SetAside, Shared
 from lessonloop.propose.ledger import Theme, today
 from lessonloop.propose.support import member_key
 from lessonloop.propose.team import Team
 from lessonloop.records.proposal import Proposal
+from lessonloop.store.naming import id_of
 
 _REASONS_KEPT = 20
 
@@ -64,19 +65,19 @@ class _Sorter:
 
     def new_theme(self, key: str, proposal: Proposal) -> Theme:
         summary = one_line(proposal.summary)
-        name = self.free_name(slug(summary), key)
+        name = self.free_name(id_of(proposal), key)
         if proposal.flow and proposal.flow.extends:
             summary = f"A step that the skill {one_line(proposal.flow.extends)} lacks: {summary}"
         theme = Theme(name, clip(summary, 400), proposal.destination, first_seen=today(), compared=False)
         self.ledger.themes[name] = theme
         return theme
 
-    def free_name(self, words: str, key: str) -> str:
-        # One word alone may be a name that means something else, such as `readme`, or `con` on Windows.
+    def free_name(self, words: str, salt: str) -> str:
+        # One word alone may mean something else, such as `readme`, or `con` on Windows.
         name = words if "-" in words else ""
         while not name or name in self.taken:
-            key = hashlib.sha256(key.encode()).hexdigest()
-            name = f"{words or 'lesson'}-{key[:6]}"
+            salt = hashlib.sha256(salt.encode()).hexdigest()
+            name = f"{words}-{salt[:6]}"
         self.taken.add(name)
         return name
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from lessonloop.core.text import clip, fenced, one_line
+from lessonloop.core.text import clip, one_line
 from lessonloop.lessons.case import CaseSpec, Repro
 from lessonloop.lessons.graders import FileExists, Grader, Regex
 from lessonloop.lessons.lesson import KnownCase
@@ -54,7 +54,7 @@ def draft_known_case(team: Team, runner: Runner, assignment: Assignment) -> Draf
     meta = KnownCase(
         error=error, tool="Bash", fix=trigger.fix, instead="" if trigger.fix else trigger.instead
     )
-    text = assignment.lesson_text(meta, _body(report, meta))
+    text = assignment.lesson_text(meta, _body(report))
 
     def with_graders(graders: Sequence[Grader]) -> Draft:
         spec = CaseSpec(repro=Repro(trigger.call, _QUIET), graders=tuple(graders))
@@ -96,7 +96,6 @@ def _results(team: Team, runner: Runner, probe: Draft) -> list[Grader] | None:
     return [Regex(name="result", pattern=printed)] if (printed := pattern_of(last_line)) else None
 
 
-def _body(report: Proposal, meta: KnownCase) -> str:
-    advice = "Run this, then try again:" if meta.fix else "Run this instead:"
-    parts = [one_line(report.summary), clip(one_line(report.why), 400), advice]
-    return "\n\n".join([*filter(None, parts), fenced(meta.fix or meta.instead, "sh")])
+def _body(report: Proposal) -> str:
+    """Without the command, which the recall hook adds."""
+    return f"{one_line(report.summary)}\n\n{clip(one_line(report.why), 400)}"

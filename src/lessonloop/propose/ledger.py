@@ -53,6 +53,8 @@ class Theme(_Entry):
     signatures: list[Passage] = []
     compared: bool = True
     """False until a model has compared it with the others."""
+    skimmed: bool = False
+    """It was compared with a shortlist only."""
     unanswered: Natural = 0
     """Runs in which the model gave no usable answer about it."""
     covered_by: Line = ""
@@ -95,6 +97,11 @@ class Theme(_Entry):
         else:
             self.mark("ready")
             self.draft = draft
+
+    def drop_draft(self) -> None:
+        self.draft = None
+        if self.state == "ready":
+            self.mark("waiting", "Its lesson changed after it was drafted, so it will be drafted again.")
 
     def reject(self, reason: str) -> None:
         self.mark("rejected", reason or "No reason was given.")

@@ -50,9 +50,7 @@ def _vet(team: Team, theme: Theme) -> None:
     notes = (redacted for one in theme.draft.notes for redacted in note(one.heading, redact(one.text)))
     theme.draft = replace(theme.draft, notes=tuple(notes))
     if not theme.draft.fits(team.base):
-        theme.draft = None
-        if theme.state == "ready":
-            theme.mark("waiting", "Its lesson changed after it was drafted, so it will be drafted again.")
+        theme.drop_draft()
     elif problem := (problem_with if theme.state == "ready" else unsafe)(team, theme.draft):
         theme.fail(redact(problem))
 

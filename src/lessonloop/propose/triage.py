@@ -10,6 +10,10 @@ from lessonloop.propose.support import Support
 from lessonloop.propose.team import Team
 
 
+class Waits(Exception):
+    """With the reason why a theme cannot be drafted now."""
+
+
 def weigh(team: Team, inbox: Mapping[str, Shared]) -> None:
     themes = [theme for theme in team.ledger.themes.values() if theme.members]
     for theme in themes:
@@ -18,14 +22,6 @@ def weigh(team: Team, inbox: Mapping[str, Shared]) -> None:
     week = week_of(today())
     new = (one for one in themes if one.first_seen and week_of(one.first_seen) == week and not one.covered_by)
     team.ledger.this_week.new_ideas = sum(1 for _ in new)
-
-
-def is_due(team: Team, theme: Theme, support: Support, has_model: bool) -> bool:
-    """Marks a theme that is not due with its state and the reason."""
-    if is_held(team, theme):
-        return False
-    theme.mark("waiting", _lacks(team, theme, support, has_model))
-    return not theme.reason
 
 
 def is_held(team: Team, theme: Theme) -> bool:
@@ -43,12 +39,20 @@ def is_held(team: Team, theme: Theme) -> bool:
     return True
 
 
-def _lacks(team: Team, theme: Theme, support: Support, has_model: bool) -> str:
-    needed = 1 if support.needs_one_session else team.base.config.propose.min_sessions
+def sessions_needed(team: Team, support: Support) -> int:
+    return 1 if support.needs_one_session else team.base.config.propose.min_sessions
+
+
+def with_enough_evidence(team: Team, inbox: Mapping[str, Shared]) -> list[Theme]:
+    waiting = (theme for theme in team.ledger.heaviest("waiting") if not theme.covered_by)
+    return [theme for theme in waiting if theme.sessions >= sessions_needed(team, Support.of(theme, inbox))]
+
+
+def check_due(team: Team, theme: Theme, support: Support, has_model: bool) -> None:
+    needed = sessions_needed(team, support)
     if theme.unanswered >= MAX_UNANSWERED:
-        return f"The model gave no usable answer about it in {MAX_UNANSWERED} runs."
-    if has_model and not theme.compared:
-        return "It has not been compared with the other lessons yet."
+        raise Waits(f"The model gave no usable answer about it in {MAX_UNANSWERED} runs.")
     if theme.sessions < needed or not (support.shared or theme.made_by):
-        return f"It needs {count(needed, 'session')}, and has {theme.sessions}."
-    return ""
+        raise Waits(f"It needs {count(needed, 'session')}, and has {theme.sessions}.")
+    if has_model and (theme.skimmed or not theme.compared):
+        raise Waits("It has not been compared with all other lessons yet.")

@@ -1,7 +1,7 @@
 """The drafting half of the weekly job: sort the inbox, then fill the free places, heaviest first."""
 
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
 from lessonloop.core.errors import CouldNotRun
@@ -9,9 +9,7 @@ from lessonloop.core.terminal import progress
 from lessonloop.inbox.reading import Shared, read_inbox
 from lessonloop.models.backend import BadAnswer, Unavailable
 from lessonloop.models.model import open_model
-from lessonloop.propose.assigning import Assigner, Waits
-from lessonloop.propose.assignment import Assignment
-from lessonloop.propose.checks import unsafe
+from lessonloop.propose.assigning import Assigner
 from lessonloop.propose.dedupe import Deduplicator
 from lessonloop.propose.escalation import count_repeats
 from lessonloop.propose.intake import take_in
@@ -19,7 +17,8 @@ from lessonloop.propose.job import Job
 from lessonloop.propose.known_case import usable_report
 from lessonloop.propose.ledger import Theme
 from lessonloop.propose.support import Support
-from lessonloop.propose.triage import is_due, weigh
+from lessonloop.propose.triage import Waits, check_due, is_held, weigh, with_enough_evidence
+from lessonloop.propose.trial import Attempt
 from lessonloop.propose.workshop import Untried, Workshop
 from lessonloop.runner.runner import open_runner
 
@@ -48,53 +47,62 @@ class Weekly:
         progress("Reading the inbox")
         inbox = read_inbox(self.team.remote)
         usable = take_in(self.team, inbox)
-        try:
-            if self.model:
-                Deduplicator(self.team, self.model).run(self.job.save)
-        except CouldNotRun as stop:
-            self.stops.append(stop)
-            self.model = None if isinstance(stop, Unavailable) else self.model
+        if self.model:
+            self.deduplicate(Deduplicator(self.team, self.model), usable)
         weigh(self.team, usable)
         count_repeats(self.team, inbox.counts)
         return usable
 
+    def deduplicate(self, deduplicator: Deduplicator, inbox: Mapping[str, Shared]) -> None:
+        with self.noting_a_stop():
+            deduplicator.run(self.job.save)
+        weigh(self.team, inbox)
+        if self.model:
+            with self.noting_a_stop():
+                deduplicator.look_again(with_enough_evidence(self.team, inbox))
+
+    @contextmanager
+    def noting_a_stop(self) -> Iterator[None]:
+        try:
+            yield
+        except CouldNotRun as stop:
+            self.stops.append(stop)
+            if isinstance(stop, Unavailable):
+                self.model = None
+
     def fill_places(self, inbox: Mapping[str, Shared]) -> None:
         assigner = Assigner(self.team, inbox)
-        assigner.settle_contradictions()
+        assigner.contradictions.settle()
         for theme in self.team.ledger.heaviest("waiting", "ready", "rejected", "failed", "covered"):
-            if theme.state == "ready" and theme.draft and theme.draft.fits(self.team.base):
-                self.places -= 1
-            elif theme.made_by != "audit" and is_due(
-                self.team, theme, Support.of(theme, inbox), self.has_model
-            ):
+            if theme.draft and not theme.draft.fits(self.team.base):
+                theme.drop_draft()
+            if theme.state != "ready" and theme.made_by != "audit" and not is_held(self.team, theme):
                 try:
+                    check_due(self.team, theme, Support.of(theme, inbox), self.has_model)
                     self.draft(theme, assigner)
                 except Waits as reason:
                     theme.mark("waiting", str(reason))
+            self.places -= theme.state == "ready"
 
     def draft(self, theme: Theme, assigner: Assigner) -> None:
         if self.places <= 0 or self.tries <= 0:
             raise Waits("Heavier lessons come first.")
         assignment = assigner.assign(theme)
         if not (self.model or theme.draft or usable_report(assignment)):
-            raise Waits(self.stops[-1].cause if self.has_model else "Drafting it needs a model.")
+            raise self.no_model()
         progress(f"Drafting and trying {theme.id}")
         self.tries -= 1
-        self.make(theme, assignment)
-        if theme.state == "ready":
-            self.places -= 1
-            assigner.mark_heard(theme)
-        self.job.save()
-
-    def make(self, theme: Theme, assignment: Assignment) -> None:
-        untried = theme.draft if theme.draft and theme.draft.fits(self.team.base) else None
         try:
-            attempt = self.workshop.make(assignment, self.model, untried)
+            self.keep(theme, self.workshop.make(assignment, self.model, theme.draft))
         except CouldNotRun as stop:
             self.put_off(theme, stop)
-            return
+        if theme.state == "ready":
+            assigner.contradictions.mark_heard(theme)
+        self.job.save()
+
+    def keep(self, theme: Theme, attempt: Attempt) -> None:
         if attempt.problem and self.has_model and not self.model:
-            raise Waits(self.stops[-1].cause)  # the model, once it is back, may do better
+            raise self.no_model()  # once it is back, it may do better
         theme.keep(attempt.draft, attempt.problem)
         self.job.week.drafted += 1
         self.job.week.failed += bool(attempt.problem)
@@ -102,12 +110,15 @@ class Weekly:
     def put_off(self, theme: Theme, stop: CouldNotRun) -> None:
         self.stops.append(stop)
         theme.mark("waiting", str(stop))
-        if isinstance(stop, BadAnswer):
-            theme.unanswered += 1
-            return
-        self.model = None  # no more drafts are paid for that might not be tried
-        if isinstance(stop, Untried) and not unsafe(self.team, stop.draft):
+        if isinstance(stop, Untried):
             theme.draft = stop.draft
+        elif isinstance(stop, BadAnswer):
+            theme.unanswered += 1
+        else:
+            self.model = None
+
+    def no_model(self) -> Waits:
+        return Waits(self.stops[-1].cause if self.has_model else "Drafting it needs a model.")
 
     @cached_property
     def workshop(self) -> Workshop:
