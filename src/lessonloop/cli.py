@@ -1,26 +1,38 @@
 """The entry point: finds a command, and turns whatever stops it into an exit code."""
 
 import importlib
-import pkgutil
+import io
+import sys
 from typing import Any
 
 import click
 
-from lessonloop import commands
 from lessonloop.core.errors import CouldNotRun, Failure
+
+SECTIONS = {
+    "Try it": ("demo", "scan"),
+    "Set up": ("init", "install", "uninstall", "doctor"),
+    "On your laptop": ("extract", "note", "share", "status", "redact"),
+    "For the team": ("propose", "review", "gate", "report", "audit"),
+    "By hand": ("new", "adopt", "sync"),
+}
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+        return [name for names in SECTIONS.values() for name in names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        found: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
-        return found
+        return _load(cmd_name) if cmd_name in self.list_commands(ctx) else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{name:9}", _load(name).get_short_help_str(120)) for name in names])
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a lesson may hold text that the locale lacks
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
@@ -39,6 +51,11 @@ class Commands(click.Group):
 
         warn(str(failure))
         raise click.exceptions.Exit(failure.exit_code)
+
+
+def _load(name: str) -> click.Command:
+    command: click.Command = importlib.import_module(f"lessonloop.commands.{name}").command
+    return command
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
