@@ -101,7 +101,7 @@ def rows(scratch):
         ("again", "drafting job with nothing new, CPU", "s", "at most 10x"),
         ("memory", "peak memory, name model included", "MB", "at most 10x"),
         ("prompt", "largest deduplication prompt", "tokens", "bounded"),
-        ("calls", "deduplication calls", "calls", "at most 10x"),
+        ("calls", "deduplication calls", "calls", "about 10x"),
         ("dollars", "their cost at list price, by estimated tokens", "$", "about 10x"),
     ):
         yield Row(what, large[key], unit, small[key], "750 proposals", target)

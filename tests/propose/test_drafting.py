@@ -173,7 +173,10 @@ def test_a_flow_becomes_a_skill_to_which_the_model_can_grant_nothing(shop, model
 
 
 def test_a_missing_step_is_inserted_into_its_skill_one_request_at_a_time(shop, model_api):
-    commit_lessons(shop, {"skills/release/SKILL.md": SKILL, "evals/release/case.yaml": writing_case("old")})
+    as_saved = SKILL.replace("\n", "\r\n").encode()
+    commit_lessons(
+        shop, {"skills/release/SKILL.md": as_saved, "evals/release/case.yaml": writing_case("old")}
+    )
     model_api.answer("Drafted", drafted("1a. Write done into the note.", writing_case("done"), after_line=5))
     script_skill_user(model_api, "release", "Write done into")
     share(shop, 1, flow("Write the note.", 3, extends="release"), flow("Sign it.", extends="release"))
@@ -181,6 +184,7 @@ def test_a_missing_step_is_inserted_into_its_skill_one_request_at_a_time(shop, m
     output = propose(shop)
     catalog = proposed(shop, "write-the-note")
     assert catalog.lessons["release"].text == SKILL.replace("2. ", "1a. Write done into the note.\n2. ")
+    assert shop.git("diff", "--numstat", "main", "lessonloop/write-the-note", "skills").startswith("1\t0")
     assert [case.name for case in catalog.cases["release"]] == ["", "case-2"]
     assert [request.title for request in open_requests(shop).values()] == ["Add a step to release"]
     assert "changes the same lesson" in output

@@ -13,7 +13,6 @@ import time_machine
 
 from lessonloop.core.state import Enrolment
 from lessonloop.github.checks import GATE_WORKFLOW as GATE
-from lessonloop.propose.workflow import PATH as WEEKLY
 from lessonloop.records.counts import Counts, Day, LessonDay
 from tests.propose.shop import (
     BUILD,
@@ -32,6 +31,7 @@ from tests.support.laptop import add_proposal
 from tests.support.proposals import drafted, judge, proposal, share
 from tests.support.workflow import read_workflow, run_job
 
+WEEKLY = ".github/workflows/lessonloop-weekly.yml"
 FIRST_MONDAY = datetime(2030, 1, 7, 6, tzinfo=UTC)
 INSTALLED = """#!{python}
 import os, time_machine

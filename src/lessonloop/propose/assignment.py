@@ -53,7 +53,8 @@ class Assignment:
             else:
                 files |= removal(base, self.lesson)
         if text is not None:
-            files[path] = text
+            # Other line ends would make a one-line edit look like a rewrite.
+            files[path] = text.replace("\n", "\r\n") if b"\r\n" in base.files.get(path, b"") else text
         files |= self._case_files(base.changed(dict.fromkeys(files)), cases)
         return Draft(
             id=self.id,

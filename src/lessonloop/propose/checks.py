@@ -47,7 +47,7 @@ def unsafe(team: Team, draft: Draft) -> str:
     if not all(_may_change(team.base, draft, path) for path in draft.files):
         return "It changes a file that is neither its lesson nor one of its cases."
     for path, text in draft.files.items():
-        old = team.base.files.get(path, b"").decode(errors="replace").splitlines()
+        old = team.base.files.get(path, b"").decode(errors="replace").split("\n")
         lines = (text or "").split("\n")
         for leak in team.redactor.leaks(text or ""):
             if lines[leak.line - 1] not in old:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from lessonloop.core.git import Blob
 from lessonloop.core.repo import GENERATED_FOLDERS, INSTRUCTION_FILES
+from lessonloop.core.terminal import printable
 from lessonloop.core.text import clip
 from lessonloop.propose.shortlist import Shortlist
 from lessonloop.propose.team import Team
@@ -44,7 +45,7 @@ class Excerpts:
     def paths(self, about: str) -> str:
         chosen = sorted(self.shortlist.choose([about], _LISTED_PATHS))
         more = len(self.blobs) - len(chosen)
-        return "\n".join([*chosen, f"(and {more:,} more)"] if more else chosen)
+        return printable("\n".join([*chosen, f"(and {more:,} more)"] if more else chosen))
 
     def files(self, about: str, named: Sequence[str]) -> dict[str, str]:
         """Files that `about` names, then those that say how the project is built, then those nearby."""
@@ -53,7 +54,9 @@ class Excerpts:
         chosen = list(filter(self._is_readable, dict.fromkeys(wanted)))[:_FILES]
         contents = self.team.remote.git.read({path: self.blobs[path] for path in chosen})
         return {
-            path: clip(self.team.redactor.for_model(content.decode(errors="replace")), _FILE_CHARACTERS)
+            printable(path): clip(
+                self.team.redactor.for_model(content.decode(errors="replace")), _FILE_CHARACTERS
+            )
             for path, content in contents.items()
             if b"\0" not in content
         }

@@ -57,7 +57,7 @@ class Weekly:
         with self.noting_a_stop():
             deduplicator.run(self.job.save)
         weigh(self.team, inbox)
-        if self.model:
+        if self.model and self.places > 0:
             with self.noting_a_stop():
                 deduplicator.look_again(with_enough_evidence(self.team, inbox))
 
