@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import statistics
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -43,20 +44,28 @@ def many_cases(scratch, number, arms):
 def large_repository(scratch, number):
     project = Project.create(scratch / f"files-{number}")
     project.write({f"src/{n // 100}/{n}.py": f"value = {n}\n".encode() * 150 for n in range(number)})
-    project.commit(known_case(fix="touch schema.txt") | repro())
+    project.commit(known_case(fix="touch schema.txt") | repro("true"))
     project.git("repack", "-adq", "--window=0")
     [clone] = median_seconds(lambda: project.clone(scratch / f"clone-{number}"), repeats=1)
-    catalog, opened = runner_for(project)
-    with opened as runner:
-        first, *later = (run(runner, catalog, "subject", True).seconds for _ in range(12))
+    os.sync()  # or the disk would still be busy with the repository and its clone
+    first, *later = set_up_seconds(project, runs=22)
     yield Row(f"{number:,} files: the first run, with the export", first, "s", clone, "`git clone`", "once")
-    yield Row(f"{number:,} files: a later run, all of it", sorted(later)[5], target="set-up at most 50 ms")
-    catalog, opened = runner_for(project)
-    with without_overlays(scratch), opened as runner:
-        _, copied = (run(runner, catalog, "subject", True).seconds for _ in range(2))
+    yield Row(f"{number:,} files: set-up of a later run", statistics.median(later), target="at most 50 ms")
+    with without_overlays(scratch):
+        _, copied = set_up_seconds(project, runs=2)
     copy = f"cp -a clone-{number} copy && rm -rf copy"
     [plain] = median_seconds(lambda: subprocess.check_call(copy, shell=True, cwd=scratch), repeats=1)
-    yield Row(f"{number:,} files: a later run, with no overlays", copied, "s", plain, "`cp -a` and `rm -r`")
+    yield Row(f"{number:,} files: the same, with no overlays", copied, "s", plain, "`cp -a` and `rm -r`")
+
+
+def set_up_seconds(project, runs):
+    """Whole runs of a case that executes `true`, and ends there since nothing fails."""
+    catalog, opened = runner_for(project)
+    with opened as runner:
+        done = [runner.run(catalog.cases["subject"][0], catalog.lessons["subject"], []) for _ in range(runs)]
+    if any(one.outcome != "pass" for one in done):
+        raise RuntimeError(done)
+    return [one.seconds for one in done]
 
 
 def runner_for(project):

@@ -66,8 +66,8 @@ class Agent:
 
 def _check_ending(trace: Trace, done: Done, ticket: Ticket) -> None:
     """Only a run in which the model had its say can pass or fail."""
-    for trouble in ticket.troubles.copy().values():
-        raise trouble
+    if troubles := list(ticket.troubles.values()):
+        raise troubles[0]
     if not trace.ending:
         raise CouldNotRun(f"`claude` gave no result ({done.ending}).", "Install `gate.claude_version`.")
     if trace.error and trace.ending != "error_max_turns":

@@ -33,7 +33,7 @@ def answer(hook, payload):
 
 
 def copy_hooks(folder: Path) -> None:
-    """For agents' runs. Compiled now, since each run works on a copy of its own."""
+    """Compiled now, since each agent's run works on a copy of this copy."""
     write_files(folder, shipped.matching("hooks/*.py"))
     compileall.compile_dir(folder / "hooks", quiet=2)
 

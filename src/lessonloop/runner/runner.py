@@ -84,9 +84,8 @@ class Runner:
         except Failure as failure:
             run = Run("could-not-run", str(failure), broken_case=isinstance(failure, BrokenCase))
         except OSError as error:
-            run = Run(
-                "could-not-run", f"{error}. Check the permissions and free space of {self._scratch.parent}."
-            )
+            remedy = f"Check the permissions and free space of {self._scratch.parent}."
+            run = Run("could-not-run", f"{error}. {remedy}")
         return dataclasses.replace(run, dollars=round(budget.dollars, 9), seconds=time.monotonic() - started)
 
     def parallel(self, basis: Basis) -> int:
@@ -105,7 +104,7 @@ class Runner:
             hooks = self._hooks[arm.has_subject]()
             return Reproduction(case, spec.repro, arm, self._workspace, hooks, self._matcher).run()
         assert spec.execution
-        self._sandbox()
+        self._sandbox()  # each of these three can refuse, before anything is exported
         agent = self._agent()
         budget.check()
         with self._workspace(case) as workspace:
