@@ -1,10 +1,14 @@
-# Turns the week's shared proposals into a few pull requests.
+# Turns the week's shared proposals into a few pull requests, and audits merged lessons.
 # Add the secret ANTHROPIC_API_KEY, and let Actions create pull requests (Settings > Actions > General).
 name: lessonloop weekly
 
 on:
   schedule:
-    - cron: "37 5 * * 1"
+    - cron: "37 5 * * 1" # propose
+    - cron: "37 5 * * 4" # audit the lessons that are due: each once in four weeks
+  push: # a change of model makes every lesson due
+    branches: [main, master]
+    paths: ["**/extractor/config.yaml"]
   workflow_dispatch:
 
 permissions: {}
@@ -65,8 +69,9 @@ jobs:
           npm install --ignore-scripts --no-audit --prefix claude "@anthropic-ai/claude-code-linux-x64@$version"
           echo "LESSONLOOP_CLAUDE=$PWD/claude/node_modules/@anthropic-ai/claude-code-linux-x64/claude" >> "$GITHUB_ENV"
 
-      - name: Deduplicate, draft and try
+      - name: Draft and try
         env:
+          AUDIT: ${{ github.event_name == 'push' || github.event.schedule == '37 5 * * 4' }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }} # zizmor: ignore[secrets-outside-env]
           LESSONLOOP_PRIVATE_NAMES: ${{ secrets.LESSONLOOP_PRIVATE_NAMES }} # zizmor: ignore[secrets-outside-env]
           GITHUB_TOKEN: ${{ github.token }}
@@ -74,7 +79,11 @@ jobs:
           # Nobody is logged in to `claude` here, so without a key there is no model.
           [ -n "$ANTHROPIC_API_KEY" ] || export LESSONLOOP_CLAUDE=$RUNNER_TEMP/no-claude
           echo "::stop-commands::$(od -An -N16 -tx1 /dev/urandom | tr -d ' ')"
-          lessonloop propose --draft-to "$RUNNER_TEMP/drafts.json"
+          if [ "$AUDIT" = true ]; then
+            lessonloop audit --due --draft-to "$RUNNER_TEMP/drafts.json"
+          else
+            lessonloop propose --draft-to "$RUNNER_TEMP/drafts.json"
+          fi
 
       # Also after a failure: the file holds what was paid for.
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1

@@ -10,8 +10,10 @@ import time_machine
 from tests.gate.lessons import CENTS, CONFIG, agent_case, edit, gate, guard, known_case, standard, teach
 from tests.support.model_api import Error
 from tests.support.proposals import drafted, judge
+from tests.support.workflow import read_workflow, run_job
 
 START = datetime(2026, 9, 7, 12, tzinfo=UTC)
+WEEKLY = "lessonloop-weekly.yml"
 
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs the sandbox")
 
@@ -153,3 +155,28 @@ def test_adopted_text_gets_a_case_or_is_shown_to_earn_nothing(project, github_ap
     project.git("fetch")
     project.git("switch", "lessonloop/money-case")
     assert gate(project, base="origin/main").verdicts == {"money": "proven"}
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"event_name": "push"},
+        {"event_name": "schedule", "event.schedule": read_workflow(WEEKLY)["on"]["schedule"][1]["cron"]},
+    ],
+    ids=["a change of settings", "its day"],
+)
+def test_the_workflow_audits_with_no_write_and_then_publishes(project, github_api, merge, tmp_path, event):
+    merge({"standards/old.md": "---\nprovenance: {expires: 2020-01-01}\n---\nOld advice.\n"})
+    context = {
+        f"github.{name}": value for name, value in {**event, "token": os.environ["GITHUB_TOKEN"]}.items()
+    }
+    uses = {
+        "actions/upload-artifact": lambda given: shutil.copy(given["path"], tmp_path / "artifact"),
+        "actions/download-artifact": lambda given: shutil.copytree(tmp_path / "artifact", given["path"]),
+    }
+    (tmp_path / "artifact").mkdir()
+    drafting = run_job(WEEKLY, "draft", project.root, context, uses=uses)
+    assert "No longer needed" in drafting.summary, drafting.log
+    assert {method for method, *_ in github_api.requests} == {"GET"}
+    assert run_job(WEEKLY, "publish", project.root, context, uses=uses).code == 0
+    assert opened(github_api) == ["old-retire"]

@@ -12,12 +12,14 @@ from lessonloop.transcripts.failures import telling_line
 
 _FILLER = r"(?:a|an|the|and|or|to|of|in|on|for|with|as|at|by|from|is|are|it|when|before|after|instead)"
 _ERROR_CLASS = re.compile(r"\A[\w. ]*(?:error|exception|fatal): ", re.IGNORECASE)
+_FOLDER_OR_PLACEHOLDER = re.compile(r"(?<![\w.])~?/\S*/|<[A-Z]+_\d+>")
 
 
 def id_of(proposal: Proposal) -> str:
     """A known case is named for its error, since their summaries all begin alike."""
     error = proposal.trigger.error if proposal.trigger and proposal.destination == "known-case" else ""
-    name = slug(_ERROR_CLASS.sub("", telling_line(error))) or slug(proposal.summary)
+    texts = _ERROR_CLASS.sub("", telling_line(error)), proposal.summary
+    name = next(filter(None, (slug(_FOLDER_OR_PLACEHOLDER.sub(" ", text)) for text in texts)), "")
     return re.sub(rf"\A(?:{_FILLER}-)+|(?:-{_FILLER})+\Z", "", name) or proposal.destination
 
 
