@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from lessonloop.lessons.lesson import Lesson
 from lessonloop.models.backend import BadAnswer
 from lessonloop.models.model import Model
-from lessonloop.propose.dedupe import BATCH, MAX_KNOWN, Comparison, Matches
+from lessonloop.propose.comparison import Comparison, Matches
+from lessonloop.propose.dedupe import BATCH, MAX_KNOWN
 from lessonloop.propose.shortlist import Shortlist
 from lessonloop.propose.team import Team
 
