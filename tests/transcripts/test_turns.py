@@ -76,6 +76,11 @@ def test_old_headless_runs_are_told_from_old_ide_sessions(content, is_person):
     assert bool(turns(old.user(content))) == is_person
 
 
+def test_a_second_prompt_shows_that_an_old_session_was_not_headless_after_all():
+    old = Transcript(entrypoint=None).row("queue-operation", operation="dequeue")
+    assert turns(old.user("Add a field.").user("No, in cents.")) == [("prompt", "No, in cents.")]
+
+
 def test_context_that_an_ide_attaches_is_stripped():
     content = blocks("<ide_selection>lines 1 to 9</ide_selection>", "Rename this.")
     assert turns(Transcript().user(content)) == [("prompt", "Rename this.")]

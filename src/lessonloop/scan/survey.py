@@ -1,8 +1,11 @@
 """Reads many transcripts at once, and yields each incident once."""
 
+import gc
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+
+import msgspec
 
 from lessonloop.transcripts.discover import TranscriptFile
 from lessonloop.transcripts.moment import Moment, Reading
@@ -40,10 +43,10 @@ class Survey:
             return
         from concurrent.futures import ProcessPoolExecutor
 
-        pool = ProcessPoolExecutor(min(os.cpu_count() or 1, 8))
+        pool = ProcessPoolExecutor(min(os.cpu_count() or 1, 8), initializer=gc.disable)
         try:
-            for readings in pool.map(_read, batches):
-                yield from readings
+            for packed in pool.map(_read_packed, batches):
+                yield from msgspec.msgpack.decode(packed, type=list[Reading | str])
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -55,6 +58,11 @@ def _batches(files: Sequence[TranscriptFile]) -> Iterator[Sequence[TranscriptFil
         if size >= BATCH_BYTES or end == len(files):
             yield files[start:end]
             start, size = end, 0
+
+
+def _read_packed(files: Sequence[TranscriptFile]) -> bytes:
+    """Several times cheaper than pickling."""
+    return msgspec.msgpack.encode(_read(files))
 
 
 def _read(files: Sequence[TranscriptFile]) -> list[Reading | str]:

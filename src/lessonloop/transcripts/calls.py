@@ -21,8 +21,12 @@ class Issued(msgspec.Struct, gc=False):
 
 
 def call_of(tool: str, tool_input: dict[str, object]) -> Call:
-    said = {name: value for name, value in tool_input.items() if isinstance(value, str)}
-    return Call(tool, {name: head(value, MAX_FIELD) for name, value in said.items() if name != "description"})
+    said = {
+        name: head(value, MAX_FIELD)
+        for name, value in tool_input.items()
+        if isinstance(value, str) and name != "description"
+    }
+    return Call(tool, said)
 
 
 def call_key(session: str, call_id: str) -> str:

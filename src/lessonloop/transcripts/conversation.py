@@ -63,11 +63,15 @@ class Conversation:
         if not isinstance(row.message, Message) or (content := row.message.content) is None:
             return
         self.reading.messages += 1
-        self._note_attendance(row, content)
+        if row.entrypoint or row.origin or not self.memory.started:
+            self._note_attendance(row, content)
         self._place(row).attended |= self.memory.attended
+        if isinstance(content, str):
+            self._message(row, [content], "prompt")
+            return
         via: Via = "prompt"
         texts = []
-        for block in [Block(text=content)] if isinstance(content, str) else content:
+        for block in content:
             if block.type == "tool_result":
                 via = "comment"
                 self._result(row, block)
@@ -79,11 +83,11 @@ class Conversation:
     def _note_attendance(self, row: Row, content: str | list[Block]) -> None:
         memory = self.memory
         if (headless := words.is_headless(row)) is not None:
-            memory.attended = not headless
+            memory.attended, memory.only_guessed = not headless, False
         elif memory.began_queued and not memory.started:
             # Before rows named their entry point: a terminal's first prompt skips the queue, and an IDE
             # sends blocks, which leaves `claude -p`.
-            memory.attended = not isinstance(content, str)
+            memory.attended, memory.only_guessed = not isinstance(content, str), True
         memory.started = True
 
     def _message(self, row: Row, texts: list[str], via: Via) -> None:

@@ -14,6 +14,8 @@ class Memory(msgspec.Struct, omit_defaults=True):
     cwd: str = ""
     time: str = ""
     attended: bool = True
+    only_guessed: bool = False
+    """That nobody attends, where the rows do not say."""
     started: bool = False
     began_queued: bool = False
     in_ide: bool = False

@@ -20,7 +20,7 @@ class _Cursor(msgspec.Struct):
 
 
 def read_transcript(path: Path, cursor: bytes = b"", *, with_successes: bool = True) -> Reading:
-    with path.open("rb") as file:
+    with path.open("rb", buffering=1 << 16) as file:
         earlier = msgspec.json.decode(cursor, type=_Cursor) if cursor else None
         if earlier is None or earlier.checksum != _checksum(file, earlier.offset):
             earlier = _Cursor(0, 0, Memory(session=path.stem))

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import msgspec
 from msgspec import Raw
 
-BLOCK_BYTES = 1 << 18
+BLOCK_BYTES = 1 << 17
 MAX_LINE_BYTES = 24 << 20
 _ABSENT = Raw(b"null")
 
@@ -74,6 +74,7 @@ class _Typed(_Part):
 
 _USED_TYPES = ("user", "assistant", "attachment", "queue-operation")
 _rows = msgspec.json.Decoder(Row)
+_object = msgspec.json.Decoder(dict[str, Any])
 _content: msgspec.json.Decoder[str | list[Block] | None] = msgspec.json.Decoder(str | list[Block] | None)
 
 
@@ -87,7 +88,7 @@ def text_of(content: Raw) -> str:
 
 def object_of(value: Raw) -> dict[str, Any]:
     try:
-        return msgspec.json.decode(value, type=dict[str, Any])
+        return _object.decode(value)
     except ValueError:
         return {}
 

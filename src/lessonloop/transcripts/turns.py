@@ -20,18 +20,20 @@ class Turns:
 
     def prompt(self, row: Row, texts: list[str], via: Via) -> None:
         memory = self.memory
-        whole = "\n".join(texts)
-        memory.in_ide |= "<ide_" in whole or (via == "prompt" and memory.began_queued)
-        memory.interrupted |= whole.startswith(words.INTERRUPT)
+        memory.in_ide |= texts[0].startswith("<ide_") or (via == "prompt" and memory.began_queued)
+        memory.interrupted |= texts[0].startswith(words.INTERRUPT)
         if self._leave_queue(texts) or words.is_injected(row):
             return
         parts = [words.typed_words(text) for text in texts]
         via = parts[0][1] or ("after-interrupt" if memory.interrupted and via == "prompt" else via)
-        self.hear(row, "\n".join(text for text, _ in parts if text), via, words.pasted_parts(whole))
+        if typed := "\n".join([text for text, _ in parts if text]):
+            self.hear(row, typed, via, words.pasted_parts("\n".join(texts)))
 
     def hear(self, row: Row, text: str, via: Via, pasted: list[str] | None = None) -> None:
         if not text:
             return
+        if self.memory.only_guessed and self.memory.task:  # `claude -p` has one prompt
+            self.memory.attended = True
         if self.memory.attended:
             self.moments.append(self._moment(row, text, via, pasted or []))
         self.memory.interrupted = False

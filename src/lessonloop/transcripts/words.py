@@ -70,6 +70,8 @@ def is_injected(row: Row) -> bool:
 
 def typed_words(text: str) -> tuple[str, Via | None]:
     """What the person wrote in `text`, if anything; and `command` for a slash command's arguments."""
+    if text.startswith(("<bash-", "<local-command-")):  # often long, and never worth a search
+        return "", None
     text = _IMAGE.sub("", _ATTACHED.sub("", text)).strip()
     if text.startswith("<command-") and (name := _COMMAND_NAME.search(text)):
         arguments = _COMMAND_ARGUMENTS.search(text)
