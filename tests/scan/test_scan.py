@@ -55,6 +55,6 @@ def test_no_transcripts_and_a_changed_format_are_both_reported(tmp_path):
 def test_real_sessions_give_turns_failures_and_detours_with_no_markup():
     found = moments(SHARED / "transcripts")
     said = [moment["text"] for moment in found if moment["kind"] == "human"]
-    assert len(said) == 129
+    assert len(said) == 135
     assert not [text for text in said if text.startswith(("<", "["))]
     assert "Bash: pytest: command not found" in {m["signature"] for m in found if m["kind"] == "detour"}

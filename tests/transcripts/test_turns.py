@@ -70,7 +70,14 @@ def test_only_attended_clients_have_a_person(entrypoint, is_person):
     assert bool(turns(Transcript(entrypoint=entrypoint).user("Use uv.", promptSource="sdk"))) == is_person
 
 
-@pytest.mark.parametrize(("content", "is_person"), [("Use uv.", False), (blocks("Use uv."), True)])
+@pytest.mark.parametrize(
+    ("content", "is_person"),
+    [
+        ("Use uv.", False),
+        (blocks("Use uv."), True),
+        ("<command-name>/init</command-name><command-args>briefly</command-args>", True),
+    ],
+)
 def test_old_headless_runs_are_told_from_old_ide_sessions(content, is_person):
     old = Transcript(entrypoint=None).row("queue-operation", operation="dequeue")
     assert bool(turns(old.user(content))) == is_person

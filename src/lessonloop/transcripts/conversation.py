@@ -86,8 +86,9 @@ class Conversation:
             memory.attended, memory.only_guessed = not headless, False
         elif memory.began_queued and not memory.started:
             # Before rows named their entry point: a terminal's first prompt skips the queue, and an IDE
-            # sends blocks, which leaves `claude -p`.
-            memory.attended, memory.only_guessed = not isinstance(content, str), True
+            # sends blocks or a command, which leaves `claude -p`.
+            memory.attended = not isinstance(content, str) or content.startswith("<command-")
+            memory.only_guessed = True
         memory.started = True
 
     def _message(self, row: Row, texts: list[str], via: Via) -> None:
