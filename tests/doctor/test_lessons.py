@@ -34,7 +34,7 @@ def test_a_lesson_that_was_never_compiled(loop):
 def test_generated_files_that_git_ignores(loop):
     loop.project.write({".gitignore": ".claude/", "standards/dates.md": "Dates have a zone."})
     loop.project.run("sync")
-    loop.finds("generated files", "git ignores .claude/rules/dates.md", "git check-ignore")
+    loop.finds("generated files", "git ignores .claude/rules/dates.md", "`.claude/` (.gitignore:1)")
 
 
 def test_advice_in_files_that_the_agent_never_loads(loop):

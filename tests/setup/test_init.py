@@ -162,10 +162,19 @@ def test_the_note_skills_command_passes_any_words_on_as_text(project):
 
 
 def test_warns_of_files_that_git_would_hide(project):
-    project.write({".gitignore": ".claude/\n*.whl\n"})
-    warnings = project.run("init", "--yes").stderr
-    assert ".claude/settings.json" in warnings
-    assert source_in(project) in warnings
+    project.write({".gitignore": "*.pyc\n.claude/\n"})
+    said = project.run("init", "--yes").output.splitlines()
+    assert "  .claude/settings.json" in said
+    assert "the rule `.claude/` (.gitignore:2)," in said[-1]
+
+
+def test_the_wheel_is_committed_whole_whatever_the_repositorys_rules(project):
+    project.git("config", "filter.lfs.clean", "git hash-object --stdin")
+    project.write({".gitignore": "*.whl\n", ".gitattributes": "* text eol=lf\n*.whl filter=lfs\n"})
+    project.run("init", "--yes")
+    project.commit()
+    wheel = source_in(project)
+    assert project.repo.git.files("HEAD", [wheel]) == {wheel: (project.root / wheel).read_bytes()}
 
 
 def test_editors_find_schemas_that_accept_good_files_and_refuse_a_misspelt_key(project):

@@ -9,12 +9,12 @@ from lessonloop.capture.registration import SETTINGS, hook_files
 from lessonloop.core.errors import BadFile
 from lessonloop.core.layout import LESSON_FOLDERS, POINTER
 from lessonloop.core.state import Enrolment
+from lessonloop.core.worktree import how_to_unhide, ignored
 from lessonloop.doctor.finding import Finding, listed
 from lessonloop.doctor.loop import Loop
 from lessonloop.lessons.catalog import read_catalog
 from lessonloop.lessons.patterns import pattern_problems
 from lessonloop.lessons.sync import generated_files, sync_changes
-from lessonloop.setup.worktree import ignored
 
 _THEN_SYNC = "Then run `lessonloop sync`."
 
@@ -43,7 +43,7 @@ def generated(loop: Loop) -> Iterator[Finding]:
     if hidden := ignored(loop.repo.git, [POINTER, SETTINGS, *hook_files(loop.layout), *wanted, *sources]):
         yield Finding(
             f"git ignores {listed(hidden)}, so your team never gets them.",
-            "Delete the rule that `git check-ignore -v FILE` names, and commit them.",
+            how_to_unhide(loop.repo.git, hidden),
         )
     if changes := sync_changes(loop.snapshot, loop.catalog):
         problem = f"What the agent loads is out of step with the lessons: {listed(changes)}."

@@ -6,13 +6,13 @@ from lessonloop.core.layout import POINTER, Layout
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import confirm, count, say, warn
+from lessonloop.core.worktree import refuse_links, warn_if_ignored
 from lessonloop.lessons.sync import unix_lines
 from lessonloop.setup import local_settings
 from lessonloop.setup.folders import choose_layout
 from lessonloop.setup.manifest import MANIFEST, checksum, manifest_of, read_manifest
 from lessonloop.setup.source import Source, find_source
 from lessonloop.setup.starter import starter_files, with_source
-from lessonloop.setup.worktree import refuse_links, warn_if_ignored
 
 _NEXT = """
 Next:
@@ -35,8 +35,8 @@ def init(repo: Repo, folder: str | None, *, yes: bool) -> None:
         apply_changes(repo.root, changes)
     if Enrolment.find(repo):  # both registrations must hold the same text, or each hook fires twice
         local_settings.register(repo, local_settings.registered_settings(repo))
-    warn_if_ignored(repo, [POINTER, SETTINGS, MANIFEST, *offered])
     say(_NEXT if POINTER not in present else "Commit these files." if changes else "Nothing to change.")
+    warn_if_ignored(repo, [POINTER, SETTINGS, MANIFEST, *offered])
 
 
 def _changes(

@@ -22,6 +22,11 @@ _PUBLIC_URL = re.compile(
     r"https://(github\.com|gitlab\.com|codeberg\.org|bitbucket\.org)(/[\w.-]+)+", re.ASCII
 )
 _WHEEL = b"Wheel-Version: 1.0\nGenerator: lessonloop\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+# Whatever the repository's own rules say about wheels, line ends or Git LFS.
+_COMMITTED_AS_IT_IS = {
+    ".github/lessonloop/.gitignore": b"!*.whl\n",
+    ".github/lessonloop/.gitattributes": b"*.whl binary -filter\n",
+}
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ def find_source(repo: Repo) -> Source:
     # A new path for each build, so that the pull request which upgrades it is checked by the new one.
     folder = f".github/lessonloop/{hashlib.sha256(wheel).hexdigest()[:12]}"
     path = f"{folder}/lessonloop-{installed.version}-py3-none-any.whl"
-    return Source(path, {path: wheel})
+    return Source(path, {path: wheel, **_COMMITTED_AS_IT_IS})
 
 
 def _is_public(repo: Repo, url: str) -> bool:

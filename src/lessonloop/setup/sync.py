@@ -4,10 +4,10 @@ from lessonloop.core.errors import Refused
 from lessonloop.core.files import apply_changes
 from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import count, say, warn
+from lessonloop.core.worktree import refuse_links, warn_if_ignored
 from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.patterns import pattern_problems
 from lessonloop.lessons.sync import sync_changes
-from lessonloop.setup.worktree import refuse_links, warn_if_ignored
 
 
 def sync(repo: Repo, *, check: bool) -> None:

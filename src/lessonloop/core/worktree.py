@@ -1,5 +1,6 @@
 """Writing into a person's work tree."""
 
+import os
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
@@ -28,9 +29,21 @@ def ignored(git: Git, paths: Iterable[str]) -> list[str]:
     return sorted(wanted.intersection(hidden)) if wanted else []
 
 
+def how_to_unhide(git: Git, hidden: Iterable[str]) -> str:
+    """Names the rules, since they may as well be in a global file as in .gitignore."""
+    asked = os.fsencode("\0".join(hidden))
+    said = git.output("--no-literal-pathspecs", "check-ignore", "-zv", "--stdin", stdin=asked)
+    fields = os.fsdecode(said).split("\0")
+    rules = {f"`{fields[at + 2]}` ({fields[at]}:{fields[at + 1]})" for at in range(0, len(fields) - 1, 4)}
+    return (
+        f"Delete or narrow the rule {' and '.join(sorted(rules))}, and commit them. "
+        "Of lessonloop's files, only .claude/settings.local.json is personal."
+    )
+
+
 def warn_if_ignored(repo: Repo, paths: Iterable[str]) -> None:
     if hidden := ignored(repo.git, paths):
         warn("git ignores these files, so your team would never get them:")
         for path in hidden:
             warn(f"  {path}")
-        warn("`git check-ignore -v FILE` names the rule. For `.claude/`, ignore only settings.local.json.")
+        warn(how_to_unhide(repo.git, hidden))
