@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.schema import Record
-from lessonloop.core.text import clip, fenced
+from lessonloop.core.text import clip
 from lessonloop.github.checks import gate_status
 from lessonloop.github.client import GitHub
+from lessonloop.github.inert import as_written, inert
 from lessonloop.github.payloads import Issue, Pull, Remark
 from lessonloop.github.refstore import RefStore, decode, encode
 from lessonloop.github.remote import Move, Moved
@@ -86,8 +87,8 @@ class PullRequests(LessonRequests):
     def _close(self, request: LessonRequest, state: State, reason: str) -> None:
         if self.remote.ref(request.ref) != request.head:
             raise Moved(request.branch)
-        # The reason first, so that a closed request never lacks it. Fenced, so that it mentions nobody.
-        comment = f"{state.capitalize()}:\n{fenced(clip(reason, 4000))}"
+        # The reason first, so that a closed request never lacks it.
+        comment = f"{state.capitalize()}:\n{inert(clip(reason, 4000))}"
         self.github.post(f"issues/{request.number}/comments", body=comment)
         self.github.send("PATCH", f"pulls/{request.number}", Pull, state="closed")
 
@@ -118,7 +119,7 @@ class PullRequests(LessonRequests):
         ours = _CLOSING.fullmatch(said)
         withdrawn = (closer and closer.type == "Bot") or (ours and ours[1] == "Withdrawn")
         request = _request(pull, "withdrawn" if withdrawn else "rejected")
-        return replace(request, reason=clip(ours[3] if ours else said, 4000))
+        return replace(request, reason=clip(as_written(ours[3]) if ours else said, 4000))
 
     def _last_words(self, pull: Pull, login: str) -> str:
         """Only the closer's: in a public repository, anybody can comment."""

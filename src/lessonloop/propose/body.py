@@ -5,8 +5,9 @@ import re
 import textwrap
 
 from lessonloop.core.repo import Snapshot
-from lessonloop.core.terminal import count, printable
-from lessonloop.core.text import clip, estimate_tokens, fenced
+from lessonloop.core.terminal import count
+from lessonloop.core.text import clip, estimate_tokens
+from lessonloop.github.inert import inert
 from lessonloop.lessons.lesson import Evidence, Lesson
 from lessonloop.lessons.sync import always_loaded_tokens
 from lessonloop.propose.draft import Draft, catalog_of
@@ -19,7 +20,6 @@ _VERBS = {
     "retire": "Retire",
     "prove": "Add a case for",
 }
-_ACTIVE = re.compile(r"@|#(?=[\d\[])|\bGH-(?=\d)|/(?:issues|pull)/(?=\d)|<(?=!--)|^[ \t]*/", re.I | re.M)
 _HOW = """### Your decision
 
 Run `lessonloop review`, or do it here:
@@ -27,14 +27,6 @@ Run `lessonloop review`, or do it here:
 - **Accept:** read the case, since it is code that will run. Approve the run, and merge when it is green.
 - **Edit:** change the lesson or its case on this branch. Your edit is never overwritten.
 - **Reject:** close this with a comment that says why. It stays away until its evidence has doubled."""
-
-
-def inert(text: str) -> str:
-    """A code block that mentions nobody and closes nothing.
-
-    Bots read the raw text, fenced or not, so a zero-width space goes into whatever they look for.
-    """
-    return fenced(_ACTIVE.sub("\\g<0>\u200b", printable(text)))
 
 
 def title_of(draft: Draft) -> str:

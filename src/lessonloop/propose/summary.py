@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from lessonloop.core.terminal import count, say
 from lessonloop.core.text import clip, one_line
-from lessonloop.propose.body import inert
+from lessonloop.github.inert import inert
 from lessonloop.propose.ledger import Ledger, State, Week
 from lessonloop.propose.team import Team
 

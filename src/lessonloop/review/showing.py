@@ -3,6 +3,7 @@
 import re
 
 from lessonloop.core.terminal import count, say
+from lessonloop.github.inert import as_written
 from lessonloop.github.request import GateStatus
 from lessonloop.review.change import Change
 from lessonloop.review.item import Item
@@ -72,7 +73,7 @@ def _show_body(body: str) -> None:
             if not repeated:
                 say(part[3], bold=True)
         elif part[2] and not repeated:
-            say("  " + part[2].replace("\u200b", "").replace("\n", "\n  "))
+            say("  " + as_written(part[2]).replace("\n", "\n  "))
     _show_prose(body[place:], repeated)
 
 
