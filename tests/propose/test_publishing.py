@@ -11,7 +11,7 @@ import time_machine
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lessonloop.propose.body import inert
+from lessonloop.github.inert import inert
 from lessonloop.propose.draft import Draft, change_id, fingerprint, note, removal
 from lessonloop.propose.job import open_job
 from lessonloop.propose.unfinished import unfinished_drafts
@@ -117,6 +117,18 @@ def test_a_refused_pull_request_is_opened_later_with_no_new_draft(shop, hub, mod
     hub.settings.actions_may_open_pulls = True
     propose(shop)
     assert len(hub.pulls) == len(model_api.asked("Drafted")) == 1
+
+
+def test_a_draft_made_with_no_model_is_still_opened_once_there_is_one(shop, hub, model_api):
+    script_guards(model_api)
+    configure(shop, "models: {backend: none}")
+    hub.settings.actions_may_open_pulls = False
+    share(shop, 1, build_failure())
+    propose(shop, exits=3)
+    configure(shop, "models: {backend: auto}")
+    hub.settings.actions_may_open_pulls = True
+    propose(shop)
+    assert states(shop) == {BUILD: "open"}
 
 
 @pytest.mark.skipif(os.name == "nt", reason="kills from a shell script")

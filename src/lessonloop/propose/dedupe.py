@@ -115,7 +115,8 @@ class Deduplicator:
     def decide(self, theme: Theme, relation: str, other: str) -> None:
         other = self.survivor(other)
         theme.compared, theme.unanswered = True, 0
-        theme.failure = theme.draft = None  # what code alone could not draft, a model may
+        theme.failure = None  # what code alone could not draft, a model may
+        theme.drop_draft()
         if relation == "different" or other == theme.id:
             return
         if relation == "contradicts":

@@ -47,12 +47,12 @@ class Job:
         theme.sessions = weight
         return not is_held(self.team, theme)
 
-    def offer(self, draft: Draft, problem: str = "") -> None:
-        """Queue a change to a merged lesson. With a `problem`, it is kept for a person to finish."""
+    def offer(self, draft: Draft) -> None:
+        """Queue a change to a merged lesson."""
         if self.wants(draft.id, draft.weight):
             lesson = self.team.catalog.lessons[draft.lesson]
             new = Theme(draft.id, title_of(draft), lesson.destination, "audit", sessions=draft.weight)
-            self.team.ledger.themes.setdefault(draft.id, new).keep(draft, problem)
+            self.team.ledger.themes.setdefault(draft.id, new).keep(draft)
             self.save()
 
 

@@ -90,7 +90,7 @@ class Theme(_Entry):
         self.mark("failed", reason)
         self.failure, self.draft = Setback(self.sessions, self.reason), draft
 
-    def keep(self, draft: Draft | None, problem: str) -> None:
+    def keep(self, draft: Draft | None, problem: str = "") -> None:
         """Take the outcome of a trial."""
         if problem:
             self.fail(problem, draft)
@@ -101,7 +101,7 @@ class Theme(_Entry):
     def drop_draft(self) -> None:
         self.draft = None
         if self.state == "ready":
-            self.mark("waiting", "Its lesson changed after it was drafted, so it will be drafted again.")
+            self.mark("waiting", "Its draft is out of date, so it will be drafted again.")
 
     def reject(self, reason: str) -> None:
         self.mark("rejected", reason or "No reason was given.")
