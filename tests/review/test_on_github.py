@@ -199,15 +199,20 @@ def test_retiring_and_escalating_are_named(project, github_api, pull):
     ]
 
 
-def test_the_heaviest_failed_drafts_can_be_finished_or_rejected(project, github_api, tmp_path):
+def leave_failed_drafts(project, *programs):
+    """The last is the heaviest."""
     ledger = Ledger(FORMAT, run="first")
-    for sessions, program in enumerate(("yarn", "npm", "pip"), 2):
+    for sessions, program in enumerate(programs, 2):
         name, files = f"no-{program}", guard(program, blocks="wrong")
         over = fingerprint(project.repo.snapshot(), files)
         draft = Draft(id=name, action="add", lesson=name, weight=sessions, files=files, written_over=over)
         ledger.themes[name] = Theme(name, name, "guard", sessions=sessions)
         ledger.themes[name].fail("The guard blocked nothing.", draft)
     write_ledger(requests_of(project).remote, ledger)
+
+
+def test_the_heaviest_failed_drafts_can_be_finished_or_rejected(project, github_api, tmp_path):
+    leave_failed_drafts(project, "yarn", "npm", "pip")
     os.environ.update(github_api.environment("reviewer"), EDITOR=editor(tmp_path, ("wrong", "pip")))
     output = project.run("review", stdin="c\na\nr\nNot ours.\n").output
     assert "The guard blocked nothing." in output
@@ -216,3 +221,37 @@ def test_the_heaviest_failed_drafts_can_be_finished_or_rejected(project, github_
     assert states(project) == [("no-pip", "merged", ""), ("no-npm", "rejected", "Not ours.")]
     assert "pip x" in github_api.remote.git("show", "main:evals/no-pip/case.yaml")
     assert "no-yarn" in project.run("review").output
+
+
+def test_a_draft_that_a_reviewer_mended_is_not_withdrawn_when_the_gate_refuses_it(
+    project, github_api, tmp_path
+):
+    leave_failed_drafts(project, "pip")
+    os.environ["EDITOR"] = editor(tmp_path, ("wrong", "still-wrong"))
+    with github_api.acting_as("reviewer"):
+        project.run("review", stdin="c\na\n")
+    finish_gate(github_api, "failure")
+    project.run("propose")
+    assert states(project) == [("no-pip", "open", "")]
+
+
+def test_a_failed_draft_waits_for_a_free_place(project, github_api):
+    project.commit({"extractor/config.yaml": "propose: {max_open: 1}"})
+    project.git("push")
+    leave_failed_drafts(project, "npm", "pip")
+    with github_api.acting_as("reviewer"):
+        assert "wait for a free place" in project.run("review", stdin="a\na\n").output
+    assert states(project) == [("no-pip", "open", "")]
+
+
+def test_a_failed_draft_waits_for_a_request_that_changes_its_lesson(project, github_api):
+    leave_failed_drafts(project, "pip")
+    open_request(project, "by-hand", guard("pip"))
+    assert "A failed draft" not in project.run("review", stdin="s\n").output
+
+
+def test_a_closing_comment_mentions_nobody_and_its_reason_is_read_back_whole(project, github_api, pull):
+    project.run("review", stdin="r\nAs @claude said in #12.\n")
+    [(_, comment)] = pull.comments
+    assert ("@claude" in comment, "#12" in comment) == (False, False)
+    assert states(project) == [("no-pip", "rejected", "As @claude said in #12.")]

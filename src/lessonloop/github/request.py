@@ -73,15 +73,15 @@ class LessonRequests(ABC):
     def waiting(self) -> list[LessonRequest]:
         return [request for request in self.all() if request.state == "open"]
 
-    def open(self, lesson_id: str, commit: str, title: str, body: str) -> LessonRequest:
-        """Put `commit` before a person. Safe to repeat: an open request is returned as it is."""
+    def open(self, lesson_id: str, commit: str, title: str, body: str, edit: str = "") -> LessonRequest:
+        """Put `commit` before a person, or their `edit` of it. An open request is returned as it is."""
         earlier = [request for request in self.all() if request.id == lesson_id]
         for request in earlier:
             if request.state == "open":
                 return request
         tip = self.remote.ref(branch_ref(lesson_id))
         keep = tip and tip not in (request.head for request in earlier) and self._is_a_persons(tip)
-        return self._create(lesson_id, Move(tip, tip if keep else commit), commit, title, body)
+        return self._create(lesson_id, Move(tip, tip if keep else edit or commit), commit, title, body)
 
     def reject(self, request: LessonRequest, reason: str) -> None:
         self._close(request, "rejected", reason)

@@ -6,7 +6,7 @@ from lessonloop.core.files import Changes
 from lessonloop.core.repo import Repo
 from lessonloop.propose.body import body_of, title_of
 from lessonloop.propose.checks import unsafe
-from lessonloop.propose.draft import note
+from lessonloop.propose.draft import Draft, note
 from lessonloop.propose.fates import catch_up
 from lessonloop.propose.team import Team
 
@@ -22,13 +22,19 @@ class Unfinished:
 
 
 def unfinished_drafts(repo: Repo) -> list[Unfinished]:
-    """Heaviest first. One that a person has opened or rejected since the last run is left out."""
+    """Heaviest first. Left out: what a person has opened or rejected since, and what would conflict."""
     team = Team.find(repo)
     catch_up(team)
-    found = []
+    found: list[Unfinished] = []
+    changed: set[str] = set()
     for theme in team.ledger.heaviest("failed"):
         draft = theme.draft
-        if draft and theme.id not in team.refused and draft.fits(team.base) and not unsafe(team, draft):
+        if draft and theme.id not in team.refused and not draft.lessons & changed and _can_open(team, draft):
+            changed |= draft.lessons
             body = body_of(draft.with_notes(note("The first draft failed", theme.reason)), team.base)
             found.append(Unfinished(theme.id, title_of(draft), body, theme.reason, draft.changes))
     return found
+
+
+def _can_open(team: Team, draft: Draft) -> bool:
+    return draft.fits(team.base) and not unsafe(team, draft) and not team.open_on(draft.lessons)

@@ -50,7 +50,7 @@ class Item:
         """The request, at the commit that the reviewer sees."""
         head = self.change.head
         if self.request is None:
-            opened = desk.requests.open(self.id, head, self.title, self.body)
+            opened = desk.requests.open(self.id, self.proposed, self.title, self.body, edit=head)
             if opened.head != head:
                 raise Moved(opened.branch)
             self.request = opened

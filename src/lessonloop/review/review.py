@@ -52,10 +52,12 @@ def _look_at(walk: Walk, request: LessonRequest, place: str) -> None:
 def _offer_drafts(walk: Walk, repo: Repo, seen: set[str]) -> None:
     drafts = [] if walk.has_quit else [draft for draft in unfinished_drafts(repo) if draft.id not in seen]
     for draft in drafts[:DRAFTS_OFFERED]:
-        if not walk.has_quit:
-            walk.review(
-                Item.of_draft(walk.desk, walk.base, draft), "A failed draft, to finish if you have time"
-            )
+        if walk.has_quit:
+            return
+        if len(walk.desk.requests.waiting()) >= repo.snapshot(walk.base).config.propose.max_open:
+            say("\nFailed drafts wait for a free place. Run `lessonloop review` again after a merge.")
+            return
+        walk.review(Item.of_draft(walk.desk, walk.base, draft), "A failed draft, to finish if you have time")
 
 
 def _sum_up(walk: Walk, remote: Remote) -> None:
