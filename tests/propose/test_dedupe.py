@@ -55,6 +55,8 @@ def test_near_identical_text_stays_apart_unless_the_model_says_otherwise(shop, m
         {"CLAUDE.md": b"\xef\xbb\xbf# Rules\r\n\r\n- Be brief.\r\n- Do not use\r\n  `pip` at all.\r\n"},
         {".claude/skills/deps/SKILL.md": "---\nname: deps\ndescription: Deps\n---\n1. Avoid `pip`.\n"},
         {"hooks/guards/no-pip.md": GUARD.format("pip", "")},
+        {"skills/deps/SKILL.md": "---\ndescription: Deps\n---\n1. Lock.\n2. Avoid `pip`.\n"},
+        {"standards/adopted.md": "## Tools\n\nBe brief.\n\n- Avoid `pip`.\n"},
     ],
     ids=lambda files: next(iter(files)),
 )
@@ -62,7 +64,7 @@ def test_what_the_team_already_says_is_not_proposed(shop, model_api, files):
     commit_lessons(shop, files)
     share(shop, 1, never("pip"))
     propose(shop)
-    assert list(states(shop).values()) in (["covered"], ["merged"])
+    assert sorted(states(shop).values()) in (["covered"], ["merged"], ["covered", "merged"])
     assert not model_api.asked("Drafted")
 
 
@@ -110,6 +112,15 @@ def test_a_lesson_that_contradicts_a_merged_one_replaces_it(shop, model_api):
     assert request.title == "Add never-run-pip, replacing no-uv"
     assert "Against, and merged" in request.body
     assert set(catalog.lessons) == set(catalog.cases) == {"never-run-pip"}
+
+
+def test_one_contradicted_rule_does_not_take_its_whole_list_away(shop, model_api):
+    contradict(model_api)
+    commit_lessons(shop, {"standards/tools.md": "- Never run `pip`.\n- Keep the lock file.\n"})
+    share(shop, 1, never("uv"))
+    propose(shop)
+    assert "tools" in proposed(shop, "never-run-uv").lessons
+    assert "standards/tools.md, which you would have to edit" in open_requests(shop)["never-run-uv"].body
 
 
 def test_nothing_unverified_replaces_something_verified(shop, model_api):

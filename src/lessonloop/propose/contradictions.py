@@ -5,6 +5,7 @@ from collections import defaultdict
 from lessonloop.core.terminal import count
 from lessonloop.lessons.lesson import Lesson, Trust
 from lessonloop.propose.draft import Note, note
+from lessonloop.propose.instructions import says_several_things
 from lessonloop.propose.ledger import Setback, Theme
 from lessonloop.propose.team import Team
 from lessonloop.propose.triage import Waits
@@ -45,14 +46,20 @@ class Contradictions:
         lesson = next(filter(None, merged), None)
         if lesson and lesson.meta.provenance and lesson.meta.provenance.trust == "verified" != trust:
             raise Waits(f"It contradicts {lesson.id}, which is verified, and is not verified itself.")
-        return lesson
+        return None if lesson and says_several_things(lesson) else lesson
 
     def both_sides(self, theme: Theme) -> tuple[Note, ...]:
-        others = [_side(_AGAINST[one.state], one) for one in self.rivals[theme.id] if one.state in _AGAINST]
+        others = [self._against(one) for one in self.rivals[theme.id] if one.state in _AGAINST]
         if instruction := self.team.instructions.get(theme.contradicts):
             said = self.team.redactor.for_model(instruction.text)
             others.append(f"Against, in {instruction.path}, which you would have to edit: {said}")
         return note("Contradiction, for you to settle", _side("For", theme), *others) if others else ()
+
+    def _against(self, rival: Theme) -> str:
+        lesson = self.team.catalog.lessons.get(rival.id)
+        if lesson and says_several_things(lesson):
+            return _side(f"Against, in {lesson.path}, which you would have to edit", rival)
+        return _side(_AGAINST[rival.state], rival)
 
 
 def _side(label: str, theme: Theme) -> str:

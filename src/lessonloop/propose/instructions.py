@@ -1,13 +1,14 @@
-"""What the team has told the agent outside the lesson folders: CLAUDE.md, and its own rules and skills."""
+"""What the agent is told besides the lessons' summaries: CLAUDE.md, the team's own rules, skills' steps."""
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from lessonloop.core.repo import INSTRUCTION_FILES, Snapshot
 from lessonloop.core.text import one_line
 from lessonloop.lessons.bundled import is_bundled
+from lessonloop.lessons.lesson import Lesson
 from lessonloop.lessons.sync import is_generated
 
 _PASSAGE_START = re.compile(r"\n\s*\n|\n(?=[ \t]*(?:[-*+]|\d+[.)]|#+|\||description:) )")
@@ -35,9 +36,17 @@ def _files(base: Snapshot) -> dict[str, str]:
     }
 
 
-def read_instructions(base: Snapshot) -> dict[str, Instruction]:
-    found = (Instruction(path, piece) for path, text in _files(base).items() for piece in _pieces(text))
+def read_instructions(base: Snapshot, lessons: Iterable[Lesson]) -> dict[str, Instruction]:
+    texts = _files(base) | {lesson.path: lesson.body for lesson in lessons if says_several_things(lesson)}
+    found = (Instruction(path, piece) for path, text in texts.items() for piece in _pieces(text))
     return {instruction.key: instruction for instruction in found}
+
+
+def says_several_things(lesson: Lesson) -> bool:
+    """A drafted standard has one concern. An adopted or hand-written one may be a whole list of rules."""
+    if lesson.destination == "standard" and not lesson.meta.evidence:
+        return len(list(_pieces(lesson.body))) > 1
+    return lesson.destination == "skill"
 
 
 def _is_rule_or_skill(path: str) -> bool:

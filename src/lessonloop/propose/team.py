@@ -51,7 +51,7 @@ class Team:
 
     @cached_property
     def instructions(self) -> dict[str, Instruction]:
-        return read_instructions(self.base)
+        return read_instructions(self.base, self.catalog.lessons.values())
 
     @cached_property
     def redactor(self) -> Redactor:
