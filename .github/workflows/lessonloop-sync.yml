@@ -35,9 +35,9 @@ jobs:
       - name: Install lessonloop
         run: |
           source=$LESSONLOOP_SOURCE
-          if [[ $source != git+* ]]; then source=$PWD/$source; fi
+          [[ $source == git+* ]] || source=$PWD/$source
           cd "$RUNNER_TEMP"
-          UV_TOOL_DIR=$PWD/tools UV_TOOL_BIN_DIR=$PWD/bin uv tool install --no-config "$source"
+          UV_TOOL_DIR=$PWD/tools UV_TOOL_BIN_DIR=$PWD/bin uv tool install "$source"
           echo "$PWD/bin" >> "$GITHUB_PATH"
 
       - name: Bring the generated files in step
