@@ -9,6 +9,16 @@ from pathlib import Path
 
 LESSONLOOP = str(Path(sys.executable).with_name("lessonloop"))
 
+# A small process in between, since a child's peak memory starts at its parent's.
+_WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+code = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
+unit = 2**20 if sys.platform == "darwin" else 2**10
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / unit)
+sys.exit(code)
+"""
+
 
 @dataclass
 class Row:
@@ -42,3 +52,8 @@ def process(*command, stdin=b"", exits=0, **options):
         return done
 
     return job
+
+
+def seconds_and_megabytes(*command, **options):
+    """One run's time, and the peak memory of its largest process."""
+    return tuple(map(float, process(sys.executable, "-c", _WATCHER, *command, **options)().stdout.split()))

@@ -5,7 +5,7 @@ import re
 import sys
 import uuid
 
-from benchmarks._measure import LESSONLOOP, Row, median_seconds, process
+from benchmarks._measure import LESSONLOOP, Row, median_seconds, process, seconds_and_megabytes
 from tests.support.environment import SHARED
 from tests.support.transcript import Transcript
 
@@ -15,12 +15,6 @@ for path in pathlib.Path(sys.argv[1]).rglob("*.jsonl"):
     for line in path.open("rb"):
         try: json.loads(line)
         except ValueError: pass
-"""
-PEAK_MEMORY = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-unit = 2**20 if sys.platform == "darwin" else 2**10
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / unit)
 """
 
 
@@ -68,5 +62,5 @@ def rows(scratch):
             yield Row(
                 f"`{command}`, {label} of {source} sessions", seconds, "s", baseline, "`json.loads`", target
             )
-    peak = process(sys.executable, "-c", PEAK_MEMORY, LESSONLOOP, "scan", folder)().stdout
-    yield Row("`scan`, 1 GB, largest process", float(peak), "MB", target="under 100 MB")
+    _, peak = seconds_and_megabytes(LESSONLOOP, "scan", folder)
+    yield Row("`scan`, 1 GB, largest process", peak, "MB", target="under 100 MB")
