@@ -1,10 +1,12 @@
 import json
+import os
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from lessonloop.adopt.sections import outermost, sections
+from lessonloop.core.layout import POINTER, Layout
 
 TESTING = "## Testing\n\nRun `make test`.\n\n```sh\n# not a heading\n```\n\n### Flaky tests\n\nNever retry.\n"
 CLAUDE_MD = f"# Shop\n\nAn online shop.\n\n{TESTING}\n## Größen\n\nUse metres.\n\n## More\n\n@docs/more.md\n"
@@ -15,6 +17,7 @@ SKILL = "---\ndescription: Cut a release.\nallowed-tools: Bash\n---\nRun ./tag.s
 def team(project):
     project.commit(
         {
+            POINTER: Layout().pointer(),
             "CLAUDE.md": CLAUDE_MD,
             ".claude/rules/api/errors.md": "---\npaths: ['api/**']\n---\nReturn problem+json.\n",
             ".claude/skills/release/SKILL.md": SKILL,
@@ -75,6 +78,35 @@ def test_a_move_that_was_killed_half_way_is_finished_by_the_next(team):
     team.write({"standards/testing.md": TESTING})
     team.run("adopt", "CLAUDE.md", "--section", "Testing", "--yes")
     assert gate(team)["unproven"] == ["testing"]
+
+
+def test_init_accepts_what_was_adopted_before_it(team):
+    team.write({POINTER: None})
+    for path in ("CLAUDE.md", ".claude/skills/release"):
+        team.run("adopt", path, "--yes")
+    team.run("init", "--yes")
+    team.run("sync", "--check")
+
+
+def test_nothing_moves_to_folders_that_init_would_refuse(team):
+    team.commit({POINTER: None, "hooks/useCart.ts": "export {}"})
+    assert "init --dir" in team.run("adopt", "CLAUDE.md", "--yes", exits=1).stderr
+    assert team.git("status", "--porcelain") == ""
+
+
+def test_it_says_who_would_lose_the_text(project):
+    project.commit({"AGENTS.md": TESTING, ".gitignore": ".claude"})
+    warnings = project.run("adopt", "AGENTS.md", "--yes").stderr
+    assert "no other agent" in warnings
+    assert "never get them:\n  .claude/rules/" in warnings
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs links")
+def test_a_linked_rules_folder_is_not_written_through(project):
+    project.write({"CLAUDE.md": TESTING, ".claude/settings.json": "{}", "docs/flaky-tests.md": "Ours."})
+    (project.root / ".claude/rules").symlink_to("../docs")
+    assert "is a link" in project.run("adopt", "CLAUDE.md", "--yes", exits=1).stderr
+    assert project.read("docs/flaky-tests.md") == "Ours."
 
 
 @pytest.mark.parametrize(

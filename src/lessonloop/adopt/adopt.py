@@ -12,6 +12,7 @@ from lessonloop.core.files import Changes, apply_changes
 from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.core.terminal import confirm, count, say, warn
 from lessonloop.core.text import estimate_tokens
+from lessonloop.core.worktree import refuse_links, warn_if_ignored
 from lessonloop.lessons.catalog import read_catalog
 from lessonloop.lessons.lesson import parse_lesson
 from lessonloop.lessons.sync import sync_changes
@@ -34,15 +35,19 @@ def adopt(repo: Repo, source: str, titles: Sequence[str], lesson_id: str | None,
     lessons = _lesson_files(snapshot, chosen)
     leftovers = _leftovers(snapshot, source, chosen)
     generated = sync_changes(snapshot.changed({**lessons, **leftovers}))
+    refuse_links(repo, generated)
     for one in chosen:
         part = f' "{one.section.title}"' if one.section else ""
         say(f"  {one.source}{part} -> {snapshot.layout.lesson_path(one.destination, one.id)}")
+    if source == "AGENTS.md":
+        warn("Text that leaves AGENTS.md reaches Claude Code alone, and no other agent that reads that file.")
     confirm(f"Move {count(len(chosen), 'lesson')}?", yes=yes)
     # The old text goes last, so that a run which is killed has lost nothing.
     apply_changes(
         repo.root, {**lessons, **generated} | {p: c for p, c in leftovers.items() if p not in generated}
     )
     say("Commit this. It needs no case until its next edit, and `lessonloop audit` will try to draft one.")
+    warn_if_ignored(repo, [*lessons, *generated])
 
 
 def _choose(snapshot: Snapshot, source: str, titles: Sequence[str]) -> list[Candidate]:

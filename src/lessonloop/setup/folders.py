@@ -10,7 +10,7 @@ from lessonloop.core.files import Files, read_files
 from lessonloop.core.layout import POINTER, SAFE_FOLDER, Layout
 from lessonloop.core.repo import GENERATED_FOLDERS, Repo
 from lessonloop.lessons.lesson import Destination
-from lessonloop.lessons.sync import unix_lines
+from lessonloop.lessons.sync import is_generated, unix_lines
 from lessonloop.setup.starter import team_files
 
 _FOLDERS = ("hooks", "extractor", "standards", "skills", "known-cases", "evals")
@@ -70,8 +70,15 @@ def _belongs(root: Path, layout: Layout, path: str, ours: Files) -> bool:
         if path.startswith(f"{folder}/"):
             lesson = path.removeprefix(f"{folder}/").partition("/")[0].removesuffix(".md")
             places = (root / layout.lesson_path(destination, lesson) for destination in get_args(Destination))
-            return (root / layout.case_path(lesson)).exists() and any(place.exists() for place in places)
+            has_case = (root / layout.case_path(lesson)).exists()
+            return (has_case or _is_compiled(root, lesson)) and any(place.exists() for place in places)
     return False
+
+
+def _is_compiled(root: Path, lesson: str) -> bool:
+    """What `adopt` moved has no case yet."""
+    files = read_files(root, [f".claude/rules/{lesson}.md", f".claude/skills/{lesson}/SKILL.md"])
+    return any(is_generated(path, content) for path, content in files.items())
 
 
 def _is_config(path: str, content: bytes) -> bool:
