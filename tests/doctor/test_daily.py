@@ -26,7 +26,7 @@ def test_without_a_schedule_a_person_has_to_run_extract(loop):
     loop.project.run("uninstall", "--yes")
     loop.finds("enrolment", "lessonloop install")
     loop.install("--no-schedule")
-    loop.finds("schedule", "No daily run is scheduled")
+    loop.finds("schedule", "No daily run is scheduled", "has not run yet")
     loop.project.run("extract")
     assert loop.says("schedule") == "ok"
     assert "has not run in 4 days" in loop.says("schedule", days_later=4)

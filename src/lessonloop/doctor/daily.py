@@ -26,8 +26,10 @@ _REMEDIES = {
 def schedule(loop: Loop) -> Iterator[Finding]:
     folder, job = loop.enrolment.folder, loop.job
     if not job:
-        if not loop.health.last_run or days_since(loop.health.last_run) >= IDLE_DAYS:
-            problem = f"No daily run is scheduled, and `extract` has not run in {IDLE_DAYS} days."
+        last = loop.health.last_run
+        if not last or days_since(last) >= IDLE_DAYS:
+            since = f"in {days_since(last)} days" if last else "yet"
+            problem = f"No daily run is scheduled, and `extract` has not run {since}."
             yield Finding(problem, "Run `lessonloop install`, or `lessonloop extract` yourself each day.")
     elif not is_scheduled(loop.enrolment):
         yield Finding(f"{job.scheduler} no longer has the daily run.", "Run `lessonloop install`.")
