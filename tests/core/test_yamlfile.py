@@ -43,6 +43,8 @@ BOMB = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else 'x'] * 9)}]\n" 
         ("extract: {proposals_per_day: 4}", "<= 3"),
         ("gate: {}\ngate: {}", ":2: `gate` is given twice"),
         ("gate:\n\tstrict: true", ":2: not YAML"),
+        ("models:\n  backend:\xa0sdk\n  agent: a", "Line 2 has a no-break space"),
+        ("```yaml\ngate: {}\n```", "Line 1 has a code fence"),
         ("- " * 100, "nested more than 24"),
         ("[" * 100_000, "exceeded"),
         ("a: &a [*a]", "nested more than 24"),

@@ -22,6 +22,7 @@ MAX_VALUES = 20_000  # after aliases are expanded
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_PASTED = re.compile("^```|\xa0", re.MULTILINE)
 _ANY = kinds.AnyType()
 _type_info: Callable[[Any], kinds.Type] = functools.cache(kinds.type_info)
 
@@ -78,6 +79,10 @@ class _Reader:
         except (yaml.YAMLError, RecursionError) as error:
             problem = getattr(error, "problem", None) or str(error).splitlines()[0]
             remedy = "Indent with spaces, and put text that holds `: `, `#` or `\\` in single quotes."
+            if pasted := _PASTED.search(text):
+                line = self.first_line + text.count("\n", 0, pasted.start())
+                what = "a code fence" if pasted[0] == "```" else "a no-break space"
+                remedy = f"Line {line} has {what}, as pasted text may; remove it. {remedy}"
             raise self.bad(getattr(error, "problem_mark", None), f"not YAML: {problem}.", remedy) from None
         return root
 
