@@ -44,6 +44,15 @@ def test_a_useless_lesson_gets_one_try_and_its_next_is_shown(shop, agent):
     assert ["not-reproduced" in line for line in lesson["earlier_refusals"]] == [True]
 
 
+def test_a_copy_of_a_lesson_cannot_borrow_its_proof(shop, agent):
+    teach(agent, "cents", CENTS)
+    edit(shop, standard())
+    gate(shop)
+    shop.commit()
+    edit(shop, standard("copy"))
+    assert gate(shop, exits=1).verdicts == {"copy": "not-reproduced"}
+
+
 def test_the_first_three_runs_go_side_by_side(shop, agent):
     together = threading.Barrier(3, timeout=60)
     teach(agent, "cents", lambda sent: together.wait() >= 0)

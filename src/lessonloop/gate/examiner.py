@@ -57,9 +57,14 @@ class Examiner:
         if not isinstance(self.memory, Memory):
             return Result(task, Trial(task.case.label, "agent", "could-not-run", detail=str(self.memory)))
         record = self.memory.recorder(task)
-        for trial in stages(task.case, self.memory.rule_for(task), run):
+        rule = task.rule if self._is_a_copy(task.lesson) else self.memory.rule_for(task)
+        for trial in stages(task.case, rule, run):
             record(trial)
         return Result(task, trial, self.memory.earlier_refusals(task))
+
+    def _is_a_copy(self, lesson: Lesson) -> bool:
+        """A kept proof follows the advice through a rename, so it may be the original's."""
+        return any(other.id != lesson.id and other.advice == lesson.advice for other in self.lessons)
 
     def _batch(self, task: Task, more: More) -> list[Run]:
         if more.runs == 1:
