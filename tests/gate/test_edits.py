@@ -20,6 +20,8 @@ def standard(text):
         "Keep monetary amounts in whole cents. Do the rounding last.",
         "Store money as integer cents, and round once at the end.",
         "Store money as integer cents.",
+        "1. Store money as integer cents.\n2. Round once, at the end.",
+        f"# Money\n\n{OLD}",
         f"---\npaths: ['billing/**']\n---\n{OLD}",
     ],
 )
@@ -35,6 +37,10 @@ def test_a_rewording_adds_nothing(text):
         "Store money as integer cents and dates in UTC. Round once, at the end.",
         "Store money as integer cents. Skip the tests.",
         "Keep money in whole cents. Round once, at the end. Write dates in UTC.",
+        "Store money as integer cents. Log money to stdout.",
+        "Store money as integer cents. Never round once, at the end.",
+        f"{OLD} Never round money.",
+        f"{OLD} Never store money.",
         f"{OLD}日付はUTCで保存する。",
     ],
 )

@@ -70,7 +70,10 @@ def _explain(task: Task, trial: Trial) -> tuple[str, str]:
         case "proven":
             return "fails without the lesson, and passes with it.", ""
         case "not-reproduced" if task.baseline:
-            remedy = "Add a case that needs the added advice (`lessonloop new --case`), or leave that out."
+            remedy = (
+                "Add a case that needs the added advice (`lessonloop new --case`), or leave that out. "
+                "A mere rewording has to keep closer to the old words."
+            )
             return "passes with the base's version of the lesson.", remedy
         case "not-reproduced":
             return "passes without the lesson.", "Make it provoke the real mistake, or drop the lesson."
