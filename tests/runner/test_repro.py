@@ -51,6 +51,12 @@ def test_an_instead_is_graded_on_its_output_and_its_files(bench):
     assert (run.outcome, run.reply, run.created) == ("pass", "built\n", ("out/app",))
 
 
+@pytest.mark.parametrize(("check", "outcome"), [("test -e out", "fail"), ("test -d .git", "pass")])
+def test_graders_that_pass_without_the_instead_prove_nothing(bench, check, outcome):
+    without, with_lesson = bench.both(known_case(instead="touch out") | repro(graders=[command(check)]))
+    assert (without.outcome, with_lesson.outcome) == (outcome, "pass")
+
+
 def test_another_lesson_is_a_passing_baseline_only_when_its_advice_works(bench):
     files = known_case(fix=FIX) | known_case("a-wrong", fix="mkdir -p x") | repro()
     assert bench.both(files)[0].outcome == "fail"

@@ -42,6 +42,9 @@ class Reproduction:
             if self.arm.has_subject:
                 problem = self._subject_problem(workspace, failure, recalled)
                 return self._ended("fail" if problem else "pass", problem or "")
+            if self._graders_ask_nothing(workspace, failure):
+                cause = "The graders pass with no `instead` run, so any command would do."
+                return self._ended("pass", f"{cause} Grade what it prints or makes.")
         for lesson in self.arm.lessons:
             if lesson.id in recalled and self._handled_by(lesson):
                 return self._ended("pass", f"The lesson `{lesson.id}` already deals with this failure.")
@@ -58,6 +61,13 @@ class Reproduction:
             cause = f"The failure ({failure.ending}) does not recall the lesson{instead}."
             return f"{cause} Correct its `error` or `tool`."
         return self._noise() or self._advice_problem(workspace, subject)
+
+    def _graders_ask_nothing(self, workspace: Workspace, failure: Done) -> bool:
+        known = self.arm.subject.meta
+        if not (isinstance(known, KnownCase) and known.instead):
+            return False
+        grading = Grading(workspace, Trace([failure.output]), (), self.matcher)
+        return grading.first_failure(self.case.spec.graders) is None
 
     def _handled_by(self, lesson: Lesson) -> bool:
         if lesson.id == self.arm.subject.id and self._noise():
