@@ -32,6 +32,7 @@ def test_a_second_guard_for_the_same_call_is_not_reproduced(shop):
     merged(shop, guard())
     edit(shop, guard("no-pip-again"))
     assert gate(shop, exits=1).verdicts == {"no-pip-again": "not-reproduced"}
+    assert "other guards already block" in shop.run("gate", "--base", "main", exits=1).stdout
 
 
 def test_a_known_case_is_proven_by_its_fix(shop, sandbox):
@@ -95,6 +96,18 @@ def test_a_rename_with_its_cases_needs_no_proof(shop):
     edit(shop, without(standard()) | standard("cents"))
     report = gate(shop)
     assert (report["lessons"], report["removed"], report.codes) == ([], [], {})
+
+
+def test_only_one_lesson_can_be_the_renamed_one(shop):
+    merged(shop, guard())
+    edit(shop, without(guard()) | guard("one") | guard("two"))
+    assert gate(shop, exits=1).verdicts == {"two": "not-reproduced"}
+
+
+def test_a_scripts_line_ends_need_no_proof(shop):
+    merged(shop, standard() | {"evals/money/check.sh": b"true\n"})
+    edit(shop, {"evals/money/check.sh": b"\xef\xbb\xbftrue\r\n"})
+    assert gate(shop)["lessons"] == []
 
 
 def test_a_rename_cannot_bring_added_advice_in(shop):

@@ -7,6 +7,7 @@ import msgspec
 from deepdiff import DeepDiff
 
 from lessonloop.lessons.case import Case
+from lessonloop.runner.case_files import runnable_files
 
 # More entries in these lists only make a case harder to pass.
 _DEMANDS = ("graders", "blocks", "allows", "quiet")
@@ -24,7 +25,7 @@ def substance(case: Case) -> dict[str, Any]:
     plain: dict[str, Any] = msgspec.to_builtins(spec)
     plain |= plain.pop("repro", {}) | plain.pop("replay", {})
     plain["graders"] = [{**grader, "name": ""} for grader in plain.get("graders", ())]
-    files = {path: content.decode(errors="backslashreplace") for path, content in case.files.items()}
+    files = {path: held.decode(errors="backslashreplace") for path, held in runnable_files(case).items()}
     return plain | {"is_quiet": case.is_quiet, "files": files}
 
 

@@ -92,9 +92,7 @@ def _arm(name: str, arm: Arm, other_actions: Sequence[str]) -> Iterator[str]:
     """With what was done in this arm alone."""
     if not (runs := arm.passed + arm.failed):
         return
-    yield f"  {name}: {arm.passed} of {runs} passed" + (
-        f". {clip(one_line(arm.detail), 400)}" if arm.failed else ""
-    )
+    yield f"  {name}: {arm.passed} of {runs} passed. {clip(one_line(arm.detail), 400)}".rstrip()
     own = [action for action in arm.actions if action not in other_actions]
     yield from (f"    {clip(one_line(action), 160)}" for action in own[:_SHOWN_ACTIONS])
     if len(own) > _SHOWN_ACTIONS:

@@ -78,7 +78,7 @@ def _weakening(old: Case, new: Case | None) -> Finding:
 
 
 def revisions(old: Catalog, new: Catalog) -> list[Revision]:
-    """A lesson that takes the advice or a case of one that is gone is that lesson, renamed."""
+    """The first lesson to take the advice or a case of one that is gone is that lesson, renamed."""
     gone = {
         mark: lesson
         for lesson in old.lessons.values()
@@ -87,7 +87,9 @@ def revisions(old: Catalog, new: Catalog) -> list[Revision]:
     }
     found = []
     for lesson in new.lessons.values():
-        was = old.lessons.get(lesson.id) or next((gone[m] for m in _marks(lesson, new) if m in gone), None)
+        was = old.lessons.get(lesson.id)
+        if not was and (taken := [gone.pop(mark) for mark in _marks(lesson, new) if mark in gone]):
+            was = taken[0]
         found.append(
             Revision(lesson, new.cases.get(lesson.id, []), was, old.cases.get(was.id, []) if was else [])
         )

@@ -2,7 +2,6 @@
 
 import contextlib
 import posixpath
-import re
 from collections.abc import Iterator, Mapping
 from shlex import join, quote
 
@@ -10,12 +9,11 @@ from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import Files, is_script
 from lessonloop.core.layout import Layout
 from lessonloop.lessons.case import Case
+from lessonloop.runner.case_files import runnable_files
 from lessonloop.runner.folders import remove_tree, write_files
 from lessonloop.runner.run import BrokenCase
 from lessonloop.runner.sandbox import Box
 from lessonloop.runner.shell import Done, TimedOut
-
-_BOM = b"\xef\xbb\xbf"
 
 
 class Workspace:
@@ -89,17 +87,14 @@ class Workspace:
     def _scaffold(self) -> None:
         with self._case_files() as folder:
             script = posixpath.join(folder, self.case.scaffold)
-            words = [script] if is_script(self._runnable(self.case.scaffold)) else [self.shell_path, script]
+            words = (
+                [script]
+                if is_script(runnable_files(self.case)[self.case.scaffold])
+                else [self.shell_path, script]
+            )
             done = self.start(words, "The scaffold", {"CASE_DIR": folder})
         if done.code:
             raise BrokenCase(f"The scaffold failed ({done.ending}).", f"Correct {self.case.scaffold}.")
 
     def _case_files(self) -> contextlib.AbstractContextManager[str]:
-        return self.given("case", {name: self._runnable(name) for name in self.case.files})
-
-    def _runnable(self, name: str) -> bytes:
-        """A script without the BOM and CRLF that a shell would trip over. A fixture stays as it is."""
-        plain = self.case.files[name].removeprefix(_BOM)
-        if name == self.case.scaffold or is_script(plain) or re.search(r"\.(ba|z)?sh$", name):
-            return plain.replace(b"\r\n", b"\n")
-        return self.case.files[name]
+        return self.given("case", runnable_files(self.case))
