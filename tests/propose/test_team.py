@@ -190,6 +190,16 @@ def test_the_job_with_the_key_cannot_write_and_the_job_that_writes_has_no_key():
     assert "ANTHROPIC" not in str(jobs["publish"])
 
 
+@pytest.mark.parametrize(
+    ("name", "other"),
+    [("Install lessonloop", ".github/workflows/lessonloop-sync.yml"), ("Install the sandbox", GATE)],
+)
+def test_the_workflows_install_alike(name, other):
+    jobs = [job for path in (WEEKLY, other) for job in read_workflow(PROJECT / path)["jobs"].values()]
+    first, *rest = (step["run"] for job in jobs for step in job["steps"] if step.get("name") == name)
+    assert set(rest) == {first}
+
+
 @pytest.mark.skipif(os.name == "nt", reason="the workflow runs on Linux")
 def test_git_gets_the_steps_token_for_github_alone():
     settings = read_workflow(PROJECT / WEEKLY)["env"]
