@@ -1,7 +1,8 @@
 import os
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
+import time_machine
 
 from lessonloop.lessons.lesson import Standard
 from lessonloop.propose.unfinished import unfinished_drafts
@@ -211,6 +212,22 @@ def test_a_standard_that_keeps_being_broken_becomes_a_guard(shop, model_api):
     assert "proven" in shop.run("gate", "--base", "main", "--no-sandbox").output
     assert proposed(shop, "no-pip-as-guard").lessons["no-pip"].destination == "guard"
     assert not (shop.root / ".claude/rules/no-pip.md").exists()
+
+
+def test_an_escalation_that_was_undone_comes_back_once_its_evidence_has_doubled(shop, model_api):
+    commit_lessons(shop, {"standards/no-pip.md": "Never run pip.\n"})
+    model_api.answer("Drafted", guard_against("pip"))
+    share(shop, 1, counts=repeats("no-pip", 2))
+    propose(shop)
+    shop.git("merge", "lessonloop/no-pip-as-guard")
+    propose(shop)
+    shop.git("revert", "--no-edit", "HEAD")
+    propose(shop)
+    with time_machine.travel(datetime.now(UTC) + timedelta(1)):
+        for sessions, state in ((3, "rejected"), (4, "open")):
+            share(shop, 1, counts=repeats("no-pip", sessions))
+            propose(shop)
+            assert states(shop)["no-pip-as-guard"] == state
 
 
 @pytest.mark.parametrize(

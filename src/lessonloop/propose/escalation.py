@@ -31,7 +31,15 @@ def count_repeats(team: Team, counts: Mapping[str, Counts]) -> None:
             summary = f"The mistake keeps coming back in spite of {lesson_id}."
             theme = themes.setdefault(name, Theme(name, summary, rung, "escalation", lesson=lesson_id))
             if theme.made_by == "escalation":
-                theme.sessions, theme.people = by_laptop.total(), len(by_laptop)
+                _recount(theme, lesson_id, by_laptop)
+
+
+def _recount(theme: Theme, lesson_id: str, by_laptop: Counter[str]) -> None:
+    if theme.state == "merged" and theme.lesson == lesson_id:  # and yet the lesson is on its old rung
+        theme.reject("It was merged, and later undone.")
+    if theme.state != "merged":
+        theme.lesson = lesson_id
+    theme.sessions, theme.people = by_laptop.total(), len(by_laptop)
 
 
 def _repeats(team: Team, counts: Mapping[str, Counts]) -> dict[str, Counter[str]]:
