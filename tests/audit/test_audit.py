@@ -120,6 +120,7 @@ def test_retirements_share_the_cap_and_a_rejected_one_stays_away(project, github
     merge({f"standards/old-{number}.md": old for number in range(6)})
     project.run("audit")
     assert len(github_api.pulls) == 5
+    assert "you are not asked again" in github_api.pulls[0].body
     github_api.close_pull(1, by="reviewer", comment="Still true.")
     project.run("audit")
     assert sorted(opened(github_api)) == [f"old-{number}-retire" for number in range(6)]

@@ -47,7 +47,7 @@ def work(project):
 def test_a_repository_with_nothing_yet(project, tmp_path):
     for text in shown(project, tmp_path):
         assert "Too little data for a trend" in text
-        assert "No lesson has merged yet." in text
+        assert "The default branch has no lessons." in text
         assert "lessonloop install" in text
     assert figures(project)["missing"] == []
 

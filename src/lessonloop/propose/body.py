@@ -27,6 +27,12 @@ Run `lessonloop review`, or do it here:
 - **Accept:** read the case, since it is code that will run. Approve the run, and merge when it is green.
 - **Edit:** change the lesson or its case on this branch. Your edit is never overwritten.
 - **Reject:** close this with a comment that says why. It stays away until its evidence has doubled."""
+_HOW_TO_RETIRE = """### Your decision
+
+Run `lessonloop review`, or do it here:
+
+- **Accept:** approve the run, and merge when it is green. `lessonloop report --lesson` shows the way back.
+- **Reject:** close this with a comment that says why. The lesson stays, and you are not asked again."""
 
 
 def title_of(draft: Draft) -> str:
@@ -45,7 +51,7 @@ def body_of(draft: Draft, base: Snapshot) -> str:
         _evidence(draft.evidence) if draft.evidence else "",
         _cost(before, after, base.config.gate.always_loaded_tokens),
         *(f"### {note.heading}\n\n{inert(_wrapped(note.text))}" for note in draft.notes),
-        _HOW,
+        _HOW_TO_RETIRE if draft.action == "retire" else _HOW,
     ]
     return "\n\n".join(filter(None, parts))
 

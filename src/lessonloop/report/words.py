@@ -10,7 +10,7 @@ NO_TREND = (
     f"Too little data for a trend: it takes {MIN_WEEKS} weeks with at least {MIN_SESSIONS} sessions each."
 )
 NO_THEMES = "No mistake has come up in more than one session."
-NO_LESSONS = "No lesson has merged yet."
+NO_LESSONS = "The default branch has no lessons."
 REPEATS = (
     f"Sessions that made the lesson's mistake: of all in the {DAYS_BEFORE} days before it merged, "
     "and of those that had it loaded since it last changed."
