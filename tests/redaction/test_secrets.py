@@ -28,6 +28,31 @@ PASSWORD_PLACES = [
     "The staging password is §, try again.",
     "log in with admin / § and look",
     "Your temporary password is:\n\n    §\n\nIt expires soon.",
+    '<property name="hibernate.connection.password">§</property>',
+    r"net use Z: \\nas\share /user:backup §",
+    "127.0.0.1:6379> AUTH §",
+    "aws ssm put-parameter --name /prod/db --type SecureString --value §",
+]
+TYPED_PLACES = [
+    "password=§",
+    "DB_PASSWORD=§ make migrate",
+    "POSTGRES_PASSWORD: §",
+    '{"password": "§", "pool": 5}',
+    "postgres://app:§@db/shop",
+    "sshpass -p § ssh box",
+    "curl -u admin:§ localhost",
+    "snmpwalk -v2c -c § switch",
+    "htpasswd -b users ops §",
+]
+TOLD_PLACES = [
+    "la contraseña de staging es §",
+    "пароль от staging: §",
+    "パスワードは§です",
+    "数据库密码是 §",
+    "You can try § as the password.",
+    "Password for 'https://ci@git.example.com': §",
+    "username,password,role\nadmin,§,owner",
+    " login | password\n-------+---------\n admin | §\n(1 row)",
 ]
 KEY_PLACES = [
     "X-Api-Key: §",
@@ -54,6 +79,13 @@ HARMLESS = [
     "class Base64UrlSafeEncoderTest(UnrewindableBodyError): pass",
     "date +%Y%m%dT%H%M%S > /home/runner/work/stamp",
     "Write to support@example.com.",
+    "connect(host=host, password=user_input)\npassword = form.value\nPASSWORD=db-admin-pass",
+    "password: config.value\nsecret: redis-cache",
+    "Das Passwort ist abgelaufen. La contraseña es incorrecta.",
+    '{"session":1,"worked":["./scripts/bump.sh 2.4.0","towncrier build --yes"]}',
+    "The tests pass after `uv run towncrier`.",
+    "Use bcryptjs as the password hasher.",
+    "login,password\nname,required",
 ]
 
 
@@ -61,6 +93,25 @@ HARMLESS = [
 def test_a_weak_password_is_hidden_and_its_surroundings_are_kept(redactor, fakes, place):
     for password in (fakes.password(), "-".join(fakes.password()[:-2] for _ in range(3))):
         assert redactor.for_model(place.replace("§", password)) == place.replace("§", "<SECRET_1>")
+
+
+@pytest.mark.parametrize("place", TYPED_PLACES)
+@pytest.mark.parametrize("joint", ["", "-", "_", "."])
+def test_a_password_of_programming_words_is_hidden_where_no_code_stands(redactor, place, joint):
+    password = joint.join(["cache", "kernel"])
+    assert redactor.for_model(place.replace("§", password)) == place.replace("§", "<SECRET_1>")
+
+
+@pytest.mark.parametrize("place", TOLD_PLACES)
+def test_a_password_of_letters_alone_is_hidden_in_other_languages_and_tables(redactor, fakes, place):
+    password = "".join(fakes.faker.random_choices("bdfgkmvwx", 12))
+    assert redactor.for_model(place.replace("§", password)) == place.replace("§", "<SECRET_1>")
+
+
+def test_codes_and_app_passwords_are_hidden(redactor, fakes):
+    place = "The 2FA code is {}. My app password is {}"
+    text = place.format(fakes.faker.numerify("######"), fakes.faker.lexify("???? ???? ???? ????").lower())
+    assert redactor.for_model(text) == place.format("<SECRET_1>", "<SECRET_2>")
 
 
 @pytest.mark.parametrize("place", KEY_PLACES)

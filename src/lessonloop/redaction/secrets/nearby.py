@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from lessonloop.redaction.needles import Needles, ascii_lower
-from lessonloop.redaction.patterns import any_case
+from lessonloop.redaction.patterns import any_case, either
 from lessonloop.redaction.secrets.shapes import is_public
 from lessonloop.redaction.secrets.values import could_be_password, looks_like_password
-from lessonloop.redaction.spans import Span, after, before, merged, surroundings
+from lessonloop.redaction.spans import Span, after, before, captured, merged, surroundings
 from lessonloop.redaction.words import GRAMMAR
 
 _CUE_TEXT = """pass|pw|psk|secret|cred|login|logon|log-in|log in|logs in|logged in|logging in|signin|sign in
@@ -22,15 +22,26 @@ _CREDENTIAL_CALL = any_case(r"(?:secret|key|credentials?|auth\w*|connect\w*)\W{0
 
 _CANDIDATES = [
     re.compile(r"""(?<=["'`])[^\s"'`/:=,<>\[\]{}]{6,200}+(?=["'`])"""),
-    re.compile(r"(?<![^\s=:])[^\W_]{1,30}+(?:(?!&\w{1,30}=)[@#$%&*!^][^\W_]{0,30}+){1,8}+(?!\S\w)"),
+    re.compile(r"(?<![^\s=:,])[^\W_]{1,30}+(?:(?!&\w{1,30}=)[@#$%&*!^+][^\W_]{0,30}+){1,8}+(?!\S\w)"),
     re.compile(r"(?<![\w$-])[A-Za-z0-9][\w-]{5,200}+(?:[!#$*]{1,3}(?!\w))?"),
 ]
 _POINTED_TO = re.compile(
-    r"""(?:["'`](?=[\w-]{1,100}+["'`](?! ?[:=]))| (?:is|to|was|now|/) |password |:(?<=[a-z]:))"""
+    r"""(?:["'`](?=[\w-]{1,100}+["'`](?! ?[:=]))| (?:is|to|was|now|/) |password |:(?<=[a-z]:)"""
+    r"| (?=[\w-]{7,100}+ as (?:the |your )?password(?! ?\w)))"
     r"([\w-]{7,100}+)"
 )
+_IN_MANY_LANGUAGES = either(r"""
+    passwor[dt]|\bpw\b|kennwort|contraseña|senha|mot de passe|wachtwoord|hasło|heslo|şifre|lösenord|salasana
+    парол|パスワード|密[码碼]|비밀번호
+""")
+_IS = r"(?:: |['’]s | (?:ist?|est?|é|è|är|je|jest|lautet|—) |[：は是为為는은] ?)"
+_TOLD = any_case(rf"""{_IN_MANY_LANGUAGES}.{{0,50}}?{_IS}["'`「]?(?a:(\w[\w@#$%&*!^+-]{{5,200}}+))""")
+_UNSPEAKABLE = re.compile(r"(?:(?!sch|ch|ng|[cprs]z|st)[b-df-hj-np-tv-xz]){4}|q[^u]")
+_BEFORE_PROGRAM = re.compile(r"(?:\b(?:install|run|npx|uvx|(?:uv|yarn|pnpm|poetry) add)|python3? -m) $")
+_BEFORE_COMMAND = re.compile(r"""(?:^ *|["'`]|[$&|;] )$""")
 _NAME_SO_FAR = re.compile(r"\w[.@]$|[\w.~]/[\w.-]+/$|(?:^|\s)[.~]?/$|import $")
 _NAME_GOES_ON = re.compile(r"\.?[^\W_]|\(|/\w|://")
+_FILE_OR_CALL = re.compile(r"[./]\w|\(|://")
 
 
 def passwords_near_cues(text: str) -> Iterator[Span]:
@@ -51,6 +62,15 @@ def passwords_pointed_to(text: str) -> Iterator[Span]:
             yield span
 
 
+def passwords_told(text: str) -> Iterator[Span]:
+    """As in `la contraseña es ...`. What follows may be a foreign word, which our dictionary lacks."""
+    for found in _TOLD.finditer(text):
+        value, span = found[1], captured(found, "secret")
+        may_be_a_word = value.isalpha() and not (_UNSPEAKABLE.search(value) or looks_like_password(value))
+        if could_be_password(value) and not may_be_a_word and not _FILE_OR_CALL.match(text, span.end):
+            yield span
+
+
 def _is_announced(text: str, span: Span) -> bool:
     lead = before(text, span.start, 50)
     is_argument = lead.endswith(('"', "'", "`")) and _CREDENTIAL_CALL.search(lead)
@@ -64,11 +84,20 @@ def _stands_alone(text: str, span: Span) -> bool:
 
 
 def _is_explained(found: re.Match[str]) -> bool:
-    """As a public id, a dotted name, or an unusual word in a sentence that is not about a password."""
+    """As a public id, a dotted name, a program, or an unusual word in a sentence not about a password."""
     if not re.fullmatch(r"[A-Za-z][a-z_-]+", found[0]):
         return is_public(found) or bool(re.fullmatch(r"[a-z_]{2,12}\.[\w.]+", found[0]))
     lead, rest = before(found.string, found.start(), 160), after(found.string, found.end(), 160)
+    if _is_program(lead, rest):
+        return True
     if _PASSWORD_WORD.search(f"{lead} {rest}") or re.search(r"(?:token|key) is `?$", lead):
         return False
     neighbours = [*lead.split(" ")[-2:], *rest.split(" ")[:2]]
     return lead.endswith((" ", " `")) and any(word.lower() in GRAMMAR for word in neighbours)
+
+
+def _is_program(lead: str, rest: str) -> bool:
+    """Many tools are named like a passphrase, as towncrier is. They are installed, or take arguments."""
+    argument = re.match(r" (-{0,2}[a-z]+)", rest)
+    has_argument = argument is not None and argument[1] not in GRAMMAR
+    return bool(_BEFORE_PROGRAM.search(lead) or (has_argument and _BEFORE_COMMAND.search(lead)))

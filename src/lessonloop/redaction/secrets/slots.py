@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from lessonloop.redaction.needles import Needles, ascii_lower
 from lessonloop.redaction.patterns import any_case, either
-from lessonloop.redaction.secrets.values import fills_a_slot, is_code_or_prose
-from lessonloop.redaction.spans import Span, after, captured
+from lessonloop.redaction.secrets.values import fills_a_slot, is_code_or_prose, is_compound
+from lessonloop.redaction.spans import Span, after, before, captured
 
 
 class Slot(NamedTuple):
@@ -15,6 +15,8 @@ class Slot(NamedTuple):
     """What a match begins with, in lower case. The pattern is tried only at these words."""
     pattern: str
     """The last group that takes part is the secret."""
+    is_literal: bool = False
+    """Only a password as it is typed stands here, never the name of one."""
 
 
 _QUOTED = r"""(?:[bru@]?"([^"\n]{1,200})"|[bru]?'([^'\n]{1,200})'|`([^`\s]{1,200})`)"""
@@ -35,14 +37,14 @@ _NAME_STARTS = """pass pw psk secret master api access account app auth client c
 _TYPE = r"(?:: ?&?[\w.\[\]|?]{1,24} | string |\[\] )"
 _ASSIGNED = r"[ \t]{0,30}(?:=>|[:?]?=(?!=)|:-?(?!:))[ \t]{0,30}"
 _BESIDE = r"""(?:\(|["']\)?, ?|["']?[\])]? (?:\|\||\?\?|or|===?|!==?) |(?<!\bpass) {1,20}(?!`))"""
+_TAG_END = r"""(?:</key>\s{0,40}<string|(?<=\.password)["'])?>"""
 _READS_A_PASSWORD = r"(?:password-stdin|sudo -S|with-token|passwd --stdin|kinit)"
 
 
 def _flag(programs: str, flag: str) -> Slot:
     """A short flag means a password only to some programs."""
-    return Slot(
-        programs, rf"(?<![a-z])[\w-]{{1,20}}+(?:[^\n|;&]|(?<=\\)\n){{0,200}}? (?-i:{flag}){_ARGUMENT}"
-    )
+    pattern = rf"(?<![a-z])[\w-]{{1,20}}+(?:[^\n|;&]|(?<=\\)\n){{0,200}}? (?-i:{flag}){_ARGUMENT}"
+    return Slot(programs, pattern, is_literal=True)
 
 
 _SETTING = Slot(_NAME_STARTS, rf"""{_NAME}["'\]]{{0,2}}{_TYPE}?{_ASSIGNED}{_VALUE}""")
@@ -51,7 +53,7 @@ _SLOTS = [
     # setPassword("..."), getenv("DB_PASSWORD", "..."), env.SECRET || "...", PASSWORD '...'
     Slot(_NAME_STARTS, rf"{_NAME}{_BESIDE}{_QUOTED}"),
     # XML and property lists
-    Slot(_NAME_STARTS, rf"{_NAME}(?:</key>\s{{0,40}}<string)?>(?:<!\[CDATA\[)?([^<\]\n]{{1,200}})(?:]]>)?</"),
+    Slot(_NAME_STARTS, rf"{_NAME}{_TAG_END}(?:<!\[CDATA\[)?([^<\]\n]{{1,200}})(?:]]>)?</"),
     # name: DB_PASSWORD, value: ...
     Slot(_NAME_STARTS, rf"""{_NAME}["']?[\s,{{]{{1,40}}["']?(?:value|default)["']? {{0,9}}[:=] ?{_VALUE}"""),
     # Settings with only a space before the value
@@ -66,12 +68,19 @@ _SLOTS = [
         "pin otp cvv cvc passcode",
         r"""(?<![a-z])[a-z]{3,8}["']?(?: is | ?[:=] ?)["']?(\d{4,8})\b(?![.-]\d)""",
     ),
+    Slot("2fa mfa verification one-time recovery", r"[\w-]{3,12} code(?: is|:) (\d{3,4}[ -]?\d{3,4})\b"),
+    Slot("app password", r"app password(?: is|:) ((?:[a-z]{4} ){3}[a-z]{4})\b(?! [a-z])"),
+    Slot("auth", r"(?<=> )auth (?:\w{1,40} )?(\S{1,200})$", is_literal=True),  # at Redis's prompt
     # URLs and other connection strings
-    Slot("://", r"""://[^\s/:"'<>]{0,100}:(?!\d{1,5}[/?#,])([^\s"'<>]{1,200}?)@(?![^\s/"'?,]{0,100}@)"""),
+    Slot(
+        "://",
+        r"""://[^\s/:"'<>]{0,100}:(?!\d{1,5}[/?#,])([^\s"'<>]{1,200}?)@(?![^\s/"'?,]{0,100}@)""",
+        is_literal=True,
+    ),
     Slot(
         "://", r"://[^\s?]{0,80}?hooks?[./][^\s?]{0,120}/(?=[\w-]{0,80}\d)(?!\d+\b)([\w-]{6,200}+)/?(?!\S\w)"
     ),
-    Slot(":", r""":(?<=\w:)(?!//)([^\s:"'@]{1,100}+)@(?:tcp|unix)\("""),
+    Slot(":", r""":(?<=\w:)(?!//)([^\s:"'@]{1,100}+)@(?:tcp|unix)\(""", is_literal=True),
     Slot("sqlplus expdp impdp oracle:", r"""\w{1,9}[ :](?:thin:|-\w )?\w{1,40}/([^\s@"']{1,100})"""),
     Slot(":5432: :6432: :5433: :*:", r":[\d*]+:[\w*-]{1,60}:[\w*.-]{1,60}:(\S{1,200})$"),  # .pgpass
     # Command lines
@@ -83,6 +92,7 @@ _SLOTS = [
     Slot("echo printf", rf"\w{{4,6}} (?:-n )?{_ARGUMENT} ?\|.{{0,120}}?{_READS_A_PASSWORD}"),
     Slot("echo", rf"""echo ["']?\w{{1,40}}:{_UNSPACED}["']? ?\| ?(?:sudo )?chpasswd"""),
     Slot("convertto-securestring", rf"[\w-]{{22}} (?:-String )?{_QUOTED}"),
+    Slot("/user:", rf"(?<= )/user:\S{{1,80}} (?!/){_ARGUMENT}"),  # net use
     Slot("add_user change_password", rf"\w{{8,15}} [\w.-]{{1,40}} {_ARGUMENT}"),
     _flag("mysql mariadb 7z unrar", "-p"),
     _flag("sshpass mongo login cqlsh", "-p "),
@@ -90,8 +100,11 @@ _SLOTS = [
     _flag("redis-cli valkey-cli", "-a "),
     _flag("ldap add-generic-password", "-w "),
     _flag("ssh-keygen", "-[NP] "),
-    _flag("curl", r"-[a-zA-Z]{1,6}u \w{1,40}:"),
+    _flag("curl", r"-[a-zA-Z]{0,6}u \w{1,40}:"),
     _flag("openssl", "-k "),
+    _flag("snmp", "-[cAX] (?!public|private)"),
+    _flag("htpasswd", r"-[a-zA-Z]{0,3}b[a-zA-Z]{0,3} \S{1,200} \S{1,60} "),
+    _flag("securestring", "--value[ =]"),
 ]
 _PATTERNS = {slot: any_case(slot.pattern) for slot in _SLOTS}
 _BY_START = {
@@ -100,6 +113,8 @@ _BY_START = {
     for start in slot.starts.split()
 }
 _STARTS = Needles(_BY_START)
+_PASSWORD_IS = any_case(r"""(?:pass(?:word|wd|phrase)|_pass|_pwd?)["']?( ?[:=]>? *["']?| )\Z""")
+_CODE_GOES_ON = re.compile(r"[,)]| [=|?+}]")
 
 
 def filled_slots(text: str) -> Iterator[Span]:
@@ -114,8 +129,21 @@ def _secret_in(found: re.Match[str], slot: Slot) -> Span | None:
     quoted = text[start - 1] in "\"'"
     value = text[start:end] if quoted else text[start:end].rstrip(".,:\\")
     end = start + len(value)
+    if is_compound(value) and (slot.is_literal or _is_typed_password(text, start, end)):
+        return Span(start, end, "secret")
     if value != value.strip() or not fills_a_slot(value):
         return None
     if slot is _SETTING and not quoted and is_code_or_prose(value, after(text, end)):
         return None
     return Span(start, end, "secret")
+
+
+def _is_typed_password(text: str, start: int, end: int) -> bool:
+    """As against a variable or a type, which is not quoted, has no hyphen, and stands in spaced-out code."""
+    if not (found := _PASSWORD_IS.search(before(text, start, 30))):
+        return False
+    sign, value = found[1], text[start:end]
+    if sign.endswith(('"', "'")) or "-" in value:
+        return True
+    is_setting = sign in ("=", " ") or (sign.startswith(":") and value.islower())
+    return is_setting and not _CODE_GOES_ON.match(text, end)

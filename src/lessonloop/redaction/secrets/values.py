@@ -35,6 +35,11 @@ _OBJECT_ID = re.compile(
     r"(?![a-z]*(?:k|key|sec|secret|tok|token|pat|api|live|test|prod|auth|sess|re|pass|pw)_)[a-z]{2,8}_[A-Za-z0-9]{14,28}"
     r"|01[0-9A-Z]{24}"
 )
+_COMPOUND = re.compile(r"(?=.{6})[A-Za-z][a-z]{1,30}+(?:[-_.\d]?[A-Za-z][a-z]{1,20}+){0,5}")
+_NAMES_A_SECRET = re.compile(r"secret|cred|key|pass|token|tls|cert|auth", re.I)
+_HOLDER = re.compile(
+    r"(?:self|this|args|opt\w*|params|c\w*fi?g|conf|settings|env|var|local|req\w*|form|user)\."
+)
 _LEET = str.maketrans("013457@$", "oieastas")
 
 
@@ -83,6 +88,16 @@ def fills_a_slot(value: str) -> bool:
     return looks_like_password(value) or is_hex(value) or not _is_wording(value)
 
 
+@lru_cache(maxsize=10_000)
+def is_compound(value: str) -> bool:
+    """Several programming words, like `stack-master`, that do not say where a password is kept."""
+    if not _COMPOUND.fullmatch(value) or is_stand_in(value) or _NAMES_A_SECRET.search(value):
+        return False
+    if _HOLDER.match(value) or any(word.lower() in GRAMMAR for word in pieces(value)):
+        return False
+    return is_technical_phrase(value) and not is_ordinary(value)
+
+
 def could_be_password(value: str) -> bool:
     """For a place that a sentence or a call points to: anything that is not language, code or a file."""
     if looks_like_password(value):
@@ -119,7 +134,7 @@ def _is_wording(value: str) -> bool:
         return any(word.lower() in GRAMMAR for word in words) or _mostly_technical(words)
     if re.search(r"\d\d|[!#$%^&*?]", value):
         return bool(re.fullmatch(r"(?i)(?:sha|aes|[hre]s|base|md|utf|argon|pbkdf|scram|v)[\w-]{1,12}", value))
-    names_a_secret = re.search(r"(?i)secret|cred|key|pass|token|tls|cert|auth", value)
+    names_a_secret = _NAMES_A_SECRET.search(value)
     return is_technical_phrase(value) or bool(names_a_secret and len(words) > 1 and _mostly_technical(words))
 
 
