@@ -9,6 +9,7 @@ from functools import cached_property
 from lessonloop.core.config import Redaction
 from lessonloop.core.repo import Repo
 from lessonloop.redaction import accounts, emails, known
+from lessonloop.redaction.loading import without_collecting
 from lessonloop.redaction.placeholders import Placeholders, outside_placeholders
 from lessonloop.redaction.repeats import Repeats, Spellings
 from lessonloop.redaction.secrets import hexadecimal, nearby, shapes, slots, stores, vendors
@@ -63,7 +64,8 @@ class Redactor:
         # Read when numpy is imported. Its threads wait by spinning, which doubles the time on a busy machine.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         # Imported late: Presidio takes a second to import, which the fast pass need not wait for.
-        from lessonloop.redaction.analyzer import full_analyzer
+        with without_collecting():
+            from lessonloop.redaction.analyzer import full_analyzer
 
         return self._redact(texts, [full_analyzer(self._fast_pass, self._tools | known.commands_in(texts))])
 

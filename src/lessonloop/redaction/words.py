@@ -6,6 +6,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+from lessonloop.redaction.loading import without_collecting
+
 _LONGEST_WORD = 30
 _PIECE = re.compile(r"[A-Z]{2,}s?(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
 _PREFIXES = ("ci", "db", "my", "no", "py", "re", "un")
@@ -76,7 +78,8 @@ def _dictionary() -> Any:
 
     # By its full path, or a dictionary in the working folder would be read instead.
     folder = Path(spylls.hunspell.__file__).parent / "data" / "en"
-    return spylls.hunspell.Dictionary.from_files(str(folder / "en_US"))
+    with without_collecting():
+        return spylls.hunspell.Dictionary.from_files(str(folder / "en_US"))
 
 
 class _Folding(dict[int, str]):
