@@ -1,4 +1,5 @@
 import pytest
+from faker import Faker
 
 NAME_PLACES = [
     "§ said the Celery job needs --no-cache.",
@@ -33,6 +34,14 @@ def test_a_person_is_hidden(redactor, fakes, place):
     assert redactor.for_team([place.replace("§", fakes.person())]) == [place.replace("§", "<PERSON_1>")]
 
 
+@pytest.mark.parametrize("locale", ["ja_JP", "zh_CN", "ko_KR", "he_IL", "hi_IN"])
+def test_a_name_in_a_script_without_capitals_is_hidden_by_its_sentence(redactor, locale):
+    faker = Faker(locale)
+    faker.seed_instance(1)
+    place = "{} asked us to label the button 保存."
+    assert redactor.for_team([place.format(faker.name())]) == [place.format("<PERSON_1>")]
+
+
 @pytest.mark.parametrize("place", HOME_PLACES)
 @pytest.mark.parametrize("prefix", ["n", "r"])
 def test_a_home_folder_loses_its_name_before_any_model_sees_it(redactor, fakes, place, prefix):
@@ -54,6 +63,10 @@ def test_numbers_that_point_to_somebody_are_hidden(redactor, fakes):
         f"{fakes.phone()}, {faker.credit_card_number('visa16')}, {faker.iban()}, from {faker.ipv4_public()}"
     )
     assert redactor.for_team([text]) == ["<PHONE_1>, <CARD_1>, <IBAN_1>, from <IP_1>"]
+
+
+def test_an_extension_does_not_hide_that_a_number_is_a_phone(redactor, fakes):
+    assert redactor.for_team([f"{fakes.phone()}x12"]) == ["<PHONE_1>x12"]
 
 
 @pytest.mark.parametrize("text", TECHNICAL)

@@ -10,6 +10,7 @@ from lessonloop.redaction import accounts, numbers
 from lessonloop.redaction.names.fields import listed_people, named_fields
 from lessonloop.redaction.names.model import load_name_model
 from lessonloop.redaction.names.prose import ProseNames
+from lessonloop.redaction.names.uncased import uncased_names
 from lessonloop.redaction.spans import KINDS, Detector, Kind, Span
 
 
@@ -38,6 +39,7 @@ def full_analyzer(fast_pass: Sequence[Detector], tools: Set[str]) -> Detector:
         numbers.public_addresses,
         named_fields,
         listed_people,
+        uncased_names,
         ProseNames(load_name_model(), tools),
     ]
     engine = AnalyzerEngine(

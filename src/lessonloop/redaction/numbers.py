@@ -14,7 +14,7 @@ _TEST_CARD = re.compile(r"(?:42)+|41+|40{9}\d+|5{12}4444")
 _IBAN = re.compile(r"(?<![^\W_])[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?(?![^\W_])")
 _CARDS, _IBANS = CreditCardRecognizer(), IbanRecognizer()
 
-_NUMBER = re.compile(r"(?<![\w.+/-])(?:\+|\(\+?)?\d(?:[ .()-]{0,2}\d){6,16}(?!\w|[.:-]\d)")
+_NUMBER = re.compile(r"(?<![\w.+/-])(?:\+|\(\+?)?\d(?:[ .()-]{0,2}\d){6,16}(?!(?!x\d{1,5}\b)\w|[.:-]\d)")
 _NORTH_AMERICAN = re.compile(r"(?:1[ .-])?(?:\([2-9]\d\d\) ?\d{3}[ .-]|[2-9]\d\d([.-])\d{3}\1)\d{4}")
 _PHONE_LABEL = re.compile(
     r"(?:phone|mobile|msisdn|whatsapp|\b(?:tel|cell|fax|sms|call(?:ed|er)?|dial|text(?:ed)?|ring|reach))[^\d]{0,25}$",
