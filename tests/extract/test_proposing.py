@@ -153,3 +153,19 @@ def test_waiting_proposals_are_announced_at_session_start(laptop):
     laptop.detour().save()
     laptop.extract()
     assert "1 proposal" in (laptop.enrolment.folder / "notices" / "waiting").read_text()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_correction_is_not_lost_in_another_lesson_from_the_same_failure(
+    laptop, extractor, model_api, order
+):
+    laptop.detour().user("And never commit what is generated.").save()
+    failure, words = {"n": 2, "quote": "make gen"}, {"n": 3, "quote": "never commit"}
+    lessons = [
+        lesson("Run make gen.", evidence=[failure]),
+        lesson("Commit no output.", evidence=[words, failure]),
+    ]
+    model_api.answer("Findings", {"corrections": [3], "repeats": [], "lessons": lessons[::order]})
+    laptop.extract()
+    signed = {proposal.summary: bool(proposal.provenance.signatures) for proposal in laptop.proposals}
+    assert signed == {"Run make gen.": True, "Commit no output.": False}

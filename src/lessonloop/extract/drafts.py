@@ -40,9 +40,18 @@ _OUTSIDE = re.compile(r"[/~<\\]|\w:|(.*[/\\])?(\.\.|\.git)([/\\]|\Z)", re.IGNORE
 
 
 def keep(job: Job, draft: Proposal, entries: Sequence[Entry], *, by_model: bool, grounds: str = "") -> None:
-    plain = json.loads(msgspec.json.encode(draft))
+    plain = json.loads(msgspec.json.encode(_apart_from_others(job, draft)))
     idea = job.ideas.add(within_limits(plain), grounds or render(entries), by_model=by_model)
     add_evidence(job, idea, entries)
+
+
+def _apart_from_others(job: Job, draft: Proposal) -> Proposal:
+    """A person can draw several lessons from one failure, and an equal signature would make them one."""
+    if draft.provenance.source not in ("correction", "note"):
+        return draft
+    free = tuple(each for each in draft.provenance.signatures if not job.ideas.about(each))
+    provenance = msgspec.structs.replace(draft.provenance, signatures=free)
+    return msgspec.structs.replace(draft, provenance=provenance)
 
 
 def within_limits(plain: object) -> Proposal:

@@ -47,12 +47,17 @@ def _record(job: Job, answer: Findings, batch: Sequence[Entry], known: Known) ->
             job.items.mark_correction(entry.item)
     for repeat in answer.repeats:
         known.add_repeat(repeat.lesson, [ground.entry for ground in grounding.found(repeat.evidence, batch)])
-    for finding in answer.lessons:
+    # A failure's signature goes to the lesson about that failure, before one that only cites it.
+    for finding in sorted(answer.lessons, key=lambda finding: _cites_a_person(finding, batch)):
         _consider(job, finding, batch)
     for entry in batch:
         if entry.item.kind == "note" and job.items.is_pending(entry.item):
             drafts.keep(job, drafts.from_note(entry), [entry], by_model=False)
         job.items.settle(entry.alike, "nothing to learn")
+
+
+def _cites_a_person(finding: Finding, batch: Sequence[Entry]) -> bool:
+    return any(not ground.entry.moment.signature for ground in grounding.found(finding.evidence, batch))
 
 
 def _consider(job: Job, finding: Finding, batch: Sequence[Entry]) -> None:
