@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.support.extractor import lesson, repeat_of
+from tests.support.fakes import Fakes
 
 NOTE = "Prices are integer cents."
 
@@ -77,6 +78,12 @@ def test_one_that_the_agent_wrote_is_trusted_less(laptop):
     laptop.project.run("note", "--frozen is needed in CI.")
     laptop.extract()
     assert [proposal.provenance.trust for proposal in laptop.proposals] == ["inferred"]
+
+
+def test_status_shows_no_secret_of_a_note_that_still_waits(laptop):
+    laptop.project.write({"extractor/config.yaml": "extract: ["})
+    laptop.project.run("note", f"Never paste {Fakes().github_token()} here.")
+    assert "Never paste <SECRET_1> here." in laptop.status()
 
 
 @pytest.mark.parametrize(

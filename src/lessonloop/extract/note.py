@@ -3,9 +3,11 @@
 import os
 from datetime import UTC, datetime
 
+from lessonloop.core.config import Redaction
 from lessonloop.core.errors import WrongUsage
 from lessonloop.core.state import Enrolment
 from lessonloop.core.text import clip, one_line
+from lessonloop.redaction.redactor import Redactor
 from lessonloop.store.database import open_store, today
 from lessonloop.store.items import LABEL_LENGTH, Items
 from lessonloop.transcripts.moment import Moment
@@ -33,5 +35,7 @@ def add_note(enrolment: Enrolment, text: str) -> bool:
         cwd=os.getcwd(),
         attended=not agent_session,  # the agent may have been talked into it by what it read
     )
+    # What `status` shows until the next run. Without the settings, since a fault in them must lose no note.
+    label = Redactor.for_repo(enrolment.repo, Redaction()).for_model(text)
     with open_store(enrolment) as store:
-        return Items(store).add("note", moment, clip(one_line(text), LABEL_LENGTH))
+        return Items(store).add("note", moment, clip(one_line(label), LABEL_LENGTH))
