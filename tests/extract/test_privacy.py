@@ -107,3 +107,14 @@ def test_a_name_in_an_error_is_hidden_in_the_signature_too(laptop):
     laptop.extract()
     [proposal] = laptop.proposals
     assert name.split()[-1].lower() not in msgspec.json.encode(proposal).decode().lower()
+
+
+def test_a_password_whose_label_is_elsewhere_in_the_session_is_hidden(laptop, extractor, model_api):
+    fakes = Fakes()
+    answered, exported = fakes.password(), fakes.password()
+    session = laptop.session().user("Deploy it.").agent("What is the password?").user(answered)
+    session.runs(f"export DB_PASSWORD={exported}").runs("ls").user(f"Never print {exported} again.")
+    session.agent("Shall I rotate the token?").user("perfect").save()
+    laptop.extract()
+    said = [line["person"] for line in lines_of(model_api.requests[0])]
+    assert said == ["Deploy it.", "<SECRET_1>", "Never print <SECRET_2> again.", "perfect"]

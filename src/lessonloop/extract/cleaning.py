@@ -11,24 +11,38 @@ import msgspec
 
 from lessonloop.extract.job import Job
 from lessonloop.extract.texts import rewrite
+from lessonloop.redaction.words import is_ordinary
 from lessonloop.store.items import Item
 from lessonloop.transcripts.failures import signature
 from lessonloop.transcripts.moment import Moment
 
 _TEXTS = ("text", "cwd", "task", "pasted", "said_before", "signature", "call", "fix", "instead")
+_ASKS_FOR_A_SECRET = re.compile(r"pass(?:word|phrase|code)|secret|token|api.?key", re.IGNORECASE)
 
 
-def clean(job: Job, items: Sequence[Item]) -> list[Item]:
-    """Texts are redacted whole and together: a cut secret, or one seen without its label, would escape."""
+def clean(job: Job, items: Sequence[Item], context: Sequence[str] = ()) -> list[Item]:
+    """Texts are redacted whole and together: a cut secret, or one seen without its label, would escape.
+
+    A secret in `context` is hidden in the items too.
+    """
     plain = [json.loads(msgspec.json.encode(item.moment)) for item in items]
     texts = [{name: moment[name] for name in _TEXTS if moment.get(name)} for moment in plain]
     for item, fields in zip(items, texts, strict=True):
         rewrite(fields, functools.partial(_relative, _roots(item.moment.cwd, job.repo.root)))
         for call in filter(None, (fields.get("call"), fields.get("instead"))):
             call["input"] = _labelled(call["input"])
-    rewrite(texts, job.redactor.all_for_model)
+    answers = [f"password: {item.moment.text.strip()}" for item in items if _hands_over(item.moment)]
+    rewrite([texts, answers, list(context)], job.redactor.all_for_model)
     moments = (msgspec.convert(moment | fields, Moment) for moment, fields in zip(plain, texts, strict=True))
     return [Item(item.id, item.kind, _signed(moment)) for item, moment in zip(items, moments, strict=True)]
+
+
+def _hands_over(moment: Moment) -> bool:
+    """One word in answer to "What is the password?" has its label in the question."""
+    word = moment.text.strip(" \n.!")
+    if len(word.split()) != 1 or not word.isascii() or not _ASKS_FOR_A_SECRET.search(moment.said_before):
+        return False
+    return not is_ordinary(word)
 
 
 def _labelled(fields: dict[str, str]) -> dict[str, str]:

@@ -43,7 +43,8 @@ def triage(job: Job) -> int:
         for lesson in job.lessons.values():
             _take_over(job, lesson)
     while items := job.items.new(_ITEMS_PER_TRANSACTION):
-        cleaned = clean(job, items)
+        spoken_in = {item.moment.session for item in items if item.kind in ("human", "note")}
+        cleaned = clean(job, items, job.history.calls_about_secrets(spoken_in))
         with job.store.transaction():
             for item in cleaned:
                 job.items.keep_pending(item, _label(item))

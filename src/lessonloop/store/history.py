@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,9 @@ import msgspec
 from lessonloop.store.database import Store, today
 from lessonloop.transcripts.calls import call_key
 from lessonloop.transcripts.moment import Call, Session, Success
+
+_ABOUT_A_SECRET = re.compile(rb"pass|pwd|secret|token|key|:\S{1,200}@", re.IGNORECASE)
+_MOST_CALLS_ABOUT_SECRETS = 500
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,16 @@ class History:
                 "INSERT INTO successes VALUES (?, ?, ?, ?)",
                 *(success.session, success.time, msgspec.json.encode(success.call), today()),
             )
+
+    def calls_about_secrets(self, sessions: Collection[str]) -> list[str]:
+        """What the latest such calls were given. A person may repeat a value from one, with no label."""
+        calls = self.store.column(
+            "SELECT call FROM successes WHERE session IN (SELECT value FROM json_each(?))"
+            " ORDER BY rowid DESC",
+            json.dumps(list(sessions)),
+        )
+        telling = [call for call in calls if _ABOUT_A_SECRET.search(call)][:_MOST_CALLS_ABOUT_SECRETS]
+        return ["\n".join(msgspec.json.decode(call, type=Call).input.values()) for call in telling]
 
     def newest_success(self) -> str | None:
         """Changes whenever one is added."""
