@@ -1,10 +1,7 @@
 """A change under review: two commits, and what differs between them."""
 
-import shutil
-import tempfile
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from lessonloop.core.errors import CouldNotRun, WrongUsage
 from lessonloop.core.git import ANONYMOUS, Git
@@ -12,6 +9,7 @@ from lessonloop.core.layout import POINTER
 from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.sync import is_generated
+from lessonloop.runner.export import work_tree
 
 LINK, SUBMODULE = "120000", "160000"
 
@@ -93,11 +91,5 @@ def _is_set_up(snapshot: Snapshot) -> bool:
 
 def _commit_work_tree(git: Git) -> str:
     """What `git add --all` and a commit would give, with no ref or index touched."""
-    parent = resolve(git, "HEAD")
-    with tempfile.TemporaryDirectory() as scratch:
-        own, copy = git.root / git.run("rev-parse", "--git-path", "index"), Path(scratch, "index")
-        if own.exists():
-            shutil.copy2(own, copy)  # its timestamps spare reading each unchanged file
-        git.run("add", "--all", env={"GIT_INDEX_FILE": str(copy)})
-        tree = git.run("write-tree", env={"GIT_INDEX_FILE": str(copy)})
+    parent, tree = resolve(git, "HEAD"), work_tree(git)
     return git.run("commit-tree", "--no-gpg-sign", "-p", parent, "-m", "Work tree", tree, env=ANONYMOUS)

@@ -31,11 +31,11 @@ def export(repo: Repo, commit: str | None, layout: Layout, target: Path) -> None
     git.run("init", "--template=", "--initial-branch=main", f"--object-format={hashes}", env=_PLAIN)
     with open(target / ".git" / "config", "a") as config:
         config.write(_CONFIG)
-    with scratch_folder(target.parent) as borrowed:
-        (borrowed / "objects" / "info").mkdir(parents=True)
-        _borrow(borrowed / "objects", repo.git_folder / "objects")
-        tree = repo.git.run("rev-parse", f"{commit}^{{tree}}") if commit else _work_tree(repo, borrowed)
-        alternates = _borrow(target / ".git" / "objects", borrowed / "objects")
+    with scratch_folder(target.parent) as objects:
+        (objects / "info").mkdir()
+        _borrow(objects, repo.git_folder / "objects")
+        tree = repo.git.run("rev-parse", f"{commit}^{{tree}}") if commit else work_tree(repo.git, objects)
+        alternates = _borrow(target / ".git" / "objects", objects)
         _commit(git, tree, layout)
         git.run("repack", "-a", "-d", "-n", "--window=0", env=_PLAIN)  # takes only what the commit holds
         alternates.unlink()
@@ -48,14 +48,16 @@ def _borrow(objects: Path, other: Path) -> Path:
     return alternates
 
 
-def _work_tree(repo: Repo, scratch: Path) -> str:
-    """As a tree, written with an index and objects of our own so that the repository is not touched."""
-    index = repo.root / repo.git.run("rev-parse", "--git-path", "index")
-    if index.exists():
-        shutil.copy2(index, scratch / "index")
-    env = {"GIT_INDEX_FILE": str(scratch / "index"), "GIT_OBJECT_DIRECTORY": str(scratch / "objects")}
-    repo.git.run("add", "--all", env=env)
-    return repo.git.run("write-tree", env=env)
+def work_tree(git: Git, objects: Path | None = None) -> str:
+    """The tree that `git add --all` would give, with no index touched. New objects can go to `objects`."""
+    index = git.root / git.run("rev-parse", "--git-path", "index")
+    with scratch_folder() as scratch:
+        if index.exists():
+            shutil.copy2(index, scratch / "index")  # its timestamps spare reading each unchanged file
+        env = {"GIT_INDEX_FILE": str(scratch / "index")}
+        env |= {"GIT_OBJECT_DIRECTORY": str(objects)} if objects else {}
+        git.run("add", "--all", env=env)
+        return git.run("write-tree", env=env)
 
 
 def _commit(git: Git, tree: str, layout: Layout) -> None:
