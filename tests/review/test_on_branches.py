@@ -93,3 +93,13 @@ def test_on_a_plain_remote_a_kill_around_the_merge_doubles_nothing(project, tmp_
     review(project, "a\n")
     assert remote.git("log", "--merges", "--format=%s", "main") == "Merge lessonloop/no-pip"
     assert (states(project), project.git("rev-parse", "main")) == ([("no-pip", "merged", "")], local)
+
+
+def test_an_edit_to_a_rejected_lesson_outlives_its_second_proposal(project, tmp_path):
+    open_request(project, "no-pip", guard("pip"))
+    os.environ["EDITOR"] = editor(tmp_path, ("Use uv", "Run uv add"))
+    review(project, "e\ns\n")
+    review(project, "r\nNot yet.\n")
+    edit = project.git("rev-parse", "lessonloop/no-pip")
+    assert open_request(project, "no-pip", guard("pip")).head != edit
+    assert "refs/lessonloop/edits/" in project.git("for-each-ref", "--contains", edit)

@@ -59,7 +59,10 @@ class Branches(LessonRequests):
         request = LessonRequest(
             id=lesson_id, state="open", head=head, proposed=proposed, title=title, body=body, opened=now
         )
-        self._write(request, {request.ref: branch})
+        moves = {request.ref: branch}
+        if branch.seen and branch.seen != head and self._is_a_persons(branch.seen):
+            moves[f"{self.remote.prefix}/edits/{request.key}"] = Move(None, branch.seen)
+        self._write(request, moves)
         return request
 
     def _close(self, request: LessonRequest, state: State, reason: str) -> None:
