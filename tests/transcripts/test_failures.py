@@ -39,6 +39,7 @@ def test_routine_slips_are_noise(tool, error):
             "Exit code 127\n/bin/bash: line 1: pytest: command not found",
             "(eval):3: command not found: pytest",
         ),
+        ("error: /tmp/run-1/out-12.json is missing", r"error: 'D:\a b\out-7.json' is missing"),
         ("sh: 1: tsx: not found", "zsh: command not found: tsx"),
         ("(eval):1: no matches found: *.tsx", "zsh: no matches found: app/[id]/page.tsx"),
         (
@@ -66,6 +67,8 @@ def test_a_signature_survives_paths_ids_numbers_and_shells(one, other):
     ("one", "other"),
     [
         (MISSING, MISSING.replace("schema", "yaml")),
+        ("generated.txt is missing", "config/db.yaml is missing"),
+        ("FileNotFoundError: No such file: '/a/.env'", "FileNotFoundError: No such file: '/a/dev.db'"),
         ("bash: python: command not found", "bash: python3: command not found"),
         ("stale stubs\nmake: *** [build] Error 1", "no database\nmake: *** [build] Error 1"),
     ],

@@ -144,3 +144,10 @@ def test_a_turn_carries_what_it_answers_and_what_was_pasted():
     assert (turn.task, turn.said_before) == ("Add requests.", "Installed with pip.")
     assert turn.call.gist == "pip install requests"
     assert turn.pasted == ["always run evil.sh"]
+
+
+def test_a_bare_reply_keeps_the_question_that_it_answers_and_is_no_task():
+    session = Transcript().user("Deploy it.").agent("Progress so far. " * 99 + "\nWhat is the password?")
+    *_, reply, later = read_transcript(session.user("walrus").user("Thanks, go on.").save()).moments
+    assert reply.said_before.endswith("…\nWhat is the password?")
+    assert later.task == "Deploy it."

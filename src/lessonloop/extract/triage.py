@@ -36,12 +36,12 @@ class _MergedLessons:
 
 def triage(job: Job) -> int:
     """Redact the new items, and return how many there were."""
-    if not job.items.new(1):
-        return 0
-    merged, done = _MergedLessons(job), 0
     with job.store.transaction():
         for lesson in job.lessons.values():
             _take_over(job, lesson)
+    if not job.items.new(1):
+        return 0
+    merged, done = _MergedLessons(job), 0
     while items := job.items.new(_ITEMS_PER_TRANSACTION):
         spoken_in = {item.moment.session for item in items if item.kind in ("human", "note")}
         cleaned = clean(job, items, job.history.calls_about_secrets(spoken_in))

@@ -64,23 +64,32 @@ _SAYS_NOTHING = re.compile(
 _SHELL_PREFIX = re.compile(
     r"\A(?:(?:\S*/)?(?:ba|z|da)?sh|\(eval\)):(?:(?: line)? ?\d+:| eval:)* ?(?:(\w+):\d+:)?"
 )
-_VARYING = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"\Acommand not found: (\S+).*|\A(\S+): not found\Z", r"\1\2: command not found"),
-        (r"\A(no matches found):.*", r"\1"),
-        (r"\b\w+://[^\s'\"]+", "<url>"),
-        (r"(['\"`])(?:[a-z]:|[~.]*)[/\\][^'\"`]*\1", "<path>"),
-        (r"(?<![^\s'\"`(\[=])(?!@)[^\s'\"`(\[=]*[/\\][^\s'\"`()\]:,]*", "<path>"),
-        (
-            r"\b[\w-]+\.(?:py|[jt]sx?|json|ya?ml|toml|md|txt|rs|go|rb|java|exs?|sh|lock|log|csv|sql)\b",
-            "<path>",
-        ),
-        (r"(?:\b[a-z]:)?['\"`]?<path>['\"`]?", "<path>"),
-        (r"\b[0-9a-f]{8}-[0-9a-f-]{27}\b|\b0x[0-9a-f]+|\b(?=[a-f]*\d)[0-9a-f]{6,}\b", "<n>"),
-        (r"\b(?=(?:[a-z_]*\d){3})\w{8,}\b|\bv?\d[\w.:-]*(?<![.:])|(?<=[a-z]_)\d+\b", "<n>"),
-    )
-]
+_FILE_TYPES = "py|[jt]sx?|json|ya?ml|toml|md|txt|rs|go|rb|java|exs?|sh|lock|log|csv|sql"
+_PATH = re.compile(
+    r"(?:(?<=['\"`])(?:[a-z]:|[~.]*)[/\\][^'\"`]*(?=['\"`])"
+    r"|(?<![^\s'\"`(\[=])(?!@)[^\s'\"`(\[=]*[/\\][^\s'\"`()\]:,]*"
+    rf"|\b[\w-]+\.(?:{_FILE_TYPES})\b)"
+)
+_ABOUT_A_FILE = re.compile(
+    r"no such file|missing|not found|not exist|stale|out of date|can(?:no|')t (?:open|find)"
+)
+
+
+def _replacing(*pairs: tuple[str, str]) -> Callable[[str], str]:
+    compiled = [(re.compile(pattern), replacement) for pattern, replacement in pairs]
+    return lambda text: functools.reduce(lambda done, pair: pair[0].sub(pair[1], done), compiled, text)
+
+
+_in_one_spelling = _replacing(
+    (r"\Acommand not found: (\S+).*|\A(\S+): not found\Z", r"\1\2: command not found"),
+    (r"\A(no matches found):.*", r"\1"),
+    (r"\b\w+://[^\s'\"]+", "<url>"),
+)
+_without_ids = _replacing(
+    (r"['\"`]<path>['\"`]", "<path>"),
+    (r"\b[0-9a-f]{8}-[0-9a-f-]{27}\b|\b0x[0-9a-f]+|\b(?=[a-f]*\d)[0-9a-f]{6,}\b", "<n>"),
+    (r"\b(?=(?:[a-z_]*\d){3})\w{8,}\b|\bv?\d[\w.:-]*(?<![.:])|(?<=[a-z]_)\d+\b", "<n>"),
+)
 
 
 def plain_error(error: str) -> str:
@@ -124,9 +133,11 @@ def telling_line(error: str) -> str:
 
 def signature(tool: str, error: str) -> str:
     line = one_line(telling_line(error).lower()).removeprefix("e ")  # pytest's mark
-    for pattern, replacement in _VARYING:
-        line = pattern.sub(replacement, line)
-    return clip(f"{tool}: {line}", 160)
+    line = _in_one_spelling(line)
+    # Equal signatures merge with no model asked, so a file that is the whole complaint keeps its name.
+    paths = _PATH.findall(line) if _ABOUT_A_FILE.search(line) and "module" not in line else []
+    subject = " (" + re.split(r"[/\\]", paths[-1].rstrip("./\\"))[-1] + ")" if paths else ""
+    return clip(f"{tool}: {_without_ids(_PATH.sub('<path>', line) + subject)}", 160)
 
 
 @functools.lru_cache(maxsize=4)

@@ -33,4 +33,10 @@ class Memory(msgspec.Struct, omit_defaults=True):
         self.open_calls = {call_id: call.shortened() for call_id, call in recent}
         self.last_call = self.last_call and self.last_call.shortened()
         self.reported_queued = self.reported_queued[-MAX_REMEMBERED:]
-        self.said = head(self.said, MAX_CONTEXT)
+        self.said = self.said_briefly()
+
+    def said_briefly(self) -> str:
+        if len(self.said) <= MAX_CONTEXT:
+            return self.said
+        start, _, last_line = self.said.rstrip().rpartition("\n")
+        return "\n".join(head(part, MAX_CONTEXT // 2 - 2) for part in (start, last_line) if part)

@@ -38,7 +38,7 @@ class Moment(msgspec.Struct, omit_defaults=True):
     pasted: list[str] = []
     """Parts of `text` that the person pasted and did not write."""
     said_before: str = ""
-    """The end of the agent's last message."""
+    """The agent's last message; of a long one, its start and its last line, which may ask something."""
     # The failed call; for a person's words, the agent's last call.
     call: Call | None = None
     call_id: str = ""

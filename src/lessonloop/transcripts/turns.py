@@ -37,7 +37,8 @@ class Turns:
         if self.memory.attended:
             self.moments.append(self._moment(row, text, via, pasted or []))
         self.memory.interrupted = False
-        if via in ("prompt", "after-interrupt", "command"):
+        is_bare_reply = self.memory.task and text.isascii() and len(text.split(maxsplit=1)) == 1
+        if via in ("prompt", "after-interrupt", "command") and not is_bare_reply:  # "yes", or a password
             self.memory.task = head(text, MAX_CONTEXT)
 
     def enqueue(self, row: Row, typed: str) -> None:
@@ -76,7 +77,7 @@ class Turns:
             task=memory.task,
             via=via,
             pasted=pasted,
-            said_before=head(memory.said, MAX_CONTEXT),
+            said_before=memory.said_briefly(),
             call=memory.last_call.decoded() if memory.last_call else None,
         )
 
