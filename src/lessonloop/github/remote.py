@@ -62,7 +62,7 @@ class Remote:
             if name and self.branch(name):
                 return name
         raise CouldNotRun(
-            "No default branch was found.", "Commit to `main`, and push it if there is a remote."
+            "No default branch was found.", "Make a first commit, and push it if there is a remote."
         )
 
     def base(self) -> str:

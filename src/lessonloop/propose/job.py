@@ -17,6 +17,7 @@ from lessonloop.propose.draft import Draft
 from lessonloop.propose.fates import catch_up
 from lessonloop.propose.ledger import FORMAT, Ledger, Theme, write_ledger
 from lessonloop.propose.publish import publish
+from lessonloop.propose.summary import show_requests, show_summary
 from lessonloop.propose.team import Team
 from lessonloop.propose.triage import is_held
 
@@ -71,7 +72,7 @@ def open_job(repo: Repo, name: Literal["propose", "audit"], draft_to: Path | Non
     finally:
         job.save()
     if not draft_to:
-        publish(repo, team.ledger)
+        publish(repo, team.ledger, show_summary if name == "propose" else show_requests)
     if stop:
         raise stop
 
@@ -79,4 +80,4 @@ def open_job(repo: Repo, name: Literal["propose", "audit"], draft_to: Path | Non
 def publish_file(repo: Repo, file: Path) -> None:
     if file.stat().st_size > MAX_FILE_BYTES:
         raise Refused(f"{file} is over the limit of {MAX_FILE_BYTES >> 20} MB.", "Draft again.")
-    publish(repo, decode(str(file), file.read_bytes(), Ledger, FORMAT))
+    publish(repo, decode(str(file), file.read_bytes(), Ledger, FORMAT), show_summary)

@@ -1,5 +1,7 @@
 """The half of a job that writes. It runs no case, asks no model, and trusts no draft."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from lessonloop.core.repo import Repo
@@ -12,11 +14,10 @@ from lessonloop.propose.checks import problem_with, unsafe
 from lessonloop.propose.draft import Draft, note
 from lessonloop.propose.fates import catch_up
 from lessonloop.propose.ledger import Ledger, Theme, today, week_of, write_ledger
-from lessonloop.propose.summary import show_summary
 from lessonloop.propose.team import Team
 
 
-def publish(repo: Repo, ledger: Ledger) -> None:
+def publish(repo: Repo, ledger: Ledger, show: Callable[[Team], None]) -> None:
     """The ledger is written first, so that a run which dies later has lost no draft."""
     team = Team.find(repo)  # afresh, since drafting takes long enough for people to act meanwhile
     stored, team.ledger = team.ledger, ledger
@@ -29,7 +30,7 @@ def publish(repo: Repo, ledger: Ledger) -> None:
         _open_requests(team)
         write_ledger(team.remote, ledger)
     finally:
-        show_summary(team)
+        show(team)
 
 
 def _open_requests(team: Team) -> None:

@@ -23,6 +23,10 @@ def show_summary(team: Team) -> None:
     show_page("lessonloop this week", "\n".join(_lines(team)))
 
 
+def show_requests(team: Team) -> None:
+    say("\n".join(_requests(team)))
+
+
 def show_page(heading: str, text: str) -> None:
     say(text)
     if page := os.environ.get("GITHUB_STEP_SUMMARY"):
@@ -32,9 +36,7 @@ def show_page(heading: str, text: str) -> None:
 
 def _lines(team: Team) -> Iterator[str]:
     yield from _funnel(team.ledger, team.base.config.budget.week_for("propose"))
-    if requests := team.open_requests:
-        yield f"\nOpen for review ({len(requests)} of at most {team.base.config.propose.max_open})"
-        yield from (f"  {request.branch}  {request.url}".rstrip() for request in requests)
+    yield from _requests(team)
     for state, heading in _HEADINGS.items():
         themes = [theme for theme in team.ledger.heaviest(state) if theme.sessions]
         lines = [
@@ -42,6 +44,12 @@ def _lines(team: Team) -> Iterator[str]:
         ]
         yield from _section(heading, lines, len(themes))
     yield from _section("Set aside from the inbox", team.ledger.set_aside, team.ledger.this_week.set_aside)
+
+
+def _requests(team: Team) -> Iterator[str]:
+    if requests := team.open_requests:
+        yield f"\nOpen for review ({len(requests)} of at most {team.base.config.propose.max_open})"
+        yield from (f"  {request.branch}  {request.url}".rstrip() for request in requests)
 
 
 def _funnel(ledger: Ledger, budget: float) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """What a commit changes, in a reviewer's terms."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -42,7 +43,7 @@ class Change:
 
     @cached_property
     def out_of_step(self) -> Changes:
-        return sync_changes(self.after, self._catalogs[1])
+        return sync_changes(self._concerned(self.after), self._catalogs[1])
 
     @cached_property
     def generated(self) -> set[str]:
@@ -89,4 +90,13 @@ class Change:
 
     @cached_property
     def _catalogs(self) -> tuple[Catalog, Catalog]:
-        return read_catalog(self.before), read_catalog(self.after)
+        return read_catalog(self._concerned(self.before)), read_catalog(self._concerned(self.after))
+
+    def _concerned(self, snapshot: Snapshot) -> Snapshot:
+        """Only the files of the lessons that it changes: parsing hundreds of others would take a second."""
+        layout = snapshot.layout
+        folders = "|".join(map(re.escape, (*layout.lesson_folders, layout.evals)))
+        owner = re.compile(rf"(?:{folders}|\.claude/(?:rules|skills|lessonloop/[^/]+))/([^/.]+)")
+        ids = {found[1].casefold() for found in map(owner.match, self.paths) if found}
+        own = (path for path in snapshot.files if (found := owner.match(path)) and found[1].casefold() in ids)
+        return Snapshot(layout, {path: snapshot.files[path] for path in own})

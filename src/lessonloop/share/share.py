@@ -26,7 +26,8 @@ def share(enrolment: Enrolment, mode: Mode) -> None:
         kept = _go_through(outgoing, proposals, mode)
         counts = outgoing.counts(kept)
         show_counts(counts, in_full=mode == "dry-run")
-        what = count(len(kept), "proposal") + (" and the counts" if counts.days else "")
+        parts = [count(len(kept), "proposal")] * bool(kept) + ["the counts"] * bool(counts.days)
+        what = " and ".join(parts) or "all"
         if mode == "dry-run":
             say(f"\nThat is {what}. Nothing was sent.")
         elif kept or counts.days:
