@@ -186,3 +186,19 @@ def test_leaks_gives_kinds_and_lines_but_no_value(redactor, fakes):
         {"kind": "email", "line": 4},
         {"kind": "user", "line": 4},
     ]
+
+
+@pytest.mark.parametrize("shape", ["{n}{a}{B}", "{a}_{b}{n}", "{B}#{n}x", "{a}.{b}.{a}"])
+@pytest.mark.parametrize(
+    "place", ['server.login(sender, "§")', "the password is now § until six", "password=§"]
+)
+def test_passwords_as_people_compose_them_are_hidden(redactor, place, shape):
+    password = shape.format(a="walrus", b="meadow", B="Meadow", n=417)
+    assert redactor.for_model(place.replace("§", password)) == place.replace("§", "<SECRET_1>")
+
+
+def test_a_quoted_passphrase_is_hidden_and_a_quoted_message_is_not(redactor):
+    phrase = " ".join(["walrus", "meadow", "lantern"])
+    assert redactor.for_model(f'the passphrase is "{phrase}"') == 'the passphrase is "<SECRET_1>"'
+    for text in ('a bad password was "not accepted by the server"', "login reads django.contrib.sessions"):
+        assert redactor.for_model(text) == text

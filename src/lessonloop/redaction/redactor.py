@@ -28,6 +28,7 @@ RULES: tuple[Detector, ...] = (
     nearby.passwords_near_cues,
     nearby.passwords_pointed_to,
     nearby.passwords_told,
+    nearby.passphrases,
     hexadecimal.labelled_hex,
     emails.emails,
     accounts.home_folders,

@@ -75,4 +75,4 @@ def _label(previous: str, word: str) -> bool | None:
         return True
     if _SECRET_LABEL.fullmatch(word):
         return not (word.startswith("key") and _PUBLIC_LABEL.fullmatch(previous))
-    return False if _PUBLIC_LABEL.fullmatch(word) else None
+    return False if _PUBLIC_LABEL.fullmatch(word) or (previous, word) == ("e", "tag") else None

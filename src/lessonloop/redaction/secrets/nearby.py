@@ -6,7 +6,12 @@ from collections.abc import Iterator
 from lessonloop.redaction.needles import Needles, ascii_lower
 from lessonloop.redaction.patterns import any_case, either
 from lessonloop.redaction.secrets.shapes import is_public
-from lessonloop.redaction.secrets.values import could_be_password, looks_like_password
+from lessonloop.redaction.secrets.values import (
+    could_be_password,
+    fills_a_slot,
+    is_dotted_phrase,
+    looks_like_password,
+)
 from lessonloop.redaction.spans import Span, after, before, captured, merged, surroundings
 from lessonloop.redaction.words import GRAMMAR
 
@@ -29,6 +34,10 @@ _POINTED_TO = re.compile(
     r"""(?:["'`](?=[\w-]{1,100}+["'`](?! ?[:=]))| (?:is|to|was|now|/) |password |:(?<=[a-z]:)"""
     r"| (?=[\w-]{7,100}+ as (?:the |your )?password(?! ?\w)))"
     r"([\w-]{7,100}+)"
+)
+_DOTTED = re.compile(r"(?<![\w./@-])[a-z]{4,20}+(?:\.[a-z]{4,20}+){2,5}+(?![\w(/])")
+_QUOTED_PHRASE = any_case(
+    r"""pass(?:word|phrase)[\w ]{0,40}?(?: is| was| to| now|:)? ["'`“]([a-z]++(?: [a-z]++){2,11})["'`”]"""
 )
 _IN_MANY_LANGUAGES = either(r"""
     passwor[dt]|\bpw\b|kennwort|contraseña|senha|mot de passe|wachtwoord|hasło|heslo|şifre|lösenord|salasana
@@ -59,6 +68,17 @@ def passwords_pointed_to(text: str) -> Iterator[Span]:
     for found in _POINTED_TO.finditer(text):
         span = Span(*found.span(1), "secret")
         if _is_announced(text, span) and could_be_password(found[1]) and _stands_alone(text, span):
+            yield span
+
+
+def passphrases(text: str) -> Iterator[Span]:
+    """Several plain words, which only their place tells from a sentence or a host."""
+    for found in _QUOTED_PHRASE.finditer(text):
+        if fills_a_slot(found[1]):
+            yield captured(found, "secret")
+    for found in _DOTTED.finditer(text):
+        span = Span(*found.span(), "secret")
+        if _is_announced(text, span) and is_dotted_phrase(found[0]):
             yield span
 
 

@@ -60,6 +60,7 @@ _SLOTS = [
     Slot("env arg setx set", rf"(?<!\S)(?:env|arg|setx|set -\w{{1,3}}) \w{{0,40}}?{_NAME} {_ARGUMENT}"),
     Slot("requirepass masterauth rootpw bindpw", rf"\w{{1,20}}+ {{1,20}}{_ARGUMENT}"),
     Slot("machine login", r"\w{1,9} \S{1,80}\s{1,20}password {1,9}(\S{1,200})(?=$| machine| account)"),
+    Slot("authtoken set-token set-password", r"[a-z-]{9,12} ([^\s\"'`;|]{16,200}+)"),
     Slot("identified", rf"identified (?:with \w{{1,40}} )?by (?:password )?{_ARGUMENT}"),
     Slot(
         "authorization", rf"""\w{{13}}["'\]]{{0,2}} ?[:=,] ?["']?(?:bearer|basic|token|bot|apikey) {_BARE}"""

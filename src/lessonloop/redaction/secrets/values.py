@@ -29,6 +29,12 @@ _STAND_IN = re.compile(
 _REFERENCE = re.compile(r"[&*@$]?[A-Za-z_][\w-]*(?:(?:\??\.|::|->)[A-Za-z_][\w-]*)*(?:!?[(\[].*|[!?:.])?")
 _HEX = re.compile(r"[0-9a-f]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _WORD_AND_NUMBER = re.compile(r"([A-Za-z]{3,30})[_@#!.-]?(\d{1,8})([!@#$%^&*?]*)")
+_WORDS_AND_NUMBER = re.compile(
+    r"(\d{0,6})[_-]?([A-Za-z]{3,30}+(?:[_.-][A-Za-z]{3,30}+){0,3})[_.-]?(\d{0,8})\W{0,3}"
+)
+_ALL_FOUR_KINDS = re.compile(
+    r"(?=.*[A-Z])(?=.*[a-z]{2})(?=.*\d)(?=.*[!@#$%^&*])[A-Za-z\d][\w!@#$%^&*?+-]{7,39}"
+)
 _CLASSIC_STEM = re.compile(r"admin|root|pass(?:word|wd)?|secret|test|welcome|master|hello|login|guest", re.I)
 _SPEAKABLE = re.compile(r"(?=[A-Z][a-z]{6})(?!.*(?:[^aeiouy]{4}|[jqxz]))\w+")
 _OBJECT_ID = re.compile(
@@ -116,7 +122,7 @@ def is_code_or_prose(value: str, rest: str) -> bool:
     """After `password =` or `password:` there may also be an expression, a type or the rest of a sentence."""
     if "::" in value or "->" in value:
         return True
-    if looks_like_password(value) and "." not in value:
+    if (looks_like_password(value) and "." not in value) or is_dotted_phrase(value):
         return False
     if is_english(value):
         return bool(re.match(r"[ ,]+[a-zA-Z]|[,)]", rest)) or value.endswith(("ed", "ing"))
@@ -162,7 +168,28 @@ def looks_like_password(value: str) -> bool:
             and not is_technical_phrase(value)
             and _is_run_together(value)
         )
-    return _is_leet(value) or _is_generated(value)
+    if _ALL_FOUR_KINDS.fullmatch(value):  # as a password policy asks
+        return True
+    return _is_numbered_phrase(value) or _is_leet(value) or _is_generated(value)
+
+
+def _is_numbered_phrase(value: str) -> bool:
+    """Words that are no part of programming, with a number before or after: `42_walrusMeadow`."""
+    found = _WORDS_AND_NUMBER.fullmatch(value)
+    if not found or max(len(found[1]), len(found[3])) < 2:
+        return False
+    words = pieces(found[2])
+    foreign = [word for word in words if len(word) > 3 and not (is_term(word) or word.lower() in GRAMMAR)]
+    return len(foreign) == len(words) and (len(words) > 1 or _is_plain_word(words[0]))
+
+
+def is_dotted_phrase(value: str) -> bool:
+    """`walrus.meadow.lantern`, as against a host, a file or a chain of attributes."""
+    words = value.split(".")
+    is_plain = all(
+        word.isalpha() and word.islower() and len(word) > 3 and not is_term(word) for word in words
+    )
+    return len(words) > 2 and is_plain and _is_passphrase(words)
 
 
 def _is_numbered_word(stem: str, number: str, marks: str) -> bool:
