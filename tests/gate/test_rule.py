@@ -68,8 +68,8 @@ def test_a_seeded_simulation_agrees_with_the_exact_figures(rates):
 @pytest.mark.parametrize("rates", PUBLISHED)
 def test_the_published_figures_are_the_shipped_rules(rates):
     exact = odds(prove_by_agent, *rates)
-    row = f"| {rates[0]:.0%} | {rates[1]:.0%} | {exact.proven:.1%} | {exact.runs:.2f} |"
-    assert row in (PROJECT / "docs" / "gate.md").read_text(encoding="utf-8")
+    row = f"| {rates[0]:.0%}, {rates[1]:.0%} | {exact.proven:.1%} | {exact.runs:.2f} |"
+    assert row in (PROJECT / "docs" / "figures.md").read_text(encoding="utf-8")
 
 
 def test_a_run_that_could_not_happen_is_no_failing_baseline():

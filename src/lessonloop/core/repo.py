@@ -1,6 +1,7 @@
 """The repository that a command works on, and its team's files at one point in time."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -46,6 +47,8 @@ class Repo:
     root: Path
     git_folder: Path
     """The `.git` folder that all worktrees of this clone share."""
+    _contents: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)
+    """By object name. The snapshots of sibling branches differ in a file or two, out of thousands."""
 
     @classmethod
     def find(cls, start: Path | None = None) -> "Repo":
@@ -67,8 +70,14 @@ class Repo:
         """The team's files in `commit`, or in the work tree."""
 
         def read(*paths: str) -> Files:
-            return self.git.files(commit, paths) if commit else read_files(self.root, paths)
+            return self._committed(commit, paths) if commit else read_files(self.root, paths)
 
         layout = Layout.read(read(POINTER))
         owned = [*layout.lesson_folders, layout.evals, layout.path("hooks"), layout.path("extractor")]
         return Snapshot(layout, read(POINTER, *owned, *INSTRUCTION_FILES, *GENERATED_FOLDERS))
+
+    def _committed(self, commit: str, paths: Iterable[str]) -> Files:
+        blobs = self.git.blobs(commit, paths)
+        if unread := {blob.sha: blob for blob in blobs.values() if blob.sha not in self._contents}:
+            self._contents.update(self.git.read(unread))
+        return {path: self._contents[blob.sha] for path, blob in blobs.items()}

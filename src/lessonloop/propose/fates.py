@@ -6,8 +6,8 @@ import msgspec
 
 from lessonloop.core.text import clip
 from lessonloop.github.request import LessonRequest
-from lessonloop.lessons.catalog import read_catalog
 from lessonloop.lessons.lesson import Lesson
+from lessonloop.propose.draft import catalog_of
 from lessonloop.propose.ledger import Theme, today
 from lessonloop.propose.team import Team
 
@@ -31,7 +31,7 @@ def _made_by_hand(team: Team, request: LessonRequest) -> Theme:
     """A request that the ledger has never seen counts all the same, so that nothing repeats it."""
     theme = Theme(request.id, request.id.replace("-", " "), "standard")
     if team.requests.fetch(request):
-        lessons = read_catalog(team.remote.repo.snapshot(request.head)).lessons
+        lessons = catalog_of(team.remote.repo.snapshot(request.head), request.id).lessons
         if lesson := lessons.get(request.id):
             _describe(team, theme, lesson)
             theme.sessions = lesson.meta.evidence.sessions if lesson.meta.evidence else 0

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import msgspec
 from msgspec import Raw
 
-BLOCK_BYTES = 1 << 17
+BLOCK_BYTES = 1 << 19
 MAX_LINE_BYTES = 24 << 20
 _ABSENT = Raw(b"null")
 
