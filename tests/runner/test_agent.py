@@ -91,7 +91,8 @@ def test_graders_find_no_trace_of_the_lessons_even_after_the_agent_commits(bench
     model_api.script(PROMPT, bash("pip install x"), bash("touch a && git add -A && git commit -qm Work"))
     gone = (
         "test $(git rev-list --count HEAD) = 2 && test \"$(ls -A | xargs)\" = '.git README.md a'"
-        " && ! grep -rqs 'whole cent[s]' /box /tmp /run && ! git log -p | grep -q 'whole cent[s]'"
+        " && ! grep -rqs --exclude-dir=.venv 'whole cent[s]' /box /tmp /run"  # our own may be below /tmp
+        " && ! git log -p | grep -q 'whole cent[s]'"
     )
     run = bench.run(standard() | guard("other") | agent(command(gone)))
     assert run.outcome == "pass", run.detail
