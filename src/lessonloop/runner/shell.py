@@ -5,6 +5,7 @@ opens a path in a workspace, where a link could lead it to a file outside.
 """
 
 import contextlib
+import re
 import secrets
 import shlex
 import threading
@@ -17,6 +18,7 @@ from lessonloop.runner.processes import Process
 
 MAX_OUTPUT_BYTES = 32 * 1024 * 1024
 CLOSING_SECONDS = 10
+_PYTHON_FRAMES = re.compile(r"Traceback \(most recent call last\):\n(?: .*\n)+")
 
 
 class TimedOut(CouldNotRun):
@@ -32,7 +34,7 @@ class Done:
     @property
     def ending(self) -> str:
         """How it ended, short enough for a message."""
-        said = one_line(self.output[-2000:])[-300:]
+        said = one_line(_PYTHON_FRAMES.sub("", self.output[-4000:]))[-300:]
         return f"exit {self.code}: {said}" if said else f"exit {self.code}"
 
 
