@@ -10,8 +10,8 @@ from hook_base import CACHE, RULES, Clone, attempt, read, replace, system
 
 Needs = list[list[bytes]]
 """One word of each inner list must be there."""
-Index = list[tuple[str, Needs, Needs]]
-"""Each rule's file name, with what it needs of the tool's name and of the text."""
+Index = dict[str, tuple[Needs, Needs]]
+"""By each rule's file name, what it needs of the tool's name and of the text."""
 
 FORMAT = 1
 MAX_TOOL_NAME = 200
@@ -27,7 +27,9 @@ def candidates(clone: Clone, kind: str, payload: bytes, start: bytes) -> list[st
     if len(text) > 16 * 1024:
         text = b" ".join(set(text.split()))
     index = _index(f"{clone.root}/{RULES}/{kind}", f"{kind}.index")
-    return [name for name, of_tool, of_text in index if _has(tools, of_tool) and _has(text, of_text)]
+    return [
+        name for name, (of_tool, of_text) in index.items() if _has(tools, of_tool) and _has(text, of_text)
+    ]
 
 
 def _has(text: bytes, needs: Needs) -> bool:
@@ -42,19 +44,25 @@ def _has(text: bytes, needs: Needs) -> bool:
 
 def _index(folder: str, cache_name: str) -> Index:
     stamps = _stamps(folder)
-    if not stamps:
-        return []
-    try:
-        cached_format, cached_stamps, cached = marshal.loads(read(f"{CACHE}/{cache_name}"))
-        if cached_format == FORMAT and cached_stamps == stamps:
-            return list(cached)
-    except (EOFError, ValueError, TypeError):
-        pass
+    known, needs = _cached(cache_name) if stamps else ({}, {})
+    if known == stamps:
+        return needs
     from hook_rules import needs_of
 
-    index = [(name, *needs_of(f"{folder}/{name}")) for name in sorted(stamps)]
-    attempt(lambda: replace(CACHE, cache_name, marshal.dumps((FORMAT, stamps, index))))
-    return index
+    needs = {
+        name: needs[name] if known.get(name) == stamps[name] else needs_of(f"{folder}/{name}")
+        for name in sorted(stamps)
+    }
+    attempt(lambda: replace(CACHE, cache_name, marshal.dumps((FORMAT, stamps, needs))))
+    return needs
+
+
+def _cached(cache_name: str) -> tuple[dict[str, int], Index]:
+    try:
+        cached_format, stamps, needs = marshal.loads(read(f"{CACHE}/{cache_name}"))
+    except (EOFError, ValueError, TypeError):
+        return {}, {}
+    return (stamps, needs) if cached_format == FORMAT else ({}, {})
 
 
 def _stamps(folder: str) -> dict[str, int]:
