@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lessonloop.github.inert import inert
-from lessonloop.propose.draft import Draft, change_id, fingerprint, note, removal
+from lessonloop.propose.draft import Draft, change_id, fingerprint_of_files, note, removal
 from lessonloop.propose.job import open_job
 from lessonloop.propose.unfinished import unfinished_drafts
 from tests.propose.shop import (
@@ -207,7 +207,7 @@ def tamper(shop, drafts, files=(), **fields):
     content = json.loads(drafts.read_text())
     draft = content["themes"][BUILD]["draft"]
     draft["files"].update(files)
-    draft.update(fields, written_over=fingerprint(shop.repo.snapshot(), draft["files"]))
+    draft.update(fields, written_over=fingerprint_of_files(shop.repo.snapshot(), draft["files"]))
     drafts.with_name("tampered.json").write_text(json.dumps(content))
     return drafts.with_name("tampered.json")
 
@@ -259,7 +259,7 @@ def retire(job, lesson_id, weight):
     files = removal(job.team.base, lesson_id)
     facts = {
         "files": files,
-        "written_over": fingerprint(job.team.base, files),
+        "written_over": fingerprint_of_files(job.team.base, files),
         "notes": note("Why", "Expired."),
     }
     job.offer(

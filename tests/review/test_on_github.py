@@ -4,7 +4,7 @@ import pytest
 
 from lessonloop.inbox.reviews import read_reviews
 from lessonloop.lessons.sync import sync_changes
-from lessonloop.propose.draft import Draft, fingerprint
+from lessonloop.propose.draft import Draft, fingerprint_of_files
 from lessonloop.propose.ledger import FORMAT, Ledger, Theme, write_ledger
 from tests.support.fakes import Fakes
 from tests.support.github_state import Run
@@ -204,7 +204,7 @@ def leave_failed_drafts(project, *programs):
     ledger = Ledger(FORMAT, run="first")
     for sessions, program in enumerate(programs, 2):
         name, files = f"no-{program}", guard(program, blocks="wrong")
-        over = fingerprint(project.repo.snapshot(), files)
+        over = fingerprint_of_files(project.repo.snapshot(), files)
         draft = Draft(id=name, action="add", lesson=name, weight=sessions, files=files, written_over=over)
         ledger.themes[name] = Theme(name, name, "guard", sessions=sessions)
         ledger.themes[name].fail("The guard blocked nothing.", draft)

@@ -58,10 +58,13 @@ def _choose(snapshot: Snapshot, source: str, titles: Sequence[str]) -> list[Cand
     if titles:
         return _titled(found, titles)
     whole = outermost([one.section for one in found if one.section])
-    found = [one for one in found if one.section in (None, *whole)]
-    for one in (one for one in found if one.section and _imports(one)):
-        warn(f"Leaving `{one.id}` where it is: it imports {_imports(one)}, which works only from there.")
-    return [one for one in found if not (one.section and _imports(one))]
+    chosen = []
+    for one in (one for one in found if one.section in (None, *whole)):
+        if imports := _imports(one):
+            warn(f"Leaving `{one.id}` where it is: it imports {imports}, which works only from there.")
+        else:
+            chosen.append(one)
+    return chosen
 
 
 def _titled(found: Sequence[Candidate], titles: Sequence[str]) -> list[Candidate]:
@@ -84,14 +87,16 @@ def _titled(found: Sequence[Candidate], titles: Sequence[str]) -> list[Candidate
 
 
 def _imports(candidate: Candidate) -> str:
-    return ", ".join(imported_files(candidate.content.decode(errors="replace").splitlines()))
+    """What a section imports."""
+    lines = candidate.content.decode(errors="replace").splitlines() if candidate.section else []
+    return ", ".join(imported_files(lines))
 
 
 def _lesson_files(snapshot: Snapshot, chosen: Sequence[Candidate]) -> Changes:
     catalog, files = read_catalog(snapshot), {}
     for one in chosen:
-        if one.section and _imports(one):
-            raise Refused(f"`{one.id}` imports {_imports(one)}.", "Move that line out of the section first.")
+        if imports := _imports(one):
+            raise Refused(f"`{one.id}` imports {imports}.", "Move that line out of the section first.")
         lesson = parse_lesson(one.id, one.destination, one.source, one.content, one.extras)
         path = snapshot.layout.lesson_path(one.destination, one.id)
         if (

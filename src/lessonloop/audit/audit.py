@@ -28,8 +28,7 @@ def audit(job: Job, only_due: bool, sandbox: bool) -> None:
     team, audits = job.team, job.team.ledger.audits
     for gone in audits.keys() - team.catalog.lessons.keys():
         del audits[gone]
-    lessons = sorted(team.catalog.lessons.values(), key=lambda lesson: _due_on(team, lesson))
-    lessons = [lesson for lesson in lessons if not only_due or _due_on(team, lesson) <= today()]
+    lessons = _in_turn(team, only_due)
     model = open_model(team.base.config.models, job.budget)
     flags, stops = _flags(team, model, lessons)
     done = []
@@ -53,6 +52,14 @@ def audit(job: Job, only_due: bool, sandbox: bool) -> None:
     # Running out of money is how a large suite's audit ends each time; the rest goes first next time.
     if faults := [stop for stop in stops if job.budget.setting not in str(stop)]:
         raise CouldNotRun(faults[0].cause, team.redactor.for_model(faults[0].remedy))
+
+
+def _in_turn(team: Team, only_due: bool) -> list[Lesson]:
+    lessons = team.catalog.lessons
+    due = {name: _due_on(team, lesson) for name, lesson in lessons.items()}
+    return [
+        lessons[name] for name in sorted(due, key=due.__getitem__) if not only_due or due[name] <= today()
+    ]
 
 
 def _due_on(team: Team, lesson: Lesson) -> date:

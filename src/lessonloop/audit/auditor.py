@@ -5,13 +5,13 @@ from functools import cached_property
 
 from lessonloop.audit.retrial import PASSES_TO_RETIRE, Retrial
 from lessonloop.core.errors import CouldNotRun
-from lessonloop.gate.differences import fingerprint as digest
+from lessonloop.core.hashing import fingerprint
 from lessonloop.gate.differences import substance
 from lessonloop.lessons.case import Case
 from lessonloop.lessons.lesson import Lesson
 from lessonloop.models.model import Model
 from lessonloop.propose.assignment import Assignment
-from lessonloop.propose.draft import Draft, change_id, fingerprint, note, removal
+from lessonloop.propose.draft import Draft, change_id, fingerprint_of_files, note, removal
 from lessonloop.propose.job import Job
 from lessonloop.propose.ledger import Audited, today
 from lessonloop.propose.team import Team
@@ -25,7 +25,7 @@ _WEIGHT = 1  # so that new lessons take the free places first
 def question_about(team: Team, lesson: Lesson) -> str:
     """Changes when an earlier audit of the lesson no longer says anything."""
     cases = [substance(case) for case in team.catalog.cases.get(lesson.id, [])]
-    return digest((lesson.advice, cases, team.base.config.models.agent))
+    return fingerprint((lesson.advice, cases, team.base.config.models.agent))
 
 
 def has_expired(lesson: Lesson) -> bool:
@@ -79,7 +79,7 @@ class Auditor:
             lesson=lesson.id,
             weight=_WEIGHT,
             files=files,
-            written_over=fingerprint(self.team.base, files),
+            written_over=fingerprint_of_files(self.team.base, files),
             notes=note("Why", why),
         )
         self.job.offer(draft)

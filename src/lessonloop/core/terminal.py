@@ -33,6 +33,13 @@ def progress(text: str) -> None:
     say(text, err=True, dim=True)
 
 
+def add_to_job_summary(markdown: str) -> None:
+    """Does nothing outside GitHub Actions."""
+    if page := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with open(page, "a", encoding="utf-8") as file:
+            file.write(markdown)
+
+
 def confirm(question: str, *, yes: bool) -> None:
     """Go on only with `--yes` or the person's consent."""
     if yes:

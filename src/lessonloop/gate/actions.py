@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import click
 
-from lessonloop.core.terminal import printable
+from lessonloop.core.terminal import add_to_job_summary, printable
 from lessonloop.core.text import clip
 from lessonloop.gate import render
 from lessonloop.gate.report import Finding, Report
@@ -63,9 +63,7 @@ def publish(report: Report, err: bool) -> None:
             ),
             err=err,
         )
-    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with open(summary, "a", encoding="utf-8") as file:
-            file.write(clip(render.as_markdown(report), _LONGEST_SUMMARY))
+    add_to_job_summary(clip(render.as_markdown(report), _LONGEST_SUMMARY))
 
 
 def _annotation(level: str, path: str, line: int, title: str, message: str) -> str:

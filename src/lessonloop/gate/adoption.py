@@ -9,10 +9,10 @@ from functools import cached_property
 from lessonloop.core import yamlfile
 from lessonloop.core.errors import BadFile
 from lessonloop.core.files import Files, as_text
+from lessonloop.core.hashing import fingerprint
 from lessonloop.core.repo import INSTRUCTION_FILES, Snapshot
 from lessonloop.core.text import one_line
 from lessonloop.gate.change import Change, is_within
-from lessonloop.gate.differences import fingerprint
 from lessonloop.lessons.lesson import Lesson, Standard, parse_lesson, split_front_matter
 from lessonloop.lessons.sync import generated_paths
 

@@ -1,6 +1,5 @@
 """Comparing cases and settings by what they mean, however they are laid out."""
 
-import hashlib
 from typing import Any
 
 import msgspec
@@ -11,10 +10,6 @@ from lessonloop.runner.case_files import runnable_files
 
 # More entries in these lists only make a case harder to pass.
 _DEMANDS = ("graders", "blocks", "allows", "quiet")
-
-
-def fingerprint(value: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:32]
 
 
 def substance(case: Case) -> dict[str, Any]:

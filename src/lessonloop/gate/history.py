@@ -11,9 +11,9 @@ from filelock import FileLock
 
 from lessonloop.core.errors import CouldNotRun, NewerFormat
 from lessonloop.core.files import write_atomically
+from lessonloop.core.hashing import fingerprint
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import private_folder
-from lessonloop.gate.differences import fingerprint
 from lessonloop.gate.rule import Verdict
 
 FORMAT = 1

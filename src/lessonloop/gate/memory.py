@@ -8,11 +8,12 @@ from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.hashing import fingerprint
 from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.core.terminal import count
 from lessonloop.gate.actions import in_workflow
 from lessonloop.gate.artifacts import fetch_history
-from lessonloop.gate.differences import fingerprint, substance
+from lessonloop.gate.differences import substance
 from lessonloop.gate.history import FORMAT, Attempt, History, Past, spent
 from lessonloop.gate.report import Trial
 from lessonloop.gate.rule import Rule, still_passes

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from lessonloop.core.hashing import fingerprint
 from lessonloop.gate import rule
 from lessonloop.gate.adoption import adopted
 from lessonloop.gate.change import Change
 from lessonloop.gate.checks import check_change
-from lessonloop.gate.differences import fingerprint
 from lessonloop.gate.edits import advice_text
 from lessonloop.gate.judging import no_case, refused_unrun
 from lessonloop.gate.leaks import find_leaks

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from lessonloop.gate.differences import difference, fingerprint, is_as_strict, substance
+from lessonloop.core.hashing import fingerprint
+from lessonloop.gate.differences import difference, is_as_strict, substance
 from lessonloop.gate.edits import adds_advice
 from lessonloop.gate.report import Finding
 from lessonloop.lessons.case import Case

@@ -11,7 +11,7 @@ from lessonloop.core.repo import Snapshot
 from lessonloop.lessons.case import CaseSpec, Context
 from lessonloop.lessons.lesson import Destination, Evidence, Lesson, Meta, Provenance, render_lesson
 from lessonloop.lessons.schemas import case_header
-from lessonloop.propose.draft import Action, Draft, Note, fingerprint, removal
+from lessonloop.propose.draft import Action, Draft, Note, fingerprint_of_files, removal
 from lessonloop.records.proposal import Proposal
 
 _SCAFFOLD = "scaffold.sh"
@@ -64,7 +64,7 @@ class Assignment:
             weight=self.weight,
             evidence=self.evidence,
             files=files,
-            written_over=fingerprint(base, files),
+            written_over=fingerprint_of_files(base, files),
             notes=self.notes,
         )
 

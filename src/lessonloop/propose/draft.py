@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from lessonloop.core.files import Changes
+from lessonloop.core.hashing import fingerprint
 from lessonloop.core.repo import Snapshot
 from lessonloop.core.schema import Natural, Record
 from lessonloop.core.text import clip
@@ -46,7 +47,7 @@ class Draft(Record, kw_only=True):
     files: dict[str, str | None]
     """Lessons and cases only; `None` deletes. Generated files are made when it is published."""
     written_over: str
-    """The `fingerprint` of those paths before the change."""
+    """The `fingerprint_of_files` of those paths before the change."""
     notes: Annotated[tuple[Note, ...], msgspec.Meta(max_length=20)] = ()
 
     @property
@@ -59,15 +60,14 @@ class Draft(Record, kw_only=True):
 
     def fits(self, base: Snapshot) -> bool:
         """False once someone has changed a file that this would overwrite."""
-        return fingerprint(base, self.files) == self.written_over
+        return fingerprint_of_files(base, self.files) == self.written_over
 
     def with_notes(self, notes: Iterable[Note]) -> "Draft":
         return msgspec.structs.replace(self, notes=(*self.notes, *notes))
 
 
-def fingerprint(base: Snapshot, paths: Iterable[str]) -> str:
-    contents = [(path, base.files.get(path)) for path in sorted(paths)]
-    return hashlib.sha256(msgspec.json.encode(contents)).hexdigest()[:16]
+def fingerprint_of_files(base: Snapshot, paths: Iterable[str]) -> str:
+    return fingerprint({path: base.files.get(path) for path in paths})
 
 
 def change_id(lesson_id: str, change: str) -> str:

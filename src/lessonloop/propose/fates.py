@@ -1,9 +1,6 @@
 """Brings the ledger up to date with what people and the gate have done since the last run."""
 
-import hashlib
-
-import msgspec
-
+from lessonloop.core.hashing import fingerprint
 from lessonloop.core.text import clip
 from lessonloop.github.request import LessonRequest
 from lessonloop.lessons.lesson import Lesson
@@ -60,7 +57,7 @@ def _follow_default_branch(team: Team, theme: Theme) -> None:
     if lesson := team.catalog.lessons.get(theme.id):
         _merge(theme, lesson.id)
         _describe(team, theme, lesson)
-        form = hashlib.sha256(msgspec.json.encode(lesson.advice)).hexdigest()[:12]
+        form = fingerprint(lesson.advice)
         if form != theme.form:
             theme.form, theme.reworded = form, today() if theme.form else None
     elif theme.state == "merged" and theme.lesson == theme.id and theme.id not in team.catalog.broken:

@@ -1,10 +1,9 @@
 """The week's funnel, for the terminal and for the job's summary page."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 
-from lessonloop.core.terminal import count, say
+from lessonloop.core.terminal import add_to_job_summary, count, say
 from lessonloop.core.text import clip, one_line
 from lessonloop.github.inert import inert
 from lessonloop.propose.ledger import Ledger, State, Week
@@ -29,9 +28,7 @@ def show_requests(team: Team) -> None:
 
 def show_page(heading: str, text: str) -> None:
     say(text)
-    if page := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with open(page, "a", encoding="utf-8") as file:
-            file.write(f"## {heading}\n\n{inert(text)}\n")
+    add_to_job_summary(f"## {heading}\n\n{inert(text)}\n")
 
 
 def _lines(team: Team) -> Iterator[str]:

@@ -55,9 +55,9 @@ def follow(trails: list[Trail], call: Call, number: int, worked: bool) -> Iterat
 
 def unfinished(trails: list[Trail]) -> Iterator[Moment]:
     """The substitutes of trails that are still open where the file ends."""
-    for trail in [trail for trail in trails if trail.substitute]:
-        trails.remove(trail)
+    for trail in list(trails):
         if trail.substitute:
+            trails.remove(trail)
             yield trail.substitute
 
 
