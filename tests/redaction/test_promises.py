@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lessonloop.redaction.placeholders import PLACEHOLDER
-from lessonloop.redaction.spans import Span
-from lessonloop.redaction.views import views
+from lessonloop.redaction.text import Span, views
 from tests.support.fakes import Fakes
 
 FRAGMENTS = [

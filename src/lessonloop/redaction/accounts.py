@@ -1,16 +1,17 @@
-"""Account names: in home folders, prompts, commands and mentions."""
+"""Detectors for people's account names and e-mail addresses."""
 
 import re
 from collections.abc import Iterator
 
-from lessonloop.redaction.patterns import any_case, either
-from lessonloop.redaction.spans import Span, after, before, captured
-from lessonloop.redaction.words import TOOLS, is_english, is_proper, is_technical_phrase, listed, pieces
+from lessonloop.redaction.text import Span, after, any_case, before, captured, either
+from lessonloop.redaction.words import TOOLS, is_english, is_proper, is_technical_phrase, pieces, word_list
 
-FILE_NAME = re.compile(
+# Account names: in home folders, prompts, commands and mentions.
+
+_FILE_NAME = re.compile(
     r"\.(?:png|jpe?g|gif|svg|webp|service|socket|timer|[jt]s|json|ya?ml|txt|patch|tgz|toml|lock|cfg|conf)$"
 )
-_MACHINE_ACCOUNTS = listed("accounts")
+_MACHINE_ACCOUNTS = word_list("accounts")
 _INITIAL_AND_NAME = re.compile(r"[a-z][._-][a-z]{2,}$")
 
 _LOGIN = r"([^\W\d][\w.-]{0,38}[^\W_])"
@@ -75,7 +76,7 @@ def logins(text: str) -> Iterator[Span]:
         for found in pattern.finditer(text):
             span = captured(found, "user")
             name = text[span.start : span.end]
-            if name.islower() and not FILE_NAME.search(name) and _is_personal(name):
+            if name.islower() and not _FILE_NAME.search(name) and _is_personal(name):
                 yield span
 
 
@@ -87,7 +88,7 @@ def mentions(text: str) -> Iterator[Span]:
 
 
 def owners(text: str) -> Iterator[Span]:
-    """Of a fork or a branch. Most owners are projects, so this takes only what is spelt like a person."""
+    """Owners of forks and branches. Most are projects, so this takes only what is spelt like a person."""
     for found in _OWNER.finditer(text):
         is_named = _INITIAL_AND_NAME.match(found[1]) or any(map(is_proper, pieces(found[1])))
         if is_named and _is_personal(found[1]) and found[2].lower() not in TOOLS:
@@ -102,3 +103,38 @@ def _is_personal(name: str) -> bool:
     return bool(_INITIAL_AND_NAME.match(name)) or any(
         is_proper(word) or not is_english(word) for word in words
     )
+
+
+# E-mail addresses that are somebody's.
+
+TEXTBOOK_ADDRESS = any_case(
+    r"(?:alice|bob|carol|j\.?doe|(?:jane|john)(?:[._]?doe)?)@example\.(?:com|org|net)"
+)
+# Sought from the `@` outwards, which is many times quicker than trying every word as a mailbox.
+_AT_DOMAIN = re.compile(r"@((?:[^\W_][\w-]{0,62}+\.){1,8}[^\W\d_]{2,24})(?![\w(-])")
+_MAILBOX = re.compile(r"(?<![\w.+%-])[.+%-]*+(\w(?:[\w.+%-]|'(?=\w)(?<=[\W_][oOdD]')|(?<=^[oOdD])'){0,63}+)$")
+_SPELT_OUT = re.compile(
+    r"(?<![\w.+-])[\w.+-]{1,64}+ ?[\[(]at[\])] ?[\w-]{1,63}+(?:(?:\.| ?[\[(]dot[\])] ?)[a-z]{2,24}){1,3}"
+)
+_NOBODYS_MAILBOX = any_case(r"git|hg|(?:no|do-?not)[-_]?reply")
+_RESERVED_DOMAIN = any_case(r"(?:.*\.)?(?:example(?:\.\w+)?|test|invalid|local(?:host)?|internal)")
+_CIPHER_DOMAINS = ("openssh.com", "libssh.org")
+_INSIDE_URL = re.compile(r"://[^\s/]*$")
+
+
+def emails(text: str) -> Iterator[Span]:
+    for domain in _AT_DOMAIN.finditer(text):
+        lead = before(text, domain.start(), 200)
+        mailbox = _MAILBOX.search(lead[-64:])
+        if mailbox and _is_somebodys(mailbox[1], domain[1]) and not _INSIDE_URL.search(lead):
+            yield Span(domain.start() - len(mailbox[1]), domain.end(), "email")
+    if "at]" in text or "at)" in text:
+        yield from (Span(*found.span(), "email") for found in _SPELT_OUT.finditer(text))
+
+
+def _is_somebodys(mailbox: str, domain: str) -> bool:
+    if _FILE_NAME.search(domain) or domain in _CIPHER_DOMAINS:
+        return False
+    if _RESERVED_DOMAIN.fullmatch(domain):
+        return not is_generic_account(mailbox) or is_proper(mailbox) or bool(re.search(r"\d\w", mailbox))
+    return not _NOBODYS_MAILBOX.fullmatch(mailbox)

@@ -1,4 +1,8 @@
-"""What the laptop and the repository already know: who is private, and which words are tools."""
+"""Values that are known in advance, and detectors that find them wherever they stand.
+
+The laptop and the repository say who is private and which words are tools. A value that any detector
+found once is known from then on.
+"""
 
 import contextlib
 import getpass
@@ -11,9 +15,8 @@ from lessonloop.core import state
 from lessonloop.core.files import as_text
 from lessonloop.core.repo import Repo
 from lessonloop.redaction.accounts import is_generic_account
-from lessonloop.redaction.patterns import either
-from lessonloop.redaction.repeats import with_parts
-from lessonloop.redaction.spans import Kind
+from lessonloop.redaction.text import Kind, Span, StringFinder, either, starts_sentence
+from lessonloop.redaction.words import folded, is_english, is_ordinary, is_technical, is_technical_phrase
 
 PRIVATE_NAMES_VARIABLE = "LESSONLOOP_PRIVATE_NAMES"
 _COMMITS_READ = 5000
@@ -39,7 +42,7 @@ def private_names_file() -> Path:
 
 
 def listed_names(configured: tuple[str, ...]) -> Iterator[tuple[str, Kind]]:
-    """From the settings, and from the two lists that stay out of the repository."""
+    """The private names from the settings, and from the two lists that stay out of the repository."""
     lines = os.environ.get(PRIVATE_NAMES_VARIABLE, "").splitlines()
     with contextlib.suppress(FileNotFoundError):
         lines += as_text(str(private_names_file()), private_names_file().read_bytes()).splitlines()
@@ -55,7 +58,7 @@ def known_people(repo: Repo | None) -> Iterator[tuple[str, Kind]]:
         accounts.add(getpass.getuser())
     for name, email in sorted(_authors(repo)) if repo else ():
         if "[bot]" not in name:
-            yield from () if is_generic_account(name) else with_parts(name, "person")
+            yield from () if is_generic_account(name) else _with_parts(name, "person")
             accounts.add(email.partition("@")[0].rpartition("+")[2])
     yield from ((name, "user") for name in sorted(accounts) if len(name) > 2 and not is_generic_account(name))
 
@@ -81,3 +84,97 @@ def own_tools(repo: Repo) -> set[str]:
 def commands_in(texts: Iterable[str]) -> set[str]:
     """What a text runs or installs is a tool, however much it sounds like a person."""
     return {name for text in texts for name in _COMMAND.findall(text)}
+
+
+# Finding known values
+
+_LONGEST = 400
+Values = Iterable[tuple[str, Kind]]
+
+
+class KnownNames:
+    """A detector for given names in any spelling: `Acme Corp` is also `acme-corp` and `ACME_CORP`."""
+
+    def __init__(self, names: Values) -> None:
+        self._kinds: dict[str, Kind] = {}
+        for name, kind in names:
+            words = folded(name).split()
+            for spelling in (folded(name).strip(), " ".join(words), "".join(words)):
+                self._kinds.setdefault(spelling, kind)
+        self._finder = StringFinder(self._kinds)
+
+    def __call__(self, text: str) -> Iterator[Span]:
+        for spelling, start in self._finder.occurrences(folded(text)) if self._kinds else ():
+            span = Span(start, start + len(spelling), self._kinds[spelling])
+            if _is_whole(text, span) and (span.kind == "name" or _reads_as_name(text, span)):
+                yield span
+
+
+def _is_whole(text: str, span: Span) -> bool:
+    """A long listed name also counts inside a made-up word, such as a host's name."""
+    if _is_edge(text, span.start) and _is_edge(text, span.end):
+        return True
+    if span.kind != "name" or span.end - span.start < 4 or not text[span.start : span.end].isalnum():
+        return False
+    head, tail = folded(text[max(0, span.start - 20) : span.start]), folded(text[span.end : span.end + 20])
+    head, tail = head.rpartition(" ")[2], tail.partition(" ")[0]
+    return is_technical_phrase(f"{head} {tail}") and not is_ordinary(
+        head + text[span.start : span.end] + tail
+    )
+
+
+def _is_edge(text: str, position: int) -> bool:
+    left, right = text[max(0, position - 1) : position], text[position : position + 1]
+    if not (_has_case(left) and _has_case(right)):
+        return not (left.isdigit() and right.isdigit())
+    return right.isupper() and (left.islower() or text[position + 1 : position + 2].islower())
+
+
+def _has_case(letter: str) -> bool:
+    return letter.isupper() or letter.islower()
+
+
+def _reads_as_name(text: str, span: Span) -> bool:
+    """A name that is also a word, like Rose, counts only where it is written as a name."""
+    word = text[span.start : span.end]
+    stands_alone = not any(
+        map(str.isalnum, text[span.start - 1 : span.start] + text[span.end : span.end + 1])
+    )
+    if not is_english(word):
+        return stands_alone or len(word) > 4  # A short one also occurs by chance, as in a commit's hash.
+    return word.istitle() and stands_alone and not starts_sentence(text, span.start)
+
+
+def _with_parts(name: str, kind: Kind) -> Iterator[tuple[str, Kind]]:
+    """The name, and each word that can stand for it, unless that would hide technical text."""
+    words = name.replace(",", " ").split()
+    if len(words) > 1 or not is_technical_phrase(folded(name)):
+        yield name, kind
+    for word in words if len(words) > 1 else ():
+        if len(word) > 2 and not is_technical(folded(word)) and (kind == "person" or not is_english(word)):
+            yield word, kind
+
+
+class RepeatedValues:
+    """A detector for values that were found elsewhere, so that what is hidden once is hidden everywhere."""
+
+    def __init__(self, found: Values) -> None:
+        self._exact: dict[str, Kind] = {}
+        names: list[tuple[str, Kind]] = []
+        for value, kind in found:
+            if kind in ("person", "org", "user"):
+                names += _with_parts(value[:_LONGEST], kind)
+            elif (
+                kind != "name"
+                and 6 <= len(value) <= _LONGEST
+                and not (value.isalpha() and is_technical(value))
+            ):
+                self._exact[value] = kind
+        self._finder = StringFinder(self._exact)
+        self._names = KnownNames(name for name in names if len(name[0]) > 2)
+
+    def __call__(self, text: str) -> Iterator[Span]:
+        yield from self._names(text)
+        for value, start in self._finder.occurrences(text) if self._exact else ():
+            if len(value) >= 12 or (_is_edge(text, start) and _is_edge(text, start + len(value))):
+                yield Span(start, start + len(value), self._exact[value])

@@ -1,11 +1,10 @@
-"""What stands in for a hidden value: its kind and a number, as in `<PERSON_2>`."""
+"""Placeholders, which replace hidden values: a kind and a number, as in `<PERSON_2>`."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from lessonloop.redaction.spans import KINDS, Kind, Span
-from lessonloop.redaction.views import views
+from lessonloop.redaction.text import KINDS, Kind, Span, views
 from lessonloop.redaction.words import folded
 
 PLACEHOLDER = re.compile(rf"<({'|'.join(KINDS).upper()})_(\d{{1,9}})>")

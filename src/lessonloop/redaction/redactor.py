@@ -1,4 +1,4 @@
-"""The one redactor: a fast pass for what goes to a model, and a full pass for what the team sees."""
+"""The redactor: a fast pass for what goes to a model, and a full pass for what the team sees."""
 
 import os
 from bisect import bisect_left
@@ -8,46 +8,47 @@ from functools import cached_property
 
 from lessonloop.core.config import Redaction
 from lessonloop.core.repo import Repo
-from lessonloop.redaction import accounts, emails, known
-from lessonloop.redaction.loading import without_collecting
+from lessonloop.redaction import accounts, known, secrets
 from lessonloop.redaction.placeholders import Placeholders, outside_placeholders
-from lessonloop.redaction.repeats import Repeats, Spellings
-from lessonloop.redaction.secrets import hexadecimal, nearby, shapes, slots, stores, vendors
-from lessonloop.redaction.spans import Detector, Kind, Span, merged
-from lessonloop.redaction.views import View, views
+from lessonloop.redaction.text import Detector, Kind, Span, View, merged, views
+from lessonloop.redaction.words import gc_paused
 
 RULES: tuple[Detector, ...] = (
-    vendors.vendor_tokens,
-    shapes.private_keys,
-    shapes.self_evident,
-    shapes.random_tokens,
-    slots.filled_slots,
-    stores.cookies,
-    stores.password_columns,
-    stores.kubernetes_secrets,
-    nearby.passwords_near_cues,
-    nearby.passwords_pointed_to,
-    nearby.passwords_told,
-    nearby.passphrases,
-    hexadecimal.labelled_hex,
-    emails.emails,
+    secrets.vendor_tokens,
+    secrets.private_keys,
+    secrets.self_evident_secrets,
+    secrets.random_tokens,
+    secrets.filled_slots,
+    secrets.cookies,
+    secrets.password_columns,
+    secrets.kubernetes_secrets,
+    secrets.passwords_near_cues,
+    secrets.passwords_pointed_to,
+    secrets.passwords_in_any_language,
+    secrets.passphrases,
+    secrets.labelled_hex,
+    accounts.emails,
     accounts.home_folders,
 )
 # Hiding a value changes the context of its neighbours, so a text is read again until nothing more is found.
-_MOST_READINGS = 6
+_MOST_ROUNDS = 6
 
 
 @dataclass(frozen=True)
 class Leak:
+    """Something private in a file: its kind and its line, never its value."""
+
     kind: Kind
     line: int
 
 
 class Redactor:
+    """Replaces secrets and people in a text with placeholders."""
+
     def __init__(self, repo: Repo | None, settings: Redaction) -> None:
         self._repo = repo
         self._keep = {word.casefold() for word in settings.keep}
-        self._listed = Spellings(known.listed_names(settings.private_names))
+        self._listed = known.KnownNames(known.listed_names(settings.private_names))
 
     @classmethod
     def for_repo(cls, repo: Repo | None, settings: Redaction) -> "Redactor":
@@ -65,21 +66,23 @@ class Redactor:
         # Read when numpy is imported. Its threads wait by spinning, which doubles the time on a busy machine.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         # Imported late: Presidio takes a second to import, which the fast pass need not wait for.
-        with without_collecting():
-            from lessonloop.redaction.analyzer import full_analyzer
+        with gc_paused():
+            from lessonloop.redaction.full_pass import full_pass
 
-        return self._redact(texts, [full_analyzer(self._fast_pass, self._tools | known.commands_in(texts))])
+        return self._redact(texts, [full_pass(self._fast_pass, self._tools | known.commands_in(texts))])
 
     def leaks(self, text: str) -> list[Leak]:
         """What `for_model` would hide, but for the addresses that fixtures use. No value is quoted."""
         line_ends = [position for position, character in enumerate(text) if character == "\n"]
         (found,) = self._find([text], self._fast_pass)
-        spans = (span for span in found if not emails.TEXTBOOK_ADDRESS.fullmatch(text, span.start, span.end))
+        spans = (
+            span for span in found if not accounts.TEXTBOOK_ADDRESS.fullmatch(text, span.start, span.end)
+        )
         return list(dict.fromkeys(Leak(span.kind, bisect_left(line_ends, span.start) + 1) for span in spans))
 
     @cached_property
     def _fast_pass(self) -> Sequence[Detector]:
-        return [*RULES, Spellings(known.known_people(self._repo))]
+        return [*RULES, known.KnownNames(known.known_people(self._repo))]
 
     @cached_property
     def _tools(self) -> set[str]:
@@ -87,7 +90,7 @@ class Redactor:
 
     def _redact(self, texts: Sequence[str], detectors: Sequence[Detector]) -> list[str]:
         placeholders = Placeholders(texts)
-        for _ in range(_MOST_READINGS):
+        for _ in range(_MOST_ROUNDS):
             found = self._find(texts, detectors)
             if not any(found):
                 break
@@ -95,17 +98,17 @@ class Redactor:
         return list(texts)
 
     def _find(self, texts: Sequence[str], detectors: Sequence[Detector]) -> list[list[Span]]:
-        readings = [views(text) for text in texts]
+        all_views = [views(text) for text in texts]
         found = [
-            [(view, span) for view in reading for span in self._detect(view, detectors)]
-            for reading in readings
+            [(view, span) for view in text_views for span in self._detect(view, detectors)]
+            for text_views in all_views
         ]
-        repeats = Repeats(
+        repeats = known.RepeatedValues(
             {(view.text[start:end], kind): None for each in found for view, (start, end, kind) in each}
         )
-        for text, reading, findings in zip(texts, readings, found, strict=True):
+        for text, text_views, findings in zip(texts, all_views, found, strict=True):
             # A known value is also sought in the text as it is, in case that a `\n` began a name.
-            for view in reading if reading[0].text is text else [*reading, View.of(text)]:
+            for view in text_views if text_views[0].text is text else [*text_views, View.of(text)]:
                 findings += [(view, span) for span in self._detect(view, [repeats, self._listed])]
         return [merged(view.in_original(span) for view, span in findings) for findings in found]
 

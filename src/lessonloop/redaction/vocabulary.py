@@ -1,4 +1,7 @@
-"""A second line of defence, with no detector: the words that are new to the language and the repository."""
+"""Finds the words of a text that are neither English, technical nor in the repository.
+
+The author is shown them before sharing, in case that one is a name or a secret that no detector found.
+"""
 
 import os
 import re
@@ -6,7 +9,7 @@ from collections.abc import Collection
 
 from lessonloop.core.repo import Repo
 from lessonloop.redaction.placeholders import PLACEHOLDER
-from lessonloop.redaction.spans import starts_sentence
+from lessonloop.redaction.text import starts_sentence
 from lessonloop.redaction.words import (
     is_english,
     is_ordinary,
@@ -22,6 +25,8 @@ _LONGEST_PLAIN_NUMBER = 5
 
 
 class Vocabulary:
+    """The words that a team can be taken to know: the language, and its last commit."""
+
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
 
@@ -30,7 +35,7 @@ class Vocabulary:
         return cls(repo)
 
     def unfamiliar(self, text: str) -> list[str]:
-        """Each such word once, as it is written in `text`."""
+        """Each word outside the vocabulary, once and as it is written in `text`."""
         text = _SKIPPED.sub("~ ", text)
         doubtful = dict.fromkeys(found[0] for found in _WORD.finditer(text) if not _is_plain(found))
         committed = self._committed(doubtful) if doubtful else set()

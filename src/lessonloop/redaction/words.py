@@ -1,12 +1,13 @@
-"""What kind of word a word is. Every function ignores case."""
+"""Tells technical terms, English words and proper names apart. Every function ignores case."""
 
+import gc
 import re
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
-
-from lessonloop.redaction.loading import without_collecting
 
 _LONGEST_WORD = 30
 _PIECE = re.compile(r"[A-Z]{2,}s?(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
@@ -14,11 +15,11 @@ _PREFIXES = ("ci", "db", "my", "no", "py", "re", "un")
 _ENDINGS = [("s", ""), ("es", ""), ("ies", "y"), ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e")]
 
 
-def listed(name: str) -> frozenset[str]:
+def word_list(name: str) -> frozenset[str]:
     return frozenset((Path(__file__).parent / "lists" / f"{name}.txt").read_text(encoding="utf-8").split())
 
 
-GRAMMAR, TERMS, TOOLS = listed("grammar"), listed("terms"), listed("tools")
+GRAMMAR, TERMS, TOOLS = word_list("grammar"), word_list("terms"), word_list("tools")
 
 
 def pieces(text: str) -> list[str]:
@@ -78,11 +79,13 @@ def _dictionary() -> Any:
 
     # By its full path, or a dictionary in the working folder would be read instead.
     folder = Path(spylls.hunspell.__file__).parent / "data" / "en"
-    with without_collecting():
+    with gc_paused():
         return spylls.hunspell.Dictionary.from_files(str(folder / "en_US"))
 
 
 class _Folding(dict[int, str]):
+    """The translation table of `folded`, filled as characters are met."""
+
     def __missing__(self, code: int) -> str:
         letter = unicodedata.normalize("NFKD", chr(code))[0].lower()[0]
         self[code] = letter if letter.isalnum() else " "
@@ -95,3 +98,15 @@ _FOLDING = _Folding()
 def folded(text: str) -> str:
     """Lower case without accents, and a space for every mark. Each character keeps its position."""
     return text.translate(_FOLDING)
+
+
+@contextmanager
+def gc_paused() -> Iterator[None]:
+    """Pauses the garbage collector, which would take nearly half of the time of a large import."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

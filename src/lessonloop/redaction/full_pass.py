@@ -1,13 +1,72 @@
-"""Cards, bank accounts, telephones and addresses, told apart from versions, timestamps and ids."""
+"""The full pass, for what the team sees: Presidio's engine, with our detectors as its recognizers.
+
+Importing this loads Presidio, numpy and the tokenizer, so the fast pass must not.
+"""
 
 import ipaddress
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Set
+from typing import Any, cast
 
 import phonenumbers
+from presidio_analyzer import AnalyzerEngine, EntityRecognizer, RecognizerRegistry, RecognizerResult
+from presidio_analyzer.nlp_engine import NoOpNlpEngine
 from presidio_analyzer.predefined_recognizers import CreditCardRecognizer, IbanRecognizer
 
-from lessonloop.redaction.spans import Span, after, before
+from lessonloop.redaction import accounts
+from lessonloop.redaction.name_model import load_name_model
+from lessonloop.redaction.names import ProseNames, listed_people, named_fields, uncased_names
+from lessonloop.redaction.text import KINDS, Detector, Kind, Span, after, before
+
+
+class Recognizer(EntityRecognizer):
+    """One of our detectors, in the form that Presidio's engine takes."""
+
+    def __init__(self, detect: Detector) -> None:
+        super().__init__(supported_entities=list(KINDS))
+        self._detect = detect
+
+    def load(self) -> None:
+        """A detector loads what it needs by itself."""
+
+    def analyze(self, text: str, entities: list[str], nlp_artifacts: Any = None) -> list[RecognizerResult]:
+        return [RecognizerResult(kind, start, end, score=1) for start, end, kind in self._detect(text)]
+
+
+def full_pass(fast_pass: Sequence[Detector], tools: Set[str]) -> Detector:
+    """One detector that runs them all.
+
+    Stock Presidio is never built: it would download a spaCy model and a list of domain suffixes.
+    """
+    detectors: list[Detector] = [
+        *fast_pass,
+        accounts.logins,
+        accounts.mentions,
+        accounts.owners,
+        cards,
+        ibans,
+        phones,
+        public_addresses,
+        named_fields,
+        listed_people,
+        uncased_names,
+        ProseNames(load_name_model(), tools),
+    ]
+    engine = AnalyzerEngine(
+        registry=RecognizerRegistry([Recognizer(detect) for detect in detectors]),
+        nlp_engine=NoOpNlpEngine([{"lang_code": "en", "model_name": "none"}]),
+    )
+
+    def analyze(text: str) -> Iterator[Span]:
+        for result in engine.analyze(text, language="en"):
+            span = Span(result.start, result.end, cast(Kind, result.entity_type))
+            if span.kind != "user" or text[span.start : span.end].lower() not in tools:
+                yield span
+
+    return analyze
+
+
+# Cards, bank accounts, telephones and IP addresses, told apart from versions, timestamps and ids.
 
 _CARD = re.compile(r"(?<![\w.-])[2-6]\d{3}(?:([ -]?)\d{4}\1\d{4}\1\d{4}|([ -]?)\d{6}\2\d{4,5})(?!\w|[.-]\d)")
 _TEST_CARD = re.compile(r"(?:42)+|41+|40{9}\d+|5{12}4444")

@@ -1,4 +1,8 @@
-"""Judges a value by its looks. The surer its place is, the less it has to look like a secret."""
+"""Judges whether a value looks like a secret.
+
+The more clearly its place calls for a secret, the less it has to look like one. From the most lenient test
+to the strictest: `fills_a_slot`, `could_be_password`, `looks_like_password`.
+"""
 
 import re
 from functools import lru_cache

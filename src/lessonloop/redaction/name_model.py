@@ -1,4 +1,4 @@
-"""DistilBERT in numpy: how much each word of a sentence reads like a person, a company or a place."""
+"""The name model, DistilBERT run in numpy: it scores each word as a person, a company or a place."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -13,7 +13,7 @@ from tokenizers import Tokenizer
 
 from lessonloop.core.terminal import progress
 from lessonloop.redaction.download import fetch_name_model, verify_name_model
-from lessonloop.redaction.needles import encodable
+from lessonloop.redaction.text import encodable
 
 Matrix = NDArray[np.float32]
 MOST_WORDS = 60
@@ -23,8 +23,8 @@ _LAYERS, _HEADS = 6, 12
 _START, _END, _UNKNOWN = 101, 102, 100
 
 
-class Reading(NamedTuple):
-    """Probabilities."""
+class NameScores(NamedTuple):
+    """How likely one word is to be each kind of name."""
 
     person: float
     org: float
@@ -33,33 +33,35 @@ class Reading(NamedTuple):
 
 
 class NameModel:
+    """The tokenizer and the forward pass, over the downloaded weights."""
+
     def __init__(self, folder: Path) -> None:
         self._weights = load_file(folder / "model.safetensors")
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
 
-    def read(self, sentences: Sequence[Sequence[str]]) -> list[list[Reading]]:
-        """A reading for each word. Sentences are computed side by side, but none sees another."""
-        readings: list[list[Reading]] = []
+    def score(self, sentences: Sequence[Sequence[str]]) -> list[list[NameScores]]:
+        """The scores of each word. Sentences are computed side by side, but none sees another."""
+        scores: list[list[NameScores]] = []
         for start in range(0, len(sentences), _BATCH):
             if start and not start % _PROGRESS_STEP:
                 progress(f"Looking for names: {start:,} of {len(sentences):,} sentences read")
             batch = sentences[start : start + _BATCH]
-            readings += self._read_batch([[[_START], *map(self._tokens, words), [_END]] for words in batch])
-        return readings
+            scores += self._score_batch([[[_START], *map(self._tokens, words), [_END]] for words in batch])
+        return scores
 
     def _tokens(self, word: str) -> list[int]:
         ids: list[int] = self._tokenizer.encode(encodable(word[:40]), add_special_tokens=False).ids
         return ids[:_TOKENS_PER_WORD] or [_UNKNOWN]
 
-    def _read_batch(self, batch: list[list[list[int]]]) -> list[list[Reading]]:
+    def _score_batch(self, batch: list[list[list[int]]]) -> list[list[NameScores]]:
         sentences = [[token for word in words for token in word] for words in batch]
-        readings = []
+        scores = []
         for words, labels in zip(batch, self._labels(sentences), strict=True):
             # The labels are "none", then two for each kind. A word goes by its first token.
             kinds = labels[:, 1::2] + labels[:, 2::2]
             starts = list(accumulate(map(len, words)))[:-2]
-            readings.append([Reading(*row) for row in kinds[starts].tolist()])
-        return readings
+            scores.append([NameScores(*row) for row in kinds[starts].tolist()])
+        return scores
 
     def _labels(self, sentences: list[list[int]]) -> list[Matrix]:
         cuts = list(accumulate(map(len, sentences)))[:-1]

@@ -1,1 +1,0 @@
-"""Finds people and companies that nobody listed."""

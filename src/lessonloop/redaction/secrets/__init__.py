@@ -1,1 +1,0 @@
-"""Finds secrets: by their vendor, by their shape, and by the place where they stand."""
