@@ -1,4 +1,4 @@
-"""Prints a Markdown table for each area, measured under a scratch home."""
+"""Prints a Markdown table for each area, measured under a scratch home. A missed target exits with 1."""
 
 import importlib
 import pkgutil
@@ -7,29 +7,27 @@ import tempfile
 from pathlib import Path
 
 import benchmarks
+from benchmarks._measure import show_table
 from tests.support.environment import replaced_environment
 
-AREAS = [module.name for module in pkgutil.iter_modules(benchmarks.__path__) if module.name[0] != "_"]
+AREAS = [
+    one.name for one in pkgutil.iter_modules(benchmarks.__path__) if one.name[0] != "_" and not one.ispkg
+]
 
 
-def amount(value, unit):
-    if isinstance(value, str):
-        return value
-    if unit == "s" and value < 1:
-        value, unit = value * 1000, "ms"
-    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+def main(arguments):
+    if arguments[:1] == ["yield"]:  # It needs a history, so it runs only when it is named.
+        from benchmarks.lesson_yield.command import command
+
+        return command(arguments[1:], "python -m benchmarks yield")
+    if unknown := set(arguments) - set(AREAS):
+        return f"No such area: {', '.join(unknown)}. Choose from {', '.join(AREAS)}; or `yield` by itself."
+    misses = 0
+    for area in arguments or AREAS:
+        with tempfile.TemporaryDirectory() as scratch, replaced_environment(Path(scratch, "home")):
+            misses += show_table(area, importlib.import_module(f"benchmarks.{area}").rows(Path(scratch)))
+    return f"Targets missed: {misses}." if misses else 0
 
 
-def line(row):
-    baseline = f"{amount(row.baseline, row.unit)}, {row.against}" if row.baseline else row.against
-    ratio = f"{row.ours / row.baseline:.2f}x" if row.baseline else ""
-    return f"| {row.what} | {amount(row.ours, row.unit)} | {baseline} | {ratio} | {row.target} |"
-
-
-if unknown := set(sys.argv[1:]) - set(AREAS):
-    sys.exit(f"No such area: {', '.join(unknown)}. Choose from {', '.join(AREAS)}.")
-for area in sys.argv[1:] or AREAS:
-    print(f"\n### {area}\n\n| What | Ours | Baseline | Ratio | Target |\n|---|--:|---|--:|---|")
-    with tempfile.TemporaryDirectory() as scratch, replaced_environment(Path(scratch, "home")):
-        for row in importlib.import_module(f"benchmarks.{area}").rows(Path(scratch)):
-            print(line(row), flush=True)
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -64,8 +64,8 @@ def rows(scratch):
     ours, bare = median_seconds(
         process(LESSONLOOP, "--help"), process(sys.executable, "-c", "pass"), repeats=25
     )
-    yield Row("`--help`", ours, "s", bare, "the bare interpreter", "at most 10x")
+    yield Row("`--help`", ours, "s", bare, "the bare interpreter", max_ratio=10)
     usual, tenfold = measured(scratch / "usual", 1), measured(scratch / "tenfold", 10)
     for name, (seconds, megabytes) in tenfold.items():
         memory = f"{megabytes:.0f} MB, {megabytes / usual[name][1]:.1f}x"
-        yield Row(f"`{name}`, tenfold input ({memory})", seconds, "s", usual[name][0], "usual", "at most 10x")
+        yield Row(f"`{name}`, tenfold input ({memory})", seconds, "s", usual[name][0], "usual", max_ratio=10)

@@ -50,8 +50,8 @@ def rows(scratch):
         first_runs += median_seconds(extract, repeats=1)
         [idle] = median_seconds(extract)
         shown, bare = median_seconds(status, process(sys.executable, "-c", "pass"), repeats=15)
-        yield Row(f"`extract` with nothing new, {sessions:,} old sessions", idle, target="under 1 s")
-        yield Row(f"`status`, {sessions:,} sessions", shown, "s", bare, "the bare interpreter", "at most 10x")
+        yield Row(f"`extract` with nothing new, {sessions:,} old sessions", idle, under=1)
+        yield Row(f"`status`, {sessions:,} sessions", shown, "s", bare, "the bare interpreter", max_ratio=10)
         shutil.rmtree(folder)
     small, large = first_runs
     yield Row(
@@ -60,5 +60,5 @@ def rows(scratch):
         "s",
         small,
         f"{SMALL:,} sessions",
-        "at most 10x",
+        max_ratio=10,
     )

@@ -18,7 +18,7 @@ def rows(scratch):
 
 def rule_rows():
     ours, theirs = (100 * useless_passes_at_most(rule) for rule in (prove_by_agent, simpler_rule))
-    yield Row("a useless lesson passes, at the worst base rate", ours, "%", theirs, SIMPLER, "at most 3%")
+    yield Row("a useless lesson passes, at the worst base rate", ours, "%", theirs, SIMPLER, at_most=3)
     for rates in RATES:
         ours, theirs = odds(prove_by_agent, *rates), odds(simpler_rule, *rates)
         what = f"{rates[0]:.0%} to {rates[1]:.0%}: proven {ours.proven:.1%} of the time, in"
@@ -53,7 +53,7 @@ def suite(root, size, kinds):
 
 def suite_row(what, projects):
     small, large = median_seconds(*map(gate_job, projects), repeats=1)
-    return Row(f"`gate`, 500 {what}", large, "s", small, "50 cases", "under 30 s; at most 10x")
+    return Row(f"`gate`, 500 {what}", large, "s", small, "50 cases", under=30, max_ratio=10)
 
 
 def suite_rows(scratch):
@@ -75,4 +75,4 @@ def large_repository_rows(scratch):
     edit(project, known_case(0))
     clone = process("git", "clone", project.root, scratch / "clone")
     ours, cloned = median_seconds(gate_job(project), clone, repeats=1)
-    yield Row("`gate`, 50,000 files, one new known case", ours, "s", cloned, "`git clone`", "one export")
+    yield Row("`gate`, 50,000 files, one new known case", ours, "s", cloned, "`git clone`")

@@ -63,30 +63,28 @@ def rows(scratch):
         script = job(sys.executable, "-I", "-S", f"hooks/{name}.py")
         registered = job("/bin/sh", "-c", hook_command(name, Layout()))
         base, direct, whole = median_seconds(bare, script, registered, repeats=REPEATS)
-        yield Row(f"`{name}.py`, {what}", direct, baseline=base, against=f"`{BARE}`", target=target)
+        yield Row(f"`{name}.py`, {what}", direct, baseline=base, against=f"`{BARE}`", max_ratio=target)
         yield Row(
-            "the same, by the registered command", whole, baseline=base, against=f"`{BARE}`", target=target
+            "the same, by the registered command", whole, baseline=base, against=f"`{BARE}`", max_ratio=target
         )
 
-    yield from compare("a failure", "capture", failure(TRACE), "1.4x")
+    yield from compare("a failure", "capture", failure(TRACE), 1.4)
     spool.acknowledge(enrolment, [event.id for event in spool.waiting(enrolment)])
     for number in range(10_000):
         (enrolment.folder / "spool" / f"{number}-1.hook.1").write_bytes(failure(TRACE))
     spool.acknowledge(enrolment, [])
-    yield from compare("10,000 events waiting", "capture", failure(TRACE), "1.4x")
-    yield from compare("a 100 KB failure", "capture", failure(TRACE * 1000), "1.4x")
+    yield from compare("10,000 events waiting", "capture", failure(TRACE), 1.4)
+    yield from compare("a 100 KB failure", "capture", failure(TRACE * 1000), 1.4)
 
     source = (root / "hooks/hook_shell.py").read_text(encoding="utf-8")
     written = call(tool="Write", file_path=f"{root}/src/shell.py", content=source * 16)
-    yield from compare("no match", "guard", call("git status --short && pytest -q tests | tail -5"), "1.55x")
-    yield from compare("no match, a 100 KB Write", "guard", written, "1.55x")
-    yield from compare("no match, but a rule's words occur", "guard", call("uv pip install x"), "1.55x")
-    yield from compare("a match", "guard", call("cd api && pip install x"), "2.8x", answers=True)
+    yield from compare("no match", "guard", call("git status --short && pytest -q tests | tail -5"), 1.55)
+    yield from compare("no match, a 100 KB Write", "guard", written, 1.55)
+    yield from compare("no match, but a rule's words occur", "guard", call("uv pip install x"), 1.55)
+    yield from compare("a match", "guard", call("cd api && pip install x"), 2.8, answers=True)
 
     results = [{"tool_name": "Read", "tool_input": {}, "tool_response": source * 16}]
-    yield from compare("no match", "recall", failure(TRACE), "1.55x")
-    yield from compare("no match, a 10 KB error", "recall", failure(TRACE * 100), "1.55x")
-    yield from compare(
-        "100 KB of good results", "recall", payload("PostToolBatch", tool_calls=results), "1.55x"
-    )
-    yield from compare("a match", "recall", failure(TRACE + "schema is stale"), "2.8x", answers=True)
+    yield from compare("no match", "recall", failure(TRACE), 1.55)
+    yield from compare("no match, a 10 KB error", "recall", failure(TRACE * 100), 1.55)
+    yield from compare("100 KB of good results", "recall", payload("PostToolBatch", tool_calls=results), 1.55)
+    yield from compare("a match", "recall", failure(TRACE + "schema is stale"), 2.8, answers=True)

@@ -45,7 +45,7 @@ def _row(folder, people):
 
     ours, baseline = median_seconds(read, fetch, repeats=3)
     what = f"clone, then fetch and check {people * EACH:,} proposals of {people} people"
-    return Row(what, ours, baseline=baseline, against="git's clone and fetch alone", target="linear")
+    return Row(what, ours, baseline=baseline, against="git's clone and fetch alone")
 
 
 def rows(scratch):

@@ -70,9 +70,9 @@ def times(scratch):
         *jobs, plain_runs(bare[0]), plain_runs(hooked[0]), repeats=3
     )
     run, hooked_run, their_run = ((totals[at + 1] - totals[at]) / (MANY - FEW) for at in (0, 2, 4))
-    yield Row("a run with one Bash call, sandboxed", run, "s", their_run, "`plugin eval`", "at most 0.5x")
-    yield Row("the same", run, "s", plain / MANY, "plain `claude -p`", "at most 1.25x")
-    yield Row("with both hooks", hooked_run, "s", plain_hooked / MANY, "plain, with them", "at most 1.25x")
+    yield Row("a run with one Bash call, sandboxed", run, "s", their_run, "`plugin eval`", max_ratio=0.5)
+    yield Row("the same", run, "s", plain / MANY, "plain `claude -p`", max_ratio=1.25)
+    yield Row("with both hooks", hooked_run, "s", plain_hooked / MANY, "plain, with them", max_ratio=1.25)
     yield Row(f"{MANY} runs, start-up included", totals[1], "s", totals[5], "`plugin eval`")
 
 

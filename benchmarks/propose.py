@@ -96,13 +96,13 @@ def week(folder, people):
 def rows(scratch):
     small, large = (week(scratch / str(people), people) for people in (50, 500))
     for key, what, unit, target in (
-        ("draft", "7,500 proposals against 500 lessons: drafting job, CPU", "s", "at most 10x"),
-        ("publish", "publishing job, CPU", "s", "at most 10x"),
-        ("again", "drafting job with nothing new, CPU", "s", "at most 10x"),
-        ("memory", "peak memory, name model included", "MB", "at most 10x"),
-        ("prompt", "largest deduplication prompt", "tokens", "bounded"),
-        ("calls", "deduplication calls", "calls", "about 10x"),
-        ("dollars", "their cost at list price, by estimated tokens", "$", "about 10x"),
+        ("draft", "7,500 proposals against 500 lessons: drafting job, CPU", "s", 10),
+        ("publish", "publishing job, CPU", "s", 10),
+        ("again", "drafting job with nothing new, CPU", "s", 10),
+        ("memory", "peak memory, name model included", "MB", 10),
+        ("prompt", "largest deduplication prompt", "tokens", 1.5),
+        ("calls", "deduplication calls", "calls", 12),
+        ("dollars", "their cost at list price, by estimated tokens", "$", 12),
     ):
-        yield Row(what, large[key], unit, small[key], "750 proposals", target)
+        yield Row(what, large[key], unit, small[key], "750 proposals", max_ratio=target)
     yield Row("doubles that the shortlist leaves, with a perfect judge", large["doubles"], "%")

@@ -47,21 +47,17 @@ def rows(scratch):
         median_seconds(*jobs, repeats=1)
         ours, *theirs = median_seconds(*jobs, repeats=3)
         against = "stock Presidio" if stock else "stock Presidio's model is not installed"
-        yield Row(what, ours, baseline=theirs[0] if stock else None, against=against, target="0.10x or less")
+        yield Row(what, ours, baseline=theirs[0] if stock else None, against=against, max_ratio=0.1)
     for what, make in HOSTILE.items():
         large, small = median_seconds(
             *(partial(redactor.for_model, make(n)) for n in (2**21, 2**19)), repeats=1
         )
-        yield Row(
-            f"Model-bound pass, 2 MB: {what}", large, baseline=small, against="0.5 MB", target="about 4x"
-        )
+        yield Row(f"Model-bound pass, 2 MB: {what}", large, baseline=small, against="0.5 MB", max_ratio=6)
     yield Row("Scan for leaks, with start-up", *median_seconds(process(sys.executable, "-c", FAST_START)))
     fetch_name_model()
     day = "\n\n".join(proposal_text(seed) for seed in range(3)).encode()
     (seconds,) = median_seconds(process(LESSONLOOP, "redact", stdin=day, cwd=project.root), repeats=3)
-    yield Row(
-        f"Full pass, three proposals ({len(day) // 1000} KB), with start-up", seconds, target="under 5 s"
-    )
+    yield Row(f"Full pass, three proposals ({len(day) // 1000} KB), with start-up", seconds, under=5)
 
 
 def stock_presidio():

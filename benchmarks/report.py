@@ -49,10 +49,10 @@ def rows(scratch):
     ]
     small, many, long, parsed = median_seconds(*reports, lambda: all(map(json.loads, shared)), repeats=3)
     yield Row("`report --html`, 50 laptops, 50 lessons", small)
-    yield Row("the same, 500 laptops", many, baseline=small, against="50 laptops", target="at most 10x")
+    yield Row("the same, 500 laptops", many, baseline=small, against="50 laptops", max_ratio=10)
     yield Row("the same, 500 laptops", many, baseline=parsed, against="`json.loads` of their counts alone")
-    yield Row("the same, 500 lessons", long, baseline=small, against="50 lessons", target="at most 10x")
+    yield Row("the same, 500 lessons", long, baseline=small, against="50 lessons", max_ratio=10)
     doctors = (process(LESSONLOOP, "doctor", cwd=project.root, exits=1) for project in (usual, lessons))
     small, long = median_seconds(*doctors, repeats=3)
     what = "`doctor`, 500 lessons, not enrolled, no model"
-    yield Row(what, long, baseline=small, against="50 lessons", target="at most 10x")
+    yield Row(what, long, baseline=small, against="50 lessons", max_ratio=10)

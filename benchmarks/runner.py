@@ -19,10 +19,8 @@ from tests.support.project import Project
 def rows(scratch):
     usual = many_cases(scratch, 50, [True])
     yield Row("50 model-free cases, half of them repro", usual)
-    yield Row(
-        "500 of them", many_cases(scratch, 500, [True]), "s", usual, "50 cases", "under 30 s; at most 10x"
-    )
-    yield Row("500 new ones, in both arms", many_cases(scratch, 500, [False, True]), target="under 30 s")
+    yield Row("500 of them", many_cases(scratch, 500, [True]), "s", usual, "50 cases", under=30, max_ratio=10)
+    yield Row("500 new ones, in both arms", many_cases(scratch, 500, [False, True]), under=30)
     for files in (500, 50_000):
         yield from large_repository(scratch, files)
 
@@ -49,8 +47,8 @@ def large_repository(scratch, number):
     [clone] = median_seconds(lambda: project.clone(scratch / f"clone-{number}"), repeats=1)
     os.sync()  # or the disk would still be busy with the repository and its clone
     first, *later = set_up_seconds(project, runs=22)
-    yield Row(f"{number:,} files: the first run, with the export", first, "s", clone, "`git clone`", "once")
-    yield Row(f"{number:,} files: set-up of a later run", statistics.median(later), target="at most 50 ms")
+    yield Row(f"{number:,} files: the first run, with the export", first, "s", clone, "`git clone`")
+    yield Row(f"{number:,} files: set-up of a later run", statistics.median(later), at_most=0.05)
     with without_overlays(scratch):
         _, copied = set_up_seconds(project, runs=2)
     copy = f"cp -a clone-{number} copy && rm -rf copy"

@@ -47,9 +47,9 @@ def rows(scratch):
         rng = random.Random(1)
         sessions, source = [made_up_session(rng).save().read_bytes() for _ in range(8)], "made-up"
     for label, size, target in (
-        ("14 MB", 10**7, ""),
-        ("100 MB", 10**8, ""),
-        ("1 GB", 10**9, "at most 0.25x"),
+        ("14 MB", 10**7, None),
+        ("100 MB", 10**8, None),
+        ("1 GB", 10**9, 0.25),
     ):
         folder = corpus(scratch / label, sessions, size)
         baseline, *ours = median_seconds(
@@ -60,7 +60,12 @@ def rows(scratch):
         )
         for command, seconds in zip(("scan", "scan --jsonl"), ours, strict=True):
             yield Row(
-                f"`{command}`, {label} of {source} sessions", seconds, "s", baseline, "`json.loads`", target
+                f"`{command}`, {label} of {source} sessions",
+                seconds,
+                "s",
+                baseline,
+                "`json.loads`",
+                max_ratio=target,
             )
     _, peak = seconds_and_megabytes(LESSONLOOP, "scan", folder)
-    yield Row("`scan`, 1 GB, largest process", peak, "MB", target="under 100 MB")
+    yield Row("`scan`, 1 GB, largest process", peak, "MB", under=100)
