@@ -1,0 +1,162 @@
+"""Where the model's questions go: to the live API, or to a loopback one that replays answers."""
+
+import json
+import threading
+import time
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote, unquote
+
+from benchmarks.lesson_yield.agent_turns import AgentTurns, blocks_of, text_of
+from benchmarks.lesson_yield.answers import Request, key_of
+from tests.support.environment import DUMMY_KEY
+
+BYTES_PER_TOKEN = 4
+_POLL_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class LiveApi:
+    key: str
+
+    def url_for(self, asker):
+        return "https://api.anthropic.com"
+
+    def is_open_for(self, asker):
+        return False
+
+    def wait_for_turns(self):
+        return False
+
+
+class ReplayApi(ThreadingHTTPServer):
+    """A Messages API on loopback. The first part of a URL's path says which step asks."""
+
+    key = DUMMY_KEY
+    daemon_threads = True
+    request_queue_size = 64
+
+    def __init__(self, answers, wait):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.answers, self.wait = answers, wait
+        self.agent_turns = AgentTurns()
+        self.open_turns = []
+        self.replayed = set()
+        self.too_long = set()
+        """Answers that the live API would have cut off at the request's `max_tokens`."""
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.server_close()
+
+    def url_for(self, asker):
+        return f"http://127.0.0.1:{self.server_port}/{quote(asker, safe='')}"
+
+    def is_open_for(self, asker):
+        return any(who == asker for who, _ in list(self.answers.open.values()))
+
+    def wait_for_turns(self):
+        """After a step with agent runs: whether it lacked answers that are there now."""
+        turns, self.open_turns = self.open_turns if self.wait else [], []
+        while [turn for turn in turns if self.answers.look_up(*turn) is None]:
+            time.sleep(_POLL_SECONDS)
+        self.agent_turns.end_step(is_repeated=bool(turns))
+        return bool(turns)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *args):
+        pass
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        try:
+            self._serve(body, unquote(self.path.split("/")[1]))
+        except ConnectionError:
+            return  # The asker ran out of time or was stopped, and its step says so.
+
+    def _serve(self, body, asker):
+        api, is_stream = self.server, body.get("stream")
+        schema = (body.get("output_config") or {}).get("format", {}).get("schema")
+        request = _question(body, schema) if schema else api.agent_turns.request(body)
+        answer = api.answers.look_up(request, asker)
+        if answer is None and not schema:
+            # An agent is not kept waiting: a run that outlasts its case's time limit counts against the case.
+            api.open_turns.append((request, asker))
+        if answer is None and not (api.wait and schema):
+            # The product takes a 400 for a fault of the question, and the agent's client retries a 503.
+            self._begin(503 if schema else 400, "application/json")
+            self._write(
+                json.dumps({"type": "error", "error": {"type": "api_error", "message": "No answer yet."}})
+            )
+            return
+        self._begin(200, "text/event-stream" if is_stream else "application/json")
+        while answer is None:
+            # The SDK's timeout is on silence, and JSON may start with white space. Running the step again
+            # instead would cut its batches elsewhere, and so ask other questions than a replay does.
+            self._write(" ")
+            time.sleep(_POLL_SECONDS)
+            answer = api.answers.look_up(request, asker)
+        blocks = [{"type": "text", "text": _json(answer)}] if schema else blocks_of(request, answer)
+        message = _message(body["model"], request, answer, blocks)
+        api.replayed.add(request.key)
+        if message["usage"]["output_tokens"] > body["max_tokens"]:
+            api.too_long.add(request.key)
+        self._write("".join(_events(message)) if is_stream else json.dumps(message))
+
+    def _begin(self, status, content_type):
+        self.send_response(status)
+        self.send_header("content-type", content_type)
+        self.send_header("x-should-retry", "false")
+        self.end_headers()
+
+    def _write(self, text):
+        self.wfile.write(text.encode())
+
+
+def _question(body, schema):
+    """The schema holds class names, so it is not hashed. Each replay checks the answer against it."""
+    system = text_of(body.get("system", ""))
+    text = "\n\n".join(text_of(message["content"]) for message in body["messages"])
+    return Request(key_of(body["model"], system, text), system, text, schema)
+
+
+def _message(model, request, answer, blocks):
+    asked = request.system + request.text + _json(request.schema)
+    return {
+        "id": f"msg_{request.key}",
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "content": blocks,
+        "stop_reason": "tool_use" if blocks[-1]["type"] == "tool_use" else "end_turn",
+        "stop_sequence": None,
+        "usage": {"input_tokens": _tokens(asked), "output_tokens": _tokens(_json(answer))},
+    }
+
+
+def _events(message):
+    yield _event("message_start", message=message | {"content": [], "stop_reason": None})
+    for index, block in enumerate(message["content"]):
+        if block["type"] == "tool_use":
+            empty, delta = {"input": {}}, {"type": "input_json_delta", "partial_json": _json(block["input"])}
+        else:
+            empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
+        yield _event("content_block_start", index=index, content_block=block | empty)
+        yield _event("content_block_delta", index=index, delta=delta)
+        yield _event("content_block_stop", index=index)
+    yield _event("message_delta", delta={"stop_reason": message["stop_reason"]}, usage=message["usage"])
+    yield _event("message_stop")
+
+
+def _event(name, **data):
+    return f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n"
+
+
+def _json(value):
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _tokens(text):
+    return len(text.encode(errors="replace")) // BYTES_PER_TOKEN
