@@ -116,11 +116,11 @@ def of_known(records, lesson, statements):
 
 
 def levels(records):
-    unread = Counter({"not read": records.sessions - records.sessions_read})
+    empty = Counter({"no moment was captured in it": records.sessions - records.sessions_with_moments})
     moments = [of_moment(moment) for moment in records.moments]
     statements = [of_statement(records, statement) for statement in records.statements]
     themes = [of_theme(records, theme) for theme in records.themes.values()]
-    found = [Level(Stage.SESSIONS, records.sessions, +unread)]
+    found = [Level(Stage.SESSIONS, records.sessions, +empty)]
     for stage in list(Stage)[1:]:
         outcomes = moments if stage < Stage.LESSONS_STATED else statements if stage < Stage.THEMES else themes
         losses = Counter(_heading(one.reason) for one in outcomes if one.stage == stage != Stage.PROVEN)

@@ -85,8 +85,8 @@ class _Handler(BaseHTTPRequestHandler):
             # An agent is not kept waiting: a run that outlasts its case's time limit counts against the case.
             api.open_turns.append((request, asker))
         if answer is None and not (api.wait and schema):
-            # The product takes a 400 for a fault of the question, and the agent's client retries a 503.
-            self._begin(503 if schema else 400, "application/json")
+            # Statuses that are neither retried nor taken for a fault of the question.
+            self._begin(503 if schema else 402, "application/json")
             self._write(
                 json.dumps({"type": "error", "error": {"type": "api_error", "message": "No answer yet."}})
             )

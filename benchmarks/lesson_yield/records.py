@@ -35,7 +35,7 @@ class Statement:
 @dataclass
 class Records:
     sessions: int = 0
-    sessions_read: int = 0
+    sessions_with_moments: int = 0
     moments: list[Moment] = field(default_factory=list)
     statements: list[Statement] = field(default_factory=list)
     themes: dict[str, dict] = field(default_factory=dict)
@@ -48,8 +48,7 @@ class Records:
 
     def add_laptop(self, laptop, sessions):
         self.sessions += len(sessions)
-        read = {identity for (identity,) in _query(laptop, "SELECT identity FROM files")}
-        self.sessions_read += sum(session.stem in read for session in sessions)
+        self.sessions_with_moments += len(_query(laptop, "SELECT DISTINCT session FROM items"))
         self.moments += [
             Moment(
                 kind,

@@ -109,10 +109,9 @@ class Team:
                 before, self.records.themes = self.records.themes, ledger.get("themes", {})
                 if done.returncode and not self._lacked_only_an_agent(done, agent_runs):
                     raise StepFailed("propose", done)
-                waiting = any(
-                    state_of(theme) in ("waiting", "ready") for theme in self.records.themes.values()
-                )
-                if not waiting or self.records.themes == before:
+                left = [one for one in self.records.themes.values() if state_of(one) in ("waiting", "ready")]
+                can_go_on = any(agent_runs or not waits_for_an_agent(theme) for theme in left)
+                if not can_go_on or self.records.themes == before:
                     break
         return ledger
 
