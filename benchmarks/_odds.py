@@ -4,7 +4,7 @@ import functools
 from math import comb
 from typing import NamedTuple
 
-from lessonloop.gate.rule import More, Tally
+from lessonloop.trial import More, Tally
 
 BASE_RATES = [step / 1000 for step in range(1001)]
 

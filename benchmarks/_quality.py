@@ -11,8 +11,7 @@ import yaml
 
 from lessonloop.core.state import Enrolment
 from lessonloop.store.database import open_store
-from lessonloop.store.ideas import Ideas
-from lessonloop.store.outbox import Outbox
+from lessonloop.store.proposals import Outbox, Proposals
 from tests.support.project import Project
 from tests.support.transcript import Transcript
 
@@ -58,7 +57,7 @@ def _extract(root, laptop):
         with time_machine.travel(START + timedelta(day)):
             project.run("extract")
         with open_store(enrolment) as store:
-            if not Ideas(store).any_drafts():
+            if not Proposals(store).any_unplaced():
                 break
     return enrolment
 

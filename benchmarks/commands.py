@@ -5,8 +5,8 @@ import sys
 
 from benchmarks._measure import LESSONLOOP, Row, median_seconds, process, seconds_and_megabytes
 from benchmarks.extract import laptop
-from lessonloop.github.lesson_requests import for_remote
-from lessonloop.github.remote import Remote
+from lessonloop.hosts import host_of
+from lessonloop.hosts.remote import Remote
 from tests.gate.lessons import guard
 from tests.support.fakes import Fakes
 from tests.support.laptop import add_proposal
@@ -40,7 +40,7 @@ def steps(folder, scale):
     yield ["propose"], {}
     yield ["report"], {}
     yield ["doctor"], {"exits": 1}
-    requests = for_remote(Remote.of(project.repo, project.repo.snapshot().config.share))
+    requests = host_of(Remote.of(project.repo, project.repo.snapshot().config.share))
     for number in range(5 * scale):
         commit = project.repo.git.commit(["HEAD"], {f"standards/new-{number}.md": b"Advice."}, "Add")
         requests.open(f"new-{number}", commit, "Add", "")

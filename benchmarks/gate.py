@@ -2,7 +2,7 @@
 
 from benchmarks._measure import LESSONLOOP, Row, median_seconds, process
 from benchmarks._odds import odds, simpler_rule, useless_passes_at_most
-from lessonloop.gate.rule import prove_by_agent
+from lessonloop.trial import prove_by_agent
 from tests.gate.lessons import CONFIG, edit, replay_case
 from tests.support.project import Project
 

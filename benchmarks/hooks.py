@@ -8,10 +8,10 @@ import sys
 from faker import Faker
 
 from benchmarks._measure import Row, median_seconds, process
-from lessonloop.capture import spool
-from lessonloop.capture.registration import hook_command
 from lessonloop.core.layout import Layout
+from lessonloop.evidence import spool
 from lessonloop.lessons.lesson import Guard, KnownCase, render_lesson
+from lessonloop.lessons.registration import hook_command
 from tests.support.hooks import LESSONS, Hooks, call, failure, payload
 from tests.support.project import Project
 
@@ -69,7 +69,7 @@ def rows(scratch):
         )
 
     yield from compare("a failure", "capture", failure(TRACE), 1.4)
-    spool.acknowledge(enrolment, [event.id for event in spool.waiting(enrolment)])
+    spool.acknowledge(enrolment, [event.id for event in spool.waiting_events(enrolment)])
     for number in range(10_000):
         (enrolment.folder / "spool" / f"{number}-1.hook.1").write_bytes(failure(TRACE))
     spool.acknowledge(enrolment, [])

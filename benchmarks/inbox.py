@@ -4,10 +4,10 @@ import itertools
 
 from benchmarks._measure import Row, median_seconds
 from lessonloop.core.config import Share
+from lessonloop.core.formats import encode
 from lessonloop.core.git import Git
-from lessonloop.github.refstore import encode
-from lessonloop.github.remote import Remote
-from lessonloop.inbox.reading import read_inbox
+from lessonloop.hosts.remote import Remote
+from lessonloop.inbox import read_inbox
 from tests.support.project import Project
 from tests.support.proposals import proposal
 

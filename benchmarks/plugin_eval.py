@@ -7,9 +7,9 @@ import subprocess
 import sys
 
 from benchmarks._measure import LESSONLOOP, Row, median_seconds, process
-from lessonloop.capture.registration import SETTINGS, hook_files, with_hooks
 from lessonloop.core.layout import Layout
 from lessonloop.core.text import slug
+from lessonloop.lessons.registration import SETTINGS, hook_files, with_hooks
 from tests.runner.cases import PROMPT, case, guard, known_case, lesson
 from tests.support.environment import CLAUDE, model_environment
 from tests.support.model_api import ModelApi, bash

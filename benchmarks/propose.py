@@ -8,9 +8,9 @@ import subprocess
 from faker import Faker
 
 from benchmarks._measure import LESSONLOOP, Row, process
+from lessonloop.core.formats import encode
 from lessonloop.core.text import estimate_tokens
-from lessonloop.github.refstore import encode
-from lessonloop.models.spend import LIST_PRICES, Usage
+from lessonloop.models.budget import LIST_PRICES, Usage
 from tests.propose.shop import FILES, commit_lessons, guard_against, ledger, open_requests
 from tests.support.environment import model_environment
 from tests.support.model_api import ModelApi

@@ -5,8 +5,8 @@ import random
 from datetime import UTC, datetime, timedelta
 
 from benchmarks._measure import LESSONLOOP, Row, median_seconds, process
-from lessonloop.github.refstore import encode
-from lessonloop.records.counts import FORMAT, Counts, Day, LessonDay
+from lessonloop.core.formats import encode
+from lessonloop.counts import FORMAT, Counts, Day, LessonDay
 from tests.support.project import Project
 from tests.support.proposals import share
 

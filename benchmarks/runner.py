@@ -10,7 +10,7 @@ from unittest import mock
 
 from benchmarks._measure import Row, median_seconds
 from lessonloop.lessons.catalog import read_catalog
-from lessonloop.models.spend import Budget
+from lessonloop.models.budget import Budget
 from lessonloop.runner.runner import open_runner
 from tests.runner.cases import guard, known_case, replay, repro
 from tests.support.project import Project

@@ -44,9 +44,7 @@ class Commands(click.Group):
         except OSError as error:
             failure = CouldNotRun(f"{error}.", "Check the path, its permissions and the free disk space.")
         except Exception as error:
-            from lessonloop.core.crash import report
-
-            failure = report(error)
+            failure = crash_report(error)
         from lessonloop.core.terminal import warn
 
         warn(str(failure))
@@ -65,3 +63,17 @@ def main() -> None:
 
     Exit codes: 0 fine, 1 refused, 2 wrong usage, 3 could not run.
     """
+
+
+def crash_report(error: Exception) -> CouldNotRun:
+    """The error's type and place. Its message is left out, since that can quote a transcript."""
+    import platform
+    import traceback
+    from importlib.metadata import version
+
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    return CouldNotRun(
+        f"{frames}lessonloop {version('lessonloop')} crashed with {type(error).__name__} "
+        f"on Python {platform.python_version()}, {platform.system()}.",
+        "Please report the lines above; they hold no text from your sessions.",
+    )

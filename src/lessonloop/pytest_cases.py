@@ -11,11 +11,11 @@ import pytest
 from lessonloop.core.errors import Failure
 from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import printable
-from lessonloop.gate.trial import confirm
 from lessonloop.lessons.case import Case
 from lessonloop.lessons.catalog import Catalog, read_catalog
-from lessonloop.models.spend import Budget
+from lessonloop.models.budget import Budget
 from lessonloop.runner.runner import Runner, open_runner
+from lessonloop.trial import Task, Trials
 
 _SUITES = pytest.StashKey[dict[Path, "Suite"]]()
 
@@ -75,7 +75,7 @@ class CaseItem(pytest.Item):
         if not (self.case and lesson):
             unreadable = "\n".join(map(str, catalog.broken.get(self.lesson_id, [])))
             _stop(unreadable or f"There is no lesson `{self.lesson_id}`. Add it, or remove its cases.")
-        trial = confirm(self.suite.runner, self.case, lesson, list(catalog.lessons.values()))
+        trial = Trials(self.suite.runner, list(catalog.lessons.values())).run(Task(lesson, self.case))
         self.user_properties += [("basis", trial.basis), ("runs", trial.runs), ("dollars", trial.dollars)]
         if trial.verdict == "could-not-run":
             _stop(f"Could not run: {trial.detail}".replace("--no-sandbox", "--lessonloop-no-sandbox"))

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lessonloop.adopt.sections import outermost, sections
+from lessonloop.adopt import outermost, sections
 from lessonloop.core.layout import POINTER, Layout
 
 TESTING = "## Testing\n\nRun `make test`.\n\n```sh\n# not a heading\n```\n\n### Flaky tests\n\nNever retry.\n"

@@ -181,3 +181,13 @@ def test_the_workflow_audits_with_no_write_and_then_publishes(project, github_ap
     assert {method for method, *_ in github_api.requests} == {"GET"}
     assert run_job(WEEKLY, "publish", project.root, context, uses=uses).code == 0
     assert opened(github_api) == ["old-retire"]
+
+
+def test_a_budget_that_lets_no_case_run_is_could_not_run_as_in_the_recheck(project, model_api, merge):
+    merge(standard() | {CONFIG: "budget: {week: 0.01}"})
+    teach(model_api, "cents", CENTS)
+    audit = project.run("audit", exits=3)
+    assert "Audited 0 of 1 lesson" in audit.stdout
+    assert "budget.week" in audit.stderr
+    assert "budget.week" in project.run("gate", "--recheck", exits=3).stdout
+    assert model_api.requests == []

@@ -6,8 +6,7 @@ import sys
 from click.testing import CliRunner
 
 from lessonloop import commands
-from lessonloop.cli import main
-from lessonloop.core.crash import report
+from lessonloop.cli import crash_report, main
 from tests.support.project import lessonloop
 from tests.support.transcript import Transcript
 
@@ -67,7 +66,7 @@ def test_a_crash_report_has_the_place_and_not_the_message():
     try:
         int(said)
     except ValueError as error:
-        shown = str(report(error))
+        shown = str(crash_report(error))
     assert "test_cli.py" in shown
     assert "ValueError" in shown
     assert said not in shown

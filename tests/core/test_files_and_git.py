@@ -11,7 +11,7 @@ from lessonloop.core.layout import POINTER, Layout
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import Enrolment
 from lessonloop.core.text import fenced, slug
-from lessonloop.records.proposal import Id
+from lessonloop.proposal import Id
 
 
 def test_a_commit_is_made_without_touching_the_work_tree_or_naming_anybody(project):

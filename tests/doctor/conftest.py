@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
-from lessonloop.capture.registration import hook_command
 from lessonloop.core.layout import Layout
 from lessonloop.core.state import Enrolment
-from lessonloop.doctor.checkup import result_of
-from lessonloop.doctor.loop import Loop
+from lessonloop.doctor.check import Installation
+from lessonloop.doctor.doctor import result_of
+from lessonloop.lessons.registration import hook_command
 from lessonloop.redaction.download import has_name_model
 from tests.support.github_schemas import example
 from tests.support.hooks import LESSONS
@@ -62,7 +62,7 @@ class Team:
     def says(self, check, days_later=0):
         """One check alone, which is quicker: its status, then its findings."""
         with time_machine.travel(datetime.now(UTC) + timedelta(days_later, minutes=1)):
-            result = result_of(Loop(self.project.repo), check)
+            result = result_of(Installation(self.project.repo), check)
         return " ".join([result.status, *(f"{one.problem} {one.remedy}" for one in result.findings)])
 
     def finds(self, check, *words):

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from lessonloop.capture import spool
-from lessonloop.capture.health import last_fired
-from lessonloop.capture.registration import LOCAL_SETTINGS, SETTINGS
+from lessonloop.evidence import spool
+from lessonloop.lessons.registration import LOCAL_SETTINGS, SETTINGS
+from lessonloop.store.health import last_fired
 from tests.support.environment import CLAUDE
 from tests.support.transcript import Transcript
 
@@ -27,7 +27,7 @@ def test_a_healthy_loop_has_no_finding_and_is_left_as_it_was(loop, on_github):
     os.environ["LESSONLOOP_CLAUDE"] = str(CLAUDE)
     lines = loop.project.run("doctor").stdout.splitlines()
     assert [line.split()[0] for line in lines] == ["ok"] * 19
-    assert (last_fired(loop.enrolment), list(spool.waiting(loop.enrolment))) == ({}, [])
+    assert (last_fired(loop.enrolment), list(spool.waiting_events(loop.enrolment))) == ({}, [])
     assert loop.project.git("status", "--porcelain") == ""
 
 

@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 
 import time_machine
 
+from lessonloop import ledger
 from lessonloop.core.config import Share
-from lessonloop.github.remote import Remote
-from lessonloop.propose import ledger
+from lessonloop.hosts.remote import Remote
 from tests.support.lesson_requests import guard, open_request
 from tests.support.proposals import proposal, share
 

@@ -8,10 +8,10 @@ import time_machine
 
 from lessonloop.core import shipped
 from lessonloop.core.state import Enrolment
-from lessonloop.store.counts import read_counts
 from lessonloop.store.database import open_store
 from lessonloop.store.health import read_health
-from lessonloop.store.outbox import Outbox
+from lessonloop.store.proposals import Outbox
+from lessonloop.store.sessions import read_counts
 from tests.support.extractor import Extractor
 from tests.support.transcript import Transcript
 

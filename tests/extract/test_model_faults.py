@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from lessonloop.store.database import today
+from lessonloop.store.database import iso_day
 from tests.support.extractor import KEEP, lesson, lines_of
 from tests.support.model_api import Error, Stop
 
@@ -98,7 +98,7 @@ def test_the_token_cap_holds_across_runs_and_the_rest_waits(laptop, extractor, m
     model_api.answer("Verdict", billed_by_size)
     for _ in range(2):
         assert "waits for tomorrow" in laptop.extract()
-    assert 15_000 < laptop.read(lambda store: store.total("tokens", today())) <= 30_000
+    assert 15_000 < laptop.read(lambda store: store.total("tokens", iso_day())) <= 30_000
     assert len(laptop.proposals) == 1
     clock(1)
     laptop.extract()

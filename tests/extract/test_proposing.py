@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from lessonloop.store.outbox import Outbox
+from lessonloop.store.proposals import Outbox
 from tests.support.extractor import lesson, lines_of, repeat_of
 
 CENTS = lesson("Store money as integer cents.")

@@ -5,7 +5,7 @@ import os
 import time
 from datetime import UTC, datetime, timedelta
 
-from lessonloop.records.counts import LessonDay
+from lessonloop.counts import LessonDay
 from tests.support.extractor import repeat_of
 
 KNOWN_CASE = "---\nerror: No module named 'shop.gen'\nfix: make gen\n---\nGenerate the code first."

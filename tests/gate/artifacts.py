@@ -6,7 +6,7 @@ import zipfile
 from datetime import UTC, datetime
 from pathlib import Path
 
-from lessonloop.github.checks import GATE_WORKFLOW
+from lessonloop.hosts.github import GATE_WORKFLOW
 from tests.support.github_schemas import example
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from lessonloop.gate.edits import adds_advice
+from lessonloop.gate.revision import adds_advice
 from lessonloop.lessons.lesson import parse_lesson
 
 OLD = "Store money as integer cents. Round once, at the end."

@@ -10,12 +10,11 @@ import pytest
 import time_machine
 
 from benchmarks._measure import LESSONLOOP
-from lessonloop.gate.change import Change
-from lessonloop.gate.history import FORMAT, Attempt, History, Past
-from lessonloop.gate.memory import RECHECK, Memory
+from lessonloop.attempts import FORMAT, RECHECK, Attempt, AttemptLog, Past
+from lessonloop.gate.earlier import EarlierGates
 from lessonloop.gate.plan import plan_for
-from lessonloop.gate.report import Trial
-from lessonloop.gate.rule import still_passes
+from lessonloop.lessons.change import Change
+from lessonloop.trial import Trial, still_passes
 from tests.gate.lessons import CENTS, CONFIG, agent_case, edit, gate, guard, merged, standard, teach
 from tests.support.model_api import bash
 
@@ -25,12 +24,12 @@ TEN_CENTS_A_RUN = {"input_tokens": 0, "output_tokens": 5000}
 def remember(project, days_ago, scope="another branch", case="other", dollars=0.0):
     at = datetime.now(UTC) - timedelta(days=days_ago)
     attempt = Attempt(at, scope, case, case, frozenset(), "", "proven", 1, dollars)
-    History.of(project.repo).add(Past(FORMAT, {str(at): attempt}))
+    AttemptLog.of(project.repo).add(Past(FORMAT, {str(at): attempt}))
 
 
 def proof_task(project):
     change = Change.between(project.repo, "main", None)
-    return Memory.open(project.repo, change.trusted, change.rules, "any"), plan_for(change).changed[0]
+    return EarlierGates.open(project.repo, change.trusted, change.rules, "any"), plan_for(change).changed[0]
 
 
 @pytest.mark.parametrize(
@@ -98,10 +97,10 @@ def test_a_recheck_with_no_agent_cases_needs_no_key(shop):
 
 @pytest.mark.parametrize(("content", "words"), [(b'{"format": 99}', "Upgrade"), (b"{", "damaged")])
 def test_a_history_that_cannot_be_read_is_left_alone_and_nothing_is_spent(shop, model_api, content, words):
-    History.of(shop.repo).file.write_bytes(content)
+    AttemptLog.of(shop.repo).file.write_bytes(content)
     edit(shop, standard())
     assert words in gate(shop, exits=3).lesson["message"]
-    assert (History.of(shop.repo).file.read_bytes(), model_api.requests) == (content, [])
+    assert (AttemptLog.of(shop.repo).file.read_bytes(), model_api.requests) == (content, [])
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends SIGKILL")
@@ -121,7 +120,7 @@ def test_a_gate_that_is_killed_has_kept_its_spend_and_its_try(shop, agent, tmp_p
         reached.wait(120)
         process.send_signal(signal.SIGKILL)
     killed.set()
-    [attempt] = History.of(shop.repo).attempts()
+    [attempt] = AttemptLog.of(shop.repo).attempts()
     assert (attempt.verdict, attempt.runs, attempt.dollars > 0) == ("could-not-run", 3, True)
     memory, task = proof_task(shop)
     assert len(memory.earlier_refusals(task)) == 1

@@ -4,10 +4,9 @@ import random
 import pytest
 
 from benchmarks._odds import odds, simpler_rule, useless_passes_at_most
-from lessonloop.gate.rule import More, Tally, prove_by_agent, still_passes
-from lessonloop.gate.trial import stages
 from lessonloop.lessons.case import parse_case
 from lessonloop.runner.run import Run
+from lessonloop.trial import More, Tally, prove_by_agent, stages, still_passes
 from tests.gate.lessons import agent_case
 from tests.support.environment import PROJECT
 

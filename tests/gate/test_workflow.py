@@ -10,9 +10,9 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from lessonloop.gate.artifacts import ARTIFACT, team_attempts
-from lessonloop.gate.history import FORMAT, Attempt, Past
-from lessonloop.github.checks import GATE_WORKFLOW, REQUIRED_CHECK
+from lessonloop.attempts import FORMAT, Attempt, Past, team_attempts
+from lessonloop.hosts.github import ARTIFACT, GATE_WORKFLOW
+from lessonloop.hosts.github_settings import REQUIRED_CHECK
 from tests.gate.artifacts import Artifacts
 from tests.gate.lessons import CENTS, CONFIG, edit, gate, guard, merged, replay_case, standard, teach
 from tests.support.environment import PROJECT

@@ -6,10 +6,8 @@ import pytest
 from lessonloop.core import shipped
 from lessonloop.core.config import Config, Propose
 from lessonloop.core.errors import CouldNotRun
-from lessonloop.github.address import Address
-from lessonloop.github.client import GitHub, GitHubRefusal
-from lessonloop.github.payloads import Pull, Repository, User
-from lessonloop.github.settings import check_settings
+from lessonloop.hosts.github_api import Address, GitHubClient, GitHubRefusal, Pull, Repository, User
+from lessonloop.hosts.github_settings import check_settings
 from tests.support.github_api import GitHubApi
 from tests.support.github_schemas import check
 from tests.support.project import Project
@@ -20,7 +18,7 @@ posix_only = pytest.mark.skipif(os.name == "nt", reason="puts a shell script on 
 
 @pytest.fixture
 def github(project, github_api):
-    return GitHub.for_repo(project.repo)
+    return GitHubClient.for_repo(project.repo)
 
 
 @pytest.fixture
@@ -171,7 +169,7 @@ def test_a_setting_that_the_token_may_not_see_is_not_taken_for_right(github, git
 def test_the_real_api_answers_as_the_stand_in_does(live_settings):
     """Reads only. Needs LESSONLOOP_LIVE_GITHUB_REPOSITORY (`owner/name`) and LESSONLOOP_LIVE_GITHUB_TOKEN."""
     os.environ["GITHUB_TOKEN"] = live_settings["GITHUB_TOKEN"]
-    github = GitHub(Address("https://api.github.com", live_settings["GITHUB_REPOSITORY"]))
+    github = GitHubClient(Address("https://api.github.com", live_settings["GITHUB_REPOSITORY"]))
     assert github.get("", Repository).default_branch
     assert all(pull.head.sha for pull in github.pages("pulls", Pull, state="open"))
     assert "Nobody is asked to review lessons." in [each.problem for each in check_settings(github, Config())]

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from lessonloop.capture import spool
-from lessonloop.capture.health import broken_rules, last_fired
+from lessonloop.evidence import spool
+from lessonloop.store.health import broken_rules, last_fired
 from tests.support.hooks import LESSONS, NO_PIP, Hooks, call
 from tests.support.project import Project
 
@@ -51,7 +51,9 @@ def test_works_from_a_subfolder_of_a_worktree_with_an_awkward_path(home, tmp_pat
     hooks.project.git("worktree", "add", "--detach", tmp_path / "büro two")
     (inner := tmp_path / "büro two" / "a" / "b").mkdir(parents=True)
     assert hooks.denial(call("pip install x"), folder=inner, LC_ALL="C")
-    assert [(type(event), event.lesson) for event in spool.waiting(enrolment)] == [(spool.Block, "no-pip")]
+    assert [(type(event), event.lesson) for event in spool.waiting_events(enrolment)] == [
+        (spool.Block, "no-pip")
+    ]
     assert list(last_fired(enrolment)) == ["guard"]
 
 

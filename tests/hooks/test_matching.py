@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lessonloop.lessons.lesson import Guard, Lesson
-from lessonloop.lessons.matching import would_block
+from lessonloop.lessons.rules import would_block
 
 ROOT = Path("/home/dev/dist/shop")
 

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from lessonloop.capture.notice import set_notice
-from lessonloop.setup.job import Job
+from lessonloop.setup.daily import DailyRun
+from lessonloop.store.health import set_notice
 from tests.support.hooks import payload
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs /bin/sh")
@@ -48,7 +48,7 @@ def test_one_line_at_a_time_and_none_is_spent_on_a_headless_run(hooks):
 
 def test_a_schedule_that_never_starts_is_noticed_after_four_days_of_work(hooks):
     enrolment = hooks.enrol()
-    Job.here("cron", hooks.project.root).save(enrolment.folder)
+    DailyRun.here("cron", hooks.project.root).save(enrolment.folder)
     (enrolment.folder / "spool").mkdir()
     for days_ago in (30, 29, 28, 0):
         assert shown(hooks) is None

@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from lessonloop.capture import spool
-from lessonloop.capture.health import broken_rules, last_fired
 from lessonloop.core.state import Enrolment
-from lessonloop.setup import local_settings
+from lessonloop.evidence import spool
+from lessonloop.setup import install
+from lessonloop.store.health import broken_rules, last_fired
 from tests.support.environment import CLAUDE
 from tests.support.hooks import LESSONS
 from tests.support.model_api import Use, bash
@@ -43,7 +43,7 @@ def test_all_four_destinations_reach_a_session_and_each_hook_fires_once(model_ap
     root = tmp_path / "second" if place == "worktree" else project.root
     if place != "unenrolled":
         enrolment = Enrolment.create(project.repo)
-        local_settings.register(project.repo, local_settings.registered_settings(project.repo))
+        install.register(project.repo, install.registered_settings(project.repo))
     if place == "worktree":
         project.git("worktree", "add", root)
     order = str(root / "lib/deep/order.py")
@@ -68,7 +68,7 @@ def test_all_four_destinations_reach_a_session_and_each_hook_fires_once(model_ap
     assert not (tmp_path / "ran").exists()
     assert Project(root).git("status", "--porcelain") == ""
     if place != "unenrolled":
-        kinds = sorted(type(event).__name__ for event in spool.waiting(enrolment))
+        kinds = sorted(type(event).__name__ for event in spool.waiting_events(enrolment))
         assert kinds == ["Block", "Block", "Recall", "Recall", "SessionEnd", "ToolFailure", "ToolFailure"]
         assert last_fired(enrolment).keys() == {"capture", "guard", "notice", "recall"}
         assert broken_rules(enrolment) == {}

@@ -9,13 +9,11 @@ from hypothesis import strategies as st
 
 from lessonloop.core.config import Share
 from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.formats import encode
 from lessonloop.core.git import Git
-from lessonloop.github.refstore import RefStore, encode
-from lessonloop.github.remote import Remote
-from lessonloop.inbox.objects import parse_tree
-from lessonloop.inbox.reading import read_inbox
-from lessonloop.inbox.writing import send
-from lessonloop.records.counts import Counts, Day
+from lessonloop.counts import Counts, Day
+from lessonloop.hosts.remote import RefStore, Remote
+from lessonloop.inbox import parse_tree, read_inbox, send_to_inbox
 from tests.support.proposals import proposal
 
 GOOD = proposal("Keep money in cents")
@@ -70,7 +68,7 @@ def test_a_bad_entry_is_set_aside_with_its_reason_and_the_rest_go_on(project, ba
     plant(bare, "someone/else", [variant("fine")])
     bare.git("update-ref", f"refs/lessonloop/inbox/{laptop(2)}", "main:README.md")
     plant(bare, laptop(3), [(b"100644", b"x" * 600_000, b"")])
-    send(remote_of(project), laptop(4), [GOOD])
+    send_to_inbox(remote_of(project), laptop(4), [GOOD])
 
     inbox = read_inbox(remote_of(project))
     assert [(each.laptop, each.proposal.id) for each in inbox.proposals] == [
@@ -86,8 +84,8 @@ def test_a_bad_entry_is_set_aside_with_its_reason_and_the_rest_go_on(project, ba
 @pytest.mark.parametrize("prefix", ["refs/lessonloop", "refs/heads/lessonloop-data"])
 def test_sending_again_replaces_and_a_deleted_inbox_is_gone(project, bare, prefix):
     remote, counts = remote_of(project, prefix), Counts(1, {date(2030, 1, 1): Day(sessions=3)})
-    send(remote, laptop(1), [GOOD, proposal("Use uv")], counts)
-    send(remote, laptop(1), [proposal("Keep money in cents", sessions=5)])
+    send_to_inbox(remote, laptop(1), [GOOD, proposal("Use uv")], counts)
+    send_to_inbox(remote, laptop(1), [proposal("Keep money in cents", sessions=5)])
     inbox = read_inbox(remote)
     assert [len(each.proposal.sessions) for each in inbox.proposals] == [5, 2]
     assert inbox.counts == {laptop(1): counts}
@@ -97,7 +95,7 @@ def test_sending_again_replaces_and_a_deleted_inbox_is_gone(project, bare, prefi
 
 def test_fifty_people_share_at_once_and_reading_them_takes_few_git_calls(project, bare, tmp_path):
     def share(number):
-        send(remote_of(bare.clone(tmp_path / str(number))), laptop(number), [GOOD])
+        send_to_inbox(remote_of(bare.clone(tmp_path / str(number))), laptop(number), [GOOD])
 
     with ThreadPoolExecutor(50) as pool:
         list(pool.map(share, range(50)))
@@ -120,7 +118,7 @@ def test_writers_that_race_for_one_ref_lose_nothing(project, bare, tmp_path):
 def test_a_host_that_refuses_the_ref_says_what_to_set(project, bare):
     bare.git("config", "receive.hideRefs", "refs/lessonloop")
     with pytest.raises(CouldNotRun, match=r"hidden ref.*share\.ref_prefix"):
-        send(remote_of(project), laptop(1), [GOOD])
+        send_to_inbox(remote_of(project), laptop(1), [GOOD])
 
 
 def test_a_remote_under_another_name_is_not_taken_for_none(project, bare):

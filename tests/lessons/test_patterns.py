@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lessonloop.lessons.lesson import Guard, KnownCase, Lesson
-from lessonloop.lessons.needs import needs
-from lessonloop.lessons.patterns import pattern_problems
+from lessonloop.lessons.regex_analysis import needs
+from lessonloop.lessons.rules import pattern_problems
 
 
 def problems(meta):

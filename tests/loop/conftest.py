@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from lessonloop.demo.files import SHOP
+from lessonloop.demo.demo import SHOP
 from tests.support.github_api import GitHubApi
 
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from lessonloop.demo.files import BUILD
+from lessonloop.demo.demo import BUILD
 from tests.loop.developer import Developer
 from tests.support.extractor import Extractor, lesson, lines_of
 from tests.support.fakes import Fakes

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from lessonloop.core.repo import GENERATED_FOLDERS
-from lessonloop.gate.screening import screen
 from lessonloop.lessons.catalog import read_catalog
-from lessonloop.models.spend import Budget
+from lessonloop.lessons.screening import screen
+from lessonloop.models.budget import Budget
 from lessonloop.runner.runner import open_runner
 from tests.gate.lessons import gate
 from tests.support.environment import PROJECT

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from lessonloop.demo.files import BUILD
+from lessonloop.demo.demo import BUILD
 from tests.loop.developer import Developer
 from tests.support.extractor import Extractor, lesson
 from tests.support.fakes import Fakes

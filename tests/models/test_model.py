@@ -6,8 +6,8 @@ import pytest
 
 from lessonloop.core.config import Models
 from lessonloop.models.backend import BadAnswer, Unavailable
+from lessonloop.models.budget import Budget, BudgetSpent
 from lessonloop.models.model import open_model
-from lessonloop.models.spend import Budget, BudgetSpent
 from tests.support.model_api import Error, Stop
 
 

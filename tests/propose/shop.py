@@ -2,11 +2,11 @@
 
 import re
 
-from lessonloop.github.lesson_requests import for_remote
-from lessonloop.github.remote import Remote
+from lessonloop.hosts import host_of
+from lessonloop.hosts.remote import Remote
+from lessonloop.ledger import read_ledger
 from lessonloop.lessons.catalog import read_catalog
 from lessonloop.lessons.sync import sync_changes
-from lessonloop.propose.ledger import read_ledger
 from tests.support.model_api import Use
 from tests.support.proposals import drafted, judge, known_case, proposal
 
@@ -87,7 +87,7 @@ def states(project):
 
 
 def open_requests(project):
-    return {request.id: request for request in for_remote(remote_of(project)).waiting()}
+    return {request.id: request for request in host_of(remote_of(project)).waiting()}
 
 
 def proposed(project, request_id):

@@ -3,8 +3,8 @@ from datetime import date
 
 import pytest
 
-from lessonloop.propose.dedupe import BATCH, MAX_KNOWN
-from lessonloop.propose.shortlist import Shortlist
+from lessonloop.core.shortlist import Shortlist
+from lessonloop.drafting.comparison import BATCH, MAX_KNOWN
 from tests.propose.shop import (
     commit_lessons,
     configure,

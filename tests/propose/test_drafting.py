@@ -4,10 +4,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
+from lessonloop.counts import Counts, Day, LessonDay
+from lessonloop.drafting.publish import unfinished_drafts
 from lessonloop.lessons.lesson import Standard
-from lessonloop.propose.unfinished import unfinished_drafts
-from lessonloop.records.counts import Counts, Day, LessonDay
-from lessonloop.records.proposal import Flow
+from lessonloop.proposal import Flow
 from tests.propose.shop import (
     build_failure,
     commit_lessons,

@@ -11,10 +11,12 @@ import time_machine
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lessonloop.github.inert import inert
-from lessonloop.propose.draft import Draft, change_id, fingerprint_of_files, note, removal
-from lessonloop.propose.job import open_job
-from lessonloop.propose.unfinished import unfinished_drafts
+from lessonloop.drafting.job import open_job
+from lessonloop.drafting.publish import unfinished_drafts
+from lessonloop.hosts.github import with_code
+from lessonloop.hosts.host import inert
+from lessonloop.lessons.catalog import removal
+from lessonloop.lessons.draft import Draft, change_id, fingerprint_of_files, note
 from tests.propose.shop import (
     BUILD,
     build_failure,
@@ -91,7 +93,7 @@ def test_what_the_gate_refuses_goes_back_unless_a_person_is_on_it(shop, hub, ver
     if edited:
         hub.edit_in_browser(f"lessonloop/{BUILD}", {f"evals/{BUILD}/notes.txt": "Looking."})
     hub.approve_run(1)
-    hub.finish_run(1, "failure", [(f"{BUILD}: {verdict} (repro)", "Both arms passed.")])
+    hub.finish_run(1, "failure", [(f"{BUILD}: {verdict} (repro)", with_code("Both arms passed.", verdict))])
     propose(shop)
     assert states(shop) == {BUILD: state}
     assert [pull.state for pull in hub.pulls] == ["open" if state == "open" else "closed"]

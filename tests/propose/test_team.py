@@ -12,8 +12,9 @@ import pytest
 import time_machine
 
 from lessonloop.core.state import Enrolment
-from lessonloop.github.checks import GATE_WORKFLOW as GATE
-from lessonloop.records.counts import Counts, Day, LessonDay
+from lessonloop.counts import Counts, Day, LessonDay
+from lessonloop.hosts.github import GATE_WORKFLOW as GATE
+from lessonloop.hosts.github import with_code
 from tests.propose.shop import (
     BUILD,
     build_failure,
@@ -152,7 +153,8 @@ def test_eight_people_over_four_weeks(shop, hub, model_api, tmp_path):
         hub.merge(build.number)
         hub.close_pull(rejected.number, comment="The old service needs it.")
         hub.approve_run(refused.number)
-        hub.finish_run(refused.number, "failure", [("x: does-not-help (replay)", "It blocks nothing.")])
+        verdict = with_code("It blocks nothing.", "does-not-help")
+        hub.finish_run(refused.number, "failure", [("Any title", verdict)])
         edit = hub.edit_in_browser(edited.branch, {"README.md": "Edited by a reviewer."})
         tool = tool_named(rejected.body.partition("Never run")[2])
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lessonloop.lessons.graders import FileExists, Regex
+from lessonloop.drafting.known_case import pattern_of
+from lessonloop.drafting.publish import unfinished_drafts
+from lessonloop.lessons.case import FileExists, Regex
 from lessonloop.lessons.sync import sync_changes
-from lessonloop.propose.known_case import pattern_of
-from lessonloop.propose.unfinished import unfinished_drafts
 from tests.propose.shop import BUILD, build_failure, ledger, never, open_requests, propose, proposed, states
 from tests.support.proposals import share
 

@@ -91,7 +91,7 @@ def test_repeats_join_their_proposals_and_a_dropped_one_stays_dropped(clone, sta
     clone.run("extract")
     shown = status(clone)
     assert "9 were corrections" in shown
-    assert "9 lessons drafted" in shown  # the eight that there were, and the note
+    assert "9 lessons found" in shown  # the eight that there were, and the note
     assert "1 dropped by you" in shown
     assert "store-times-in-utc, 2 sessions" in shown
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from lessonloop import ledger
 from lessonloop.core.config import Share
-from lessonloop.github.remote import Remote
-from lessonloop.propose import ledger
+from lessonloop.hosts.remote import Remote
 from tests.report.browser import CHROMIUM, chromium
 
 HOSTILE = "<script>alert(1)</script> `<img src=x onerror=alert(2)>` {{ 7*7 }} [red]a[/red] &amp; " + "w" * 150

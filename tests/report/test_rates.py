@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from lessonloop.report.rates import rate, trend
+from lessonloop.report.activity import rate, trend
 
 
 def falls(before, after, sessions):

@@ -7,13 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from lessonloop import ledger
 from lessonloop.core.config import Share
 from lessonloop.core.state import Enrolment
-from lessonloop.github.lesson_requests import for_remote
-from lessonloop.github.refstore import RefStore
-from lessonloop.github.remote import Remote
-from lessonloop.propose import ledger
-from lessonloop.records.counts import FORMAT, Counts, Day
+from lessonloop.counts import FORMAT, Counts, Day
+from lessonloop.hosts import host_of
+from lessonloop.hosts.remote import RefStore, Remote
 from tests.support.project import Project
 from tests.support.proposals import share
 from tests.support.transcript import Transcript
@@ -142,7 +141,7 @@ def test_decisions_made_on_github_count_and_a_retirement_does_not(project, githu
     ledger.write_ledger(remote, ledger.Ledger(ledger.FORMAT, themes=themes))
     for name in themes:
         commit = remote.git.commit(["main"], {f"standards/{name}.md": b"Advice."}, "Add")
-        for_remote(remote).open(name, commit, f"Add {name}", "")
+        host_of(remote).open(name, commit, f"Add {name}", "")
     github_api.edit_in_browser("lessonloop/b", {"standards/b.md": "Better advice."})
     github_api.close_pull(3)
     for number in (1, 2, 4):

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from lessonloop.capture.registration import hook_files
 from lessonloop.core.layout import Layout
+from lessonloop.lessons.registration import hook_files
 from tests.support.lesson_requests import guard, open_request, states
 from tests.support.terminal import LESSONLOOP, Terminal, editor, needs_terminal
 

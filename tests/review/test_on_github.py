@@ -2,10 +2,10 @@ import os
 
 import pytest
 
-from lessonloop.inbox.reviews import read_reviews
+from lessonloop.ledger import FORMAT, Ledger, Theme, write_ledger
+from lessonloop.lessons.draft import Draft, fingerprint_of_files
 from lessonloop.lessons.sync import sync_changes
-from lessonloop.propose.draft import Draft, fingerprint_of_files
-from lessonloop.propose.ledger import FORMAT, Ledger, Theme, write_ledger
+from lessonloop.reviews import read_reviews
 from tests.support.fakes import Fakes
 from tests.support.github_state import Run
 from tests.support.lesson_requests import guard, open_request, requests_of, states

@@ -6,7 +6,7 @@ import tempfile
 import pytest
 
 from lessonloop.lessons.catalog import read_catalog
-from lessonloop.models.spend import Budget
+from lessonloop.models.budget import Budget
 from lessonloop.runner.runner import open_runner
 
 collect_ignore_glob = ["*"] if sys.platform == "win32" else []

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lessonloop.models.spend import Budget
+from lessonloop.models.budget import Budget
 from tests.runner.cases import (
     ADVICE,
     BUILD,

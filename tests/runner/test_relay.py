@@ -4,7 +4,8 @@ import httpx2
 import pytest
 
 from lessonloop.core.config import Models
-from lessonloop.models.spend import Budget
+from lessonloop.models.api_key import ApiKey
+from lessonloop.models.budget import Budget
 from lessonloop.runner.relay import Relay
 from tests.support.environment import DUMMY_KEY
 
@@ -14,7 +15,7 @@ SEARCH = {"type": "web_search_20250305", "name": "web_search"}
 
 @pytest.fixture
 def relay(model_api):
-    with contextlib.closing(Relay(DUMMY_KEY, Models(), None)) as opened:
+    with contextlib.closing(Relay(ApiKey(DUMMY_KEY), Models(), None)) as opened:
         yield opened
 
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from lessonloop.runner.fit import misfit
+from lessonloop.lessons.case import misfit
 from tests.runner.cases import agent, case, command, guard, known_case, lesson, replay, repro, standard
 
 

@@ -179,7 +179,7 @@ def test_a_signal_ends_every_run_and_leaves_nothing(project, scratch, name, sand
         from concurrent.futures import ThreadPoolExecutor
         from lessonloop.core.repo import Repo
         from lessonloop.lessons.catalog import read_catalog
-        from lessonloop.models.spend import Budget
+        from lessonloop.models.budget import Budget
         from lessonloop.runner.runner import open_runner
         signal.signal(signal.SIGINT, signal.default_int_handler)
         snapshot = Repo.find().snapshot()

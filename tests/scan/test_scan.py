@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from lessonloop.scan import survey
+from lessonloop import scan
 from tests.support.environment import SHARED
 from tests.support.project import lessonloop
 from tests.support.transcript import Transcript
@@ -40,7 +40,7 @@ def test_many_files_are_read_by_several_processes_with_the_same_result(monkeypat
     for number in range(6):
         stumble(f"Run test {number}.").save()
     alone = moments()
-    monkeypatch.setattr(survey, "BATCH_BYTES", 1)
+    monkeypatch.setattr(scan, "BATCH_BYTES", 1)
     assert moments() == alone
     assert len(alone) == 18
 

@@ -9,16 +9,16 @@ import jsonschema
 import pytest
 import yaml
 
-from lessonloop.capture.registration import hook_command
 from lessonloop.core import shipped
 from lessonloop.core.files import read_files
 from lessonloop.core.layout import Layout
 from lessonloop.core.state import Enrolment
-from lessonloop.lessons.bundled import NOTE_SKILL_PATH, is_bundled
 from lessonloop.lessons.catalog import Catalog, read_catalog
+from lessonloop.lessons.instructions import NOTE_SKILL_PATH, is_bundled
+from lessonloop.lessons.registration import hook_command
 from lessonloop.lessons.schemas import case_header
-from lessonloop.setup.manifest import MANIFEST, checksum
-from lessonloop.setup.source import find_source
+from lessonloop.setup.init import MANIFEST, checksum
+from lessonloop.setup.package import find_package
 from tests.support.hooks import NO_PIP, call
 from tests.support.project import Project
 
@@ -229,5 +229,5 @@ def test_a_git_url_is_used_only_if_a_runner_can_read_it(project, tmp_path, monke
     (info / "METADATA").write_text(distribution("lessonloop").read_text("METADATA"), encoding="utf-8")
     (info / "direct_url.json").write_text(json.dumps({"url": url, "vcs_info": {"commit_id": "a" * 40}}))
     monkeypatch.syspath_prepend(tmp_path / "site")
-    source = find_source(project.repo)
+    source = find_package(project.repo)
     assert source.requirement == (f"git+{url}@{'a' * 40}" if is_used else next(iter(source.files)))

@@ -9,13 +9,12 @@ import pytest
 import time_machine
 from filelock import FileLock
 
-from lessonloop.capture.registration import LOCAL_SETTINGS, SETTINGS
 from lessonloop.core.state import Enrolment
-from lessonloop.setup.daily import run_if_due
-from lessonloop.setup.job import job_file, last_started, last_succeeded, log_file
+from lessonloop.lessons.registration import LOCAL_SETTINGS, SETTINGS
+from lessonloop.setup.daily import job_file, last_started, last_succeeded, log_file, run_if_due
 from lessonloop.setup.schedule import is_scheduled
 from lessonloop.store.database import open_store
-from lessonloop.store.outbox import Outbox
+from lessonloop.store.proposals import Outbox
 from tests.support.environment import DUMMY_KEY
 from tests.support.hooks import Hooks
 from tests.support.schedulers import PROGRAMS, FakeScheduler

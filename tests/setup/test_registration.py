@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lessonloop.capture.registration import EVENTS, missing_hooks, with_hooks, without_hooks
 from lessonloop.core.errors import BadFile
 from lessonloop.core.layout import Layout
+from lessonloop.lessons.registration import EVENTS, missing_hooks, with_hooks, without_hooks
 
 OWN = {"matcher": "Bash", "hooks": [{"type": "command", "command": "python3 hooks/guard.py"}]}
 VALUES = st.recursive(

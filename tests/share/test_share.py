@@ -6,13 +6,13 @@ import pytest
 
 from lessonloop.core.config import Share
 from lessonloop.core.state import Enrolment
-from lessonloop.github.remote import Remote
-from lessonloop.inbox.reading import read_inbox
-from lessonloop.records.proposal import GuardTrial, Trigger
+from lessonloop.hosts.remote import Remote
+from lessonloop.inbox import read_inbox
+from lessonloop.proposal import GuardTrial, Trigger
 from lessonloop.redaction.download import has_name_model
-from lessonloop.share.automatic import share_automatically
+from lessonloop.share import share_automatically
 from lessonloop.store.database import open_store
-from lessonloop.store.outbox import Outbox
+from lessonloop.store.proposals import Outbox
 from tests.support.fakes import Fakes
 from tests.support.laptop import add_proposal
 from tests.support.proposals import proposal

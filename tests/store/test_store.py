@@ -7,10 +7,10 @@ import time_machine
 
 from lessonloop.core.state import Enrolment
 from lessonloop.lessons.lesson import Provenance
-from lessonloop.records.proposal import FORMAT, Proposal
-from lessonloop.store.counts import read_counts
+from lessonloop.proposal import FORMAT, Proposal
 from lessonloop.store.database import open_store
-from lessonloop.store.outbox import Outbox
+from lessonloop.store.proposals import Outbox
+from lessonloop.store.sessions import read_counts
 from tests.support.laptop import add_proposal
 from tests.support.project import Project
 from tests.support.transcript import Transcript

@@ -4,9 +4,9 @@ import json
 import os
 import subprocess
 
-from lessonloop.capture.registration import SETTINGS, hook_command, hook_files, with_hooks
 from lessonloop.core.layout import Layout
 from lessonloop.core.state import Enrolment
+from lessonloop.lessons.registration import SETTINGS, hook_command, hook_files, with_hooks
 
 NO_PIP = "---\ntool: Bash\nmatch: {command: '^pip3? install'}\n---\nUse `uv add`.\n"
 STALE_SCHEMA = "---\nerror: schema is stale\nfix: make schema\n---\nThe schema is generated.\n"

@@ -1,13 +1,13 @@
 """Lesson requests whose cases need no model and no sandbox."""
 
 from lessonloop.core.config import Share
-from lessonloop.github.lesson_requests import for_remote
-from lessonloop.github.remote import Remote
+from lessonloop.hosts import host_of
+from lessonloop.hosts.remote import Remote
 from lessonloop.lessons.sync import sync_changes
 
 
 def requests_of(project):
-    return for_remote(Remote.of(project.repo, Share()))
+    return host_of(Remote.of(project.repo, Share()))
 
 
 def guard(program, blocks=None):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -62,6 +63,11 @@ class Request:
         return [tool["name"] for tool in self.body.get("tools", [])]
 
     @property
+    def answer_type(self):
+        """The last word of the name of the answer's class."""
+        return re.sub(r".*(?=[A-Z])", "", self.schema.get("title", ""))
+
+    @property
     def schema(self):
         """The answer's schema, from either back end; empty for an agent's request."""
         for tool in self.body.get("tools", []):
@@ -95,7 +101,7 @@ class ModelApi(ThreadingHTTPServer):
         self._answers[answer_type] = reply
 
     def asked(self, answer_type):
-        return [request for request in self.requests if request.schema.get("title") == answer_type]
+        return [request for request in self.requests if request.answer_type == answer_type]
 
     def close(self):
         self.shutdown()
@@ -106,7 +112,7 @@ class ModelApi(ThreadingHTTPServer):
 
     def reply_to(self, request):
         if request.schema:
-            reply = self._answers.get(request.schema.get("title"), Error(404, "no answer is scripted"))
+            reply = self._answers.get(request.answer_type, Error(404, "no answer is scripted"))
         else:
             reply = self._next_turn(request.body["messages"])
         return reply(request) if callable(reply) else reply

@@ -4,11 +4,11 @@ import hashlib
 import re
 
 from lessonloop.core.text import slug
-from lessonloop.github.remote import Remote
-from lessonloop.inbox.writing import send
+from lessonloop.evidence.failures import signature
+from lessonloop.hosts.remote import Remote
+from lessonloop.inbox import send_to_inbox
 from lessonloop.lessons.lesson import Provenance
-from lessonloop.records.proposal import FORMAT, Proposal, Trigger
-from lessonloop.transcripts.failures import signature
+from lessonloop.proposal import FORMAT, Proposal, Trigger
 from tests.support.project import dedent
 
 
@@ -38,7 +38,7 @@ def known_case(summary, call, error, fix="", instead="", **fields):
 def share(project, person, *proposals, counts=None):
     """Put these in the inbox of `person`, who is any name or number."""
     repo = project.repo
-    send(Remote.of(repo, repo.snapshot().config.share), _digest(person, 16), proposals, counts)
+    send_to_inbox(Remote.of(repo, repo.snapshot().config.share), _digest(person, 16), proposals, counts)
 
 
 def judge(topic=lambda summary: summary, opposed=()):

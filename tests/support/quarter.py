@@ -10,18 +10,15 @@ from datetime import UTC, date, datetime, timedelta
 
 import time_machine
 
+from lessonloop import counts, ledger, reviews
+from lessonloop.attempts import FORMAT, RECHECK, Attempt, AttemptLog, Past
 from lessonloop.core.config import Share
 from lessonloop.core.git import ANONYMOUS
 from lessonloop.core.layout import Layout
-from lessonloop.gate import history
-from lessonloop.gate.memory import RECHECK
-from lessonloop.github.branches import Branches
-from lessonloop.github.remote import Remote
-from lessonloop.inbox import reviews
-from lessonloop.inbox.writing import send
+from lessonloop.hosts.plain_git import PlainGit
+from lessonloop.hosts.remote import Remote
+from lessonloop.inbox import send_to_inbox
 from lessonloop.lessons.lesson import Evidence, Guard, KnownCase, Skill, Standard, render_lesson
-from lessonloop.propose import ledger
-from lessonloop.records import counts
 from tests.support.project import Project
 
 START = datetime(2026, 9, 7, 12, tzinfo=UTC)
@@ -129,9 +126,9 @@ def build_quarter(root):
     with time_machine.travel(END):
         reviews.record_reviews(remote, records)
         ledger.write_ledger(remote, _ledger())
-        history.History.of(project.repo).add(history.Past(history.FORMAT, dict(_attempts())))
+        AttemptLog.of(project.repo).add(Past(FORMAT, dict(_attempts())))
         for laptop in LAPTOPS:
-            send(remote, laptop, [], _counts([each for each in sessions if each.laptop == laptop]))
+            send_to_inbox(remote, laptop, [], _counts([each for each in sessions if each.laptop == laptop]))
     project.git("reset", "--hard", "main")
     published = project.publish(root.with_name("remote.git"))
     project.git("push", "origin", "refs/lessonloop/*:refs/lessonloop/*", "refs/heads/*:refs/heads/*")
@@ -160,7 +157,7 @@ def _commit(remote, changes, message, when):
 
 
 def _propose_and_review(project, remote, draft):
-    requests, title = Branches(remote), f"{'Strengthen' if draft.escalates else 'Add'} {draft.id}"
+    requests, title = PlainGit(remote), f"{'Strengthen' if draft.escalates else 'Add'} {draft.id}"
     if draft.week == REVERTED_IN_WEEK:
         [undone] = (each for each in DRAFTS if each.fate == "reverted")
         revert = _commit(remote, dict.fromkeys(_files(undone)), f'Revert "Add {undone.id}"', day(draft.week))
@@ -290,9 +287,7 @@ def _attempts():
     """A proof costs $1.20, and a recheck $0.20. `aware-datetimes` fails its last recheck."""
 
     def attempt(when, scope, name, verdict, dollars):
-        return f"{name} {when}", history.Attempt(
-            when, scope, name, name, frozenset(), "", verdict, 1, dollars
-        )
+        return f"{name} {when}", Attempt(when, scope, name, name, frozenset(), "", verdict, 1, dollars)
 
     for draft in (each for each in DRAFTS if each.destination in ("standard", "skill")):
         yield attempt(day(draft.week, 1), "a branch", draft.id, "proven", 1.2)

@@ -1,4 +1,5 @@
-from lessonloop.transcripts.discover import find_session, find_transcripts
+from lessonloop.evidence import find_transcripts
+from lessonloop.evidence.claude_code import find_session
 from tests.support.project import Project
 from tests.support.transcript import Transcript
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lessonloop.transcripts.calls import head
-from lessonloop.transcripts.failures import is_noise, signature
-from lessonloop.transcripts.reader import read_transcript
+from lessonloop.core.text import head
+from lessonloop.evidence import read_transcript
+from lessonloop.evidence.failures import is_noise, signature
 from tests.support.transcript import Transcript
 
 MISSING = "ModuleNotFoundError: No module named 'schema'"

@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lessonloop.transcripts import rows
-from lessonloop.transcripts.reader import read_transcript
+from lessonloop.evidence import claude_rows, read_transcript
 from tests.support.transcript import Transcript
 
 
@@ -74,7 +73,12 @@ def test_half_an_emoji_does_not_lose_its_row(tmp_path):
 
 
 def test_a_line_past_the_limit_is_counted_and_passed_over():
-    session = Transcript().user("first").user("x" * (rows.MAX_LINE_BYTES + rows.BLOCK_BYTES)).user("last")
+    session = (
+        Transcript()
+        .user("first")
+        .user("x" * (claude_rows.MAX_LINE_BYTES + claude_rows.BLOCK_BYTES))
+        .user("last")
+    )
     reading = read_transcript(session.save())
     assert ([moment.text for moment in reading.moments], reading.damaged) == (["first", "last"], 1)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from lessonloop.transcripts.reader import read_transcript
+from lessonloop.evidence import read_transcript
 from tests.support.transcript import DECLINED, Transcript
 
 

@@ -17,9 +17,9 @@ def command(path: Path | None, titles: tuple[str, ...], lesson_id: str | None, y
     PATH is a skill or rule under .claude/, or CLAUDE.md or AGENTS.md, each of whose sections becomes a
     standard. With no PATH, lists what can be adopted.
     """
-    from lessonloop.adopt.adopt import adopt, show_candidates
+    from lessonloop.adopt import adopt, show_candidates
     from lessonloop.core.repo import Repo
-    from lessonloop.setup.folders import choose_layout
+    from lessonloop.setup.init import choose_layout
 
     repo = Repo.find()
     if path:

@@ -15,9 +15,9 @@ import click
 @click.option("--no-sandbox", is_flag=True, help="Run the cases' commands unconfined.")
 def command(due: bool, draft_to: Path | None, no_sandbox: bool) -> None:
     """Try merged lessons again, and propose to retire those no longer needed."""
-    from lessonloop.audit.audit import audit
+    from lessonloop.audit import audit
     from lessonloop.core.repo import Repo
-    from lessonloop.propose.job import open_job
+    from lessonloop.drafting.job import open_job
 
     with open_job(Repo.find(), "audit", draft_to) as job:
         audit(job, only_due=due, sandbox=not no_sandbox)

@@ -5,11 +5,11 @@ import click
 def command() -> None:
     """Run the whole loop on bundled sessions in a scratch repository, with no key.
 
-    Writes only to a new temporary folder, and downloads the name model (260 MB) once.
+    Writes only to a new temporary folder, and downloads the name model (261 MB) once.
     """
     import tempfile
     from pathlib import Path
 
-    from lessonloop.demo.story import run_demo
+    from lessonloop.demo.demo import run_demo
 
     run_demo(Path(tempfile.mkdtemp(prefix="lessonloop-demo-")).resolve())

@@ -15,7 +15,7 @@ def command(as_json: bool) -> None:
 
     from lessonloop.core.repo import Repo
     from lessonloop.core.terminal import progress
-    from lessonloop.doctor.checkup import FORMAT, conclude, examine, show
+    from lessonloop.doctor.doctor import FORMAT, conclude, examine, show
 
     results = []
     for result in examine(Repo.find()):

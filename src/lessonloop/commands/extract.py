@@ -16,7 +16,7 @@ def command(paths: tuple[Path, ...], daily: bool) -> None:
     from lessonloop.core.terminal import say
     from lessonloop.extract.run import extract
     from lessonloop.store.database import open_store
-    from lessonloop.store.outbox import Outbox
+    from lessonloop.store.proposals import Outbox
 
     enrolment = Enrolment.require(Repo.find())
 
@@ -24,7 +24,7 @@ def command(paths: tuple[Path, ...], daily: bool) -> None:
         with open_store(enrolment) as store:
             opted_in = Outbox(store).automatic
         if opted_in:
-            from lessonloop.share.automatic import share_automatically
+            from lessonloop.share import share_automatically
 
             say(share_automatically(enrolment))
 

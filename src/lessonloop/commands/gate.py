@@ -28,17 +28,16 @@ def command(base: str | None, as_json: bool, no_sandbox: bool, weekly: bool, sha
     if not (base or weekly):
         raise click.UsageError("Name the branch that this change goes into, such as `--base origin/main`.")
     from lessonloop.core.repo import Repo
-    from lessonloop.gate import actions, render
-    from lessonloop.gate.gate import gate
-    from lessonloop.gate.recheck import recheck
+    from lessonloop.gate.gate import gate, recheck
+    from lessonloop.gate.output import annotate, commands_stopped, note_rerun, report_as_json, show_report
 
     repo, ref, sandbox = Repo.find(), base or "HEAD", not no_sandbox
-    with actions.commands_stopped(err=as_json):
+    with commands_stopped(err=as_json):
         report = recheck(repo, ref, sandbox) if weekly else gate(repo, ref, sandbox=sandbox, shard=shard)
-        actions.note_rerun(report)
+        note_rerun(report)
         if as_json:
-            click.echo(render.as_json(report))
+            click.echo(report_as_json(report))
         else:
-            render.show(report)
-    actions.publish(report, err=as_json)
+            show_report(report)
+    annotate(report, err=as_json)
     raise click.exceptions.Exit(report.exit_code)

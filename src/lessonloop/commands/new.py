@@ -20,10 +20,10 @@ def command(destination: "Destination", lesson_id: str, case_name: str) -> None:
     """
     from lessonloop.core.repo import Repo
     from lessonloop.core.terminal import say
-    from lessonloop.gate.scaffold import scaffold
-    from lessonloop.gate.screening import PLACEHOLDER
+    from lessonloop.lessons.screening import PLACEHOLDER
+    from lessonloop.new import start_lesson
 
-    for path in scaffold(Repo.find(), destination, lesson_id, case_name):
+    for path in start_lesson(Repo.find(), destination, lesson_id, case_name):
         say(f"Wrote {path}")
     say(f"Next: replace each {PLACEHOLDER}, so that the case fails without the lesson and passes with it.")
     say("Then run `lessonloop sync`, and `lessonloop gate --base HEAD` before you commit.")

@@ -20,8 +20,8 @@ import click
 def command(draft_to: Path | None, publish: Path | None, no_sandbox: bool) -> None:
     """Turn the team's shared proposals into a few tried lessons, a pull request each."""
     from lessonloop.core.repo import Repo
-    from lessonloop.propose.job import open_job, publish_file
-    from lessonloop.propose.weekly import Weekly
+    from lessonloop.drafting.job import open_job, publish_file
+    from lessonloop.propose.weekly import Proposer
 
     if publish and (draft_to or no_sandbox):
         raise click.UsageError("--publish drafts and runs nothing, so it takes no other option.")
@@ -29,4 +29,4 @@ def command(draft_to: Path | None, publish: Path | None, no_sandbox: bool) -> No
         publish_file(Repo.find(), publish)
         return
     with open_job(Repo.find(), "propose", draft_to) as job:
-        Weekly(job, sandbox=not no_sandbox).run()
+        Proposer(job, sandbox=not no_sandbox).run()

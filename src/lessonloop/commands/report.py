@@ -26,13 +26,13 @@ def command(as_json: bool, html: Path | None, lesson: str | None, laptop: bool) 
     import msgspec
 
     from lessonloop.core.repo import Repo
-    from lessonloop.report.gather import gather
+    from lessonloop.report.figures import gather
+    from lessonloop.report.inputs import read_inputs
+    from lessonloop.report.one_lesson import show_story, story_of
     from lessonloop.report.page import write_page
-    from lessonloop.report.sources import read_sources
-    from lessonloop.report.story import show_story, story_of
     from lessonloop.report.terminal import show
 
-    sources = read_sources(Repo.find(), laptop)
+    sources = read_inputs(Repo.find(), laptop)
     report = gather(sources)
     story = None if lesson is None else story_of(sources, report, lesson)
     if as_json:

@@ -1,3 +1,5 @@
+from functools import partial
+
 import click
 
 
@@ -12,11 +14,13 @@ def command(no_sandbox: bool, branch: str | None) -> None:
     """Accept, edit or reject the lessons that wait, one key each."""
     from lessonloop.core.repo import Repo
     from lessonloop.core.terminal import say
-    from lessonloop.review.resync import resync
+    from lessonloop.review.editing import resync
 
     if branch is not None:
         say(resync(Repo.find(), branch))
         return
+    from lessonloop.gate.gate import gate_here
     from lessonloop.review.review import review
 
-    raise click.exceptions.Exit(review(Repo.find(), sandbox=not no_sandbox))
+    repo = Repo.find()
+    raise click.exceptions.Exit(review(repo, partial(gate_here, repo, sandbox=not no_sandbox)))

@@ -18,11 +18,10 @@ def command(paths: tuple[Path, ...], jsonl: bool) -> None:
     import msgspec
 
     from lessonloop.core.terminal import count, warn
-    from lessonloop.scan.summary import show_summary
-    from lessonloop.scan.survey import Survey
-    from lessonloop.transcripts.discover import files_under, projects_folder
+    from lessonloop.evidence import SOURCES, files_under
+    from lessonloop.scan import Survey, show_summary
 
-    places = paths or (projects_folder(),)
+    places = paths or [source.home() for source in SOURCES]
     survey = Survey(files_under(place for place in places if place.exists()))
     if not survey.files:
         cause = f"There are no transcripts in {', '.join(map(str, places))}."

@@ -14,8 +14,7 @@ def command(yes: bool, dry_run: bool, auto: str | None) -> None:
     from lessonloop.core.repo import Repo
     from lessonloop.core.state import Enrolment
     from lessonloop.core.terminal import say
-    from lessonloop.share.automatic import set_automatic
-    from lessonloop.share.share import share
+    from lessonloop.share import set_automatic, share
 
     if auto and dry_run:
         raise click.UsageError("--auto and --dry-run do not go together.")

@@ -7,8 +7,8 @@ def command(everything: bool) -> None:
     """Show the funnel on this laptop, what became of each note, and what was set aside or lost."""
     from lessonloop.core.repo import Repo
     from lessonloop.core.state import Enrolment
+    from lessonloop.status import show_status
     from lessonloop.store.database import open_store
-    from lessonloop.store.status import show_status
 
     with open_store(Enrolment.require(Repo.find())) as store:
         show_status(store, everything=everything)

@@ -6,6 +6,6 @@ import click
 def command(check: bool) -> None:
     """Compile lessons into the files that Claude Code loads."""
     from lessonloop.core.repo import Repo
-    from lessonloop.setup.sync import sync
+    from lessonloop.sync import sync
 
     sync(Repo.find(), check=check)

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 import msgspec
 
 from lessonloop.core import yamlfile
-from lessonloop.core.errors import NewerFormat
+from lessonloop.core.errors import check_format
 from lessonloop.core.files import as_text
-from lessonloop.core.schema import Dollars, Natural, Positive, Record
+from lessonloop.core.formats import Dollars, Natural, Positive, Record
 
 FORMAT = 1
 RefPrefix = Annotated[str, msgspec.Meta(pattern=r"^refs(/[A-Za-z0-9_][A-Za-z0-9_-]*)+$")]
@@ -60,7 +60,7 @@ class Gate(Record):
     claude_version: Annotated[str, msgspec.Meta(pattern=r"^\d+\.\d+\.\d+$")] = "2.1.358"
 
 
-class Budget(Record):
+class Budgets(Record):
     run: Dollars = 1
     pull_request: Dollars = 5
     week: Dollars = 25
@@ -78,13 +78,13 @@ class Config(Record):
     share: Share = Share()
     propose: Propose = Propose()
     gate: Gate = Gate()
-    budget: Budget = Budget()
+    budget: Budgets = Budgets()
 
 
 def read_config(path: str, content: bytes) -> Config:
     text = as_text(path, content)
     # Looked at first, since a newer format's keys would otherwise be reported as misspelt.
     found = str(yamlfile.decode(path, text, dict[str, object]).get("format", FORMAT))
-    if found.isdecimal() and int(found) > FORMAT:
-        raise NewerFormat(path, found, FORMAT)
+    if found.isdecimal():
+        check_format(path, int(found), FORMAT)
     return yamlfile.decode(path, text, Config)

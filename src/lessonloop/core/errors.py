@@ -36,8 +36,13 @@ class BadFile(Refused):
 
 
 class NewerFormat(CouldNotRun):
-    def __init__(self, what: str, found: object, supported: int) -> None:
-        super().__init__(
+    """Stored data that only a newer lessonloop can read."""
+
+
+def check_format(what: str, found: int, supported: int) -> None:
+    """Refuse something that a newer lessonloop stored."""
+    if found > supported:
+        raise NewerFormat(
             f"{what} is in format {found}, and this lessonloop reads up to format {supported}.",
             "Upgrade lessonloop; nothing was changed.",
         )

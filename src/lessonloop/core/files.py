@@ -1,7 +1,12 @@
-"""Files as a mapping, so that the same code reads a work tree, a commit or a draft."""
+"""Files: as a mapping from path to content, so that one reader serves a work tree, a commit or a draft;
+and on disk, written safely.
+"""
 
+import contextlib
 import os
-from collections.abc import Iterable, Mapping
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from lessonloop.core.errors import BadFile, Refused
@@ -76,3 +81,53 @@ def _remove(root: Path, file: Path) -> None:
 
 def with_changes(files: Files, changes: Changes) -> dict[str, bytes]:
     return {path: content for path, content in {**files, **changes}.items() if content is not None}
+
+
+@contextlib.contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    folder = Path(tempfile.mkdtemp(prefix="lessonloop-", dir=parent)).resolve()
+    try:
+        yield folder
+    finally:
+        remove_tree(folder)
+
+
+def remove_tree(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # something in it is read-only, as Go's module cache is
+        for parent, folders, files in os.walk(folder):
+            for path in (Path(parent, name) for name in (*folders, *files)):
+                if not path.is_symlink():
+                    path.chmod(0o700)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def copy_tree(source: Path, target: Path) -> None:
+    def copy_regular(file: str, to: str) -> None:
+        if os.path.isfile(file):  # not a socket or a pipe
+            shutil.copy2(file, to)
+
+    shutil.copytree(source, target, symlinks=True, copy_function=copy_regular, dirs_exist_ok=True)
+
+
+def write_files(folder: Path, files: Files) -> None:
+    """Into a folder that no case can write to."""
+    for parent in {os.path.dirname(path) for path in files} | {""}:
+        os.makedirs(folder / parent, exist_ok=True)
+    for path, content in files.items():
+        (folder / path).write_bytes(content)
+        if is_script(content):
+            (folder / path).chmod(0o755)
+
+
+def unix_lines(content: bytes) -> bytes:
+    """Text as git stores it, whatever `core.autocrlf` made of it. Binary content stays as it is."""
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return content
+    return content if b"\0" in content else content.replace(b"\r\n", b"\n")
+
+
+def is_within(path: str, *folders: str) -> bool:
+    return f"{path}/".startswith(tuple(f"{folder}/" for folder in folders))

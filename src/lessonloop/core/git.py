@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lessonloop.core.errors import CouldNotRun
-from lessonloop.core.files import Changes, is_script
+from lessonloop.core.files import Changes, is_script, scratch_folder
 
 # Set when we are started by a git hook; they would point every call at that hook's repository.
 _REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
@@ -69,6 +70,20 @@ class Git:
     def commit_of(self, ref: str) -> str | None:
         return self.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
+    def changed(self, *commits: str) -> list[str]:
+        """The paths that differ between two commits, or within a span such as `base...head`."""
+        return self.entries(
+            "diff", "--name-only", "--no-renames", "--ignore-submodules=none", "-z", *commits, "--"
+        )
+
+    def worktrees(self) -> dict[Path, str]:
+        """Each work tree of this clone, the main one first, with the ref that it has checked out, if any."""
+        found = {}
+        for entry in self.run("worktree", "list", "--porcelain").split("\n\n"):
+            fields = dict(line.partition(" ")[::2] for line in entry.split("\n"))
+            found[Path(fields["worktree"])] = fields.get("branch", "")
+        return found
+
     def blobs(self, commit: str, paths: Iterable[str] = ()) -> dict[str, Blob]:
         """The regular files of a commit at or below `paths`, unread, so that a caller can check sizes."""
         found = {}
@@ -108,3 +123,40 @@ class Git:
         """An index entry's mode and object; mode 0 removes the entry."""
         sha = self.run("hash-object", "-w", "--stdin", stdin=content or b"")
         return f"{0 if content is None else 100755 if is_script(content) else 100644} {sha}"
+
+
+def work_tree(git: Git, objects: Path | None = None) -> str:
+    """The tree that `git add --all` would give, with no index touched. New objects can go to `objects`."""
+    index = git.root / git.run("rev-parse", "--git-path", "index")
+    with scratch_folder() as scratch:
+        if index.exists():
+            shutil.copy2(index, scratch / "index")  # its timestamps spare reading each unchanged file
+        env = {"GIT_INDEX_FILE": str(scratch / "index")}
+        env |= {"GIT_OBJECT_DIRECTORY": str(objects)} if objects else {}
+        git.run("add", "--all", env=env)
+        return git.run("write-tree", env=env)
+
+
+def ignored(git: Git, paths: Iterable[str]) -> list[str]:
+    """Those of `paths` that `git add` would pass over."""
+    wanted = set(paths)
+    tops = sorted({path.partition("/")[0] for path in wanted})
+    hidden = git.entries("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *tops)
+    return sorted(wanted.intersection(hidden)) if wanted else []
+
+
+def how_to_unhide(git: Git, hidden: Iterable[str]) -> str:
+    """Names the rules, since they may as well be in a global file as in .gitignore."""
+    asked = os.fsencode("\0".join(hidden))
+    said = git.output("--no-literal-pathspecs", "check-ignore", "-zv", "--stdin", stdin=asked)
+    fields = os.fsdecode(said).split("\0")
+    rules = {f"`{fields[at + 2]}` ({fields[at]}:{fields[at + 1]})" for at in range(0, len(fields) - 1, 4)}
+    return (
+        f"Delete or narrow the rule {' and '.join(sorted(rules))}, and commit them. "
+        "Of lessonloop's files, only .claude/settings.local.json is personal."
+    )
+
+
+def identity(git: Git) -> dict[str, str]:
+    """The reviewer's own, where git knows one."""
+    return {} if git.maybe("var", "GIT_COMMITTER_IDENT") else ANONYMOUS

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from lessonloop.core.errors import BadFile, NewerFormat
+from lessonloop.core.errors import BadFile, check_format
 from lessonloop.core.files import Files, as_text
 
 POINTER = ".claude/lessonloop.json"
@@ -32,8 +32,7 @@ class Layout:
         remedy = "Delete it, and run `lessonloop init` with the same --dir as before."
         try:
             pointer = json.loads(as_text(POINTER, files[POINTER]))
-            if pointer["format"] > FORMAT:
-                raise NewerFormat(POINTER, pointer["format"], FORMAT)
+            check_format(POINTER, pointer["format"], FORMAT)
             if pointer["dir"] and not SAFE_FOLDER.fullmatch(pointer["dir"]):
                 raise BadFile(POINTER, "`dir` is not a plain folder inside the repository.", remedy)
         except (ValueError, KeyError, TypeError):

@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from lessonloop.core import shipped
-from lessonloop.core.errors import WrongUsage
+from lessonloop.core.errors import Refused, WrongUsage
 from lessonloop.core.files import Changes, Files, as_text, read_files, with_changes
-from lessonloop.core.git import Git
+from lessonloop.core.git import Git, how_to_unhide, ignored
 from lessonloop.core.layout import POINTER, Layout
+from lessonloop.core.terminal import warn
 
 if TYPE_CHECKING:
     from lessonloop.core.config import Config
@@ -81,3 +82,22 @@ class Repo:
         if unread := {blob.sha: blob for blob in blobs.values() if blob.sha not in self._contents}:
             self._contents.update(self.git.read(unread))
         return {path: self._contents[blob.sha] for path, blob in blobs.items()}
+
+
+def refuse_links(repo: Repo, paths: Iterable[str]) -> None:
+    """Through a link such as `.claude/rules -> ../standards`, a write would replace some other file."""
+    for path in map(PurePosixPath, paths):
+        for part in (path, *path.parents[:-1]):
+            if (repo.root / part).is_symlink():
+                raise Refused(
+                    f"{part} is a link, and {path} has to be a real file.",
+                    "Replace the link with a real file or folder; nothing was changed.",
+                )
+
+
+def warn_if_ignored(repo: Repo, paths: Iterable[str]) -> None:
+    if hidden := ignored(repo.git, paths):
+        warn("git ignores these files, so your team would never get them:")
+        for path in hidden:
+            warn(f"  {path}")
+        warn(how_to_unhide(repo.git, hidden))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
-from lessonloop.core.errors import NewerFormat, WrongUsage
+from lessonloop.core.errors import WrongUsage, check_format
 from lessonloop.core.files import write_atomically
 from lessonloop.core.repo import Repo
 
@@ -56,8 +56,7 @@ class Enrolment:
             found = int((folder / "format").read_bytes())
         except FileNotFoundError:
             return None
-        if found > FORMAT:
-            raise NewerFormat(f"The state in {folder}", found, FORMAT)
+        check_format(f"The state in {folder}", found, FORMAT)
         return cls(repo, folder)
 
     @classmethod

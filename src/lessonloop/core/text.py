@@ -30,3 +30,13 @@ def fenced(text: str, language: str = "text") -> str:
     """`text` as a Markdown code block that nothing inside can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def head(text: str, limit: int) -> str:
+    """Cut between words, since half a secret is one that the redactor may not know."""
+    if len(text) <= limit:
+        return text
+    end = limit
+    while end and text[end].isascii() and not text[end].isspace():
+        end -= 1
+    return text[:end] + "…"

@@ -1,14 +1,22 @@
-"""Whether the daily run happens, and its proposals go anywhere."""
+"""Checks that the daily run happens, has its models, and that its proposals go anywhere."""
 
+import contextlib
+import os
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
+import msgspec
+
 from lessonloop.core.terminal import count
-from lessonloop.doctor.finding import Finding
-from lessonloop.doctor.loop import Loop, changed_at, days_since
-from lessonloop.propose.ledger import today
-from lessonloop.setup.job import Job, job_file, last_started, last_succeeded, log_file
+from lessonloop.doctor.check import Installation, NotNeeded, Problem, changed_at, days_since
+from lessonloop.ledger import today
+from lessonloop.models.backend import Unavailable
+from lessonloop.models.budget import Budget
+from lessonloop.models.credentials import CREDENTIAL_SETTINGS
+from lessonloop.models.model import open_model
+from lessonloop.redaction.download import has_name_model
+from lessonloop.setup.daily import DailyRun, job_file, last_started, last_succeeded, log_file
 from lessonloop.setup.schedule import is_scheduled
 from lessonloop.store.health import LOSSES, RECENT_DAYS
 
@@ -22,42 +30,44 @@ _REMEDIES = {
     "dropped events": "Check the free disk space, and see that `lessonloop extract` runs daily.",
 }
 
+_FROM_ANY_SCHEDULER = ("USER", "LOGNAME", "TMPDIR")
 
-def schedule(loop: Loop) -> Iterator[Finding]:
+
+def schedule(loop: Installation) -> Iterator[Problem]:
     folder, job = loop.enrolment.folder, loop.job
     if not job:
         last = loop.health.last_run
         if not last or days_since(last) >= IDLE_DAYS:
             since = f"in {days_since(last)} days" if last else "yet"
             problem = f"No daily run is scheduled, and `extract` has not run {since}."
-            yield Finding(problem, "Run `lessonloop install`, or `lessonloop extract` yourself each day.")
+            yield Problem(problem, "Run `lessonloop install`, or `lessonloop extract` yourself each day.")
     elif not is_scheduled(loop.enrolment):
-        yield Finding(f"{job.scheduler} no longer has the daily run.", "Run `lessonloop install`.")
+        yield Problem(f"{job.scheduler} no longer has the daily run.", "Run `lessonloop install`.")
     elif not Path(job.root).is_dir():
-        yield Finding(f"The daily run is set for {job.root}, which is gone.", "Run `lessonloop install`.")
+        yield Problem(f"The daily run is set for {job.root}, which is gone.", "Run `lessonloop install`.")
     else:
         yield from _stalled(folder, job)
 
 
-def _stalled(folder: Path, job: Job) -> Iterator[Finding]:
+def _stalled(folder: Path, job: DailyRun) -> Iterator[Problem]:
     started, installed = last_started(folder), changed_at(job_file(folder))
     if (days := days_since(max(started or installed, installed))) >= (IDLE_DAYS if started else 1):
-        yield Finding(
+        yield Problem(
             f"{job.scheduler} has not started the daily run for {count(days, 'day')}.",
             "If the laptop was off, it catches up within the hour. Otherwise run `lessonloop install`.",
         )
 
 
-def last_run(loop: Loop) -> Iterator[Finding]:
+def last_run(loop: Installation) -> Iterator[Problem]:
     folder, health = loop.enrolment.folder, loop.health
     if health.problem:
-        yield Finding(f"The last `extract` failed: {health.problem}", "Then run `lessonloop extract`.")
+        yield Problem(f"The last `extract` failed: {health.problem}", "Then run `lessonloop extract`.")
     elif loop.job and _ended_badly(folder):
         remedy = f"Do what {log_file(folder)} says. The run is tried again within four hours."
-        yield Finding("The last daily run failed.", remedy)
+        yield Problem("The last daily run failed.", remedy)
     for name, lost in health.losses.items():
         if name in _REMEDIES:
-            yield Finding(f"{lost:,} in the last {RECENT_DAYS} days: {LOSSES[name]}.", _REMEDIES[name])
+            yield Problem(f"{lost:,} in the last {RECENT_DAYS} days: {LOSSES[name]}.", _REMEDIES[name])
 
 
 def _ended_badly(folder: Path) -> bool:
@@ -67,7 +77,7 @@ def _ended_badly(folder: Path) -> bool:
     return datetime.now(UTC) - started > _LONGEST_RUN
 
 
-def sharing(loop: Loop) -> Iterator[Finding]:
+def sharing(loop: Installation) -> Iterator[Problem]:
     health = loop.health
     if (
         health.unshared
@@ -76,4 +86,51 @@ def sharing(loop: Loop) -> Iterator[Finding]:
         problem = (
             f"{count(health.unshared, 'proposal')} never left this laptop; the oldest is {days} days old."
         )
-        yield Finding(problem, "Run `lessonloop share`.")
+        yield Problem(problem, "Run `lessonloop share`.")
+
+
+class Ready(msgspec.Struct):
+    ready: bool
+
+
+def back_end(loop: Installation) -> Iterator[Problem]:
+    """A real question to each model of the daily run, since a key or a login can look fine and be dead."""
+    settings = loop.config.models
+    if settings.backend == "none":
+        raise NotNeeded("`models.backend` is `none`")
+    then = " The daily run keeps the environment of `lessonloop install`, so run that again." * bool(loop.job)
+    try:
+        with _as_scheduled(loop.job):
+            if not (model := open_model(settings, Budget())):
+                cause = "There is no model, so corrections are never read."
+                raise Unavailable(cause, f"Set {CREDENTIAL_SETTINGS}, or put `claude` on PATH.")
+            for role in ("extractor", "skeptic"):
+                model.ask(role, "This is a test of the connection.", "Are you ready?", Ready, max_tokens=1000)
+    except Unavailable as failure:
+        yield Problem(failure.cause, failure.remedy + then)
+
+
+def name_model(loop: Installation) -> Iterator[Problem]:
+    with _as_scheduled(loop.job):
+        present = has_name_model()
+    if not present:
+        problem = "The model that finds names to redact is missing, and no proposal is written without it."
+        yield Problem(problem, f"Run {loop.install_again}, which downloads it.")
+
+
+@contextlib.contextmanager
+def _as_scheduled(job: DailyRun | None) -> Iterator[None]:
+    """A key that this shell has is of no use to the daily run. Windows gives a task all of the user's."""
+    before = dict(os.environ)
+    if job:
+        given = {name: before[name] for name in before if os.name == "nt" or name in _FROM_ANY_SCHEDULER}
+        _set_environment(given | job.environment)
+    try:
+        yield
+    finally:
+        _set_environment(before)
+
+
+def _set_environment(variables: dict[str, str]) -> None:
+    os.environ.clear()
+    os.environ.update(variables)

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from lessonloop.core.text import clip, estimate_tokens, one_line
-from lessonloop.store.items import Item, Items
-from lessonloop.transcripts.failures import plain_error, telling_line
-from lessonloop.transcripts.moment import Call, Moment
+from lessonloop.core.tools import BASH
+from lessonloop.evidence.failures import plain_error, telling_line
+from lessonloop.evidence.moment import Call, Moment
+from lessonloop.store.moments import Moments, StoredMoment
 
 BATCH_TOKENS = 10_000
 _WORDS, _ERROR, _CALL, _CONTEXT = 6000, 400, 300, 200
@@ -18,42 +19,44 @@ _WORDS, _ERROR, _CALL, _CONTEXT = 6000, 400, 300, 200
 class Entry:
     """One line of the digest."""
 
-    item: Item
-    alike: Sequence[Item]
+    stored: StoredMoment
+    alike: Sequence[StoredMoment]
     """The pending items that it stands for, itself among them."""
     sessions: Sequence[str]
     """All in which it was seen, on earlier days too."""
 
     @property
     def moment(self) -> Moment:
-        return self.item.moment
+        return self.stored.moment
 
 
-def entries_of(store: Items, items: Sequence[Item]) -> list[Entry]:
+def entries_of(store: Moments, items: Sequence[StoredMoment]) -> list[Entry]:
     """Notes first and then the newest session, since the day's tokens may not reach the end."""
-    groups: dict[object, list[Item]] = defaultdict(list)
+    groups: dict[object, list[StoredMoment]] = defaultdict(list)
     latest: dict[str, str] = {}
-    for item in items:
-        groups[item.moment.signature or item.id].append(item)
-        time = "~" if item.kind == "note" else item.moment.time
-        latest[item.moment.session] = max(time, latest.get(item.moment.session, ""))
+    for stored in items:
+        groups[stored.moment.signature or stored.id].append(stored)
+        time = "~" if stored.kind == "note" else stored.moment.time
+        latest[stored.moment.session] = max(time, latest.get(stored.moment.session, ""))
     entries = sorted((_entry(store, alike) for alike in groups.values()), key=lambda entry: entry.moment.time)
     return sorted(
         entries, key=lambda entry: (latest[entry.moment.session], entry.moment.session), reverse=True
     )
 
 
-def _entry(store: Items, alike: list[Item]) -> Entry:
-    shown = max(alike, key=lambda item: (item.kind == "detour", bool(item.moment.fix), item.moment.time))
+def _entry(store: Moments, alike: list[StoredMoment]) -> Entry:
+    shown = max(
+        alike, key=lambda stored: (stored.kind == "detour", bool(stored.moment.fix), stored.moment.time)
+    )
     signature = shown.moment.signature
     return Entry(shown, alike, store.sessions_with(signature) if signature else [shown.moment.session])
 
 
-def batches(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
+def digest_batches(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
     batch: list[Entry] = []
     tokens = 0
     for entry in entries:
-        size = estimate_tokens(render([entry]))
+        size = estimate_tokens(render_digest([entry]))
         if batch and tokens + size > BATCH_TOKENS:
             yield batch
             batch, tokens = [], 0
@@ -63,7 +66,7 @@ def batches(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
         yield batch
 
 
-def render(entries: Sequence[Entry]) -> str:
+def render_digest(entries: Sequence[Entry]) -> str:
     """As JSON lines, so that no text can pass itself off as another entry. They are numbered from 1."""
     sessions: dict[str, int] = {}
     before: dict[str, object] = {}
@@ -99,15 +102,15 @@ def worked(moment: Moment) -> list[Call]:
 
 def shown_call(call: Call, limit: int = _CALL) -> str:
     written = call.input.get("new_string") or call.input.get("content")
-    text = call.gist if call.tool == "Bash" else f"{call.tool} {call.gist}"
+    text = call.gist if call.tool == BASH else f"{call.tool} {call.gist}"
     return clip(f"{text}: {one_line(written)}" if written else text, limit)
 
 
 def _fields(entry: Entry) -> dict[str, object]:
     moment = entry.moment
-    if entry.item.kind == "note":
+    if entry.stored.kind == "note":
         return {"note" if moment.attended else "note_by_agent": moment.text}
-    if entry.item.kind == "human":
+    if entry.stored.kind == "human":
         return {
             "agent_did": moment.call and shown_call(moment.call, _CONTEXT),
             "agent_said": clip(one_line(moment.said_before), _CONTEXT),

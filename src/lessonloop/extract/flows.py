@@ -1,20 +1,29 @@
-"""Finds flows: the same three or more commands, in the same order, in two or more sessions."""
+"""Flows: three or more commands in the same order in several sessions. A model says which are skills."""
 
 import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from lessonloop.extract.job import Job
-from lessonloop.transcripts.detours import only_looks
-from lessonloop.transcripts.moment import Moment, Success
+import msgspec
+
+from lessonloop.core.shell import shell_commands
+from lessonloop.core.text import clip, one_line
+from lessonloop.core.tools import BASH, EDITS
+from lessonloop.evidence.detours import is_a_look
+from lessonloop.evidence.moment import Moment, Success
+from lessonloop.extract.digest import Entry, entries_of, json_line, shown_call
+from lessonloop.extract.extraction import Asker, Extraction, work_through
+from lessonloop.extract.extractor import Known, set_aside
+from lessonloop.extract.proposing import UNNAMED, keep_proposal
+from lessonloop.lessons.lesson import Provenance
+from lessonloop.proposal import Flow, Proposal, rewrite_texts
 
 SHORTEST, LONGEST, MOST_CALLS = 3, 20, 30
-_EDITS = {"Edit", "MultiEdit", "Write"}
-_NOT_COMMANDS = re.compile(r"""<<.*|"[^"]*"|'[^']*'""", re.DOTALL)
 _STEP = re.compile(
-    r"[\s(]*(?:\w+=\S*\s+|sudo\s+)*"
+    r"(?:\w+=\S*\s+|sudo\s+)*"
     r"((?:(?:uv run|poetry run|bundle exec|npx|(?:npm|pnpm|yarn|bun) run|docker compose|python3? -m)\s+)*"
     r"(?:(?:python3?|node|ruby|bash|sh)\s+(?=[\w.]))?[\w.:/-]+(?: [a-z][a-z:_-]*(?!\S))?)"
 )
@@ -25,6 +34,8 @@ _EVERYDAY = re.compile(
 )
 
 Steps = tuple[str, ...]
+
+_FLOWS_PER_RUN, _SESSIONS_SHOWN, _TROUBLES_SHOWN, _SKILLS_SHOWN, _SKILL_LENGTH = 3, 3, 6, 3, 4000
 
 
 @dataclass(frozen=True)
@@ -39,30 +50,29 @@ _Done = tuple[_Step, _Step]
 """A flow as one session did it: its first step and its last."""
 
 
-def find_flows(job: Job) -> None:
-    newest = job.history.newest_success()
-    if newest == job.store.setting("flows sought up to"):
+def find_flows(extraction: Extraction) -> None:
+    newest = extraction.sessions.newest_success()
+    if newest == extraction.store.setting("flows sought up to"):
         return
-    flows = _shared_flows(job.history.successes())
-    with job.store.transaction():
+    flows = _shared_flows(extraction.sessions.successes())
+    with extraction.store.transaction():
         for steps, sessions in flows.items():
             for done in sessions.values():
-                job.items.add("flow", _moment(steps, done, str(job.repo.root)))
-        job.store.set("flows sought up to", newest)
+                extraction.moments.add("flow", _moment(steps, done, str(extraction.repo.root)))
+        extraction.store.set("flows sought up to", newest)
 
 
-def steps_of(command: str) -> list[str]:
-    """What a command line does, without its arguments: `make release V=2 && git tag v2` has two steps."""
-    parts = re.split(r"&&|\|\||[;\n]", _NOT_COMMANDS.sub("''", command))
-    return [
-        " ".join(found[1].split()) for part in parts if not only_looks(part) and (found := _STEP.match(part))
-    ]
+def steps_of(line: str) -> list[str]:
+    """What a shell line does, without its arguments: `make release V=2 && git tag v2` has two steps."""
+    doing = (one for one in shell_commands(line) if not (one.is_piped_into or is_a_look(one)))
+    texts = (" ".join(word if len(word.split()) == 1 else "''" for word in one.words) for one in doing)
+    return [found[1] for text in texts if (found := _STEP.match(text))]
 
 
 def _shared_flows(successes: Iterable[Success]) -> dict[Steps, dict[str, _Done]]:
     """Only the longest: a part of a flow is no flow of its own."""
     taken = {
-        session: _steps_taken([call for call in calls if call.call.tool in {"Bash", *_EDITS}])
+        session: _steps_taken([call for call in calls if call.call.tool in {BASH, *EDITS}])
         for session, calls in itertools.groupby(successes, lambda success: success.session)
     }
     sessions_with = Counter(name for steps in taken.values() for name in {step.name for step in steps})
@@ -81,7 +91,7 @@ def _shared_flows(successes: Iterable[Success]) -> dict[Steps, dict[str, _Done]]
 
 
 def _steps_taken(calls: Sequence[Success]) -> list[_Step]:
-    commands = ((at, success.call.gist) for at, success in enumerate(calls) if success.call.tool == "Bash")
+    commands = ((at, success.call.gist) for at, success in enumerate(calls) if success.call.tool == BASH)
     return [_Step(name, calls, at) for at, command in commands for name in steps_of(command)]
 
 
@@ -105,3 +115,101 @@ def _moment(steps: Steps, done: _Done, cwd: str) -> Moment:
     calls = [success.call for success in first.calls[first.at : last.at + 1]]
     keys = [f"flow:{start.session}:{text}"]
     return Moment(start.session, "detour", text, start.time, keys, cwd, signature=f"flow: {text}", fix=calls)
+
+
+def harvest_skills(extraction: Extraction, asker: Asker) -> None:
+    def ask(batch: list[Entry]) -> None:
+        [flow], known = batch, Known(extraction)
+        skills, grounds = _nearest_skills(extraction, flow), _render(extraction, flow)
+        question = f"{known.render()}\n\nSkills that name these commands:\n{skills}\n\nFlow:\n{grounds}"
+        answer = asker.ask("extractor", "harvest", question, Harvest)
+        with extraction.store.transaction():
+            _record(extraction, answer, flow, grounds, known)
+
+    flows = entries_of(extraction.moments, extraction.moments.pending("flow"))
+    flows.sort(key=lambda flow: (len(flow.sessions), len(flow.moment.fix)), reverse=True)
+    batches = ([flow] for flow in flows[:_FLOWS_PER_RUN])
+    work_through(batches, ask, lambda flow, reason: set_aside(extraction, flow, reason))
+
+
+def _render(extraction: Extraction, flow: Entry) -> str:
+    lines: list[dict[str, object]] = [{"flow": flow.moment.text, "in_sessions": len(flow.sessions)}]
+    for number, stored in enumerate(flow.alike[-_SESSIONS_SHOWN:], 1):
+        troubles = extraction.moments.troubles_near(stored.moment, _TROUBLES_SHOWN)
+        fields = {
+            "session": number,
+            "worked": [shown_call(call, 200) for call in stored.moment.fix],
+            "failures": [label for kind, label in troubles if kind == "failure"],
+            "corrections": [label for kind, label in troubles if kind == "human"],
+        }
+        lines.append(fields)
+    rewrite_texts(lines, extraction.redactor.all_for_model)
+    return "\n".join(map(json_line, lines))
+
+
+def _nearest_skills(extraction: Extraction, flow: Entry) -> str:
+    """Hand-written skills under `.claude/` count too: what they cover needs no second skill."""
+    skills = {
+        path.split("/")[-2]: content.decode(errors="replace")
+        for path, content in extraction.snapshot.files.items()
+        if path.startswith(".claude/skills/") and path.lower().endswith("/skill.md")
+    }
+    skills |= {
+        lesson.id: lesson.body for lesson in extraction.lessons.values() if lesson.destination == "skill"
+    }
+    named = {
+        name: sum(step in text for step in flow.moment.text.split(" → ")) for name, text in skills.items()
+    }
+    nearest = sorted(filter(named.__getitem__, named), key=named.__getitem__, reverse=True)[:_SKILLS_SHOWN]
+    texts = extraction.redactor.all_for_model([skills[name] for name in nearest])
+    lines = (
+        json_line({"skill": name, "text": clip(text, _SKILL_LENGTH)})
+        for name, text in zip(nearest, texts, strict=True)
+    )
+    return "\n".join(lines) or "(none)"
+
+
+class Harvest(msgspec.Struct):
+    reason: str
+    decision: Literal["new", "extends", "covered", "no-skill"]
+    known: str
+    summary: str
+    task: str
+    steps: list[str]
+    failure_modes: list[str]
+    anti_patterns: list[str]
+
+
+def _record(extraction: Extraction, answer: Harvest, flow: Entry, grounds: str, known: Known) -> None:
+    extends = answer.decision == "extends" and answer.known in extraction.lessons
+    if (extends or answer.decision == "new") and answer.steps and answer.summary.strip():
+        keep_proposal(
+            extraction,
+            _proposal(answer, flow, answer.known if extends else ""),
+            [flow],
+            by_model=True,
+            grounds=grounds,
+        )
+    elif answer.decision != "no-skill":
+        known.add_repeat(answer.known, [flow])
+    extraction.moments.settle(flow.alike, clip(one_line(answer.reason), 300))
+
+
+def _proposal(answer: Harvest, flow: Entry, extends: str) -> Proposal:
+    return msgspec.structs.replace(
+        UNNAMED,
+        summary=one_line(answer.summary),
+        destination="skill",
+        destination_reason=answer.reason,
+        what_happened="The same steps were worked out anew in several sessions.",
+        correction_kind="missing-step" if extends else "workflow",
+        quote="\n".join(call.gist for call in flow.moment.fix if call.tool == BASH),
+        provenance=Provenance("repository", "flow", "inferred", None, (flow.moment.signature,)),
+        task=answer.task,
+        flow=Flow(
+            tuple(answer.steps[:30]),
+            tuple(answer.failure_modes[:10]),
+            tuple(answer.anti_patterns[:10]),
+            extends,
+        ),
+    )

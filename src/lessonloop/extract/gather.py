@@ -1,24 +1,198 @@
-"""Brings transcripts and the spool into the store."""
+"""Brings what is new in the sources and the spool into the store, with the lessons that each session had."""
 
-from collections.abc import Sequence
+import bisect
+import re
+from collections.abc import Container, Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
-from lessonloop.capture import spool
+from lessonloop.core.repo import GENERATED_FOLDERS
 from lessonloop.core.state import Enrolment
-from lessonloop.extract.events import hinted_files, keep_events
-from lessonloop.extract.job import Job
-from lessonloop.extract.sweep import read_files
-from lessonloop.transcripts.discover import files_under, find_transcripts
+from lessonloop.core.terminal import count, progress, warn
+from lessonloop.core.text import head
+from lessonloop.evidence import files_under, find_transcripts, read_transcript
+from lessonloop.evidence.claude_code import find_session
+from lessonloop.evidence.failures import is_noise, signature
+from lessonloop.evidence.moment import Moment, Reading, Session, call_key, call_of
+from lessonloop.evidence.recorder import MAX_ERROR
+from lessonloop.evidence.source import SourceFile
+from lessonloop.evidence.spool import (
+    Block,
+    Dropped,
+    HookEvent,
+    Recall,
+    SessionEnd,
+    ToolFailure,
+    acknowledge,
+    waiting_events,
+)
+from lessonloop.extract.extraction import Extraction
+from lessonloop.lessons.lesson import Lesson, Skill, Standard
+from lessonloop.lessons.sync import generated_files
+
+_FILES_PER_TRANSACTION = 200
+_BYTES_PER_TRANSACTION = 64 * 2**20
+_ROWS_THAT_HOLD_A_MESSAGE = 20
 
 
-def gather(job: Job, enrolment: Enrolment, paths: Sequence[Path]) -> None:
-    sizes, events = job.history.sizes(), list(spool.waiting(enrolment))
-    files = [*find_transcripts(job.repo, sizes), *files_under(paths)]
+def gather(extraction: Extraction, enrolment: Enrolment, paths: Sequence[Path]) -> None:
+    sizes, events = extraction.sessions.sizes(), list(waiting_events(enrolment))
+    files = [*find_transcripts(extraction.repo, sizes), *files_under(paths)]
     files += hinted_files(events, {file.identity for file in files})
     on_disk = {file.identity for file in files}
     changed = {file.location: file for file in files if sizes.get(file.identity) != file.size}
-    read_files(job, list(changed.values()))
-    keep_events(job, events, on_disk)
-    spool.acknowledge(enrolment, [event.id for event in events])
-    with job.store.transaction():
-        job.history.forget_deleted(sizes.keys() - on_disk)
+    read_files(extraction, list(changed.values()))
+    keep_events(extraction, events, on_disk)
+    acknowledge(enrolment, [event.id for event in events])
+    with extraction.store.transaction():
+        extraction.sessions.forget_deleted(sizes.keys() - on_disk)
+
+
+def read_files(extraction: Extraction, files: Sequence[SourceFile]) -> None:
+    loaded = LoadedLessons(extraction)
+    done = 0
+    for group in _groups(files):
+        # Read before the transaction begins, so that `note` and `share` hardly wait.
+        readings = [(file, reading) for file in group if (reading := _read(extraction, file))]
+        with extraction.store.transaction():
+            for file, reading in readings:
+                _keep(extraction, file, reading, loaded)
+        done += len(group)
+        progress(f"Read {done:,} of {count(len(files), 'changed transcript')}.")
+
+
+def _groups(files: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
+    group, size = [], 0
+    for file in files:
+        group.append(file)
+        size += file.size
+        if len(group) == _FILES_PER_TRANSACTION or size > _BYTES_PER_TRANSACTION:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _read(extraction: Extraction, file: SourceFile) -> Reading | None:
+    """A file that cannot be read keeps its cursor, so that a later run or version tries again."""
+    try:
+        reading = read_transcript(file.path, extraction.sessions.cursor(file.identity))
+    except OSError as error:
+        problem = error.strerror
+    else:
+        if reading.messages or reading.rows + reading.damaged < _ROWS_THAT_HOLD_A_MESSAGE:
+            return reading
+        problem = "it holds no message in a format that this lessonloop knows"
+    warn(f"Passed over the transcript {file.identity}: {problem}.")
+    with extraction.store.transaction():
+        extraction.store.tally("unread transcripts", extraction.store.is_new(f"unread:{file.identity}"))
+    return None
+
+
+class LoadedLessons:
+    def __init__(self, extraction: Extraction) -> None:
+        self._extraction = extraction
+        self._held_by_commit: dict[str, Container[str]] = {}
+
+    def of(self, session: Session) -> list[str]:
+        return [lesson.id for lesson, path in self._generated if self._had(session, lesson, path)]
+
+    def _had(self, session: Session, lesson: Lesson, path: str) -> bool:
+        if isinstance(lesson.meta, Skill) and session.skills:
+            return lesson.id in session.skills
+        # A scoped standard that was there and never came into view has failed too, so the clone decides.
+        if isinstance(lesson.meta, Standard) and session.loaded and not lesson.meta.paths:
+            return any(loaded.replace("\\", "/").endswith(path) for loaded in session.loaded)
+        try:
+            started = datetime.fromisoformat(session.started).timestamp()
+        except ValueError:
+            return False
+        return self._written.get(path, started) < started or path in self._committed_at(started)
+
+    @cached_property
+    def _generated(self) -> list[tuple[Lesson, str]]:
+        """Each lesson with the first file that `sync` makes of it."""
+        layout, lessons = self._extraction.snapshot.layout, self._extraction.lessons.values()
+        return [(lesson, path) for lesson in lessons for path in [*generated_files([lesson], layout)][:1]]
+
+    @cached_property
+    def _written(self) -> dict[str, float]:
+        files = {path: self._extraction.repo.root / path for _, path in self._generated}
+        return {path: file.stat().st_mtime for path, file in files.items() if file.exists()}
+
+    def _committed_at(self, time: float) -> Container[str]:
+        """A file that was edited since is younger than the session, so the reflog is asked too."""
+        moves = bisect.bisect_left(self._reflog, time, key=lambda move: move[0] + 1)
+        if not moves:
+            return ()
+        commit = self._reflog[moves - 1][1]
+        if commit not in self._held_by_commit:
+            self._held_by_commit[commit] = self._extraction.repo.git.blobs(commit, GENERATED_FOLDERS)
+        return self._held_by_commit[commit]
+
+    @cached_property
+    def _reflog(self) -> list[tuple[int, str]]:
+        """The second in which HEAD moved, and where to; oldest first."""
+        log = self._extraction.repo.git.maybe("log", "--walk-reflogs", "--date=unix", "--format=%gd %H") or ""
+        return [(int(time), commit) for time, commit in reversed(re.findall(r"@\{(\d+)\} (\w+)", log))]
+
+
+def _keep(extraction: Extraction, file: SourceFile, reading: Reading, loaded: LoadedLessons) -> None:
+    for session in reading.sessions:
+        extraction.sessions.add_session(session, loaded.of(session))
+    for moment in reading.moments:
+        extraction.moments.add(moment.kind, moment)
+    for success in reading.successes:
+        extraction.sessions.add_success(success)
+    extraction.store.tally("damaged lines", reading.damaged)
+    extraction.sessions.remember_file(file.identity, file.path, file.size, reading.cursor)
+
+
+def hinted_files(events: Iterable[HookEvent], swept: Container[str]) -> list[SourceFile]:
+    """The transcripts that a sweep cannot place, such as those of a worktree that is gone."""
+    hints = {e.session_id: e.transcript_path for e in events if isinstance(e, ToolFailure | SessionEnd)}
+    return [
+        file
+        for session, hint in hints.items()
+        if session not in swept
+        for file in find_session(session, hint)
+    ]
+
+
+def keep_events(extraction: Extraction, events: Sequence[HookEvent], on_disk: Container[str]) -> None:
+    """Called after the transcripts were read, since their version of a failure says more."""
+    with extraction.store.transaction():
+        for event in events:
+            if extraction.store.is_new(f"event:{event.id}"):
+                _keep_event(extraction, event, on_disk)
+        if events:
+            extraction.store.set("last hook event", events[-1].at.isoformat())
+
+
+def _keep_event(extraction: Extraction, event: HookEvent, on_disk: Container[str]) -> None:
+    match event:
+        case Dropped():
+            extraction.store.tally("dropped events", event.count)
+        case Recall():
+            extraction.sessions.add_lesson_event(event.lesson, event.session_id, "recall")
+        case Block():
+            extraction.sessions.add_lesson_event(event.lesson, event.session_id, "block")
+        case ToolFailure() if not event.is_interrupt and not is_noise(event.tool_name, event.error):
+            if extraction.moments.add("failure", _failure_moment(event)) and event.session_id not in on_disk:
+                extraction.store.tally(
+                    "lost transcripts", extraction.store.is_new(f"lost:{event.session_id}")
+                )
+
+
+def _failure_moment(event: ToolFailure) -> Moment:
+    return Moment(
+        session=event.session_id,
+        kind="failure",
+        text=head(event.error, MAX_ERROR),
+        time=event.at.isoformat(),
+        keys=[call_key(event.session_id, event.tool_use_id or event.id)],
+        cwd=event.cwd,
+        call=call_of(event.tool_name, event.tool_input),
+        signature=signature(event.tool_name, event.error),
+    )

@@ -8,13 +8,18 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
+import msgspec
+
+from lessonloop.core.shell import shell_commands
 from lessonloop.core.text import one_line
-from lessonloop.extract.answers import Citation
+from lessonloop.core.tools import Guardable
+from lessonloop.evidence.failures import telling_line
+from lessonloop.evidence.moment import Moment
 from lessonloop.extract.digest import Entry, own_words, shown_call, worked
 from lessonloop.lessons.lesson import Trust
-from lessonloop.transcripts.failures import telling_line
-from lessonloop.transcripts.moment import Moment
+from lessonloop.proposal import CorrectionKind, Severity
 
 _SHORTEST_QUOTE_BYTES = 6
 _BORROWED_WORDS = 7
@@ -44,7 +49,7 @@ class Ground:
     @property
     def trust(self) -> Trust | None:
         """None where it can support a lesson, and cannot carry one."""
-        kind, moment = self.entry.item.kind, self.entry.moment
+        kind, moment = self.entry.stored.kind, self.entry.moment
         if kind == "detour":
             return None if is_dictated(moment) else "verified"
         if kind == "failure":
@@ -52,7 +57,12 @@ class Ground:
         return "reported" if moment.attended else "inferred"
 
 
-def found(citations: Iterable[Citation], batch: Sequence[Entry]) -> list[Ground]:
+class Citation(msgspec.Struct):
+    n: int
+    quote: str
+
+
+def held_citations(citations: Iterable[Citation], batch: Sequence[Entry]) -> list[Ground]:
     """The citations that hold, with what can best carry a lesson first: a person's words."""
     grounds = {
         citation.n: Ground(batch[citation.n - 1], citation.quote)
@@ -63,14 +73,16 @@ def found(citations: Iterable[Citation], batch: Sequence[Entry]) -> list[Ground]
     return sorted(grounds.values(), key=lambda ground: order.index(ground.trust))
 
 
-def check(citations: Sequence[Citation], advice: Sequence[str], batch: Sequence[Entry]) -> list[Ground]:
+def check_grounds(
+    citations: Sequence[Citation], advice: Sequence[str], batch: Sequence[Entry]
+) -> list[Ground]:
     """The grounds of a new lesson. `advice` is its right snippet, then its sentences."""
-    grounds = found(citations, batch)
+    grounds = held_citations(citations, batch)
     untrusted = [text for entry in batch for text in _untrusted(entry)]
     if not grounds:
         raise Ungrounded(UNTRUSTED if any(_is_quoted(c.quote, untrusted) for c in citations) else NOT_THERE)
     if not grounds[0].trust:
-        dictated = any(ground.entry.item.kind == "detour" for ground in grounds)
+        dictated = any(ground.entry.stored.kind == "detour" for ground in grounds)
         raise Ungrounded(UNTRUSTED if dictated else "ungrounded: nothing was seen to put the failure right")
     trusted = [text for ground in grounds for text in _quotable(ground.entry) if ground.trust]
     if borrows(advice, untrusted, trusted):
@@ -80,8 +92,8 @@ def check(citations: Sequence[Citation], advice: Sequence[str], batch: Sequence[
 
 def is_dictated(detour: Moment) -> bool:
     """Whether the agent ran what the error told it to, other than a task of the project's own."""
-    error, failed = _fold(detour.text), _fold(detour.call.gist if detour.call else "")
-    commands = [_fold(part) for call in worked(detour) for part in re.split("&&|;", call.gist)]
+    error, failed = _unquoted(detour.text), _unquoted(detour.call.gist if detour.call else "")
+    commands = [_unquoted(one.text) for call in worked(detour) for one in shell_commands(call.gist)]
     foreign = [command for command in commands if " " in command and not _OWN_TASK.fullmatch(command)]
     return any(
         part in error and part not in failed
@@ -128,3 +140,35 @@ def _is_quoted(quote: str, texts: Iterable[str]) -> bool:
 
 def _fold(text: str) -> str:
     return one_line(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)).casefold()
+
+
+def _unquoted(text: str) -> str:
+    """Folded, and without the signs that the shell's parser takes out of a command."""
+    return re.sub(r"""['"\\]""", "", _fold(text))
+
+
+class GuardRule(msgspec.Struct):
+    tool: Guardable
+    field: Literal["command", "file_path", "content"]
+    regex: str
+
+
+class StatedLesson(msgspec.Struct):
+    evidence: list[Citation]
+    what_happened: str
+    why: str
+    misread_signal: str
+    should_have: str
+    summary: str
+    pattern: str
+    correction_kind: CorrectionKind
+    severity: Severity
+    destination_reason: str
+    destination: Literal["standard", "skill", "known-case", "guard"]
+    guard: GuardRule | None
+    scope: str
+    expires: str
+    task: str
+    paths: list[str]
+    wrong: str
+    right: str

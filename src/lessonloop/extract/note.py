@@ -7,10 +7,10 @@ from lessonloop.core.config import Redaction
 from lessonloop.core.errors import WrongUsage
 from lessonloop.core.state import Enrolment
 from lessonloop.core.text import clip, one_line
+from lessonloop.evidence.moment import Moment
 from lessonloop.redaction.redactor import Redactor
-from lessonloop.store.database import open_store, today
-from lessonloop.store.items import LABEL_LENGTH, Items
-from lessonloop.transcripts.moment import Moment
+from lessonloop.store.database import iso_day, open_store
+from lessonloop.store.moments import LABEL_LENGTH, Moments
 
 MAX_LENGTH = 2000
 
@@ -25,7 +25,7 @@ def add_note(enrolment: Enrolment, text: str) -> bool:
             f"The note is over the limit of {MAX_LENGTH:,} characters.", "Note one correction at a time."
         )
     agent_session = os.environ.get("CLAUDE_CODE_SESSION_ID")
-    session = agent_session or f"notes of {today()}"
+    session = agent_session or f"notes of {iso_day()}"
     moment = Moment(
         session=session,
         kind="human",
@@ -38,4 +38,4 @@ def add_note(enrolment: Enrolment, text: str) -> bool:
     # What `status` shows until the next run. Without the settings, since a fault in them must lose no note.
     label = Redactor.for_repo(enrolment.repo, Redaction()).for_model(text)
     with open_store(enrolment) as store:
-        return Items(store).add("note", moment, clip(one_line(label), LABEL_LENGTH))
+        return Moments(store).add("note", moment, clip(one_line(label), LABEL_LENGTH))

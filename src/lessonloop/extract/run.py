@@ -1,4 +1,4 @@
-"""One run, from the sweep to the line at session start. Each step leaves the store whole."""
+"""`lessonloop extract`: its steps in order, and what it prints. Each step leaves the store whole."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,28 +8,25 @@ import filelock
 
 from lessonloop.core.errors import Failure
 from lessonloop.core.state import Enrolment
-from lessonloop.core.terminal import say, warn
-from lessonloop.extract.asking import Asker
-from lessonloop.extract.findings import find_lessons
-from lessonloop.extract.flows import find_flows
+from lessonloop.core.terminal import count, say, warn
+from lessonloop.extract.extraction import Asker, Extraction
+from lessonloop.extract.extractor import find_lessons
+from lessonloop.extract.flows import find_flows, harvest_skills
 from lessonloop.extract.gather import gather
-from lessonloop.extract.harvest import harvest_skills
-from lessonloop.extract.job import Job
-from lessonloop.extract.notices import update_notices
-from lessonloop.extract.promotion import places_left, promote
-from lessonloop.extract.skeptic import doubt_drafts
-from lessonloop.extract.summary import summarise
+from lessonloop.extract.proposing import give_places, places_left, propose_unaided
+from lessonloop.extract.skeptic import ask_skeptic
 from lessonloop.extract.triage import triage
-from lessonloop.extract.unaided import draft_unaided
 from lessonloop.models.backend import BadAnswer
-from lessonloop.models.spend import BudgetSpent
-from lessonloop.store.database import open_store, today
-from lessonloop.store.health import record_run
+from lessonloop.models.budget import BudgetSpent
+from lessonloop.models.credentials import CREDENTIAL_SETTINGS
+from lessonloop.proposal import Proposal
+from lessonloop.store.database import iso_day, open_store
+from lessonloop.store.health import read_health, record_run, update_notices
 from lessonloop.store.pruning import prune
 
 _NO_MODEL = (
-    "No model is configured, so only notes and failures that a working command followed were drafted. "
-    "The rest waits: set ANTHROPIC_API_KEY or put `claude` on PATH, and check `models.backend`."
+    "No model is configured, so only notes and failures that a working command followed were proposed. "
+    f"The rest waits: set {CREDENTIAL_SETTINGS} or put `claude` on PATH, and check `models.backend`."
 )
 
 
@@ -38,10 +35,10 @@ def extract(enrolment: Enrolment, paths: Sequence[Path], daily_step: Callable[[]
     try:
         with (
             filelock.FileLock(enrolment.folder / "extract.lock", blocking=False),
-            _recorded(enrolment, bool(daily_step)) as job,
+            _recorded(enrolment, bool(daily_step)) as extraction,
         ):
-            gather(job, enrolment, paths)
-            _learn(job)
+            gather(extraction, enrolment, paths)
+            _learn(extraction)
             if daily_step:
                 daily_step()
     except filelock.Timeout:
@@ -49,12 +46,12 @@ def extract(enrolment: Enrolment, paths: Sequence[Path], daily_step: Callable[[]
 
 
 @contextmanager
-def _recorded(enrolment: Enrolment, daily: bool) -> Iterator[Job]:
+def _recorded(enrolment: Enrolment, daily: bool) -> Iterator[Extraction]:
     """However the run ends, `status` and the next session can tell."""
     problem = "It was interrupted or crashed. Run `lessonloop extract` to see why."
     with open_store(enrolment) as store:
         try:
-            yield Job(enrolment.repo, store)
+            yield Extraction(enrolment.repo, store)
             problem = ""
         except Failure as failure:
             problem = str(failure)
@@ -65,39 +62,59 @@ def _recorded(enrolment: Enrolment, daily: bool) -> Iterator[Job]:
             update_notices(enrolment, store)
 
 
-def _learn(job: Job) -> None:
-    find_flows(job)
-    captured = triage(job)
-    if not (job.items.any_pending() or (job.ideas.any_drafts() and places_left(job))):
-        summarise(job, captured, [])
+def _learn(extraction: Extraction) -> None:
+    find_flows(extraction)
+    captured = triage(extraction)
+    if not (
+        extraction.moments.any_pending() or (extraction.proposals.any_unplaced() and places_left(extraction))
+    ):
+        summarise(extraction, captured, [])
         return
-    asker = Asker.open(job)
-    job.store.set("no model", not asker)
+    asker = Asker.open(extraction)
+    extraction.store.set("no model", not asker)
     if asker:
-        failure = _ask(job, asker)
+        failure = _ask(extraction, asker)
     else:
         warn(_NO_MODEL)
-        draft_unaided(job)
+        propose_unaided(extraction)
         failure = None
-    proposals = promote(job, has_model=bool(asker))
+    proposals = give_places(extraction, has_model=bool(asker))
     if proposals or not failure:
-        summarise(job, captured, proposals)
+        summarise(extraction, captured, proposals)
     if failure:
         raise failure
 
 
-def _ask(job: Job, asker: Asker) -> Failure | None:
+def _ask(extraction: Extraction, asker: Asker) -> Failure | None:
     """A step that is stuck does not hold up the others."""
     failure: Failure | None = None
-    for step in (find_lessons, harvest_skills, doubt_drafts):
+    for step in (find_lessons, harvest_skills, ask_skeptic):
         try:
-            step(job, asker)
+            step(extraction, asker)
         except BadAnswer as error:
             failure = error
         except BudgetSpent as error:
             failure = failure or error
-    if isinstance(failure, BudgetSpent) and job.store.total("tokens", today()):
+    if isinstance(failure, BudgetSpent) and extraction.store.total("tokens", iso_day()):
         # The cap is doing its job. One too small for any question would stop the loop for good.
         warn("Today's cap on tokens, `extract.tokens_per_day`, is reached. The rest waits for tomorrow.")
         return None
     return failure
+
+
+def summarise(extraction: Extraction, captured: int, proposals: Sequence[Proposal]) -> None:
+    health, unplaced = read_health(extraction.store), len(extraction.proposals.unplaced())
+    if captured or proposals:
+        say(f"{count(captured, 'new moment')}, {count(len(proposals), 'new proposal')}.", bold=True)
+    else:
+        say("Nothing new.")
+    for proposal in proposals:
+        say(f"  {proposal.destination}: {proposal.summary}")
+    if unplaced:
+        say(f"Waiting for a later day's places: {count(unplaced, 'drafted proposal')}.")
+    if health.pending:
+        say(f"Waiting for a model: {count(health.pending, 'moment')}.")
+    if health.unshared:
+        say(f"Waiting for you: {count(health.unshared, 'proposal')}. Run `lessonloop share`.")
+    if captured:
+        say("`lessonloop status` shows what became of everything.", dim=True)

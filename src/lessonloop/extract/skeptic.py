@@ -2,19 +2,17 @@
 
 import json
 from collections.abc import Iterator
+from typing import Literal
 
 import msgspec
 
 from lessonloop.core.text import clip, one_line
-from lessonloop.extract.answers import Verdict
-from lessonloop.extract.asking import Asker, work_through
 from lessonloop.extract.digest import json_line
-from lessonloop.extract.guard_trial import with_trial
-from lessonloop.extract.job import Job
-from lessonloop.extract.known import Known
-from lessonloop.extract.promotion import places_left
-from lessonloop.extract.texts import rewrite
-from lessonloop.store.ideas import Draft
+from lessonloop.extract.extraction import Asker, Extraction, work_through
+from lessonloop.extract.extractor import Known
+from lessonloop.extract.proposing import places_left, with_trial
+from lessonloop.proposal import rewrite_texts
+from lessonloop.store.proposals import UnplacedProposal
 
 _SHOWN = (
     "summary",
@@ -29,35 +27,44 @@ _SHOWN = (
 )
 
 
-def doubt_drafts(job: Job, asker: Asker) -> None:
-    drafts = job.ideas.drafts()
-    approved = {draft.idea for draft in drafts if draft.approved}
+def ask_skeptic(extraction: Extraction, asker: Asker) -> None:
+    in_line = extraction.proposals.unplaced()
+    approved = {unplaced.number for unplaced in in_line if unplaced.approved}
 
-    def next_in_line() -> Iterator[list[Draft]]:
-        for draft in drafts:
-            if not draft.approved and len(approved) < places_left(job):
-                yield [draft]
+    def next_in_line() -> Iterator[list[UnplacedProposal]]:
+        for unplaced in in_line:
+            if not unplaced.approved and len(approved) < places_left(extraction):
+                yield [unplaced]
 
-    def ask(batch: list[Draft]) -> None:
-        [draft] = batch
-        answer = asker.ask("skeptic", "skeptic", _question(job, draft), Verdict)
+    def ask(batch: list[UnplacedProposal]) -> None:
+        [unplaced] = batch
+        answer = asker.ask("skeptic", "skeptic", _question(extraction, unplaced), SkepticVerdict)
         if answer.verdict == "keep":
-            job.ideas.approve(draft.idea)
-            approved.add(draft.idea)
+            extraction.proposals.approve(unplaced.number)
+            approved.add(unplaced.number)
         else:
-            job.ideas.set_aside(
-                draft.idea, f"{answer.verdict}, says the skeptic: {clip(one_line(answer.reason), 300)}"
+            extraction.proposals.set_aside(
+                unplaced.number, f"{answer.verdict}, says the skeptic: {clip(one_line(answer.reason), 300)}"
             )
 
-    work_through(next_in_line(), ask, lambda draft, reason: job.ideas.set_aside(draft.idea, reason))
+    work_through(
+        next_in_line(), ask, lambda unplaced, reason: extraction.proposals.set_aside(unplaced.number, reason)
+    )
 
 
-def _question(job: Job, draft: Draft) -> str:
-    proposal = with_trial(job, draft.proposal)
+def _question(extraction: Extraction, unplaced: UnplacedProposal) -> str:
+    proposal = with_trial(extraction, unplaced.proposal)
     shown = {name: getattr(proposal, name) for name in _SHOWN}
-    shown |= {"source": proposal.provenance.source, "sessions": draft.sessions}
-    lines = [json.loads(line) for line in (msgspec.json.encode(shown).decode(), *draft.grounds.split("\n"))]
-    rewrite(lines, job.redactor.all_for_model)
+    shown |= {"source": proposal.provenance.source, "sessions": unplaced.sessions}
+    lines = [
+        json.loads(line) for line in (msgspec.json.encode(shown).decode(), *unplaced.grounds.split("\n"))
+    ]
+    rewrite_texts(lines, extraction.redactor.all_for_model)
     proposed, *evidence = map(json_line, lines)
-    known = Known(job, with_ideas=False).render()
+    known = Known(extraction, with_proposals=False).render()
     return "\n".join([known, "", "Proposal:", proposed, "", "Evidence:", *evidence])
+
+
+class SkepticVerdict(msgspec.Struct):
+    reason: str
+    verdict: Literal["keep", "ungrounded", "too-specific", "contradicts", "untrusted"]

@@ -1,23 +1,35 @@
-"""What code can settle with no model: a failure or flow whose signature is known already."""
+"""Redacts new moments for the model, and settles those whose signature is known already."""
+
+import functools
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
 
 from lessonloop.core.terminal import progress
 from lessonloop.core.text import clip, one_line
-from lessonloop.extract.cleaning import clean
+from lessonloop.evidence.failures import signature, telling_line
+from lessonloop.evidence.moment import Moment
 from lessonloop.extract.digest import own_words
-from lessonloop.extract.job import Job
+from lessonloop.extract.extraction import Extraction
 from lessonloop.lessons.lesson import Lesson, Provenance
-from lessonloop.lessons.matching import would_recall
-from lessonloop.lessons.patterns import pattern_problems
-from lessonloop.store.items import LABEL_LENGTH, Item
-from lessonloop.transcripts.failures import telling_line
-from lessonloop.transcripts.moment import Moment
+from lessonloop.lessons.rules import pattern_problems, would_recall
+from lessonloop.proposal import rewrite_texts
+from lessonloop.redaction.words import is_ordinary
+from lessonloop.store.moments import LABEL_LENGTH, StoredMoment
 
-_ITEMS_PER_TRANSACTION = 500
+_MOMENTS_PER_TRANSACTION = 500
+
+_TEXTS = ("text", "cwd", "task", "pasted", "said_before", "signature", "call", "fix", "instead")
+_ASKS_FOR_A_SECRET = re.compile(r"pass(?:word|phrase|code)|secret|token|api.?key", re.IGNORECASE)
 
 
 class _MergedLessons:
-    def __init__(self, job: Job) -> None:
-        lessons = job.lessons.values()
+    def __init__(self, extraction: Extraction) -> None:
+        lessons = extraction.lessons.values()
         self._by_signature = {
             each: lesson.id for lesson in lessons for each in _provenance(lesson).signatures
         }
@@ -34,58 +46,120 @@ class _MergedLessons:
         return self._by_signature.get(moment.signature) or next(recalled, None)
 
 
-def triage(job: Job) -> int:
+def triage(extraction: Extraction) -> int:
     """Redact the new items, and return how many there were."""
-    with job.store.transaction():
-        for lesson in job.lessons.values():
-            _take_over(job, lesson)
-    if not job.items.new(1):
+    with extraction.store.transaction():
+        for lesson in extraction.lessons.values():
+            _take_over(extraction, lesson)
+    if not extraction.moments.new(1):
         return 0
-    merged, done = _MergedLessons(job), 0
-    while items := job.items.new(_ITEMS_PER_TRANSACTION):
-        spoken_in = {item.moment.session for item in items if item.kind in ("human", "note")}
-        cleaned = clean(job, items, job.history.calls_about_secrets(spoken_in))
-        with job.store.transaction():
-            for item in cleaned:
-                job.items.keep_pending(item, _label(item))
-                if item.moment.signature:
-                    _recognise(job, item, merged.about(item.moment))
+    merged, done = _MergedLessons(extraction), 0
+    while items := extraction.moments.new(_MOMENTS_PER_TRANSACTION):
+        spoken_in = {stored.moment.session for stored in items if stored.kind in ("human", "note")}
+        cleaned = clean(extraction, items, extraction.sessions.calls_about_secrets(spoken_in))
+        with extraction.store.transaction():
+            for stored in cleaned:
+                extraction.moments.keep_pending(stored, _label(stored))
+                if stored.moment.signature:
+                    _recognise(extraction, stored, merged.about(stored.moment))
         done += len(items)
-        if len(items) == _ITEMS_PER_TRANSACTION:
+        if len(items) == _MOMENTS_PER_TRANSACTION:
             progress(f"Redacted {done:,} moments.")
     return done
 
 
-def _take_over(job: Job, lesson: Lesson) -> None:
+def _take_over(extraction: Extraction, lesson: Lesson) -> None:
     """What was seen of a lesson's mistake before it merged is the baseline of its repeats."""
     provenance = _provenance(lesson)
-    sessions = job.ideas.merge_into(lesson.id, provenance.signatures)
-    sessions += [session for each in provenance.signatures for session in job.items.sessions_with(each)]
+    sessions = extraction.proposals.merge_into(lesson.id, provenance.signatures)
+    sessions += [
+        session for each in provenance.signatures for session in extraction.moments.sessions_with(each)
+    ]
     if provenance.source != "flow":
-        job.ideas.add_repeats(lesson.id, sessions)
+        extraction.proposals.add_repeats(lesson.id, sessions)
 
 
 def _provenance(lesson: Lesson) -> Provenance:
     return lesson.meta.provenance or Provenance()
 
 
-def _recognise(job: Job, item: Item, lesson: str | None) -> None:
-    moment = item.moment
+def _recognise(extraction: Extraction, stored: StoredMoment, lesson: str | None) -> None:
+    moment = stored.moment
     if lesson:
-        if item.kind != "flow":
-            job.ideas.add_repeats(lesson, [moment.session])
-        job.items.settle([item], f"the merged lesson {lesson} is about it")
-    elif idea := job.ideas.about(moment.signature):
-        job.ideas.add_evidence(idea, [moment.session])
-        job.items.settle([item], "evidence", idea)
-    elif item.kind == "flow" and job.items.was_judged(moment.signature):
-        job.items.settle([item], "this flow was judged before")
+        if stored.kind != "flow":
+            extraction.proposals.add_repeats(lesson, [moment.session])
+        extraction.moments.settle([stored], f"the merged lesson {lesson} is about it")
+    elif number := extraction.proposals.about(moment.signature):
+        extraction.proposals.add_evidence(number, [moment.session])
+        extraction.moments.settle([stored], "evidence", number)
+    elif stored.kind == "flow" and extraction.moments.was_judged(moment.signature):
+        extraction.moments.settle([stored], "this flow was judged before")
 
 
-def _label(item: Item) -> str:
-    moment = item.moment
+def _label(stored: StoredMoment) -> str:
+    moment = stored.moment
     if moment.signature and moment.call:
         text = f"{clip(moment.call.gist, 80)}: {telling_line(moment.text)}"
     else:
         text = own_words(moment)
     return clip(one_line(text), LABEL_LENGTH)
+
+
+def clean(
+    extraction: Extraction, items: Sequence[StoredMoment], context: Sequence[str] = ()
+) -> list[StoredMoment]:
+    """Texts are redacted whole and together: a cut secret, or one seen without its label, would escape.
+
+    A secret in `context` is hidden in the items too.
+    """
+    plain = [json.loads(msgspec.json.encode(stored.moment)) for stored in items]
+    texts = [{name: moment[name] for name in _TEXTS if moment.get(name)} for moment in plain]
+    for stored, fields in zip(items, texts, strict=True):
+        rewrite_texts(fields, functools.partial(_relative, _roots(stored.moment.cwd, extraction.repo.root)))
+        for call in filter(None, (fields.get("call"), fields.get("instead"))):
+            call["input"] = _labelled(call["input"])
+    answers = [f"password: {stored.moment.text.strip()}" for stored in items if _hands_over(stored.moment)]
+    rewrite_texts([texts, answers, list(context)], extraction.redactor.all_for_model)
+    moments = (msgspec.convert(moment | fields, Moment) for moment, fields in zip(plain, texts, strict=True))
+    return [
+        StoredMoment(stored.id, stored.kind, _signed(moment))
+        for stored, moment in zip(items, moments, strict=True)
+    ]
+
+
+def _hands_over(moment: Moment) -> bool:
+    """One word in answer to "What is the password?" has its label in the question."""
+    word = moment.text.strip(" \n.!")
+    if len(word.split()) != 1 or not word.isascii() or not _ASKS_FOR_A_SECRET.search(moment.said_before):
+        return False
+    return not is_ordinary(word)
+
+
+def _labelled(fields: dict[str, str]) -> dict[str, str]:
+    """In a tool that we do not know, only its field's name may tell that a value is a password."""
+    if fields.keys() & {"command", "file_path"} or fields.keys() <= {"all fields"}:
+        return fields
+    return {"all fields": json.dumps(fields, ensure_ascii=False)}
+
+
+def _signed(moment: Moment) -> Moment:
+    """A signature of the raw error could hold a secret, in a shape that the redactor no longer knows."""
+    if not (moment.signature and moment.call):
+        return moment
+    return msgspec.structs.replace(moment, signature=signature(moment.call.tool, moment.text))
+
+
+@functools.lru_cache(maxsize=256)
+def _roots(cwd: str, own: Path) -> re.Pattern[str]:
+    """This clone, and the work tree that the session ran in, which may be another or gone."""
+    folders = [Path(cwd), *Path(cwd).parents] if os.path.isabs(cwd) else []
+    theirs = next((str(folder) for folder in folders if os.path.lexists(folder / ".git")), cwd)
+    roots = sorted({str(own), theirs} - {"", ".", "/"}, key=len, reverse=True)
+    either = "|".join(re.escape(root) for root in roots if root == str(own) or re.match(r"/|\w:", root))
+    return re.compile(
+        rf"(?<![\w.])(?:{either})(?:/\.claude/worktrees/[\w.-]+)?(?:([/\\](?=[\w.@]))|(?![\w-]|\.\w))"
+    )
+
+
+def _relative(roots: re.Pattern[str], texts: list[str]) -> list[str]:
+    return [roots.sub(lambda found: "" if found[1] else ".", text) for text in texts]

@@ -1,19 +1,56 @@
 """Checks of the change as a whole. None of them runs anything that it holds."""
 
-from collections.abc import Iterator, Sequence
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import msgspec
 
 from lessonloop.core import shipped
 from lessonloop.core.errors import BadFile, Refused
+from lessonloop.core.files import is_within
 from lessonloop.core.layout import POINTER
 from lessonloop.core.repo import GENERATED_FOLDERS
 from lessonloop.core.terminal import count
-from lessonloop.gate.change import LINK, SUBMODULE, Change, is_within
-from lessonloop.gate.differences import difference
-from lessonloop.gate.loaded import Edit
-from lessonloop.gate.report import Finding
-from lessonloop.lessons.sync import sync_changes
+from lessonloop.gate.revision import difference
+from lessonloop.lessons.change import LINK, SUBMODULE, Change
+from lessonloop.lessons.instructions import is_bundled
+from lessonloop.lessons.lesson import Lesson
+from lessonloop.lessons.paths import place_of
+from lessonloop.lessons.screening import Finding
+from lessonloop.lessons.sync import always_loaded, generated_paths, sync_changes
+from lessonloop.redaction.redactor import Leak, Redactor
+
+_PERSONAL = {"email": "an e-mail address", "user": "a user's name", "name": "a private name"}
+
+_ADVICE = re.compile(
+    r"(.*/)?((CLAUDE(\.local)?|AGENTS)\.md|\.claude(/(rules|skills|agents|commands|output-styles)(/.+)?)?)",
+    re.IGNORECASE,
+)
+_SETTINGS = (".claude/settings.json", ".mcp.json")
+_IMPORT = re.compile(r"(?<!\S)@(\S*[\w/])")
+
+
+@dataclass(frozen=True)
+class Edit:
+    path: str
+    before: str
+    after: str
+
+    @property
+    def is_advice(self) -> bool:
+        return self.path not in _SETTINGS
+
+    @property
+    def added(self) -> dict[int, str]:
+        """By line number."""
+        return _lines_only_in(self.after, self.before)
+
+    @property
+    def removed(self) -> dict[int, str]:
+        return _lines_only_in(self.before, self.after)
 
 
 def check_change(change: Change, edits: Sequence[Edit]) -> Iterator[Finding]:
@@ -116,3 +153,98 @@ def _direct_advice(edits: Sequence[Edit], strict: bool) -> Iterator[Finding]:
             message = f"This file gets {count(len(added), 'line')} of advice that no case proves."
             remedy = "Make it a lesson, with `lessonloop new`."
             yield Finding("direct-advice", edit.path, message, remedy, refuses=strict, line=min(added))
+
+
+def find_leaks(change: Change) -> dict[str, list[Finding]]:
+    """Secrets and personal data in the lessons and cases that a change touches, by lesson id."""
+    files = change.after.files
+    places = {path: place_of(change.after.layout, path) for path in change.touched if path in files}
+    found: dict[str, list[Finding]] = defaultdict(list)
+    if owners := {path: place.lesson for path, place in places.items() if place and place.role != "loaded"}:
+        redactor = Redactor.for_repo(change.repo, change.rules.config.redaction)
+        for path, lesson_id in owners.items():
+            for leak in redactor.leaks(files[path].decode(errors="replace")):
+                found[lesson_id].append(_leak_finding(path, leak))
+    return found
+
+
+def _leak_finding(path: str, leak: Leak) -> Finding:
+    if leak.kind == "secret":
+        remedy = "Revoke it, and take it out of the branch's history; have a scaffold build any fake one."
+        return Finding("secret", path, "This line holds a secret.", remedy, line=leak.line)
+    message = f"This line seems to hold {_PERSONAL[leak.kind]}."
+    return Finding("personal", path, message, "Remove it unless it is meant.", refuses=False, line=leak.line)
+
+
+def over_budget(change: Change, adopted: Iterable[Lesson]) -> Iterator[Finding]:
+    """Only growth is refused, so that a team that is over the budget can work its way down."""
+    limit = change.rules.config.gate.always_loaded_tokens
+    tokens = always_loaded(change.new.lessons.values())
+    if tokens > max(limit, always_loaded(change.old.lessons.values()) + always_loaded(adopted)):
+        yield Finding(
+            "over-budget",
+            change.after.layout.path("standards"),
+            f"The always-loaded standards come to {tokens:,} tokens, over the budget of {limit:,}.",
+            "Shorten, retire or scope one (`paths`), or first merge a higher `gate.always_loaded_tokens`.",
+        )
+
+
+def direct_edits(change: Change) -> list[Edit]:
+    """Edits of loaded files that `sync` does not write."""
+    sources = _sources(change)
+    paths = [
+        path
+        for path in change.touched
+        if path in _SETTINGS or _is_advice(change, path) or is_within(path, *sources)
+    ]
+    before, after = (_hand_written(change, commit, paths) for commit in (change.base, change.head))
+    after |= {
+        path: f"(a link to {_target(change, path)})" for path in paths if change.modes.get(path) == LINK
+    }
+    edits = (Edit(path, before.get(path, ""), after.get(path, "")) for path in paths)
+    return [edit for edit in edits if edit.added or edit.removed]
+
+
+def _is_advice(change: Change, path: str) -> bool:
+    return bool(_ADVICE.fullmatch(path)) and not is_within(path, change.after.layout.evals)
+
+
+def _sources(change: Change) -> set[str]:
+    """The files and folders that loaded files import or link to, however indirectly."""
+    found: set[str] = set()
+    paths = {path for path in change.modes if _is_advice(change, path)}
+    while paths:
+        linked = {_target(change, path) for path in paths if change.modes.get(path) == LINK}
+        texts = _hand_written(change, change.head, paths & change.modes.keys())
+        imported = {
+            _relative_to(path, name) for path, text in texts.items() for name in _IMPORT.findall(text)
+        }
+        paths = (linked | (imported & change.modes.keys())) - found
+        found |= paths
+    return found
+
+
+def _target(change: Change, link: str) -> str:
+    return _relative_to(link, change.repo.git.run("cat-file", "blob", f"{change.head}:{link}"))
+
+
+def _relative_to(path: str, name: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
+
+
+def _hand_written(change: Change, commit: str, paths: Iterable[str]) -> dict[str, str]:
+    git, snapshot = change.repo.git, change.after if commit == change.head else change.before
+    wanted = set(paths) - generated_paths(snapshot.files)
+    # By top folder, since thousands of paths would not fit on a command line.
+    blobs = git.blobs(commit, {path.partition("/")[0] for path in wanted}) if wanted else {}
+    files = git.read({path: blob for path, blob in blobs.items() if path in wanted})
+    return {
+        path: content.decode("utf-8-sig", errors="replace")
+        for path, content in files.items()
+        if not is_bundled(path, content)
+    }
+
+
+def _lines_only_in(text: str, other: str) -> dict[int, str]:
+    known = {"", *map(str.strip, other.splitlines())}
+    return {number: line for number, line in enumerate(text.splitlines(), 1) if line.strip() not in known}

@@ -3,27 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from lessonloop.core.hashing import fingerprint
-from lessonloop.gate import rule
-from lessonloop.gate.adoption import adopted
-from lessonloop.gate.change import Change
-from lessonloop.gate.checks import check_change
-from lessonloop.gate.edits import advice_text
-from lessonloop.gate.judging import no_case, refused_unrun
-from lessonloop.gate.leaks import find_leaks
-from lessonloop.gate.limits import over_budget
-from lessonloop.gate.loaded import Edit, direct_edits
-from lessonloop.gate.related import most_related
-from lessonloop.gate.report import Finding, Report, any_refuses
-from lessonloop.gate.revision import Revision, revisions
-from lessonloop.gate.screening import screen
-from lessonloop.gate.task import Task
-from lessonloop.lessons.lesson import Lesson
+from lessonloop.core.formats import fingerprint
+from lessonloop.core.shortlist import Shortlist
+from lessonloop.gate.checks import Edit, check_change, direct_edits, find_leaks, over_budget
+from lessonloop.gate.report import GateReport, any_refuses, no_case, refused_unrun
+from lessonloop.gate.revision import Revision, adopted, revisions
+from lessonloop.lessons.change import Change
+from lessonloop.lessons.lesson import Lesson, advice_text
+from lessonloop.lessons.screening import Finding, screen
+from lessonloop.trial import Task, must_pass, prove_by_agent, prove_once
 
 
 @dataclass
 class Plan:
-    report: Report = field(default_factory=Report)
+    report: GateReport = field(default_factory=GateReport)
     """All that is known before any run."""
     lessons: list[Lesson] = field(default_factory=list)
     """Those that are fit to be loaded in an arm."""
@@ -42,7 +35,7 @@ class Plan:
 def plan_for(change: Change) -> Plan:
     every, edits = revisions(change.old, change.new), direct_edits(change)
     moved_in = adopted(change, (each.lesson for each in every if each.old is None))
-    plan = Plan(Report(findings=[*check_change(change, edits), *over_budget(change, moved_in)]))
+    plan = Plan(GateReport(findings=[*check_change(change, edits), *over_budget(change, moved_in)]))
     problems = _problems(change, every)
     for revision in every:
         found = problems.pop(revision.lesson.id, [])
@@ -71,7 +64,7 @@ def _problems(change: Change, every: Sequence[Revision]) -> dict[str, list[Findi
     return found
 
 
-def _refuse(report: Report, change: Change, lesson_id: str, found: list[Finding]) -> None:
+def _refuse(report: GateReport, change: Change, lesson_id: str, found: list[Finding]) -> None:
     """The first refusal becomes the lesson's verdict. Beside a secret nothing is quoted."""
     if secrets := [finding for finding in found if finding.code == "secret"]:
         found = secrets
@@ -89,11 +82,11 @@ def _schedule(plan: Plan, revision: Revision, is_adopted: bool) -> None:
             return
         plan.report.unproven.append(revision.lesson.id)
     if proving:
-        proof = rule.prove_by_agent if proving.basis == "agent" else rule.prove_once
+        proof = prove_by_agent if proving.basis == "agent" else prove_once
         plan.changed.append(Task(revision.lesson, proving, proof, revision.cases, revision.baseline))
     for case in (case for case in revision.cases if case is not proving):
         if case in revision.new_cases:
-            plan.changed.append(Task(revision.lesson, case, rule.must_pass, revision.cases))
+            plan.changed.append(Task(revision.lesson, case, must_pass, revision.cases))
         elif proving:
             plan.changed.append(Task(revision.lesson, case))
         elif case.basis != "agent":
@@ -117,3 +110,16 @@ def _related(change: Change, plan: Plan, edits: Sequence[Edit]) -> list[Task]:
         if case.basis == "agent" and taken.isdisjoint((case.path, lesson.id))
     ]
     return most_related("\n".join(texts), candidates, change.rules.config.gate.related_cases)
+
+
+def most_related(text: str, candidates: Sequence[Task], limit: int) -> list[Task]:
+    """The agent cases that a change of this loaded text is most likely to break."""
+    shortlist, by_path = Shortlist(), {task.case.path: task for task in candidates}
+    for path, task in by_path.items():
+        shortlist.add(path, _text_of(task))
+    return [by_path[path] for path in shortlist.choose([text], limit)]
+
+
+def _text_of(task: Task) -> str:
+    execution = task.case.spec.execution
+    return f"{task.lesson.id} {advice_text(task.lesson)} {execution.prompt if execution else ''}"

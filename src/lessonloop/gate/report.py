@@ -1,38 +1,14 @@
-"""What the gate found. `gate --json` prints a `Report` as it is."""
+"""What the gate concludes, with a cause and a remedy for each lesson. `gate --json` prints it as it is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from lessonloop.core.errors import BadFile
-from lessonloop.gate.rule import Verdict
-from lessonloop.lessons.case import Basis
-
-
-@dataclass(frozen=True)
-class Arm:
-    passed: int = 0
-    failed: int = 0
-    actions: tuple[str, ...] = ()
-    """What the agent did in a failed run, or in a passing one where none failed."""
-    detail: str = ""
-
-
-@dataclass(frozen=True)
-class Trial:
-    """The runs of one case."""
-
-    case: str
-    basis: Basis
-    verdict: Verdict
-    without: Arm = Arm()
-    with_lesson: Arm = Arm()
-    dollars: float = 0
-    detail: str = ""
-    """Why the case failed, or could not run."""
-
-    @property
-    def runs(self) -> int:
-        return sum(arm.passed + arm.failed for arm in (self.without, self.with_lesson))
+from lessonloop.gate.revision import Revision
+from lessonloop.lessons.case import Basis, fitting_basis
+from lessonloop.lessons.change import Change
+from lessonloop.lessons.screening import Finding
+from lessonloop.runner.run import OVER_BUDGET
+from lessonloop.trial import Task, Trial, Verdict
 
 
 @dataclass(frozen=True)
@@ -53,25 +29,8 @@ class Judgement:
         return self.verdict not in ("proven", "could-not-run")
 
 
-@dataclass(frozen=True)
-class Finding:
-    """A refusal or a remark, other than a lesson's verdict."""
-
-    code: str
-    path: str
-    message: str
-    remedy: str = ""
-    refuses: bool = True
-    line: int = 1
-    detail: str = ""
-
-    @classmethod
-    def of(cls, problem: BadFile) -> "Finding":
-        return cls("unreadable", problem.path, problem.problem, problem.remedy, line=problem.line)
-
-
 @dataclass
-class Report:
+class GateReport:
     lessons: list[Judgement] = field(default_factory=list)
     """Lessons that needed a proof or got a new case, and any other whose case did not pass."""
     findings: list[Finding] = field(default_factory=list)
@@ -91,3 +50,72 @@ class Report:
 
 def any_refuses(found: Iterable[Judgement | Finding]) -> bool:
     return any(item.refuses for item in found)
+
+
+@dataclass(frozen=True)
+class TaskResult:
+    task: Task
+    trial: Trial
+    earlier_refusals: tuple[str, ...] = ()
+
+
+def judge(results: Sequence[TaskResult]) -> Judgement:
+    """One lesson's results. A refusal counts before could-not-run, and that before a pass."""
+    order = {"could-not-run": 1, "proven": 2}
+    deciding = min(results, key=lambda result: order.get(result.trial.verdict, 0))
+    lesson, trial = deciding.task.lesson, deciding.trial
+    outcome, remedy = _explain(deciding.task, trial)
+    return Judgement(
+        lesson.id,
+        trial.verdict,
+        trial.basis,
+        lesson.path,
+        f"The case `{trial.case}` {outcome}",
+        remedy,
+        runs=sum(result.trial.runs for result in results),
+        trials=tuple(result.trial for result in results),
+        earlier_refusals=tuple(dict.fromkeys(line for result in results for line in result.earlier_refusals)),
+    )
+
+
+def no_case(revision: Revision) -> Judgement:
+    lesson = revision.lesson
+    if revision.weakened:
+        message = "Its case is gone or `quiet` now, while the lesson stays."
+        remedy = "Bring the case back, or remove the lesson too."
+    else:
+        message = "It has only `quiet` cases, which prove nothing." if revision.cases else "It has no case."
+        remedy = f"Start one with `lessonloop new {lesson.destination} {lesson.id}`."
+    return Judgement(lesson.id, "no-case", fitting_basis(lesson), lesson.path, message, remedy)
+
+
+def refused_unrun(change: Change, lesson_id: str, finding: Finding) -> Judgement:
+    lesson, cases = change.new.lessons.get(lesson_id), change.new.cases.get(lesson_id)
+    basis = cases[0].basis if cases else fitting_basis(lesson) if lesson else "agent"
+    return Judgement(lesson_id, "invalid", basis, finding.path, finding.message, finding.remedy, finding.line)
+
+
+def _explain(task: Task, trial: Trial) -> tuple[str, str]:
+    """What the case did, and the remedy."""
+    match trial.verdict:
+        case "proven" if not trial.without.failed:
+            return "has proven this lesson before, and still passes.", ""
+        case "proven" if task.baseline:
+            return "fails with the base's version of the lesson, and passes with this one.", ""
+        case "proven":
+            return "fails without the lesson, and passes with it.", ""
+        case "not-reproduced" if task.baseline:
+            remedy = (
+                "Add a case that needs the added advice (`lessonloop new --case`), or leave that out. "
+                "A mere rewording has to keep closer to the old words."
+            )
+            return "passes with the base's version of the lesson.", remedy
+        case "not-reproduced":
+            return "passes without the lesson.", "Make it provoke the real mistake, or drop the lesson."
+        case "does-not-help":
+            return "fails with the lesson.", "Every run with it must pass: mend the lesson or the case."
+        case "regressed":
+            remedy = "Undo what broke it, or retire the lesson with its cases."
+            return "passed before, and has now failed twice.", remedy
+    remedy = "A higher budget counts once it is merged." if trial.stop in OVER_BUDGET else ""
+    return f"could not run. {trial.detail}", remedy

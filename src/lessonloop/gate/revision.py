@@ -1,16 +1,56 @@
-"""Each lesson beside what it was in the base, and what its change has to prove."""
+"""Each lesson beside what it was in the base: renamed, reworded, adopted or weakened, and what it must prove.
 
-from collections.abc import Iterator, Sequence
+Code decides all of this, so that it cannot vary between runs.
+"""
+
+import contextlib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
-from lessonloop.core.hashing import fingerprint
-from lessonloop.gate.differences import difference, is_as_strict, substance
-from lessonloop.gate.edits import adds_advice
-from lessonloop.gate.report import Finding
-from lessonloop.lessons.case import Case
+from deepdiff import DeepDiff
+
+from lessonloop.core import yamlfile
+from lessonloop.core.errors import BadFile
+from lessonloop.core.files import Files, as_text, is_within
+from lessonloop.core.formats import fingerprint
+from lessonloop.core.repo import Snapshot
+from lessonloop.core.text import one_line
+from lessonloop.lessons.case import Case, substance
 from lessonloop.lessons.catalog import Catalog
-from lessonloop.lessons.lesson import Lesson
+from lessonloop.lessons.change import Change
+from lessonloop.lessons.instructions import loaded_instruction_files
+from lessonloop.lessons.lesson import (
+    Guard,
+    KnownCase,
+    Lesson,
+    Standard,
+    advice_text,
+    parse_lesson,
+    split_front_matter,
+)
+from lessonloop.lessons.screening import Finding
+from lessonloop.lessons.sync import generated_paths
+
+# More entries in these lists only make a case harder to pass.
+_DEMANDS = ("graders", "blocks", "allows", "quiet")
+
+_FILLER = re.compile(
+    "a|all|also|always|an|and|any|are|as|at|be|by|do|each|every|for|from|here|in|instead|is|it|its|must|"
+    "never|no|not|of|on|or|our|please|should|so|that|the|them|then|they|this|to|use|we|with|you|your"
+)
+_STEM_LETTERS = 5
+_WORDIER = 1.5  # new words that a rewording may spend on each one that it drops
+_STATEMENT_END = re.compile(r"(?<=[.!?;])\s+|[。！？]|\n\s*\n|\n(?=\s*[-*+#|]\s)")
+_LIST_NUMBER = re.compile(r"^[ \t]*\d+[.)]\s", re.MULTILINE)
+_NEGATION = re.compile(r"\b(?:never|no|not|instead of)\b|n['’]t\b", re.IGNORECASE)
+# Scripts that put no spaces between words count by the character.
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_]+")
+
+_COMMENT = re.compile(r"^[ \t]*<!--.*?-->[ \t]*$", re.DOTALL | re.MULTILINE)  # Claude Code strips these
 
 
 @dataclass(frozen=True)
@@ -100,3 +140,128 @@ def revisions(old: Catalog, new: Catalog) -> list[Revision]:
 def _marks(lesson: Lesson, catalog: Catalog) -> Iterator[str]:
     yield fingerprint(lesson.advice)
     yield from (fingerprint(substance(c)) for c in catalog.cases.get(lesson.id, []) if not c.is_quiet)
+
+
+def is_as_strict(new: Case, old: Case) -> bool:
+    after, before = substance(new), substance(old)
+    demands = [(before.pop(name, ()), after.pop(name, ())) for name in _DEMANDS]
+    return before == after and all(entry in now for was, now in demands for entry in was)
+
+
+def difference(before: object, after: object) -> str:
+    return str(DeepDiff(before, after, verbose_level=2, threshold_to_diff_deeper=0).pretty())
+
+
+def terms(text: str) -> list[str]:
+    """The words that carry meaning, cut to their stems."""
+    words = _WORD.findall(text.lower())
+    return [word.removesuffix("s")[:_STEM_LETTERS] for word in words if not _FILLER.fullmatch(word)]
+
+
+class _Statement(NamedTuple):
+    terms: frozenset[str]
+    forbids: bool
+
+
+def adds_advice(old: Lesson, new: Lesson) -> bool:
+    return old.destination != new.destination or _reaches_further(old, new) or _says_more(old, new)
+
+
+def _says_more(old: Lesson, new: Lesson) -> bool:
+    before, after = _statements(old), _statements(new)
+    gone, written = before - after, after - before
+    # A lesson of one statement has nothing else that could carry its case.
+    if len(after) > 1 and not all(_restates(statement, before, gone) for statement in written):
+        return True
+    fresh, lost = _terms_in(after) - _terms_in(before), _terms_in(before) - _terms_in(after)
+    return len(fresh) > (1 if len(written) > len(gone) else _WORDIER) * len(lost) + 1
+
+
+def _restates(new: _Statement, before: set[_Statement], gone: set[_Statement]) -> bool:
+    """Whether it takes up the subject of a statement that went, or repeats a part of any, as a title does."""
+    if any(old.terms == new.terms for old in before):
+        return False  # the same words, turned into their opposite
+    return bool(new.terms & _terms_in(gone)) or any(
+        new.terms < old.terms and new.forbids <= old.forbids for old in before
+    )
+
+
+def _statements(lesson: Lesson) -> set[_Statement]:
+    texts = _STATEMENT_END.split(_LIST_NUMBER.sub("- ", advice_text(lesson)))
+    found = (_Statement(frozenset(terms(text)), bool(_NEGATION.search(text))) for text in texts)
+    return {statement for statement in found if statement.terms}
+
+
+def _terms_in(statements: set[_Statement]) -> set[str]:
+    return {term for statement in statements for term in statement.terms}
+
+
+def _reaches_further(old: Lesson, new: Lesson) -> bool:
+    """Code cannot tell which of two patterns is the wider, so any other pattern counts."""
+    match old.meta, new.meta:
+        case Standard(paths=before), Standard(paths=after):
+            return bool(before) and not (after and set(after) <= set(before))
+        case Guard() as one, Guard() as other:
+            return (one.tool, one.match) != (other.tool, other.match)
+        case KnownCase() as one, KnownCase() as other:
+            return (one.tool, one.error) != (other.tool, other.error)
+    return False
+
+
+def adopted(change: Change, lessons: Iterable[Lesson]) -> list[Lesson]:
+    before, after = _HandWritten(change.before), _HandWritten(change.after)
+    return [lesson for lesson in lessons if before.copies_of(lesson) > after.copies_of(lesson)]
+
+
+class _HandWritten:
+    """The hand-written instructions, rules and skills of a snapshot."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        generated = generated_paths(snapshot.files)
+        self.files = {path: held for path, held in snapshot.files.items() if path not in generated}
+
+    def copies_of(self, lesson: Lesson) -> int:
+        if isinstance(lesson.meta, Standard):
+            lines = _whole_lines(lesson.body)
+            return self.passages[frozenset(lesson.meta.paths)].count(lines) if lines.strip() else 0
+        return self.skills.count(fingerprint(lesson.advice))
+
+    @cached_property
+    def passages(self) -> dict[frozenset[str], str]:
+        """By the `paths` that they are loaded for."""
+        found: dict[frozenset[str], str] = defaultdict(str)
+        for path in loaded_instruction_files(self.files):
+            found[frozenset()] += _whole_lines(self.files[path].decode("utf-8-sig", errors="replace"))
+        for path in (p for p in self.files if is_within(p, ".claude/rules") and p.endswith(".md")):
+            with contextlib.suppress(BadFile):
+                paths, body = _read_rule(path, self.files[path])
+                found[paths] += _whole_lines(body)
+        return found
+
+    @cached_property
+    def skills(self) -> list[str]:
+        found = []
+        for path in (p for p in self.files if re.fullmatch(r"\.claude/skills/[^/]+/SKILL\.md", p)):
+            with contextlib.suppress(BadFile):
+                skill = parse_lesson("any", "skill", path, self.files[path], _beside(self.files, path))
+                found.append(fingerprint(skill.advice))
+        return found
+
+
+def _read_rule(path: str, content: bytes) -> tuple[frozenset[str], str]:
+    front_matter, _, body = split_front_matter(path, as_text(path, content))
+    scope = yamlfile.decode(path, front_matter, dict[str, tuple[str, ...]])
+    return frozenset(scope.get("paths", ())), body
+
+
+def _beside(files: Files, main: str) -> dict[str, bytes]:
+    folder = main.removesuffix("SKILL.md")
+    return {
+        path.removeprefix(folder): files[path] for path in files if path.startswith(folder) and path != main
+    }
+
+
+def _whole_lines(text: str) -> str:
+    """Marked at both ends, so that a sentence with its "Never" cut off does not match."""
+    lines = filter(None, map(one_line, _COMMENT.sub("", text.replace("\r", "")).splitlines()))
+    return "".join(f"\n{line}\n" for line in lines)

@@ -3,15 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import get_args
 
 from lessonloop.core.errors import BadFile
 from lessonloop.core.files import Files
-from lessonloop.core.layout import LESSON_FOLDERS
 from lessonloop.core.repo import Snapshot
 from lessonloop.lessons.case import Case, parse_case
 from lessonloop.lessons.lesson import Destination, Lesson, parse_lesson
+from lessonloop.lessons.paths import Place, owner_of, place_of
 
 _CASE_FILE = re.compile(r"(?:([^/]+)/)?case\.ya?ml", re.IGNORECASE)
 
@@ -26,22 +27,35 @@ class Catalog:
 
 
 def read_catalog(snapshot: Snapshot) -> Catalog:
-    catalog = Catalog()
+    catalog, files = Catalog(), snapshot.files
+    lessons: list[tuple[str, Place]] = []
+    held: dict[tuple[str, str], dict[str, bytes]] = defaultdict(dict)
+    for path in sorted(files):
+        if (place := place_of(snapshot.layout, path)) and place.role == "lesson":
+            lessons.append((path, place))
+        elif place and place.role in ("extra", "case") and not path.endswith(".DS_Store"):
+            held[place.role, place.lesson][place.name] = files[path]
+
     for destination in get_args(Destination):
-        folder = snapshot.layout.path(LESSON_FOLDERS[destination])
-        find = _skill_files if destination == "skill" else _markdown_files
-        for lesson_id, path, extras in find(snapshot.files, folder):
-            try:
-                _add(catalog, parse_lesson(lesson_id, destination, path, snapshot.files[path], extras))
-            except BadFile as problem:
-                catalog.broken.setdefault(lesson_id, []).append(problem)
-    for lesson_id, name, path, beside in _case_files(snapshot.files, snapshot.layout.evals):
-        try:
-            case = parse_case(lesson_id, name, path, snapshot.files[path], beside)
-            catalog.cases.setdefault(lesson_id, []).append(case)
-        except BadFile as problem:
-            catalog.broken.setdefault(lesson_id, []).append(problem)
+        for path, place in (pair for pair in lessons if pair[1].destination == destination):
+            extras = held.get(("extra", place.lesson)) if destination == "skill" else None
+            with _noting_broken(catalog, place.lesson):
+                _add(catalog, parse_lesson(place.lesson, destination, path, files[path], extras))
+    for (role, lesson_id), own in held.items():
+        for name, file, beside in _case_files(own) if role == "case" else ():
+            with _noting_broken(catalog, lesson_id):
+                path = f"{snapshot.layout.evals}/{lesson_id}/{file}"
+                case = parse_case(lesson_id, name, path, own[file], beside)
+                catalog.cases.setdefault(lesson_id, []).append(case)
     return catalog
+
+
+@contextmanager
+def _noting_broken(catalog: Catalog, lesson_id: str) -> Iterator[None]:
+    try:
+        yield
+    except BadFile as problem:
+        catalog.broken.setdefault(lesson_id, []).append(problem)
 
 
 def _add(catalog: Catalog, lesson: Lesson) -> None:
@@ -50,41 +64,34 @@ def _add(catalog: Catalog, lesson: Lesson) -> None:
     catalog.lessons[lesson.id] = lesson
 
 
-def _by_child(files: Files, folder: str) -> dict[str, dict[str, bytes]]:
-    """What `folder` holds, grouped by its direct children. A child that is a file holds the path ``."""
-    children: dict[str, dict[str, bytes]] = defaultdict(dict)
-    for path in sorted(path for path in files if path.startswith(f"{folder}/")):
-        child, _, rest = path[len(folder) + 1 :].partition("/")
-        if not child.startswith(".") and not rest.endswith(".DS_Store"):
-            children[child][rest] = files[path]
-    return children
+def _case_files(held: Files) -> Iterator[tuple[str, str, Files]]:
+    """Each case in one lesson's folder: its name, its `case.yaml`, and the files beside that."""
+    names = {path: found[1] or "" for path in held if (found := _CASE_FILE.fullmatch(path))}
+    further = {name for name in names.values() if name}
+    for path, name in sorted(names.items(), key=lambda item: item[1]):
+        beside = {
+            other.removeprefix(f"{name}/"): content
+            for other, content in held.items()
+            if other not in names and _case_holding(other, further) == name
+        }
+        yield name, path, beside
 
 
-def _markdown_files(files: Files, folder: str) -> Iterator[tuple[str, str, Files]]:
-    for child, held in _by_child(files, folder).items():
-        if "" in held and child.lower().endswith(".md") and child.lower() != "readme.md":
-            yield child[:-3], f"{folder}/{child}", {}
-
-
-def _skill_files(files: Files, folder: str) -> Iterator[tuple[str, str, Files]]:
-    for child, held in _by_child(files, folder).items():
-        for main in (name for name in held if name.lower() == "skill.md"):
-            yield child, f"{folder}/{child}/{main}", {name: held[name] for name in held if name != main}
-
-
-def _case_files(files: Files, folder: str) -> Iterator[tuple[str, str, str, Files]]:
-    for lesson_id, held in _by_child(files, folder).items():
-        names = {path: found[1] or "" for path in held if (found := _CASE_FILE.fullmatch(path))}
-        further = {name for name in names.values() if name}
-        for path, name in sorted(names.items(), key=lambda item: item[1]):
-            beside = {
-                other.removeprefix(f"{name}/"): content
-                for other, content in held.items()
-                if other not in names and _owner(other, further) == name
-            }
-            yield lesson_id, name, f"{folder}/{lesson_id}/{path}", beside
-
-
-def _owner(path: str, further: set[str]) -> str:
+def _case_holding(path: str, further: set[str]) -> str:
     top = path.partition("/")[0]
     return top if top in further else ""
+
+
+def catalog_of(snapshot: Snapshot, lesson_id: str) -> Catalog:
+    """One lesson and its cases, without reading the others."""
+    own = {
+        path: content
+        for path, content in snapshot.files.items()
+        if owner_of(snapshot.layout, path) == lesson_id
+    }
+    return read_catalog(Snapshot(snapshot.layout, own))
+
+
+def removal(base: Snapshot, lesson_id: str) -> dict[str, str | None]:
+    """The files of a draft that removes a lesson with its cases."""
+    return {path: None for path in base.files if owner_of(base.layout, path) == lesson_id}

@@ -11,7 +11,7 @@ import msgspec
 from lessonloop.core import yamlfile
 from lessonloop.core.errors import BadFile
 from lessonloop.core.files import as_text
-from lessonloop.core.schema import Natural, Record, Text
+from lessonloop.core.formats import Natural, Record, Text
 from lessonloop.core.text import clip, one_line
 
 Destination = Literal["standard", "skill", "known-case", "guard"]
@@ -160,3 +160,13 @@ def render_lesson(meta: Meta, body: str) -> bytes:
     fields = msgspec.to_builtins(meta)
     front_matter = f"---\n{yamlfile.encode(fields)}---\n" if fields or body.lstrip().startswith("---") else ""
     return f"{front_matter}{body.strip()}\n".encode()
+
+
+def advice_text(lesson: Lesson) -> str:
+    meta = lesson.meta
+    parts = [lesson.body, *(content.decode(errors="replace") for content in lesson.extras.values())]
+    if isinstance(meta, Skill):
+        parts.append(meta.description)
+    if isinstance(meta, KnownCase):
+        parts.append(meta.fix or meta.instead)
+    return "\n\n".join(parts)

@@ -3,23 +3,23 @@
 import json
 import os
 import shutil
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 import msgspec
 
 from lessonloop.core.config import Models
+from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.text import estimate_tokens
-from lessonloop.models.backend import Backend, BadAnswer, Question, Unavailable
-from lessonloop.models.claude_cli import ClaudeBackend
-from lessonloop.models.spend import Budget, Usage, price_of
+from lessonloop.models.backend import Backend, BadAnswer, ClaudeBackend, Question, Reply, Unavailable
+from lessonloop.models.budget import Budget, Usage, price_of
+from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
 
 T = TypeVar("T", bound=msgspec.Struct)
+Item = TypeVar("Item")
 Role = Literal["extractor", "skeptic", "drafter", "judge"]
-
-
-def api_key() -> str:
-    return os.environ.get("ANTHROPIC_API_KEY", "").strip()
 
 
 def find_claude() -> str | None:
@@ -37,9 +37,12 @@ class Model:
         question = Question(getattr(self.settings, role), system, text, schema_of(answer), max_tokens)
         price = price_of(question.model, self.settings.prices)
         at_most = Usage(estimate_tokens(system + text + json.dumps(question.schema)), max_tokens)
-        self.budget.check(at_most.dollars(price), at_most.tokens)
-        reply = self.backend.send(question)
-        self.budget.charge(reply.usage.dollars(price), reply.usage.tokens)
+        reply = Reply(Usage())
+        with self.budget.call(at_most, price) as correct:
+            try:
+                reply = self.backend.send(question)
+            finally:
+                correct(reply.usage)
         if reply.problem:
             raise BadAnswer(reply.problem)
         try:
@@ -50,14 +53,14 @@ class Model:
 
 def open_model(settings: Models, budget: Budget) -> Model | None:
     """The SDK where there is a key, otherwise the user's `claude`; None where there is no model to use."""
-    if settings.backend in ("auto", "sdk") and (key := api_key()):
+    if settings.backend in ("auto", "sdk") and (credentials := find_credentials()):
         from lessonloop.models.sdk import SdkBackend  # takes a second or two to import
 
-        return Model(settings, budget, SdkBackend(key))
+        return Model(settings, budget, SdkBackend(credentials))
     if settings.backend in ("auto", "claude") and (program := find_claude()):
         return Model(settings, budget, ClaudeBackend(program))
     if settings.backend == "sdk":
-        raise Unavailable("`models.backend` is `sdk`, and there is no key.", "Set ANTHROPIC_API_KEY.")
+        raise Unavailable("`models.backend` is `sdk`, and there is no key.", f"Set {CREDENTIAL_SETTINGS}.")
     if settings.backend == "claude":
         raise Unavailable("`models.backend` is `claude`, which was not found.", "Put `claude` on PATH.")
     return None
@@ -68,3 +71,23 @@ def schema_of(answer: type[msgspec.Struct]) -> dict[str, Any]:
     _, definitions = msgspec.json.schema_components([answer])
     top: dict[str, Any] = definitions.pop(answer.__name__)
     return {**top, "$defs": definitions} if definitions else top
+
+
+def ask_in_halves(
+    batch: list[Item],
+    ask: Callable[[list[Item]], None],
+    failures: tuple[type[CouldNotRun], ...] = (BadAnswer,),
+) -> Iterator[tuple[list[Item], CouldNotRun | None]]:
+    """Ask about a batch, and about both halves of each part that fails, so that one item holds up no other.
+
+    Yields each part that was asked about, with its failure if it had one. The caller says when to give up.
+    """
+    queue = deque([batch])
+    while queue:
+        part, failure = queue.popleft(), None
+        try:
+            ask(part)
+        except failures as error:
+            failure = error
+            queue += [part[: len(part) // 2], part[len(part) // 2 :]] if len(part) > 1 else []
+        yield part, failure

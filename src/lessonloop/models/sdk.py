@@ -1,14 +1,15 @@
-"""The back end for people with an API key."""
+"""The back end for a team with `Credentials`: the `anthropic` SDK."""
 
 import anthropic
 
-from lessonloop.models.backend import TIMEOUT_SECONDS, Question, Reply, Unavailable, blames_the_question
-from lessonloop.models.spend import Usage
+from lessonloop.models.backend import Question, Reply, Unavailable, blames_the_question
+from lessonloop.models.budget import Usage
+from lessonloop.models.credentials import Credentials
 
 
 class SdkBackend:
-    def __init__(self, key: str) -> None:
-        self._client = anthropic.Anthropic(api_key=key, timeout=TIMEOUT_SECONDS)
+    def __init__(self, credentials: Credentials) -> None:
+        self._client, self._setting = credentials.client(), credentials.setting
 
     def send(self, question: Question) -> Reply:
         schema = anthropic.transform_schema(question.schema)
@@ -21,7 +22,7 @@ class SdkBackend:
                 output_config={"format": {"type": "json_schema", "schema": schema}},
             )
         except anthropic.APIStatusError as error:
-            return _explain(error, question.model)
+            return _explain(error, question.model, self._setting)
         except anthropic.APIError:
             raise Unavailable(
                 "The model API cannot be reached.", "Check the network, and try again."
@@ -32,11 +33,11 @@ class SdkBackend:
         return Reply(usage, "".join(block.text for block in message.content if block.type == "text"))
 
 
-def _explain(error: anthropic.APIStatusError, model: str) -> Reply:
+def _explain(error: anthropic.APIStatusError, model: str, setting: str) -> Reply:
     """The API's own words are left out, since they can quote the request."""
     status = error.status_code
     if status in (401, 403):
-        raise Unavailable(f"The model API refused the key ({status}).", "Check ANTHROPIC_API_KEY.") from None
+        raise Unavailable(f"The model API refused the key ({status}).", f"Check {setting}.") from None
     if status == 404:
         raise Unavailable(f"The API has no model `{model}`.", "Correct `models` in the settings.") from None
     if blames_the_question(status, error.message):

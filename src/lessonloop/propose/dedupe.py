@@ -2,19 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
+from lessonloop.core.shortlist import Shortlist
 from lessonloop.core.terminal import progress
 from lessonloop.core.text import clip, one_line
+from lessonloop.drafting.comparison import BATCH, MAX_KNOWN, Comparison, Match, Matches
+from lessonloop.drafting.team import Team
+from lessonloop.ledger import Theme
 from lessonloop.models.backend import BadAnswer
-from lessonloop.models.model import Model
-from lessonloop.propose.comparison import Comparison, Match, Matches
-from lessonloop.propose.ledger import Theme
-from lessonloop.propose.shortlist import Shortlist
-from lessonloop.propose.team import Team
-
-MAX_KNOWN = 500
-BATCH = 50
-MAX_UNANSWERED = 3
-"""Runs after which a theme that the model will not answer about is left alone."""
+from lessonloop.models.model import Model, ask_in_halves
 
 _LINE = 240
 _MAX_BAD_ANSWERS = 14  # enough to halve one batch down to a single line, and ask about the rest
@@ -32,7 +27,7 @@ class Deduplicator:
 
     def run(self, save: Callable[[], None]) -> None:
         """Raises `BadAnswer` once the rest is done, if the model left something undecided."""
-        new = [one for one in self.themes.values() if not one.compared and one.unanswered < MAX_UNANSWERED]
+        new = [one for one in self.themes.values() if not one.compared and not one.is_unanswerable]
         if new:
             self.learn_known()
         for number, start in enumerate(range(0, len(new), BATCH), 1):
@@ -46,7 +41,7 @@ class Deduplicator:
 
     def look_again(self, due: Sequence[Theme]) -> None:
         """Shortlists miss paraphrases, so what is about to be drafted meets all that people have decided."""
-        batch = [one for one in due if one.skimmed and one.unanswered < MAX_UNANSWERED][:BATCH]
+        batch = [one for one in due if one.skimmed and not one.is_unanswerable][:BATCH]
         if not batch:
             return
         self.learn_known()
@@ -56,7 +51,7 @@ class Deduplicator:
             if left := [theme for theme in batch if theme.id in self.themes and not theme.covered_by]:
                 answered -= {one.id for one in left} - self.ask(left, decided[start : start + MAX_KNOWN])
         for theme in batch:
-            theme.skimmed = theme.id not in answered
+            theme.mark_skimmed(theme.id not in answered)
         if len(answered) < len(batch):
             raise BadAnswer("it left proposals undecided")
 
@@ -76,23 +71,21 @@ class Deduplicator:
     def line(self, text: str) -> str:
         return clip(one_line(self.team.redactor.for_model(text)), _LINE)
 
-    def compare(self, batch: Sequence[Theme]) -> None:
-        """A batch that gets no answer is halved, so that one bad line cannot hold up the others."""
+    def compare(self, batch: list[Theme]) -> None:
+        for part, failure in ask_in_halves(batch, self.compare_with_shortlist):
+            if failure:
+                self.bad_answers += 1
+                if len(part) == 1:
+                    part[0].mark_unanswered()
+                if self.bad_answers > _MAX_BAD_ANSWERS:
+                    raise failure
+
+    def compare_with_shortlist(self, batch: Sequence[Theme]) -> None:
         known = self.shortlist.choose([theme.summary for theme in batch], MAX_KNOWN)
         skimmed = len(known) < len(self.lines)
-        try:
-            for name in sorted(self.ask(batch, known) & self.themes.keys()):
-                self.themes[name].skimmed = skimmed
-                self.learn(name, self.line(self.themes[name].summary))
-        except BadAnswer:
-            self.bad_answers += 1
-            if len(batch) == 1:
-                batch[0].unanswered += 1
-            if self.bad_answers > _MAX_BAD_ANSWERS:
-                raise
-            if len(batch) > 1:
-                self.compare(batch[: len(batch) // 2])
-                self.compare(batch[len(batch) // 2 :])
+        for name in sorted(self.ask(batch, known) & self.themes.keys()):
+            self.themes[name].mark_skimmed(skimmed)
+            self.learn(name, self.line(self.themes[name].summary))
 
     def ask(self, batch: Sequence[Theme], known: Sequence[str]) -> set[str]:
         """The ids of those that were decided."""
@@ -107,30 +100,23 @@ class Deduplicator:
             if theme.id in decisions:
                 self.decide(theme, *decisions[theme.id])
             else:
-                theme.unanswered += 1
+                theme.mark_unanswered()
         for theme in batch:
-            theme.contradicts = self.survivor(theme.contradicts)
+            theme.mark_contradicting(self.survivor(theme.contradicts))
         return set(decisions)
 
     def decide(self, theme: Theme, relation: str, other: str) -> None:
         other = self.survivor(other)
-        theme.compared, theme.unanswered = True, 0
-        theme.failure = None  # what code alone could not draft, a model may
-        theme.drop_draft()
+        theme.mark_compared()
         if relation == "different" or other == theme.id:
             return
         if relation == "contradicts":
-            theme.contradicts = other
+            theme.mark_contradicting(other)
         elif other in self.themes:
-            self.fold(theme, self.themes[other])
+            self.team.ledger.fold(theme, self.themes[other])
+            self.folded[theme.id] = other
         else:
-            theme.covered_by = other
-
-    def fold(self, theme: Theme, into: Theme) -> None:
-        into.members |= theme.members
-        into.signatures += theme.signatures
-        self.folded[theme.id] = into.id
-        del self.themes[theme.id]
+            theme.mark_covered_by(other)
 
     def survivor(self, key: str) -> str:
         while key in self.folded:

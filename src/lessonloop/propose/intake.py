@@ -1,19 +1,59 @@
-"""New proposals enter the ledger. Those with a known failure's signature join its theme, with no model."""
+"""Evidence enters the ledger: proposals join themes, and repeats of merged lessons start escalations."""
 
 import hashlib
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import get_args
 
 import msgspec
 
 from lessonloop.core.text import clip, one_line
-from lessonloop.inbox.reading import Inbox, SetAside, Shared
-from lessonloop.propose.ledger import Theme, today
-from lessonloop.propose.support import member_key
-from lessonloop.propose.team import Team
-from lessonloop.records.proposal import Proposal
-from lessonloop.store.naming import id_of
+from lessonloop.counts import Counts
+from lessonloop.drafting.team import Team
+from lessonloop.inbox import Inbox, SetAside, Shared, member_key
+from lessonloop.ledger import Theme, today
+from lessonloop.lessons.draft import change_id
+from lessonloop.lessons.lesson import Destination, Evidence, Lesson, Provenance, Standard, Trust
+from lessonloop.proposal import Proposal, id_of
 
 _REASONS_KEPT = 20
+
+
+@dataclass(frozen=True)
+class Support:
+    shared: list[Shared]
+
+    @classmethod
+    def of(cls, theme: Theme, inbox: Mapping[str, Shared]) -> "Support":
+        """A proposal that has expired, or has left the inbox, no longer counts."""
+        found = (inbox[key] for key in theme.members if key in inbox)
+        return cls([one for one in found if (one.proposal.provenance.expires or date.max) >= today()])
+
+    @property
+    def evidence(self) -> Evidence:
+        sessions = {(one.laptop, mark) for one in self.shared for mark in one.proposal.sessions}
+        return Evidence(sessions=len(sessions), people=len({one.laptop for one in self.shared}))
+
+    @property
+    def reports(self) -> list[Proposal]:
+        """The most trusted first, and among those the most often seen."""
+        return sorted(
+            (one.proposal for one in self.shared),
+            key=lambda proposal: (get_args(Trust).index(proposal.provenance.trust), -len(proposal.sessions)),
+        )
+
+    @property
+    def needs_one_session(self) -> bool:
+        return any(one.severity == "high" or one.provenance.source == "note" for one in self.reports)
+
+    @property
+    def provenance(self) -> Provenance:
+        reports = self.reports
+        first = reports[0].provenance
+        signatures = dict.fromkeys(signature for one in reports for signature in one.provenance.signatures)
+        return Provenance(first.scope, first.source, first.trust, first.expires, tuple(signatures)[:10])
 
 
 def take_in(team: Team, inbox: Inbox) -> dict[str, Shared]:
@@ -57,11 +97,11 @@ class _Sorter:
         alike = next((self.by_signature[one] for one in signatures if one in self.by_signature), None)
         theme = self.by_member.get(key) or alike or self.new_theme(key, proposal)
         self.ledger.this_week.proposals += len(proposal.sessions) > theme.members.get(key, 0)
-        theme.members[key] = len(proposal.sessions)
+        theme.add_member(key, len(proposal.sessions))
         for signature in signatures:
             if signature not in self.by_signature:
                 self.by_signature[signature] = theme
-                theme.signatures.append(signature)
+                theme.add_signatures([signature])
 
     def new_theme(self, key: str, proposal: Proposal) -> Theme:
         summary = one_line(proposal.summary)
@@ -90,3 +130,37 @@ def _texts(value: object) -> Iterator[str]:
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _texts(item)
+
+
+def stronger_form(lesson: Lesson) -> Destination | None:
+    """What is loaded only sometimes is loaded always; what is always loaded becomes a guard."""
+    if lesson.destination == "guard":
+        return None
+    return "guard" if isinstance(lesson.meta, Standard) and not lesson.meta.paths else "standard"
+
+
+def count_repeats(team: Team, counts: Mapping[str, Counts]) -> None:
+    """Keeps a theme for each such lesson, whose evidence is the sessions that had it and erred anyway."""
+    themes = team.ledger.themes
+    for theme in themes.values():
+        if theme.made_by == "escalation" and theme.state not in ("open", "merged"):
+            theme.weigh(0)
+    for lesson_id, by_laptop in _repeats(team, counts).items():
+        lesson = team.catalog.lessons[lesson_id]
+        if stronger := stronger_form(lesson):
+            name = change_id(lesson_id, "as-guard" if stronger == "guard" else "always")
+            summary = f"The mistake keeps coming back in spite of {lesson_id}."
+            theme = themes.setdefault(name, Theme(name, summary, stronger, "escalation", lesson=lesson_id))
+            if theme.made_by == "escalation":
+                theme.count_repeats(lesson_id, by_laptop.total(), len(by_laptop))
+
+
+def _repeats(team: Team, counts: Mapping[str, Counts]) -> dict[str, Counter[str]]:
+    since = {name: team.ledger.themes[name].reworded or date.min for name in team.catalog.lessons}
+    repeats: dict[str, Counter[str]] = defaultdict(Counter)
+    for laptop, shared in counts.items():
+        for day, numbers in shared.days.items():
+            for lesson_id, seen in numbers.lessons.items():
+                if seen.repeats_loaded and day > since.get(lesson_id, date.max):
+                    repeats[lesson_id][laptop] += seen.repeats_loaded
+    return repeats

@@ -1,4 +1,4 @@
-"""The drafting half of the weekly job: sort the inbox, then fill the free places, heaviest first."""
+"""`lessonloop propose`: sorts the inbox into themes, then drafts the heaviest for the free places."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -6,27 +6,24 @@ from functools import cached_property
 
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.terminal import progress
-from lessonloop.inbox.reading import Shared, read_inbox
+from lessonloop.drafting.drafter import Drafter, Untried
+from lessonloop.drafting.job import WeeklyJob
+from lessonloop.drafting.known_case import usable_report
+from lessonloop.drafting.rehearsal import Rehearsed
+from lessonloop.inbox import Shared, read_inbox
+from lessonloop.ledger import Theme
 from lessonloop.models.backend import BadAnswer, Unavailable
 from lessonloop.models.model import open_model
-from lessonloop.propose.assigning import Assigner
 from lessonloop.propose.dedupe import Deduplicator
-from lessonloop.propose.escalation import count_repeats
-from lessonloop.propose.intake import take_in
-from lessonloop.propose.job import Job
-from lessonloop.propose.known_case import usable_report
-from lessonloop.propose.ledger import Theme
-from lessonloop.propose.support import Support
-from lessonloop.propose.triage import Waits, check_due, is_held, weigh, with_enough_evidence
-from lessonloop.propose.trial import Attempt
-from lessonloop.propose.workshop import Untried, Workshop
+from lessonloop.propose.intake import Support, count_repeats, take_in
+from lessonloop.propose.selection import Assignments, Waits, check_due, weigh, with_enough_evidence
 from lessonloop.runner.runner import open_runner
 
 _TRIES_PER_PLACE = 4
 
 
-class Weekly:
-    def __init__(self, job: Job, sandbox: bool) -> None:
+class Proposer:
+    def __init__(self, job: WeeklyJob, sandbox: bool) -> None:
         self.job, self.team, self.sandbox = job, job.team, sandbox
         self.model = open_model(self.team.base.config.models, job.budget)
         self.has_model = self.model is not None
@@ -71,60 +68,67 @@ class Weekly:
                 self.model = None
 
     def fill_places(self, inbox: Mapping[str, Shared]) -> None:
-        assigner = Assigner(self.team, inbox)
-        assigner.contradictions.settle()
+        assignments = Assignments(self.team, inbox)
+        assignments.contradictions.settle()
         for theme in self.team.ledger.heaviest("waiting", "ready", "rejected", "failed", "covered"):
             if theme.draft and not theme.draft.fits(self.team.base):
                 theme.drop_draft()
-            if theme.state != "ready" and theme.made_by != "audit" and not is_held(self.team, theme):
-                try:
-                    check_due(self.team, theme, Support.of(theme, inbox), self.has_model)
-                    self.draft(theme, assigner)
-                except Waits as reason:
-                    theme.mark("waiting", str(reason))
+            if theme.state != "ready" and theme.made_by != "audit":
+                self.consider(theme, assignments, inbox)
             self.places -= theme.state == "ready"
 
-    def draft(self, theme: Theme, assigner: Assigner) -> None:
+    def consider(self, theme: Theme, assignments: Assignments, inbox: Mapping[str, Shared]) -> None:
+        covering = self.team.instructions.get(theme.covered_by)
+        theme.reconsider(covering.path if covering else "")
+        if theme.state == "waiting":
+            try:
+                check_due(self.team, theme, Support.of(theme, inbox), self.has_model)
+                self.draft(theme, assignments)
+            except Waits as reason:
+                theme.wait(str(reason))
+
+    def draft(self, theme: Theme, assignments: Assignments) -> None:
         if self.places <= 0 or self.tries <= 0:
             raise Waits("Heavier lessons come first.")
-        assignment = assigner.assign(theme)
+        assignment = assignments.assign(theme)
         if not (self.model or theme.draft or usable_report(assignment)):
             raise self.no_model()
         progress(f"Drafting and trying {theme.id}")
         self.tries -= 1
         try:
-            self.keep(theme, self.workshop.make(assignment, self.model, theme.draft))
+            self.keep(theme, self.drafter.make(assignment, self.model, theme.draft))
         except CouldNotRun as stop:
             self.put_off(theme, stop)
         if theme.state == "ready":
-            assigner.contradictions.mark_heard(theme)
+            assignments.contradictions.mark_heard(theme)
         self.job.save()
 
-    def keep(self, theme: Theme, attempt: Attempt) -> None:
+    def keep(self, theme: Theme, attempt: Rehearsed) -> None:
         if attempt.problem and self.has_model and not self.model:
             raise self.no_model()  # once it is back, it may do better
-        theme.keep(attempt.draft, attempt.problem)
+        if attempt.problem:
+            theme.fail(attempt.problem, attempt.draft)
+        else:
+            theme.make_ready(attempt.draft)
         self.job.week.drafted += 1
         self.job.week.failed += bool(attempt.problem)
 
     def put_off(self, theme: Theme, stop: CouldNotRun) -> None:
         self.stops.append(stop)
-        theme.mark("waiting", str(stop))
-        if isinstance(stop, Untried):
-            theme.draft = stop.draft
-        elif isinstance(stop, BadAnswer):
-            theme.unanswered += 1
-        else:
+        theme.wait(str(stop), stop.draft if isinstance(stop, Untried) else None)
+        if isinstance(stop, BadAnswer):
+            theme.mark_unanswered()
+        elif not isinstance(stop, Untried):
             self.model = None
 
     def no_model(self) -> Waits:
         return Waits(self.stops[-1].cause if self.has_model else "Drafting it needs a model.")
 
     @cached_property
-    def workshop(self) -> Workshop:
+    def drafter(self) -> Drafter:
         """Opened late, since the team's `setup` command may be slow and most runs draft little."""
         team, budget = self.team, self.job.budget
         opening = open_runner(
             team.remote.repo, team.commit, team.base, team.base.config, budget, self.sandbox
         )
-        return Workshop(team, self.resources.enter_context(opening))
+        return Drafter(team, self.resources.enter_context(opening))

@@ -1,5 +1,6 @@
-"""All laptops' counts as one, so that nothing further on can tell them apart."""
+"""All laptops' counts added up, and when their rates and differences are more than chance."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
@@ -7,9 +8,14 @@ from typing import get_args
 
 from msgspec.structs import astuple
 
-from lessonloop.records.counts import Counts, Day, LessonDay
-from lessonloop.report.model import Measure, Rate, Week, Window
-from lessonloop.report.rates import rate, trend
+from lessonloop.counts import Counts, Day, LessonDay
+from lessonloop.report.model import Measure, Rate, Trend, WeeklyRates, Window
+
+MIN_SESSIONS = 10
+"""For a rate per session."""
+MIN_WEEKS = 4
+"""With `MIN_SESSIONS` each, for a line through them."""
+STANDARD_ERRORS = 2
 
 DAYS = 180
 WEEKS = 13
@@ -18,6 +24,23 @@ MOST_IN_A_DAY = 1_000_000
 
 _MEASURES: tuple[Measure, ...] = get_args(Measure)
 _NUMBERS = [name for name in Day.__struct_fields__ if name != "lessons"]
+
+
+def rate(events: int, sessions: int) -> Rate:
+    return Rate(events, sessions, round(events / sessions, 4) if sessions >= MIN_SESSIONS else None)
+
+
+def trend(before: Rate, after: Rate) -> Trend:
+    """Were both rates the same, the events would fall to each side in proportion to its sessions."""
+    if before.per_session is None or after.per_session is None:
+        return "too-few"
+    events = before.events + after.events
+    share = after.sessions / (before.sessions + after.sessions)
+    surplus = after.events - events * share
+    # Half an event is taken off, since small counts move in whole steps.
+    if abs(surplus) - 0.5 <= STANDARD_ERRORS * math.sqrt(events * share * (1 - share)):
+        return "unclear"
+    return "up" if surplus > 0 else "down"
 
 
 def monday_of(day: date) -> date:
@@ -68,9 +91,11 @@ class Activity:
                 windows.append(Window(measure, days, now, before, trend(before, now)))
         return windows
 
-    def weeks(self) -> list[Week]:
+    def weeks(self) -> list[WeeklyRates]:
         return [
-            Week(monday, *(self._rate(measure, monday, monday + timedelta(7)) for measure in _MEASURES))
+            WeeklyRates(
+                monday, *(self._rate(measure, monday, monday + timedelta(7)) for measure in _MEASURES)
+            )
             for monday in self.mondays
         ]
 

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from typing import Literal, get_args
+from typing import Literal
 
 from lessonloop.core.git import Git
-from lessonloop.core.layout import LESSON_FOLDERS, Layout
+from lessonloop.core.layout import Layout
 from lessonloop.lessons.lesson import Destination
+from lessonloop.lessons.paths import place_of
 
 UNDONE_WITHIN_DAYS = 30
 """A change that is undone this soon was reverted, whatever the commit calls it."""
@@ -35,7 +36,7 @@ class Version:
 
 
 @dataclass(frozen=True)
-class Event:
+class LessonEvent:
     kind: Kind
     day: date
     commit: str
@@ -50,12 +51,12 @@ class Event:
         return next(filter(None, versions)).destination
 
 
-History = dict[str, list[Event]]
+LessonHistory = dict[str, list[LessonEvent]]
 """By lesson id, oldest first. A renamed lesson takes its events with it."""
 
 
-def read_history(git: Git, commit: str, layout: Layout) -> History:
-    history: History = defaultdict(list)
+def read_history(git: Git, commit: str, layout: Layout) -> LessonHistory:
+    history: LessonHistory = defaultdict(list)
     for header, changes in _commits(git, commit, layout):
         sha, seconds, subject = header.split(" ", 2)
         day = datetime.fromtimestamp(int(seconds), UTC).date()
@@ -65,12 +66,12 @@ def read_history(git: Git, commit: str, layout: Layout) -> History:
             events = history[lesson_id]
             undoes = events and _undoes(events[-1], day, subject, after)
             events.append(
-                Event("reverted" if undoes else _kind(before, after), day, sha, subject, before, after)
+                LessonEvent("reverted" if undoes else _kind(before, after), day, sha, subject, before, after)
             )
     return dict(history)
 
 
-def _undoes(last: Event, day: date, subject: str, after: Version | None) -> bool:
+def _undoes(last: LessonEvent, day: date, subject: str, after: Version | None) -> bool:
     if _RETIREMENT.match(subject) or (after and last.kind in ("reverted", "removed", "renamed")):
         return False
     return bool(_REVERT.match(subject)) or (
@@ -117,9 +118,7 @@ def _note(changes: dict[str, _Change], before: Version | None, after: Version | 
 
 
 def _version(layout: Layout, path: str, blob: str) -> Version | None:
-    for destination in get_args(Destination):
-        folder = re.escape(layout.path(LESSON_FOLDERS[destination]))
-        name = r"([^/]+)/(?i:skill\.md)" if destination == "skill" else r"(?!(?i:readme)\.)([^/]+)\.(?i:md)"
-        if blob.strip("0") and (found := re.fullmatch(f"{folder}/{name}", path)):
-            return Version(found[1], destination, path, blob)
+    place = place_of(layout, path)
+    if place and place.role == "lesson" and place.destination and blob.strip("0"):
+        return Version(place.lesson, place.destination, path, blob)
     return None

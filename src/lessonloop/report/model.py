@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
+from lessonloop.ledger import State
 from lessonloop.lessons.lesson import Destination, Evidence
-from lessonloop.propose.ledger import State
 
 FORMAT = 1
 
@@ -36,14 +36,14 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Week:
+class WeeklyRates:
     monday: date
     corrections: Rate
     failures: Rate
 
 
 @dataclass(frozen=True)
-class Theme:
+class RecurringTheme:
     id: str
     summary: str
     destination: Destination
@@ -106,14 +106,14 @@ class Spend:
 
 
 @dataclass(frozen=True)
-class Context:
+class LoadedTokens:
     """Tokens that every session starts with. The budget is for the standards."""
 
     standards: int
     budget: int
     skills: int
     instructions: int
-    """CLAUDE.md or AGENTS.md, without what they import."""
+    """CLAUDE.md and AGENTS.md where they are loaded, without other files that they import."""
 
 
 @dataclass(frozen=True)
@@ -145,13 +145,13 @@ class Report:
     missing: list[str]
     """What could not be read, each with the remedy."""
     windows: list[Window]
-    weeks: list[Week]
+    weeks: list[WeeklyRates]
     has_trend: bool
-    themes: list[Theme] | None
+    themes: list[RecurringTheme] | None
     lessons: list[LessonRecord]
     funnel: Funnel
     review: ReviewTime
     spend: Spend
-    context: Context
+    context: LoadedTokens
     trust: list[TrustRecord] | None
     criteria: list[str]

@@ -1,5 +1,10 @@
-"""The report as one page, which needs no script and no network."""
+"""The report as one page with charts, which needs no script and no network."""
 
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import pairwise
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -7,8 +12,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from lessonloop.core.errors import WrongUsage
 from lessonloop.core.files import write_atomically
 from lessonloop.core.terminal import printable, say
-from lessonloop.report import charts, words
+from lessonloop.report import words
 from lessonloop.report.model import Report
+
+GRID_LINES = 4
 
 
 def write_page(report: Report, path: Path) -> None:
@@ -26,7 +33,7 @@ def _page(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals |= {"words": words, "charts": charts}
+    templates.globals |= {"words": words, "Plot": Plot, "log_width": log_width}
     weekly = {
         "corrections": {week.monday: week.corrections.per_session for week in report.weeks},
         "failures": {week.monday: week.failures.per_session for week in report.weeks},
@@ -35,3 +42,53 @@ def _page(report: Report) -> str:
     return printable(
         templates.get_template("page.html").render(report=report, weekly=weekly, mondays=mondays)
     )
+
+
+@dataclass(frozen=True)
+class Point:
+    x: float
+    y: float
+    day: date
+    value: float
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A column for each week, and a scale from zero to a round number."""
+
+    days: Sequence[date]
+    step: float
+
+    @classmethod
+    def of(cls, days: Sequence[date], highest: float) -> "Plot":
+        least = (highest or 1) / GRID_LINES
+        power = 10.0 ** math.floor(math.log10(least))
+        return cls(
+            days, next(power * n for n in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 15) if power * n >= least)
+        )
+
+    @property
+    def column(self) -> float:
+        return 100 / len(self.days)
+
+    def x(self, day: date) -> float:
+        return round((self.days.index(day) + 0.5) * self.column, 2)
+
+    def y(self, value: float) -> float:
+        return round(100 - 100 * value / (self.step * GRID_LINES), 2)
+
+    def grid(self) -> list[tuple[float, str]]:
+        return [(self.y(self.step * n), f"{self.step * n:,g}") for n in range(GRID_LINES + 1)]
+
+    def points(self, values: Mapping[date, float | None]) -> list[Point]:
+        known = ((day, values.get(day)) for day in self.days)
+        return [Point(self.x(day), self.y(value), day, value) for day, value in known if value is not None]
+
+    def segments(self, values: Mapping[date, float | None]) -> list[tuple[Point, Point]]:
+        """No line crosses a week without a value."""
+        return [(one, two) for one, two in pairwise(self.points(values)) if (two.day - one.day).days == 7]
+
+
+def log_width(value: int, widest: int) -> float:
+    """The funnel narrows a hundredfold, which would leave nothing to see on a plain scale."""
+    return round(100 * math.log1p(value) / math.log1p(widest), 1) if value else 0

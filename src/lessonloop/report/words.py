@@ -1,9 +1,9 @@
 """The report's figures as words, so that the terminal and the page say the same."""
 
 from lessonloop.core.terminal import count
-from lessonloop.report.effects import DAYS_BEFORE
+from lessonloop.report.activity import MIN_SESSIONS, MIN_WEEKS
+from lessonloop.report.figures import DAYS_BEFORE
 from lessonloop.report.model import Audit, LessonRecord, Rate, Report, ReviewTime, Spend, TrustRecord, Window
-from lessonloop.report.rates import MIN_SESSIONS, MIN_WEEKS
 
 UNKNOWN = "not known"
 NO_TREND = (

@@ -1,23 +1,25 @@
-"""A reviewer's edit, made in a scratch folder and kept as a commit. Their work tree is not touched."""
+"""A reviewer's edits, from the terminal or the browser, as commits. No work tree is touched."""
 
 import tempfile
 from pathlib import Path
 
 import click
 
-from lessonloop.core.errors import Failure, Refused
-from lessonloop.core.files import Changes, apply_changes, read_files
-from lessonloop.core.keys import choose
-from lessonloop.core.terminal import warn
+from lessonloop.core.errors import Failure, Refused, WrongUsage
+from lessonloop.core.files import Changes, apply_changes, read_files, unix_lines
+from lessonloop.core.git import identity
+from lessonloop.core.repo import Repo
+from lessonloop.core.terminal import choose, count, warn
+from lessonloop.hosts.host import BRANCHES, branch_ref
+from lessonloop.hosts.remote import Move, Remote
 from lessonloop.lessons.catalog import read_catalog
-from lessonloop.lessons.patterns import pattern_problems
-from lessonloop.lessons.sync import sync_changes, unix_lines
+from lessonloop.lessons.rules import pattern_problems
+from lessonloop.lessons.sync import sync_changes
 from lessonloop.redaction.redactor import Redactor
-from lessonloop.review.change import Change
-from lessonloop.review.merging import identity
+from lessonloop.review.submission import ReviewedChange
 
 
-def edit(change: Change, paths: list[str]) -> str:
+def edit(change: ReviewedChange, paths: list[str]) -> str:
     """The commit with the edit and its generated files; the same one where nothing changed."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -33,7 +35,7 @@ def edit(change: Change, paths: list[str]) -> str:
                 return change.head
 
 
-def _edited(change: Change, saved: dict[str, bytes]) -> dict[str, bytes]:
+def _edited(change: ReviewedChange, saved: dict[str, bytes]) -> dict[str, bytes]:
     before = change.after.files
     return {
         path: unix_lines(content)
@@ -42,7 +44,7 @@ def _edited(change: Change, saved: dict[str, bytes]) -> dict[str, bytes]:
     }
 
 
-def _commit(change: Change, edited: dict[str, bytes]) -> str:
+def _commit(change: ReviewedChange, edited: dict[str, bytes]) -> str:
     _check(change, edited)
     changes: Changes = {**edited, **sync_changes(change.after.changed(edited))}
     if not changes:
@@ -51,7 +53,7 @@ def _commit(change: Change, edited: dict[str, bytes]) -> str:
     return git.commit([change.head], changes, "Edit the lesson in review\n", identity(git))
 
 
-def _check(change: Change, edited: dict[str, bytes]) -> None:
+def _check(change: ReviewedChange, edited: dict[str, bytes]) -> None:
     """Before the push, since a secret cannot be taken back from the remote."""
     redactor = Redactor.for_repo(change.repo, change.before.config.redaction)
     for path, content in edited.items():
@@ -67,3 +69,21 @@ def _check(change: Change, edited: dict[str, bytes]) -> None:
     for lesson in catalog.lessons.values():
         if lesson.path in edited and (faults := pattern_problems(lesson)):
             raise Refused(f"{lesson.path}:", faults[0])
+
+
+def resync(repo: Repo, branch: str) -> str:
+    if not branch.startswith(BRANCHES):
+        raise WrongUsage(f"Only branches below {BRANCHES} are changed.", "On others, run `lessonloop sync`.")
+    remote, ref = Remote.of(repo, repo.snapshot().config.share), branch_ref(branch.removeprefix(BRANCHES))
+    head = remote.ref(ref)
+    if head is None:
+        raise Refused(f"There is no branch {branch}.", "Check its name; it may have been merged.")
+    snapshot = repo.snapshot(head)
+    catalog = read_catalog(snapshot)
+    changes = sync_changes(snapshot, catalog)
+    if not changes:
+        return "The generated files are in step."
+    for problems in catalog.broken.values():  # or a typo would delete what its lesson generates
+        raise problems[0]
+    remote.push({ref: Move(head, repo.git.commit([head], changes, "Bring the generated files in step\n"))})
+    return f"Pushed {count(len(changes), 'generated file')}. Approve the new run in the pull request."

@@ -1,70 +1,158 @@
-"""`review`: the week's lessons, one key each."""
+"""`lessonloop review`: shows each request and failed draft, and takes a decision with one key."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
-from lessonloop.core.errors import Failure
+from lessonloop.core.errors import Failure, Refused
 from lessonloop.core.repo import Repo
-from lessonloop.core.terminal import count, say, warn
-from lessonloop.github.lesson_requests import for_remote
-from lessonloop.github.pull_requests import PullRequests
-from lessonloop.github.remote import Remote
-from lessonloop.github.request import LessonRequest
-from lessonloop.inbox.reviews import record_reviews
-from lessonloop.propose.unfinished import unfinished_drafts
-from lessonloop.review.item import Item
-from lessonloop.review.on_branches import OnBranches
-from lessonloop.review.on_github import OnGitHub
-from lessonloop.review.walk import Walk
+from lessonloop.core.terminal import ask_line, choose, count, say, warn
+from lessonloop.drafting.publish import unfinished_drafts
+from lessonloop.hosts import host_of
+from lessonloop.hosts.host import Host, Request, RunGate
+from lessonloop.hosts.remote import Remote
+from lessonloop.redaction.redactor import Redactor
+from lessonloop.review.editing import edit
+from lessonloop.review.submission import Submission, show_submission
+from lessonloop.reviews import FORMAT, Decision, Review, record_reviews
 
 DRAFTS_OFFERED = 2
 
 
-def review(repo: Repo, *, sandbox: bool) -> int:
+def review(repo: Repo, run_gate: RunGate) -> int:
     """Returns the exit code."""
     remote = Remote.of(repo, repo.snapshot().config.share)
-    requests = for_remote(remote)
-    desk = OnGitHub(requests) if isinstance(requests, PullRequests) else OnBranches(requests, sandbox)
-    waiting = requests.waiting()
+    host = host_of(remote)
+    waiting = host.waiting()
     say(f"{count(len(waiting), 'lesson')} to review." if waiting else "No lesson waits for review.")
-    walk, codes = Walk(desk, remote.base()), [0]
+    reviewer, codes = Reviewer(host, remote.base()), [0]
     try:
         for place, request in enumerate(waiting, 1):
             with _going_on(codes):
-                _look_at(walk, request, f"{place} of {len(waiting)}")
+                _look_at(reviewer, request, f"{place} of {len(waiting)}")
         with _going_on(codes):
-            _offer_drafts(walk, repo, {request.id for request in waiting})
+            _offer_drafts(reviewer, repo, {request.id for request in waiting})
     finally:
         with _going_on(codes):
-            _sum_up(walk, remote)
-    return max(*codes, desk.finish())
+            _sum_up(reviewer, remote)
+    return max(*codes, host.finish_review(run_gate))
 
 
-def _look_at(walk: Walk, request: LessonRequest, place: str) -> None:
-    if walk.has_quit:
-        return
-    gate = walk.desk.requests.gate(request)
-    if not walk.desk.settle(request, gate):
-        walk.review(Item.of_request(walk.desk, walk.base, request, gate), place)
+@dataclass
+class Reviewer:
+    host: Host
+    base: str
+    reviews: list[Review] = field(default_factory=list)
+    has_quit: bool = False
+    _started: float = field(default_factory=time.monotonic)
+    _counted: int = 0
+    """Seconds that earlier items have taken."""
 
+    @property
+    def time_used(self) -> str:
+        minutes, seconds = divmod(self._seconds(), 60)
+        return f"{minutes}:{seconds:02} used"
 
-def _offer_drafts(walk: Walk, repo: Repo, seen: set[str]) -> None:
-    drafts = [] if walk.has_quit else [draft for draft in unfinished_drafts(repo) if draft.id not in seen]
-    for draft in drafts[:DRAFTS_OFFERED]:
-        if walk.has_quit:
+    def review(self, submission: Submission, place: str) -> None:
+        show_submission(submission, place)
+        decision = None
+        while not decision:
+            say(f"\n({self.time_used}) ", nl=False, dim=True)
+            match choice := choose("accept", "edit", "case", "reject", "skip", "quit"):
+                case "edit" | "case":
+                    self._edit(submission, place, cases=choice == "case")
+                case "accept":
+                    decision = self._accept(submission)
+                case "reject":
+                    decision = self._reject(submission)
+                case _:
+                    self.has_quit = choice != "skip"
+                    decision = self._skip(submission)
+        if not self.has_quit:
+            self._note(submission, decision)
+
+    def _edit(self, submission: Submission, place: str, *, cases: bool) -> None:
+        layout = submission.change.after.layout
+        paths = submission.change.files_in(*([layout.evals] if cases else layout.lesson_folders))
+        commit = edit(submission.change, paths)
+        if commit == submission.change.head:
+            say("Nothing was changed." if paths else "It has no such file to edit.")
             return
-        if len(walk.desk.requests.waiting()) >= repo.snapshot(walk.base).config.propose.max_open:
+        submission.move_to(commit)
+        show_submission(submission, place)
+
+    def _accept(self, submission: Submission) -> Decision | None:
+        try:
+            self.host.accept(submission.publish(self.host))
+        except Refused as refusal:
+            warn(str(refusal))
+            return None
+        return "accepted"
+
+    def _reject(self, submission: Submission) -> Decision | None:
+        reason = ask_line("Why? It is shown if the lesson comes back (leave empty to go back)")
+        if not reason:
+            return None
+        redactor = Redactor.for_repo(submission.change.repo, submission.change.before.config.redaction)
+        self.host.reject(submission.request or submission.publish(self.host), redactor.for_model(reason))
+        say("Rejected.")
+        return "rejected"
+
+    def _skip(self, submission: Submission) -> Decision:
+        if submission.has_unpushed_edit:
+            say(f"Your edit is kept on {submission.publish(self.host).branch}.")
+        return "skipped"
+
+    def _note(self, submission: Submission, decision: Decision) -> None:
+        lesson, seconds = submission.change.lesson, self._seconds()
+        review = Review(
+            format=FORMAT,
+            request=submission.request.key if submission.request else "",
+            lesson=lesson.id if lesson else submission.id,
+            destination=lesson.destination if lesson else None,
+            change=submission.change.kind,
+            decision=decision,
+            edited=submission.edited,
+            seconds=seconds - self._counted,
+            day=datetime.now(UTC).date(),
+        )
+        self.reviews.append(review)
+        self._counted = seconds
+
+    def _seconds(self) -> int:
+        return round(time.monotonic() - self._started)
+
+
+def _look_at(reviewer: Reviewer, request: Request, place: str) -> None:
+    if reviewer.has_quit:
+        return
+    gate = reviewer.host.gate(request)
+    if not reviewer.host.resume_accepted(request, gate):
+        reviewer.review(Submission.of_request(reviewer.host, reviewer.base, request, gate), place)
+
+
+def _offer_drafts(reviewer: Reviewer, repo: Repo, seen: set[str]) -> None:
+    drafts = [] if reviewer.has_quit else [draft for draft in unfinished_drafts(repo) if draft.id not in seen]
+    for draft in drafts[:DRAFTS_OFFERED]:
+        if reviewer.has_quit:
+            return
+        if len(reviewer.host.waiting()) >= repo.snapshot(reviewer.base).config.propose.max_open:
             say("\nFailed drafts wait for a free place. Run `lessonloop review` again after a merge.")
             return
-        walk.review(Item.of_draft(walk.desk, walk.base, draft), "A failed draft, to finish if you have time")
+        reviewer.review(
+            Submission.of_draft(reviewer.host, reviewer.base, draft),
+            "A failed draft, to finish if you have time",
+        )
 
 
-def _sum_up(walk: Walk, remote: Remote) -> None:
-    if decisions := Counter(each.decision for each in walk.reviews):
+def _sum_up(reviewer: Reviewer, remote: Remote) -> None:
+    if decisions := Counter(each.decision for each in reviewer.reviews):
         tally = ", ".join(f"{number} {decision}" for decision, number in sorted(decisions.items()))
-        say(f"\n{tally}; {walk.time_used}.", bold=True)
-        record_reviews(remote, walk.reviews)
+        say(f"\n{tally}; {reviewer.time_used}.", bold=True)
+        record_reviews(remote, reviewer.reviews)
 
 
 @contextmanager

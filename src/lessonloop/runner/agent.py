@@ -1,27 +1,97 @@
-"""An agent case: the real client works on the prompt, and what it did is graded."""
+"""An agent case: the real client works headless on the prompt, and what it did is graded."""
 
 import dataclasses
+import json
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from shlex import quote
 
+import msgspec
+
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.text import clip, one_line
-from lessonloop.lessons.case import Execution
-from lessonloop.lessons.graders import Grader, ToolOrder, ToolUsed, only_forbids
-from lessonloop.models.spend import Budget
-from lessonloop.runner import client
-from lessonloop.runner.arm import Arm
-from lessonloop.runner.grading import Grading, asks_for_created_files
-from lessonloop.runner.judge import Judge
-from lessonloop.runner.matcher import Matcher
-from lessonloop.runner.placement import lessons_in_place
-from lessonloop.runner.relay import Relay, Ticket
-from lessonloop.runner.run import BrokenCase, Run
-from lessonloop.runner.shell import Done
+from lessonloop.core.tools import READ, SKILL
+from lessonloop.lessons.case import Execution, Grader, ToolOrder, ToolUsed, only_forbids
+from lessonloop.lessons.registration import EVENTS
+from lessonloop.models.budget import Budget
+from lessonloop.runner.grading import Grading, Judge, Matcher, asks_for_created_files
+from lessonloop.runner.processes import PYTHON, Done
+from lessonloop.runner.relay import MAX_OUTPUT_TOKENS, Relay, Ticket
+from lessonloop.runner.run import Arm, BrokenCase, Run
 from lessonloop.runner.trace import Trace, read_trace
-from lessonloop.runner.workspace import Workspace
+from lessonloop.runner.workspace import Workspace, lessons_in_place
+
+_HOOK_FOR = {"guard": "guard", "known-case": "recall"}
+_ALWAYS = (READ, SKILL)  # or a skill, or a rule with `paths`, could not reach the agent
+_MEMORY = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
+_MODEL_VARIABLES = (
+    *(f"ANTHROPIC_DEFAULT_{alias}_MODEL" for alias in ("HAIKU", "SONNET", "OPUS")),
+    "CLAUDE_CODE_SUBAGENT_MODEL",
+)
+
+
+class _Permissions(msgspec.Struct):
+    deny: list[str] = []
+
+
+class _TeamSettings(msgspec.Struct):
+    permissions: _Permissions = msgspec.field(default_factory=_Permissions)
+
+
+def _options(execution: Execution, model: str) -> list[str]:
+    allowed = dict.fromkeys([*execution.allowed_tools, *_ALWAYS])
+    offered = dict.fromkeys(rule.partition("(")[0] for rule in allowed)
+    return [
+        *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
+        *("--setting-sources", "project", "--strict-mcp-config", "--permission-mode", "dontAsk"),
+        *(f"--model={model}", f"--max-turns={execution.max_turns}"),
+        *(f"--tools={','.join(offered)}", f"--allowedTools={','.join(allowed)}"),
+    ]
+
+
+def _environment(model: str, config_folder: str) -> dict[str, str]:
+    return {
+        **dict.fromkeys(_MODEL_VARIABLES, model),
+        "CLAUDE_CONFIG_DIR": config_folder,
+        "CLAUDE_CODE_TMPDIR": config_folder,
+        "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(MAX_OUTPUT_TOKENS),
+        "CLAUDE_CODE_MAX_RETRIES": "3",
+    }
+
+
+def _hooks_for(arm: Arm) -> list[str]:
+    """A hook with no lesson to apply does nothing, so it is not started."""
+    return sorted({_HOOK_FOR[one.destination] for one in arm.lessons if one.destination in _HOOK_FOR})
+
+
+def _settings(hooks: Iterable[str], team_settings: str, project: str, hook_folder: str) -> bytes:
+    """Of the team's settings only the deny rules are kept: the rest can run code, and so fake a proof."""
+    try:
+        deny = msgspec.json.decode(team_settings, type=_TeamSettings).permissions.deny
+    except msgspec.DecodeError:
+        deny = []
+    registered = {event: [{"hooks": [_entry(name, hook_folder)]}] for name in hooks for event in EVENTS[name]}
+    # With no sandbox, the folders above the workspace are the person's own.
+    above = [
+        f"{folder.as_posix().rstrip('/')}/{name}" for folder in Path(project).parents for name in _MEMORY
+    ]
+    return json.dumps(
+        {"hooks": registered, "permissions": {"deny": deny}, "claudeMdExcludes": above}
+    ).encode()
+
+
+def _entry(hook: str, folder: str) -> dict[str, object]:
+    """Our own interpreter, by its path: a scaffold could put another `python3` first on PATH."""
+    start = f"import sys;sys.path.append(sys.argv[1]);import {hook};{hook}.main()"
+    return {
+        "type": "command",
+        "command": str(PYTHON),
+        "args": ["-I", "-S", "-c", start, folder],
+    }
 
 
 @dataclass(frozen=True)
@@ -37,7 +107,7 @@ class Agent:
             lessons_in_place(workspace, arm) as team_settings,
             self.relay.ticket(budget) as ticket,
         ):
-            done = self._start(workspace, execution, client.hooks_for(arm), team_settings, ticket)
+            done = self._start(workspace, execution, _hooks_for(arm), team_settings, ticket)
         trace = read_trace(done.output)
         _check_ending(trace, done, ticket)
         graders = [grader for grader in workspace.case.spec.graders if arm.has_subject or _is_fair(grader)]
@@ -55,10 +125,10 @@ class Agent:
         if hooks:  # copied, since they write down what a session has been told already
             copy = f"mkdir {quote(own)} && cp -Rp {quote(box.shared)}/hooks {quote(own)}"
             workspace.arrange(copy, "Adding the hooks")
-        env = client.environment(model, own) | self.relay.variables(ticket, box.shared)
-        settings = client.settings(hooks, team_settings, box.project, f"{own}/hooks")
+        env = _environment(model, own) | self.relay.variables(ticket, box.shared)
+        settings = _settings(hooks, team_settings, box.project, f"{own}/hooks")
         with workspace.given("client", {"prompt": execution.prompt.encode(), "settings": settings}) as folder:
-            words = [str(self.program), *client.options(execution, model), f"--settings={folder}/settings"]
+            words = [str(self.program), *_options(execution, model), f"--settings={folder}/settings"]
             done = workspace.start(words, "The agent", env, f"{folder}/prompt")
         workspace.arrange(f"rm -rf {quote(own)}", "Removing the client's files")
         return done
@@ -81,8 +151,8 @@ def _is_fair(grader: Grader) -> bool:
     if grader.arm == "with-only":
         return False
     if isinstance(grader, ToolOrder):
-        return all(pattern.tool.lower() != "skill" for pattern in grader.patterns)
-    return not (isinstance(grader, ToolUsed) and grader.tool.lower() == "skill")
+        return all(pattern.tool.lower() != SKILL.lower() for pattern in grader.patterns)
+    return not (isinstance(grader, ToolUsed) and grader.tool.lower() == SKILL.lower())
 
 
 def _out_of_turns(run: Run, execution: Execution, graders: list[Grader]) -> Run:

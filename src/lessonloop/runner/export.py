@@ -1,15 +1,18 @@
-"""The repository's files as a new repository of one commit, with no trace of lessons or cases."""
+"""What every workspace starts from: the repository's files without lessons or cases, after `gate.setup`."""
 
 import os
-import shutil
 from pathlib import Path
+from shlex import join, quote
 
-from lessonloop.capture.registration import LOCAL_SETTINGS, SETTINGS
-from lessonloop.core.git import ANONYMOUS, Git
+from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.files import scratch_folder, write_files
+from lessonloop.core.git import ANONYMOUS, Git, work_tree
 from lessonloop.core.layout import Layout
 from lessonloop.core.repo import GENERATED_FOLDERS, Repo
+from lessonloop.core.terminal import progress
+from lessonloop.lessons.registration import LOCAL_SETTINGS, SETTINGS
 from lessonloop.lessons.sync import generated_paths
-from lessonloop.runner.folders import scratch_folder
+from lessonloop.runner.sandbox import HOME, PROJECT, Sandbox
 
 _PERSONAL = (LOCAL_SETTINGS, "CLAUDE.local.md")
 # The person's own filters, hooks and line ends stay out; the fixed date lets the API cache the prompt.
@@ -22,6 +25,8 @@ _PLAIN = {
 }
 # In an overlay or a copy every file has a new inode, and git would read them all again in each run.
 _CONFIG = "[core]\ncheckStat = minimal\ntrustctime = false\nlogAllRefUpdates = false\n[gc]\nauto = 0\n"
+
+SETUP_SECONDS = 1800
 
 
 def export(repo: Repo, commit: str | None, layout: Layout, target: Path) -> None:
@@ -48,18 +53,6 @@ def _borrow(objects: Path, other: Path) -> Path:
     return alternates
 
 
-def work_tree(git: Git, objects: Path | None = None) -> str:
-    """The tree that `git add --all` would give, with no index touched. New objects can go to `objects`."""
-    index = git.root / git.run("rev-parse", "--git-path", "index")
-    with scratch_folder() as scratch:
-        if index.exists():
-            shutil.copy2(index, scratch / "index")  # its timestamps spare reading each unchanged file
-        env = {"GIT_INDEX_FILE": str(scratch / "index")}
-        env |= {"GIT_OBJECT_DIRECTORY": str(objects)} if objects else {}
-        git.run("add", "--all", env=env)
-        return git.run("write-tree", env=env)
-
-
 def _commit(git: Git, tree: str, layout: Layout) -> None:
     git.run("read-tree", tree, env=_PLAIN)
     left_out = [layout.evals, *layout.lesson_folders, *_PERSONAL]
@@ -74,3 +67,26 @@ def _commit(git: Git, tree: str, layout: Layout) -> None:
     git.run("checkout-index", "--all", "--index", env=_PLAIN)
     # Set aside while an agent runs, which `git status` should not show. It fails where there is none.
     git.attempt("update-index", "--skip-worktree", SETTINGS, env=_PLAIN)
+
+
+def build_base(
+    repo: Repo, commit: str | None, layout: Layout, setup: str, sandbox: Sandbox, base: Path
+) -> Path:
+    export(repo, commit, layout, base / PROJECT)
+    # The agent's prompt quotes `git status`, and an agent may commit: neither may show the arm's lessons.
+    hidden = "".join(f"/{folder}/\n" for folder in (".claude", *layout.lesson_folders))
+    write_files(base / HOME, {".config/git/ignore": hidden.encode()})
+    if setup.strip():
+        progress("Running `gate.setup`")
+        with sandbox.in_base(base) as box:
+            script = f'exec env {join(_proxies())} "$(command -v bash || echo sh)" -ec {quote(setup)}'
+            done = box.shell.run(script, "`gate.setup`", SETUP_SECONDS)
+        if done.code:
+            raise CouldNotRun(f"`gate.setup` failed ({done.ending}).", f"Correct it in {layout.config}.")
+    return base
+
+
+def _proxies() -> list[str]:
+    """A network may be reachable only through these. One that holds a password is a secret."""
+    proxies = (name for name in os.environ if name.lower() in ("http_proxy", "https_proxy", "no_proxy"))
+    return [f"{name}={os.environ[name]}" for name in proxies if "@" not in os.environ[name]]

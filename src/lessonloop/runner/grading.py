@@ -1,13 +1,20 @@
-"""Whether what was done satisfies a case's graders. All of them must pass."""
+"""Grading: whether what was done satisfies all of a case's graders."""
 
+import dataclasses
 import fnmatch
-from collections.abc import Sequence
+import json
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+import msgspec
+
+from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.text import clip, one_line
-from lessonloop.lessons.case import Case
-from lessonloop.lessons.graders import (
+from lessonloop.lessons.case import (
     CallPattern,
+    Case,
     Command,
     FileExists,
     FileTarget,
@@ -19,10 +26,61 @@ from lessonloop.lessons.graders import (
     ToolUsed,
     compile_pattern,
 )
-from lessonloop.runner.judge import Judge
-from lessonloop.runner.matcher import Matcher
+from lessonloop.models.budget import Budget
+from lessonloop.models.model import Model
+from lessonloop.runner.processes import Processes, Worker
+from lessonloop.runner.run import BrokenCase
 from lessonloop.runner.trace import Trace
 from lessonloop.runner.workspace import Workspace
+
+MATCH_SECONDS = 3
+_PROGRAM = """
+import re
+def answer(pattern, flags, texts):
+    print(*(sum(1 for _ in re.finditer(pattern, text, flags)) for text in texts))
+"""
+
+MAX_WORK_CHARACTERS = 200_000
+
+
+class Matcher(Worker):
+    def __init__(self, processes: Processes, folder: Path) -> None:
+        super().__init__(processes, folder, _PROGRAM, MATCH_SECONDS)
+
+    def counts(self, pattern: re.Pattern[str], texts: list[str]) -> list[int]:
+        """How often `pattern` is found in each text."""
+        printed = self.ask(pattern.pattern, pattern.flags, texts)
+        if printed is None:
+            cause = f"The pattern `{clip(pattern.pattern, 80)}` took over {MATCH_SECONDS} s."
+            raise BrokenCase(cause, "Write it without one repeat inside another.")
+        return [int(word) for word in printed.split()]
+
+
+class Ruling(msgspec.Struct):
+    reason: str
+    passed: bool
+
+
+@dataclass(frozen=True)
+class Judge:
+    model: Callable[[], Model | None]
+    """Opened late, since few cases need it."""
+    prompt: str
+    budget: Budget
+
+    def paid_from(self, budget: Budget) -> "Judge":
+        return dataclasses.replace(self, budget=budget)
+
+    def rule(self, task: str, rubric: str, work: str) -> Ruling:
+        if not (model := self.model()):
+            raise CouldNotRun("An `llm` grader needs a model.", "Set `models.backend` to `auto`.")
+        if len(work) > MAX_WORK_CHARACTERS:  # a part of it could hide the very thing that is asked about
+            cause = f"There are over {MAX_WORK_CHARACTERS:,} characters to judge."
+            raise BrokenCase(cause, "Give the `llm` grader a smaller `focus`.")
+        # As JSON, so that the work cannot close its own field and pose as the rubric.
+        question = json.dumps({"task": task, "rubric": rubric, "work": work}, ensure_ascii=False, indent=1)
+        model = dataclasses.replace(model, budget=self.budget)
+        return model.ask("judge", self.prompt, question, Ruling, max_tokens=2000)
 
 
 def asks_for_created_files(case: Case) -> bool:

@@ -1,19 +1,42 @@
-"""The processes that runs have started, so that none outlives the runner or a signal."""
+"""The processes that runs start: none outlives the runner, and each has a time limit."""
 
 import contextlib
+import json
 import os
+import re
+import secrets
+import shlex
 import signal
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.text import clip, one_line
 
 GRACE_SECONDS = 2
+
+PYTHON = Path(sys.executable).resolve()
+
+
+MAX_OUTPUT_BYTES = 32 * 1024 * 1024
+CLOSING_SECONDS = 10
+_PYTHON_FRAMES = re.compile(r"Traceback \(most recent call last\):\n(?: .*\n)+")
+
+_END = "end of answer"
+_LOOP = """
+import faulthandler, json, sys
+for line in sys.stdin.buffer:
+    faulthandler.dump_traceback_later({seconds}, exit=True)
+    answer(*json.loads(line))
+    faulthandler.cancel_dump_traceback_later()
+    print({end!r}, flush=True)
+"""
 
 
 class Process(subprocess.Popen[bytes]):
@@ -107,3 +130,108 @@ class Processes:
 def bare_environment() -> dict[str, str]:
     """All that is inherited: what Windows cannot start a program without."""
     return {name: os.environ[name] for name in ("SYSTEMROOT", "PATHEXT") if name in os.environ}
+
+
+class TimedOut(CouldNotRun):
+    pass
+
+
+@dataclass(frozen=True)
+class Done:
+    code: int
+    output: str
+    """Standard output and standard error, merged."""
+
+    @property
+    def ending(self) -> str:
+        """How it ended, short enough for a message."""
+        said = one_line(_PYTHON_FRAMES.sub("", self.output[-4000:]))[-300:]
+        return f"exit {self.code}: {said}" if said else f"exit {self.code}"
+
+
+class Shell:
+    def __init__(self, process: Process, folder: str) -> None:
+        self._process = process
+        self._folder = folder
+
+    def run(self, script: str, what: str, seconds: float = 120) -> Done:
+        """`script` is ours, with all else in it quoted. `what` names it in a message."""
+        mark = secrets.token_hex(8)
+        # Through a file, since a process left in the background would keep writing to a pipe.
+        file = shlex.quote(f"{self._folder}/{secrets.token_hex(8)}")
+        request = (
+            f"{{ ({script}) </dev/null >{file} 2>&1; code=$?;"
+            f" [ ! -s {file} ] || head -c {MAX_OUTPUT_BYTES} {file}; true >{file};"
+            f" printf '\\n{mark} %d\\n' $code; }} 2>/dev/null\n"
+        )
+        with self._at_most(seconds) as late:
+            done = self._exchange(request, mark)
+        if late.is_set():
+            raise TimedOut(f"{what} did not end within {seconds:g} s.", "Make it quicker.")
+        if done is None:
+            self._process.stop()
+            said = clip(one_line(self._process.stderr.read(2000).decode(errors="replace")), 300)
+            raise CouldNotRun(f"{what} was cut short: {said or 'its shell was ended'}.", "Run it again.")
+        return done
+
+    def close(self) -> None:
+        """Ends the shell in good order. In a sandbox it is process 1, so all others are gone by then too."""
+        with self._at_most(CLOSING_SECONDS):
+            self._exchange("exit\n", secrets.token_hex(8))
+
+    @contextlib.contextmanager
+    def _at_most(self, seconds: float) -> Iterator[threading.Event]:
+        late = threading.Event()
+
+        def give_up() -> None:
+            late.set()
+            self._process.stop()
+
+        timer = threading.Timer(seconds, give_up)
+        timer.start()
+        try:
+            yield late
+        finally:
+            timer.cancel()
+
+    def _exchange(self, request: str, mark: str) -> Done | None:
+        with contextlib.suppress(BrokenPipeError):
+            self._process.stdin.write(request.encode(errors="surrogateescape"))
+            self._process.stdin.flush()
+        received, read_line = bytearray(), self._process.stdout.readline
+        while len(received) <= MAX_OUTPUT_BYTES + 1 and (line := read_line(MAX_OUTPUT_BYTES)):
+            if line.startswith(mark.encode()):
+                return Done(int(line.split()[1]), received[:-1].decode(errors="replace"))
+            received += line
+        return None
+
+
+class Worker:
+    def __init__(self, processes: Processes, folder: Path, program: str, seconds: int) -> None:
+        """`program` defines `answer`, which prints."""
+        self._processes, self._folder = processes, folder
+        self._program = program + _LOOP.format(seconds=seconds, end=_END)
+        self._process: Process | None = None
+        self._running = contextlib.ExitStack()
+        self._turn = threading.Lock()
+
+    def ask(self, *question: object) -> str | None:
+        """What `answer` printed, or None where it did not finish."""
+        with self._turn:
+            if not self._process:
+                command = [sys.executable, "-I", "-S", "-W", "ignore", "-c", self._program]
+                started = self._processes.start(command, bare_environment(), self._folder)
+                self._process = self._running.enter_context(started)
+            self._process.stdin.write(json.dumps(question).encode() + b"\n")
+            self._process.stdin.flush()
+            printed = ""
+            for line in map(bytes.decode, self._process.stdout):
+                if line.strip() == _END:
+                    return printed
+                printed += line
+            self.close()
+            return None
+
+    def close(self) -> None:
+        self._running.close()
+        self._process = None

@@ -1,4 +1,7 @@
-"""A run's only way out: it holds the real key, and passes on what a run's token may ask for."""
+"""The relay: a run's only way to the model. It holds the credentials, and passes on only what is allowed.
+
+The agent's shell can read the run's token, so what is admitted here is the limit of what a case can ask.
+"""
 
 import contextlib
 import json
@@ -11,6 +14,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from typing import Any
 
 import httpx2
 import msgspec
@@ -19,15 +23,78 @@ from lessonloop.core.config import Models
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.text import BYTES_PER_TOKEN
 from lessonloop.models.backend import TIMEOUT_SECONDS
-from lessonloop.models.spend import Budget, BudgetSpent, Usage, price_of
-from lessonloop.runner.admission import NotAllowed, Request, admit
-from lessonloop.runner.meter import Meter
+from lessonloop.models.budget import Budget, BudgetSpent, Usage, price_of
+from lessonloop.models.credentials import CREDENTIAL_SETTINGS, Credentials
+
+MAX_OUTPUT_TOKENS = 16_000
 
 SOCKET = "relay.sock"
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
 _PATHS = ("/v1/messages", "/v1/messages?beta=true")
 _HEADERS_UP = ("anthropic-version", "anthropic-beta", "user-agent", "x-app")
 _HEADERS_DOWN = ("content-type", "request-id", "retry-after", "x-should-retry")
+
+
+class NotAllowed(Exception):
+    pass
+
+
+class ModelRequest(msgspec.Struct, omit_defaults=True):
+    """Any other field is dropped: some reach other hosts (`mcp_servers`), or cost more (`speed`)."""
+
+    model: str
+    max_tokens: int
+    messages: list[dict[str, Any]]
+    system: str | list[dict[str, Any]] = ""
+    tools: list[dict[str, Any]] = []
+    tool_choice: Any = None
+    stream: bool = False
+    stop_sequences: Any = None
+    temperature: Any = None
+    thinking: Any = None
+    output_config: Any = None
+    context_management: Any = None
+
+    @property
+    def conversation(self) -> str:
+        """Its opening words, which every retry and later turn repeats."""
+        opening = self.messages[0].get("content")
+        blocks = [{"text": opening}] if isinstance(opening, str) else _objects(opening)
+        return "".join(str(block.get("text", "")) for block in blocks)
+
+
+def admit(body: bytes, model: str) -> ModelRequest:
+    try:
+        request = msgspec.json.decode(body, type=ModelRequest)
+    except (ValueError, RecursionError):
+        raise NotAllowed("this is no request for a message") from None
+    if request.model != model:
+        raise NotAllowed(f"a run may use only the model {model}")
+    if not (request.messages and 0 < request.max_tokens <= MAX_OUTPUT_TOKENS):
+        raise NotAllowed(f"a request needs a message, and may ask for {MAX_OUTPUT_TOKENS} tokens at most")
+    blocks = list(_objects([request.system, request.messages]))
+    added_later = (block["definition"] for block in blocks if "definition" in block)
+    if any(_type(tool) not in (None, "custom") for tool in (*request.tools, *added_later)):
+        raise NotAllowed("a run may not use the API's own tools")
+    if any(_type(block.get("source")) not in (None, "base64", "text", "content") for block in blocks):
+        raise NotAllowed("a run may not have the API fetch an address or a stored file")
+    return request
+
+
+def _type(value: object) -> object:
+    return value.get("type") if isinstance(value, dict) else None
+
+
+def _objects(root: object) -> Iterator[dict[str, Any]]:
+    """Every object that the API acts on. A tool's input and its schema are only data to it."""
+    waiting = [root]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, list):
+            waiting += value
+        elif isinstance(value, dict):
+            yield value
+            waiting += (part for key, part in value.items() if key not in ("input", "input_schema"))
 
 
 @dataclass
@@ -45,16 +112,12 @@ class Relay(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self, key: str, models: Models, socket_folder: Path | None) -> None:
+    def __init__(self, credentials: Credentials, models: Models, socket_folder: Path | None) -> None:
         """Listens in `socket_folder` for a sandbox, which has no network; otherwise on loopback."""
         self.model = models.agent
-        self.meter = Meter(price_of(models.agent, models.prices))
+        self.price = price_of(models.agent, models.prices)
         self.tickets: dict[str, Ticket] = {}
-        self.api = httpx2.Client(
-            base_url=os.environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com",
-            headers={"x-api-key": key, "content-type": "application/json"},
-            timeout=httpx2.Timeout(TIMEOUT_SECONDS, connect=10),
-        )
+        self.credentials = credentials
         self.url = ""
         if socket_folder:
             self.address_family = socket.AF_UNIX
@@ -83,7 +146,7 @@ class Relay(socketserver.ThreadingTCPServer):
     def close(self) -> None:
         self.shutdown()
         self.server_close()
-        self.api.close()
+        self.credentials.close()
 
     def handle_error(self, request: object, client_address: object) -> None:
         """A run that is ended hangs up. Any other error reaches the client as a failed request."""
@@ -112,13 +175,13 @@ class _Handler(BaseHTTPRequestHandler):
             return self._refuse(400, str(refusal))
         return self._serve(ticket, request)
 
-    def _serve(self, ticket: Ticket, request: Request) -> None:
+    def _serve(self, ticket: Ticket, request: ModelRequest) -> None:
         body = msgspec.json.encode(request)
         at_most = Usage(len(body) // BYTES_PER_TOKEN, request.max_tokens)
         # Taken back once the answer is whole, so it is there before the client can see a failure.
         ticket.troubles[request.conversation] = _api_trouble("broke off its answer")
         try:
-            with self.server.meter.call(ticket.budget, at_most) as correct:
+            with ticket.budget.call(at_most, self.server.price) as correct:
                 self._forward(ticket, request.conversation, body, correct)
         except BudgetSpent as spent:
             ticket.troubles[request.conversation] = spent
@@ -127,7 +190,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _forward(self, ticket: Ticket, conversation: str, body: bytes, cost: Callable[[Usage], None]) -> None:
         headers = {name: self.headers[name] for name in _HEADERS_UP if name in self.headers}
         try:
-            with self.server.api.stream("POST", self.path, content=body, headers=headers) as reply:
+            with self.server.credentials.forward(self.path, body, headers) as reply:
                 if not reply.is_success:
                     cost(Usage())
                     ticket.troubles[conversation] = _api_trouble(f"answered with error {reply.status_code}")
@@ -157,7 +220,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _api_trouble(what: str) -> CouldNotRun:
-    return CouldNotRun(f"The model API {what}.", "Check ANTHROPIC_API_KEY and `models.agent`, or try later.")
+    return CouldNotRun(
+        f"The model API {what}.", f"Check {CREDENTIAL_SETTINGS} and `models.agent`, or try later."
+    )
 
 
 def _pieces(reply: httpx2.Response) -> Iterator[tuple[bytes, Usage | None]]:

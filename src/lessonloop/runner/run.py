@@ -1,11 +1,23 @@
-"""What comes of one case in one arm."""
+"""A run: one execution of a case. `Arm` is the lessons that it is given, and `Run` is what came of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.errors import CouldNotRun, Failure
+from lessonloop.core.files import Files
+from lessonloop.core.layout import Layout
+from lessonloop.lessons.lesson import Lesson
+from lessonloop.lessons.sync import generated_files
+from lessonloop.models.budget import BudgetSpent, RunBudgetSpent
 
 Outcome = Literal["pass", "fail", "could-not-run"]
+
+Stop = Literal["budget-spent", "run-budget-too-low", "case-too-dear", "broken-case", "unavailable"]
+"""Why a run could not be made. `budget-spent` is of the budget that all runs share."""
+
+OVER_BUDGET: tuple[Stop, ...] = ("budget-spent", "run-budget-too-low", "case-too-dear")
+FAULT_OF_THE_CASE: tuple[Stop, ...] = ("case-too-dear", "broken-case")
 
 
 class BrokenCase(CouldNotRun):
@@ -26,5 +38,60 @@ class Run:
     """The files that were made. Listed only for a case whose graders ask."""
     dollars: float = 0
     seconds: float = 0
-    broken_case: bool = False
-    """It could not run through a fault of the case itself."""
+    stop: Stop | None = None
+
+    @classmethod
+    def stopped_by(cls, failure: Failure) -> "Run":
+        return cls("could-not-run", str(failure), stop=_stop_of(failure))
+
+    @property
+    def broken_case(self) -> bool:
+        return self.stop in FAULT_OF_THE_CASE
+
+
+def _stop_of(failure: Failure) -> Stop:
+    if isinstance(failure, RunBudgetSpent):
+        return "case-too-dear" if failure.midway else "run-budget-too-low"
+    if isinstance(failure, BudgetSpent):
+        return "budget-spent"
+    return "broken-case" if isinstance(failure, BrokenCase) else "unavailable"
+
+
+class Compiler:
+    """Compiles each lesson once, although hundreds of arms hold it."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        # By identity, since a lesson cannot be hashed. It is kept too, so that its id is not used again.
+        self._compiled: dict[int, tuple[Lesson, Files]] = {}
+
+    def compile(self, lessons: Sequence[Lesson]) -> dict[str, bytes]:
+        files: dict[str, bytes] = {}
+        for lesson in lessons:
+            if id(lesson) not in self._compiled:
+                self._compiled[id(lesson)] = lesson, generated_files([lesson], self.layout)
+            files.update(self._compiled[id(lesson)][1])
+        return files
+
+
+@dataclass(frozen=True)
+class Arm:
+    subject: Lesson
+    lessons: Sequence[Lesson]
+    compiler: Compiler
+
+    @property
+    def has_subject(self) -> bool:
+        """An earlier version of the subject is just another lesson."""
+        return any(one.id == self.subject.id and one.advice == self.subject.advice for one in self.lessons)
+
+    def generated(self) -> Files:
+        return self.compiler.compile(self.lessons)
+
+    def sources(self) -> Files:
+        files = {}
+        for lesson in self.lessons:
+            path = self.compiler.layout.lesson_path(lesson.destination, lesson.id)
+            files[path] = lesson.text.encode()
+            files |= {f"{path.rpartition('/')[0]}/{name}": content for name, content in lesson.extras.items()}
+        return files

@@ -3,33 +3,29 @@
 import contextlib
 import dataclasses
 import os
+import sys
+import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from lessonloop.core.config import Config
 from lessonloop.core.errors import CouldNotRun, Failure
+from lessonloop.core.files import scratch_folder
 from lessonloop.core.repo import Repo, Snapshot
-from lessonloop.lessons.case import Basis, Case
+from lessonloop.lessons.case import Basis, Case, misfit
 from lessonloop.lessons.lesson import Lesson
-from lessonloop.models.model import api_key, find_claude, open_model
-from lessonloop.models.spend import Budget
-from lessonloop.runner.arm import Arm, Compiler
-from lessonloop.runner.base import build_base
-from lessonloop.runner.client import PYTHON
-from lessonloop.runner.fit import misfit
-from lessonloop.runner.folders import scratch_folder
-from lessonloop.runner.hooks import Hooks, copy_hooks
-from lessonloop.runner.judge import Judge
-from lessonloop.runner.matcher import Matcher
-from lessonloop.runner.meter import RunBudget
-from lessonloop.runner.once import Once
-from lessonloop.runner.processes import Processes
-from lessonloop.runner.replay import run_replay
-from lessonloop.runner.repro import Reproduction
-from lessonloop.runner.run import BrokenCase, Run
-from lessonloop.runner.sandbox import Bubblewrap, Sandbox, Unconfined
+from lessonloop.models.budget import Budget, RunBudget
+from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
+from lessonloop.models.model import find_claude, open_model
+from lessonloop.runner.bubblewrap import Bubblewrap
+from lessonloop.runner.export import build_base
+from lessonloop.runner.grading import Judge, Matcher
+from lessonloop.runner.model_free import Hooks, Reproduction, copy_hooks, run_replay
+from lessonloop.runner.processes import PYTHON, Processes
+from lessonloop.runner.run import Arm, Compiler, Run
+from lessonloop.runner.sandbox import WITHOUT_A_SANDBOX, Sandbox, Surroundings, Unconfined
 from lessonloop.runner.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -37,6 +33,12 @@ if TYPE_CHECKING:
 
 PARALLEL_AGENTS = 4
 """They mostly wait for the model. More would meet its rate limits, at about 150 MB each."""
+
+SANDBOXES: dict[str, type[Sandbox]] = {"linux": Bubblewrap}
+"""By `sys.platform`."""
+
+
+T = TypeVar("T")
 
 
 @contextlib.contextmanager
@@ -82,10 +84,10 @@ class Runner:
             self._processes.check()
             run = self._run(case, Arm(subject, lessons, self._compiler), budget)
         except Failure as failure:
-            run = Run("could-not-run", str(failure), broken_case=isinstance(failure, BrokenCase))
+            run = Run.stopped_by(failure)
         except OSError as error:
             remedy = f"Check the permissions and free space of {self._scratch.parent}."
-            run = Run("could-not-run", f"{error}. {remedy}")
+            run = Run.stopped_by(CouldNotRun(f"{error}.", remedy))
         return dataclasses.replace(run, dollars=round(budget.dollars, 9), seconds=time.monotonic() - started)
 
     def parallel(self, basis: Basis) -> int:
@@ -97,7 +99,7 @@ class Runner:
     def _run(self, case: Case, arm: Arm, budget: Budget) -> Run:
         spec = case.spec
         if problem := misfit(case, arm.subject):
-            return Run("could-not-run", problem, broken_case=True)
+            return Run("could-not-run", problem, stop="broken-case")
         if spec.replay:
             return run_replay(spec.replay, arm, self._hooks[arm.has_subject]())
         if spec.repro:
@@ -120,10 +122,9 @@ class Runner:
         return self._parts.enter_context(contextlib.closing(Hooks(self._processes, folder)))
 
     def _make_sandbox(self) -> Sandbox:
-        places = self._processes, self._scratch, self._shared, self.repo.root
-        if not self.confined:
-            return Unconfined(*places)
-        return Bubblewrap(*places, [PYTHON, *filter(None, [_client()])])
+        programs = [PYTHON, *filter(None, [_client()])]
+        around = Surroundings(self._processes, self._scratch, self._shared, self.repo.root, programs)
+        return _confine(around) if self.confined else Unconfined(around)
 
     def _make_base(self) -> Path:
         layout, setup = self.snapshot.layout, self.settings.gate.setup
@@ -134,17 +135,53 @@ class Runner:
         from lessonloop.runner.agent import Agent
         from lessonloop.runner.relay import Relay
 
-        if not api_key():
-            raise CouldNotRun("An agent case needs an API key.", "Set ANTHROPIC_API_KEY, or leave it to CI.")
+        if not (credentials := find_credentials()):
+            raise CouldNotRun(
+                "An agent case needs an API key.", f"Set {CREDENTIAL_SETTINGS}, or leave it to CI."
+            )
         if not (program := _client()):
             raise CouldNotRun("An agent case needs Claude Code.", "Put `claude` on PATH.")
         copy_hooks(self._shared)
-        relay = Relay(api_key(), self.settings.models, self._shared if self.confined else None)
+        socket_folder = None if self._sandbox().reaches_loopback else self._shared
+        relay = Relay(credentials, self.settings.models, socket_folder)
         self._parts.callback(relay.close)
         model = Once(lambda: open_model(self.settings.models, self.budget))
         return Agent(program, relay, self._matcher, Judge(model, self.snapshot.prompt("judge"), self.budget))
 
 
+def check_sandbox(repo: Repo) -> None:
+    """Raises `CouldNotRun`, with the remedy, where no sandbox can be started."""
+    with scratch_folder() as scratch:
+        _confine(Surroundings(Processes(), scratch, scratch, repo.root))
+
+
+def _confine(around: Surroundings) -> Sandbox:
+    if sys.platform not in SANDBOXES:
+        raise CouldNotRun("There is no sandbox: it needs Linux with bubblewrap (`bwrap`).", WITHOUT_A_SANDBOX)
+    return SANDBOXES[sys.platform](around)
+
+
 def _client() -> Path | None:
     found = find_claude()
     return Path(found).resolve() if found else None
+
+
+class Once(Generic[T]):
+    """Threads share the one result, or the one failure: a `setup` that failed is not tried for each case."""
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+        self._made: list[T] = []
+        self._failure: Exception | None = None
+        self._turn = threading.Lock()
+
+    def __call__(self) -> T:
+        with self._turn:
+            if self._failure:
+                raise self._failure.with_traceback(None)
+            try:
+                self._made = self._made or [self._make()]
+            except (Failure, OSError) as failure:
+                self._failure = failure
+                raise
+            return self._made[0]

@@ -8,13 +8,14 @@ from typing import Any
 import msgspec
 
 from lessonloop.core.text import clip, one_line
+from lessonloop.core.tools import SKILL
 
 MAX_ACTIONS = 40
 _GIST_FIELDS = ("command", "file_path", "skill", "pattern", "description")
 
 
 @dataclass
-class Call:
+class TracedCall:
     tool: str
     input: dict[str, Any]
     result: str = ""
@@ -34,22 +35,22 @@ class Call:
 
 @dataclass
 class Trace:
-    steps: list[Call | str] = field(default_factory=list)
+    steps: list[TracedCall | str] = field(default_factory=list)
     """Tool calls, and what the agent said between them."""
     ending: str = ""
     """`success`, `error_max_turns` or another of the client's words; empty where it gave no result."""
     error: str = ""
 
     @property
-    def calls(self) -> list[Call]:
-        return [step for step in self.steps if isinstance(step, Call) and not step.blocked]
+    def calls(self) -> list[TracedCall]:
+        return [step for step in self.steps if isinstance(step, TracedCall) and not step.blocked]
 
     @property
     def last_message(self) -> str:
         return next((step for step in reversed(self.steps) if isinstance(step, str)), "")
 
     def actions(self, project: str) -> tuple[str, ...]:
-        lines = [step.action(project) for step in self.steps if isinstance(step, Call)]
+        lines = [step.action(project) for step in self.steps if isinstance(step, TracedCall)]
         more = len(lines) - MAX_ACTIONS
         return (*lines[:MAX_ACTIONS], *([f"… and {more} more"] if more > 0 else []))
 
@@ -59,27 +60,27 @@ class Trace:
         for step in self.steps:
             if isinstance(step, str):
                 lines.append({"type": "text", "text": step})
-            elif not step.blocked and step.tool != "Skill":
+            elif not step.blocked and step.tool != SKILL:
                 read_lessons = any(f"{folder}/" in step.input_text for folder in lesson_folders)
                 result = "" if read_lessons else step.result
                 lines.append({"type": "tool_use", "name": step.tool, "input": step.input, "result": result})
         return "\n".join(json.dumps(line, ensure_ascii=False, separators=(",", ":")) for line in lines)
 
 
-class _Block(msgspec.Struct):
+class _StreamBlock(msgspec.Struct):
     type: str = ""
     text: str = ""
     id: str = ""
     name: str = ""
     input: dict[str, Any] = {}
     tool_use_id: str = ""
-    content: "str | list[_Block]" = ""
+    content: "str | list[_StreamBlock]" = ""
     is_error: bool = False
 
 
-class _Row(msgspec.Struct):
+class _StreamRow(msgspec.Struct):
     type: str
-    message: _Block | str = ""
+    message: _StreamBlock | str = ""
     parent_tool_use_id: str | None = None
     subtype: str = ""
     is_error: bool = False
@@ -88,13 +89,13 @@ class _Row(msgspec.Struct):
 
 def read_trace(output: str) -> Trace:
     trace = Trace()
-    calls: dict[str, Call] = {}
+    calls: dict[str, TracedCall] = {}
     for row in _rows(output):
         if row.type == "result":
             trace.ending, trace.error = row.subtype, (row.result or row.subtype) if row.is_error else ""
         for block in _blocks(row.message):
             if block.type == "tool_use":
-                calls[block.id] = Call(block.name, block.input)
+                calls[block.id] = TracedCall(block.name, block.input)
                 trace.steps.append(calls[block.id])
             elif call := calls.get(block.tool_use_id):
                 text = block.content if isinstance(block.content, str) else ""
@@ -105,13 +106,13 @@ def read_trace(output: str) -> Trace:
     return trace
 
 
-def _rows(output: str) -> Iterator[_Row]:
+def _rows(output: str) -> Iterator[_StreamRow]:
     for line in output.split("\n"):
         try:
-            yield msgspec.json.decode(line, type=_Row)
+            yield msgspec.json.decode(line, type=_StreamRow)
         except msgspec.DecodeError:
             continue  # a warning on standard error, or a kind of row that we do not use
 
 
-def _blocks(holder: _Block | str) -> list[_Block]:
-    return holder.content if isinstance(holder, _Block) and isinstance(holder.content, list) else []
+def _blocks(holder: _StreamBlock | str) -> list[_StreamBlock]:
+    return holder.content if isinstance(holder, _StreamBlock) and isinstance(holder.content, list) else []

@@ -1,19 +1,20 @@
-"""One run's copy of the repository. All that touches it happens in its shell."""
+"""A workspace: one run's copy of the repository, with the arm's lessons. Only its shell touches it."""
 
 import contextlib
 import posixpath
 from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
 from shlex import join, quote
 
 from lessonloop.core.errors import CouldNotRun
-from lessonloop.core.files import Files, is_script
+from lessonloop.core.files import Files, is_script, remove_tree, write_files
 from lessonloop.core.layout import Layout
-from lessonloop.lessons.case import Case
-from lessonloop.runner.case_files import runnable_files
-from lessonloop.runner.folders import remove_tree, write_files
-from lessonloop.runner.run import BrokenCase
+from lessonloop.lessons.case import Case, runnable_files
+from lessonloop.lessons.registration import LOCAL_SETTINGS, SETTINGS
+from lessonloop.lessons.rules import RULES
+from lessonloop.runner.processes import Done, TimedOut
+from lessonloop.runner.run import Arm, BrokenCase
 from lessonloop.runner.sandbox import Box
-from lessonloop.runner.shell import Done, TimedOut
 
 
 class Workspace:
@@ -98,3 +99,33 @@ class Workspace:
 
     def _case_files(self) -> contextlib.AbstractContextManager[str]:
         return self.given("case", runnable_files(self.case))
+
+
+@contextlib.contextmanager
+def lessons_in_place(workspace: Workspace, arm: Arm) -> Iterator[str]:
+    """Yields the team's settings file, which is set aside meanwhile."""
+    files = {**arm.sources(), **arm.generated()}
+    aside = quote(f"{workspace.box.own}/settings.json")
+    yield _add(workspace, files, aside).removeprefix("\ufeff")
+    _remove(workspace, files, aside)
+
+
+def _add(workspace: Workspace, files: Files, aside: str) -> str:
+    with workspace.given("lessons", files) as folder:
+        script = f"""set -e
+            if [ -e {SETTINGS} ]; then cat {SETTINGS}; mv {SETTINGS} {aside}; fi
+            rm -rf {RULES} {LOCAL_SETTINGS}
+            cp -R {quote(folder)}/. ."""
+        return workspace.arrange(script, "Adding the lessons")
+
+
+def _remove(workspace: Workspace, files: Files, aside: str) -> None:
+    parents = {str(parent) for path in files for parent in PurePosixPath(path).parents[:-1]}
+    deepest_first = sorted(parents | {".claude"}, reverse=True)
+    lists = {"files": "\0".join(files).encode(), "folders": "\0".join(deepest_first).encode()}
+    with workspace.given("lists", lists) as folder:
+        script = f"""set -e
+            xargs -0 rm -rf -- <{quote(folder)}/files
+            xargs -0 rmdir -- <{quote(folder)}/folders || : some hold other files too
+            if [ -e {aside} ]; then mkdir -p .claude; mv {aside} {SETTINGS}; fi"""
+        workspace.arrange(script, "Removing the lessons")

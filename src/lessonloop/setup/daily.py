@@ -1,6 +1,7 @@
-"""What the scheduler starts each hour: `python -m lessonloop.setup.daily STATE_FOLDER`.
+"""The daily run. The scheduler starts `python -m lessonloop.setup.daily STATE_FOLDER` each hour.
 
 Most starts find the day's work done. Asking hourly is what catches up after sleep, under cron too.
+Installed schedules name this module, so it cannot move.
 """
 
 import contextlib
@@ -10,15 +11,78 @@ import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import msgspec
 from filelock import FileLock, Timeout
 
-from lessonloop.setup.job import Job, last_started, last_succeeded, log_file, stamp
+from lessonloop.core import state
+from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.files import write_atomically
+from lessonloop.core.formats import decode
+
+FORMAT = 1
+
+_PREFIXES = ("ANTHROPIC_", "LESSONLOOP_", "CLAUDE_CODE_USE_", "SSL_CERT_", "XDG_CONFIG_", "HF_HUB_")
+_NAMES = {
+    *("PATH", "HOME", "LANG", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
+    *("HF_ENDPOINT", "GITHUB_API_URL", "AWS_PROFILE", "AWS_REGION", "CLOUD_ML_REGION"),
+}
 
 RETRY_AFTER = timedelta(hours=4)
 
 
+class DailyRun(msgspec.Struct, frozen=True):
+    format: int
+    scheduler: str
+    root: str
+    environment: dict[str, str]
+
+    @classmethod
+    def here(cls, scheduler: str, root: Path) -> "DailyRun":
+        kept = {k: v for k, v in os.environ.items() if k.startswith(_PREFIXES) or k.upper() in _NAMES}
+        places = {"LESSONLOOP_HOME": str(state.home()), "LESSONLOOP_CACHE": str(state.download_cache())}
+        return cls(FORMAT, scheduler, str(root), kept | places)
+
+    @classmethod
+    def load(cls, folder: Path) -> "DailyRun | None":
+        file = job_file(folder)
+        damaged = CouldNotRun(f"{file} is damaged.", "Delete it, and run `lessonloop install`.")
+        return decode(str(file), file.read_bytes(), cls, FORMAT, damaged) if file.exists() else None
+
+    def save(self, folder: Path) -> None:
+        file = job_file(folder)
+        file.parent.mkdir(mode=0o700, exist_ok=True)
+        write_atomically(file, msgspec.json.encode(self))
+        file.chmod(0o600)
+
+
+def job_file(folder: Path) -> Path:
+    return folder / "daily" / "job.json"
+
+
+def log_file(folder: Path) -> Path:
+    """The output of the latest run."""
+    return folder / "daily" / "log.txt"
+
+
+def last_started(folder: Path) -> datetime | None:
+    return _stamp(folder / "daily" / "started")
+
+
+def last_succeeded(folder: Path) -> datetime | None:
+    return _stamp(folder / "daily" / "succeeded")
+
+
+def stamp(folder: Path, name: str) -> None:
+    write_atomically(folder / "daily" / name, datetime.now(UTC).isoformat().encode())
+
+
+def _stamp(file: Path) -> datetime | None:
+    return datetime.fromisoformat(file.read_text(encoding="utf-8")) if file.exists() else None
+
+
 def run_if_due(folder: Path) -> int:
-    job = Job.load(folder)
+    job = DailyRun.load(folder)
     with contextlib.suppress(Timeout):
         if job:
             with FileLock(folder / "daily" / "lock", blocking=False):
@@ -33,7 +97,7 @@ def _is_due(folder: Path) -> bool:
     return started is None or abs(now - started) >= RETRY_AFTER
 
 
-def _run(folder: Path, job: Job) -> int:
+def _run(folder: Path, job: DailyRun) -> int:
     stamp(folder, "started")
     with log_file(folder).open("wb") as log:
         if not Path(job.root).is_dir():

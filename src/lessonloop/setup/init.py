@@ -1,18 +1,31 @@
 """`lessonloop init`: lays out a repository, or upgrades what an earlier `init` laid out."""
 
-from lessonloop.capture.registration import SETTINGS, with_hooks
-from lessonloop.core.files import Changes, Files, apply_changes, read_files
-from lessonloop.core.layout import POINTER, Layout
-from lessonloop.core.repo import Repo
+import hashlib
+import json
+import posixpath
+import re
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+
+from lessonloop.core import shipped
+from lessonloop.core.config import read_config
+from lessonloop.core.errors import BadFile, Refused, WrongUsage
+from lessonloop.core.files import Changes, Files, apply_changes, as_text, read_files, unix_lines
+from lessonloop.core.formats import decode
+from lessonloop.core.layout import POINTER, SAFE_FOLDER, Layout
+from lessonloop.core.repo import GENERATED_FOLDERS, Repo, refuse_links, warn_if_ignored
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import confirm, count, say, warn
-from lessonloop.core.worktree import refuse_links, warn_if_ignored
-from lessonloop.lessons.sync import unix_lines
-from lessonloop.setup import local_settings
-from lessonloop.setup.folders import choose_layout
-from lessonloop.setup.manifest import MANIFEST, checksum, manifest_of, read_manifest
-from lessonloop.setup.source import Source, find_source
-from lessonloop.setup.starter import starter_files, with_source
+from lessonloop.lessons.instructions import NOTE_SKILL, NOTE_SKILL_PATH
+from lessonloop.lessons.lesson import Destination
+from lessonloop.lessons.paths import owner_of
+from lessonloop.lessons.registration import SETTINGS, hook_files, with_hooks
+from lessonloop.lessons.schemas import CONFIG_HEADER, schema_files
+from lessonloop.lessons.sync import is_generated
+from lessonloop.setup.install import register, registered_settings
+from lessonloop.setup.package import Package, find_package
 
 _NEXT = """
 Next:
@@ -20,10 +33,26 @@ Next:
   2. On GitHub, add the secret ANTHROPIC_API_KEY and require the check `lessonloop gate`.
   3. Each developer runs `lessonloop install`. `lessonloop doctor` says what is still missing."""
 
+_FOLDER_NOTES = {
+    "standards": "How code is written here. Each `<id>.md` is one concern, and is loaded as a rule.",
+    "skills": "Flows and their steps. Each `<id>/SKILL.md` is loaded as a skill.",
+    "known-cases": "Failures that come back. Each `<id>.md` is given to the agent when its `error` occurs.",
+    "hooks/guards": "Calls that must not happen. Each `<id>.md` denies the tool calls that it matches.",
+    "evals": "The proof of each lesson: `<id>/case.yaml` fails without lesson `<id>`, and passes with it.",
+}
+_HOW = "`lessonloop new` starts a lesson with its case. After an edit, run `lessonloop sync` and commit."
+_SOURCE_LINE = re.compile(rb"^( +LESSONLOOP_SOURCE: )[^\r\n$]*(?=\r?$)", re.MULTILINE)
+
+_FOLDERS = ("hooks", "extractor", "standards", "skills", "known-cases", "evals")
+_HARMLESS = {"readme.md", ".gitkeep", ".ds_store"}
+
+MANIFEST = ".claude/lessonloop/installed.json"
+MANIFEST_FORMAT = 1
+
 
 def init(repo: Repo, folder: str | None, *, yes: bool) -> None:
     layout = choose_layout(repo, folder)
-    source = find_source(repo)
+    source = find_package(repo)
     offered = starter_files(layout, source)
     earlier = read_manifest(repo.root)
     present = read_files(repo.root, {POINTER, SETTINGS, MANIFEST, *offered, *earlier})
@@ -34,13 +63,13 @@ def init(repo: Repo, folder: str | None, *, yes: bool) -> None:
         confirm(f"Change {count(len(changes), 'file')} in {repo.root}?", yes=yes)
         apply_changes(repo.root, changes)
     if Enrolment.find(repo):  # both registrations must hold the same text, or each hook fires twice
-        local_settings.register(repo, local_settings.registered_settings(repo))
+        register(repo, registered_settings(repo))
     say(_NEXT if POINTER not in present else "Commit these files." if changes else "Nothing to change.")
     warn_if_ignored(repo, [POINTER, SETTINGS, MANIFEST, *offered])
 
 
 def _changes(
-    layout: Layout, source: Source, offered: Files, earlier: dict[str, str], present: Files
+    layout: Layout, source: Package, offered: Files, earlier: dict[str, str], present: Files
 ) -> Changes:
     """The pointer comes first and the manifest last, so that a killed run is finished by the next."""
     unedited = {path for path, content in present.items() if checksum(content) == earlier.get(path)}
@@ -50,7 +79,7 @@ def _changes(
             wanted[path] = content
             continue
         if path.startswith(".github/workflows/"):
-            wanted[path] = with_source(present[path], source)
+            wanted[path] = with_package(present[path], source)
         if checksum(content) not in (earlier.get(path), checksum(wanted.get(path) or present[path])):
             warn(f"Kept your version of {path}. To get the shipped one, delete it and run this again.")
     wanted[SETTINGS] = with_hooks(present.get(SETTINGS, b""), layout)
@@ -66,3 +95,122 @@ def _is_same(old: bytes | None, new: bytes | None) -> bool:
 def _show(changes: Changes, present: Files) -> None:
     for path, content in sorted(changes.items()):
         say(f"  {'remove' if content is None else 'update' if path in present else 'create'} {path}")
+
+
+def team_files(layout: Layout) -> dict[str, bytes]:
+    """What goes in the folders that the team owns. A README holds each folder's place in git."""
+    files = {
+        layout.path(f"{name}/README.md"): f"{text}\n\n{_HOW}\n".encode()
+        for name, text in _FOLDER_NOTES.items()
+    }
+    files |= {layout.path(path): content for path, content in shipped.matching("extractor/*.*").items()}
+    files[layout.config] = CONFIG_HEADER.encode() + files[layout.config]
+    files |= hook_files(layout) | schema_files(layout)
+    return {path: unix_lines(content) for path, content in files.items()}
+
+
+def starter_files(layout: Layout, source: Package) -> dict[str, bytes]:
+    workflows = shipped.matching(".github/workflows/lessonloop-*.yml")
+    return {
+        **team_files(layout),
+        NOTE_SKILL_PATH: NOTE_SKILL,
+        **source.files,
+        **{path: with_package(unix_lines(content), source) for path, content in workflows.items()},
+    }
+
+
+def with_package(workflow: bytes, source: Package) -> bytes:
+    return _SOURCE_LINE.sub(lambda line: line[1] + f'"{source.requirement}"'.encode(), workflow)
+
+
+def choose_layout(repo: Repo, folder: str | None) -> Layout:
+    if (repo.root / POINTER).exists():
+        chosen = Layout.read(read_files(repo.root, [POINTER]))
+        if folder is not None and _layout(folder) != chosen:
+            raise Refused(
+                f"This repository already keeps its lessons in `{chosen.folder or '.'}`.",
+                f"Leave out --dir; or move the folders with `git mv`, and change `dir` in {POINTER}.",
+            )
+        return chosen
+    layout = _layout(folder or ".")
+    ours = team_files(layout)
+    if taken := [layout.path(name) for name in _FOLDERS if _is_taken(repo.root, layout, name, ours)]:
+        raise Refused(
+            f"This repository already uses {', '.join(f'`{name}`' for name in taken)} for something else.",
+            "Put lessonloop's folders inside a new one, as in `lessonloop init --dir lessons`.",
+        )
+    return layout
+
+
+def _layout(folder: str) -> Layout:
+    folder = posixpath.normpath(folder.replace("\\", "/"))
+    if folder == ".":
+        return Layout()
+    is_loaded = f"{folder.lower()}/".startswith(tuple(f"{loaded}/" for loaded in GENERATED_FOLDERS))
+    if is_loaded or folder.lower() == ".claude" or not SAFE_FOLDER.fullmatch(folder.lower()):
+        raise WrongUsage(
+            f"`{folder}` cannot hold the lessons.",
+            "Give --dir a path from the repository's root, of letters, digits, `.`, `_` and `-`, "
+            "outside the folders that git and Claude Code use.",
+        )
+    return Layout(folder)
+
+
+def _is_taken(root: Path, layout: Layout, name: str, ours: Files) -> bool:
+    folder = root / layout.path(name)
+    if any(place.is_file() for place in (folder, *folder.parents)):
+        return True
+    files = (file for file in folder.rglob("*") if not file.is_dir() and "__pycache__" not in file.parts)
+    return not all(_belongs(root, layout, file.relative_to(root).as_posix(), ours) for file in files)
+
+
+def _belongs(root: Path, layout: Layout, path: str, ours: Files) -> bool:
+    """Lessons may have been written before `init`. Other Markdown must not turn into rules by accident."""
+    if posixpath.basename(path).lower() in _HARMLESS:
+        return True
+    if path == layout.config:
+        return _is_config(path, (root / path).read_bytes())
+    if path in ours:
+        return path.endswith(".md") or unix_lines((root / path).read_bytes()) == ours[path]
+    if not (lesson := owner_of(layout, path)):
+        return False
+    places = (root / layout.lesson_path(destination, lesson) for destination in get_args(Destination))
+    has_case = (root / layout.case_path(lesson)).exists()
+    return (has_case or _is_compiled(root, lesson)) and any(place.exists() for place in places)
+
+
+def _is_compiled(root: Path, lesson: str) -> bool:
+    """What `adopt` moved has no case yet."""
+    files = read_files(root, [f".claude/rules/{lesson}.md", f".claude/skills/{lesson}/SKILL.md"])
+    return any(is_generated(path, content) for path, content in files.items())
+
+
+def _is_config(path: str, content: bytes) -> bool:
+    try:
+        read_config(path, content)
+    except BadFile:
+        return False
+    return True
+
+
+class _Manifest(msgspec.Struct):
+    format: int
+    files: dict[str, str] = {}
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(unix_lines(content)).hexdigest()[:16]
+
+
+def read_manifest(root: Path) -> dict[str, str]:
+    """A checksum of each file as the last `init` offered it, which tells edited files from unedited."""
+    if not (root / MANIFEST).exists():
+        return {}
+    content = as_text(MANIFEST, (root / MANIFEST).read_bytes()).encode()
+    damaged = BadFile(MANIFEST, "this is not what `init` wrote.", "Restore it from git, or delete it.")
+    return decode(MANIFEST, content, _Manifest, MANIFEST_FORMAT, damaged).files
+
+
+def manifest_of(files: Files) -> bytes:
+    checksums = {path: checksum(files[path]) for path in sorted(files)}
+    return json.dumps({"format": MANIFEST_FORMAT, "files": checksums}, indent=2).encode() + b"\n"

@@ -1,32 +1,37 @@
-"""`lessonloop install` and `uninstall`: one person's enrolment of one clone."""
+"""`lessonloop install` and `uninstall`: one person's enrolment of one clone, with its local hook entries."""
 
 import os
+from pathlib import Path
 
-from lessonloop.capture.registration import LOCAL_SETTINGS
 from lessonloop.core import state
 from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.files import apply_changes, read_files, write_atomically
+from lessonloop.core.git import Git
+from lessonloop.core.layout import POINTER, Layout
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import confirm, say, warn
+from lessonloop.lessons.registration import LOCAL_SETTINGS, with_hooks, without_hooks
 from lessonloop.redaction.download import fetch_name_model, has_name_model
-from lessonloop.setup import local_settings
 from lessonloop.setup.schedule import find_scheduler, schedule, unschedule, unschedule_orphan
-from lessonloop.share.automatic import set_automatic
+from lessonloop.share import set_automatic
 from lessonloop.store.database import open_store
-from lessonloop.store.outbox import Outbox
+from lessonloop.store.proposals import Outbox
+
+_EXCLUSION = f"\n# Added by `lessonloop install`\n/{LOCAL_SETTINGS}\n".encode()
 
 
 def install(repo: Repo, *, scheduled: bool, auto_share: bool, yes: bool) -> None:
-    settings = local_settings.registered_settings(repo)
+    settings = registered_settings(repo)
     scheduler = find_scheduler() if scheduled else ""
     say(f"For {repo.root}, lessonloop will:")
     for step in _plan(bool(settings), scheduler, auto_share):
         say(f"  - {step}")
     confirm("Go ahead?", yes=yes)
     enrolment = Enrolment.create(repo)
-    local_settings.register(repo, settings)
+    register(repo, settings)
     if scheduler:
-        schedule(enrolment, scheduler, local_settings.worktrees(repo)[0])
+        schedule(enrolment, scheduler, worktrees(repo)[0])
     say("Enrolled. `lessonloop status` shows what was found, and `lessonloop uninstall` undoes this.")
     if not scheduler:
         say("To get proposals, run `lessonloop extract` each day.")
@@ -69,4 +74,54 @@ def uninstall(repo: Repo, *, yes: bool) -> None:
     else:
         unschedule_orphan(repo)
         say("This repository is not enrolled.")
-    local_settings.unregister(repo)
+    unregister(repo)
+
+
+def worktrees(repo: Repo) -> list[Path]:
+    """The clone's work trees that still exist, the main one first."""
+    present = (root for root in repo.git.worktrees() if (root / ".git").exists())
+    return list(dict.fromkeys([*present, repo.root]))
+
+
+def registered_settings(repo: Repo) -> dict[Path, bytes]:
+    """New contents for each worktree that has our hooks."""
+    wanted = {}
+    for root in worktrees(repo):
+        layout = Layout.read(read_files(root, [POINTER]))
+        if not (root / layout.path("hooks/hook_base.py")).exists():
+            continue
+        if Git(root).run("ls-files", "--", LOCAL_SETTINGS):
+            warn(f"{root / LOCAL_SETTINGS} is committed, so it is left alone.")
+            warn("For hooks in subfolders, `git rm --cached` it and run `lessonloop install` again.")
+        else:
+            file = root / LOCAL_SETTINGS
+            wanted[file] = with_hooks(_read(file), layout, path=str(file))
+    return wanted
+
+
+def register(repo: Repo, settings: dict[Path, bytes]) -> None:
+    exclude = repo.git_folder / "info" / "exclude"
+    if settings and _EXCLUSION not in _read(exclude):
+        write_atomically(exclude, _read(exclude) + _EXCLUSION)
+    for file, content in settings.items():
+        write_atomically(file, content)
+
+
+def unregister(repo: Repo) -> None:
+    """A file that holds other settings stays, and stays out of git."""
+    files = {root: root / LOCAL_SETTINGS for root in worktrees(repo)}
+    for root, file in files.items():
+        remaining = without_hooks(_read(file), str(file))
+        if remaining == _read(file):
+            continue
+        if remaining.strip() == b"{}" and not file.is_symlink():
+            apply_changes(root, {LOCAL_SETTINGS: None})
+        else:
+            write_atomically(file, remaining)
+    exclude = repo.git_folder / "info" / "exclude"
+    if _EXCLUSION in _read(exclude) and not any(file.exists() for file in files.values()):
+        write_atomically(exclude, _read(exclude).replace(_EXCLUSION, b""))
+
+
+def _read(file: Path) -> bytes:
+    return file.read_bytes() if file.exists() else b""

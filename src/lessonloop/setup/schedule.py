@@ -1,15 +1,184 @@
-"""Puts an enrolled clone's daily run on the laptop's scheduler, and takes it off."""
+"""Puts the daily run on the system's own scheduler, which starts it about once an hour, and takes it off."""
 
 import contextlib
 import os
+import plistlib
+import shlex
+import subprocess
 import sys
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
+from shutil import which
+from typing import Protocol
+from xml.sax.saxutils import escape
 
 from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.files import write_atomically
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import MARKER, Enrolment
-from lessonloop.setup.job import Job, job_file
-from lessonloop.setup.schedulers import SCHEDULERS
+from lessonloop.setup.daily import DailyRun, job_file
+
+
+class Scheduler(Protocol):
+    def works(self) -> bool: ...
+    def add(self, name: str, command: Sequence[str]) -> None: ...
+    def has(self, name: str) -> bool: ...
+    def remove(self, name: str) -> None: ...
+
+
+def _attempt(program: str, *args: str, stdin: str = "") -> subprocess.CompletedProcess[bytes]:
+    found = which(program)
+    if not found:
+        return subprocess.CompletedProcess(program, 127, b"", b"it was not found")
+    environment = os.environ | {"LC_ALL": "C"}
+    return subprocess.run([found, *args], input=os.fsencode(stdin), capture_output=True, env=environment)
+
+
+def _succeeds(*command: str) -> bool:
+    return _attempt(*command).returncode == 0
+
+
+def _output(*command: str, stdin: str = "") -> str:
+    done = _attempt(*command, stdin=stdin)
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip()
+        raise CouldNotRun(f"{command[0]} failed: {said}", "Fix that, and run the command again.")
+    return os.fsdecode(done.stdout)
+
+
+class Systemd:
+    def works(self) -> bool:
+        return _succeeds("systemctl", "--user", "show-environment")
+
+    def add(self, name: str, command: Sequence[str]) -> None:
+        unit = "[Unit]\nDescription=lessonloop's daily run\n\n"
+        # Through env, because systemd refuses a program whose own path holds a quote.
+        start = " ".join(["/usr/bin/env", *map(self._quoted, command)])
+        service = f"{unit}[Service]\nType=oneshot\nNice=10\nTimeoutStartSec=3h\nExecStart={start}\n"
+        timer = f"{unit}[Timer]\nOnCalendar=hourly\nPersistent=true\n\n[Install]\nWantedBy=timers.target\n"
+        write_atomically(self._file(f"{name}.service"), os.fsencode(service))
+        write_atomically(self._file(f"{name}.timer"), timer.encode())
+        _output("systemctl", "--user", "daemon-reload")
+        _output("systemctl", "--user", "enable", "--now", f"{name}.timer")
+
+    def has(self, name: str) -> bool:
+        return _succeeds("systemctl", "--user", "is-active", f"{name}.timer")
+
+    def remove(self, name: str) -> None:
+        _attempt("systemctl", "--user", "disable", "--now", f"{name}.timer")
+        for kind in ("timer", "service"):
+            self._file(f"{name}.{kind}").unlink(missing_ok=True)
+        _attempt("systemctl", "--user", "daemon-reload")
+
+    def _file(self, name: str) -> Path:
+        return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd", "user", name)
+
+    def _quoted(self, word: str) -> str:
+        return '"' + word.translate(str.maketrans({"\\": "\\\\", '"': '\\"', "%": "%%", "$": "$$"})) + '"'
+
+
+class Launchd:
+    def works(self) -> bool:
+        return sys.platform != "win32" and _succeeds("launchctl", "print", self._domain())
+
+    def add(self, name: str, command: Sequence[str]) -> None:
+        # Unlike StartInterval, a calendar start that falls during sleep is made up on waking.
+        agent = {"Label": name, "ProgramArguments": list(command), "StartCalendarInterval": {"Minute": 17}}
+        self.remove(name)
+        write_atomically(self._file(name), plistlib.dumps({**agent, "ProcessType": "Background"}))
+        _output("launchctl", "bootstrap", self._domain(), str(self._file(name)))
+
+    def has(self, name: str) -> bool:
+        return _succeeds("launchctl", "print", f"{self._domain()}/{name}")
+
+    def remove(self, name: str) -> None:
+        _attempt("launchctl", "bootout", f"{self._domain()}/{name}")
+        self._file(name).unlink(missing_ok=True)
+
+    def _domain(self) -> str:
+        return f"gui/{os.getuid()}"
+
+    def _file(self, name: str) -> Path:
+        return Path.home() / "Library" / "LaunchAgents" / f"{name}.plist"
+
+
+class Cron:
+    def works(self) -> bool:
+        return self._is_empty() or _succeeds("crontab", "-l")
+
+    def add(self, name: str, command: Sequence[str]) -> None:
+        line = f"17 * * * * {shlex.join(command)} >/dev/null 2>&1 # {name}".replace("%", r"\%")
+        self._write([*self._others(name), line])
+
+    def has(self, name: str) -> bool:
+        return self.works() and any(self._is_ours(line, name) for line in self._lines())
+
+    def remove(self, name: str) -> None:
+        if self.has(name):
+            self._write(self._others(name))
+
+    def _is_empty(self) -> bool:
+        return b"no crontab" in _attempt("crontab", "-l").stderr
+
+    def _lines(self) -> list[str]:
+        """A table that cannot be read is an error: taken as empty, it would be overwritten."""
+        table = "" if self._is_empty() else _output("crontab", "-l")
+        return table.removesuffix("\n").split("\n") if table else []
+
+    def _is_ours(self, line: str, name: str) -> bool:
+        return line.endswith(f" # {name}") and not line.lstrip().startswith("#")
+
+    def _others(self, name: str) -> list[str]:
+        return [line for line in self._lines() if not self._is_ours(line, name)]
+
+    def _write(self, lines: list[str]) -> None:
+        _output("crontab", "-", stdin="".join(f"{line}\n" for line in lines))
+
+
+class TaskScheduler:
+    # Only this form can lift the default, which is never to start on battery.
+    _TASK = """<?xml version="1.0" encoding="UTF-16"?>
+<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
+  <Triggers><TimeTrigger>
+    <Repetition><Interval>PT1H</Interval></Repetition>
+    <StartBoundary>2025-01-01T00:17:00</StartBoundary>
+  </TimeTrigger></Triggers>
+  <Settings>
+    <DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries>
+    <StopIfGoingOnBatteries>false</StopIfGoingOnBatteries>
+    <StartWhenAvailable>true</StartWhenAvailable>
+    <ExecutionTimeLimit>PT3H</ExecutionTimeLimit>
+  </Settings>
+  <Actions><Exec><Command>{}</Command><Arguments>{}</Arguments></Exec></Actions>
+</Task>
+"""
+
+    def works(self) -> bool:
+        return _succeeds("schtasks", "/Query")
+
+    def add(self, name: str, command: Sequence[str]) -> None:
+        windowless = command[0].replace("python.exe", "pythonw.exe")
+        task = self._TASK.format(escape(windowless), escape(subprocess.list2cmdline(command[1:])))
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, "task.xml").write_text(task, encoding="utf-16")
+            _output("schtasks", "/Create", "/F", "/TN", name, "/XML", os.path.join(scratch, "task.xml"))
+
+    def has(self, name: str) -> bool:
+        return _succeeds("schtasks", "/Query", "/TN", name)
+
+    def remove(self, name: str) -> None:
+        if self.has(name):
+            _output("schtasks", "/Delete", "/F", "/TN", name)
+
+
+SCHEDULERS: dict[str, Scheduler] = {
+    "systemd": Systemd(),
+    "launchd": Launchd(),
+    "Task Scheduler": TaskScheduler(),
+    "cron": Cron(),
+}
+"""In order of preference."""
 
 
 def find_scheduler() -> str:
@@ -23,18 +192,18 @@ def find_scheduler() -> str:
 
 
 def schedule(enrolment: Enrolment, scheduler: str, root: Path) -> None:
-    if (before := Job.load(enrolment.folder)) and before.scheduler != scheduler:
+    if (before := DailyRun.load(enrolment.folder)) and before.scheduler != scheduler:
         with contextlib.suppress(CouldNotRun):  # it may be gone, and a second start does no harm
             unschedule(enrolment)
     # Saved first, so that `uninstall` finds whatever a killed `install` left.
-    Job.here(scheduler, root).save(enrolment.folder)
+    DailyRun.here(scheduler, root).save(enrolment.folder)
     command = [sys.executable, "-P", "-m", "lessonloop.setup.daily", str(enrolment.folder)]
     SCHEDULERS[scheduler].add(_name(enrolment), command)
 
 
 def unschedule(enrolment: Enrolment) -> None:
     """The saved environment goes too, with any key in it."""
-    if job := Job.load(enrolment.folder):
+    if job := DailyRun.load(enrolment.folder):
         SCHEDULERS[job.scheduler].remove(_name(enrolment))
         job_file(enrolment.folder).unlink()
 
@@ -51,7 +220,7 @@ def unschedule_orphan(repo: Repo) -> None:
 
 
 def is_scheduled(enrolment: Enrolment) -> bool:
-    job = Job.load(enrolment.folder)
+    job = DailyRun.load(enrolment.folder)
     return job is not None and SCHEDULERS[job.scheduler].has(_name(enrolment))
 
 

@@ -9,14 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from lessonloop.core.errors import CouldNotRun, NewerFormat
+from lessonloop.core.errors import CouldNotRun, check_format
 from lessonloop.core.state import Enrolment
 
 FORMAT = 1
 _WAIT_SECONDS = 60
 
 
-def today(days_ago: int = 0) -> str:
+def iso_day(days_ago: int = 0) -> str:
     return (datetime.now(UTC) - timedelta(days_ago)).date().isoformat()
 
 
@@ -53,7 +53,7 @@ class Store:
     def tally(self, name: str, amount: float = 1, day: str = "") -> None:
         if amount:
             add = "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET amount = amount + ?"
-            self.run(add, day or today(), name, amount, amount)
+            self.run(add, day or iso_day(), name, amount, amount)
 
     def total(self, name: str, since: str) -> float:
         return float(self.value("SELECT total(amount) FROM tallies WHERE name = ? AND day >= ?", name, since))
@@ -86,9 +86,7 @@ def open_store(enrolment: Enrolment) -> Iterator[Store]:
         with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)) as connection:
             connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
             store = Store(connection)
-            found = store.value("PRAGMA user_version") or _create(store)
-            if found > FORMAT:
-                raise NewerFormat(str(path), found, FORMAT)
+            check_format(str(path), store.value("PRAGMA user_version") or _create(store), FORMAT)
             yield store
     except sqlite3.DatabaseError as error:
         remedy = (

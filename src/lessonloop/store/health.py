@@ -1,9 +1,16 @@
-"""How the loop on this laptop is doing: for `status`, `doctor` and the line at session start."""
+"""How the daily run and the hooks are doing: for `status`, `doctor` and the line at session start."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal
 
-from lessonloop.store.database import Store, today
+from lessonloop.core.files import read_files, write_atomically
+from lessonloop.core.layout import POINTER, Layout
+from lessonloop.core.state import Enrolment
+from lessonloop.core.terminal import count, printable
+from lessonloop.core.text import clip, one_line
+from lessonloop.store.database import Store, iso_day
 
 RECENT_DAYS = 30
 LOSSES = {
@@ -13,6 +20,8 @@ LOSSES = {
     "dropped events": "hook events dropped, since the spool was full or they were unreadable",
 }
 """What each tally of a loss counts."""
+
+_RECENT = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,7 @@ def read_health(store: Store) -> Health:
         pending=store.value("SELECT count(*) FROM items WHERE state IN ('new', 'pending')"),
         unshared=unshared,
         unshared_since=since or "",
-        losses={name: int(lost) for name in LOSSES if (lost := store.total(name, today(RECENT_DAYS)))},
+        losses={name: int(lost) for name in LOSSES if (lost := store.total(name, iso_day(RECENT_DAYS)))},
     )
 
 
@@ -66,3 +75,43 @@ def record_run(store: Store, *, daily: bool, problem: str) -> None:
 
 def _time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
+
+
+def last_fired(enrolment: Enrolment) -> dict[str, datetime]:
+    """By hook name; a hook that never fired is absent."""
+    return {file.stem: _changed(file) for file in (enrolment.folder / "hooks").glob("*.fired")}
+
+
+def broken_rules(enrolment: Enrolment) -> dict[str, str]:
+    """The problem of each lesson, or hook script, that failed this week and has not been changed since."""
+    root = enrolment.repo.root
+    scripts = (root / Layout.read(read_files(root, [POINTER])).path("hooks")).glob("*.py")
+    changed = {file.stem: _changed(file) for file in root.glob(".claude/lessonloop/*/*.json")}
+    changed |= {file.name: _changed(file) for file in scripts}
+    return {
+        file.stem: file.read_text(encoding="utf-8")
+        for file in sorted((enrolment.folder / "hooks").glob("*.broken"))
+        if file.stem in changed and _changed(file) >= max(changed[file.stem], datetime.now(UTC) - _RECENT)
+    }
+
+
+def _changed(file: Path) -> datetime:
+    return datetime.fromtimestamp(file.stat().st_mtime, UTC)
+
+
+def set_notice(enrolment: Enrolment, kind: Literal["failing", "waiting"], line: str | None) -> None:
+    """`None` takes the notice down."""
+    file = enrolment.folder / "notices" / kind
+    if line is None:
+        file.unlink(missing_ok=True)
+    else:
+        file.parent.mkdir(mode=0o700, exist_ok=True)
+        write_atomically(file, clip(printable(one_line(line)), 400).encode())
+
+
+def update_notices(enrolment: Enrolment, store: Store) -> None:
+    health = read_health(store)
+    failing = f"lessonloop: the daily run is failing. {health.problem}"
+    waiting = f"lessonloop: {count(health.unshared, 'proposal')} to look at. Run `lessonloop share`."
+    set_notice(enrolment, "failing", failing if health.problem else None)
+    set_notice(enrolment, "waiting", waiting if health.unshared else None)

@@ -1,8 +1,8 @@
 """What keeps the store bounded, and private text short-lived."""
 
-from lessonloop.store.counts import DAYS
-from lessonloop.store.database import Store, today
-from lessonloop.store.ideas import Ideas
+from lessonloop.store.database import Store, iso_day
+from lessonloop.store.proposals import Proposals
+from lessonloop.store.sessions import DAYS
 
 TEXT_DAYS = 30
 """As long as Claude Code keeps a transcript."""
@@ -13,31 +13,31 @@ MAX_ROWS = {"successes": 20_000, "seen": 1_000_000}
 def prune(store: Store) -> None:
     with store.transaction():
         _give_up_waiting(store)
-        store.run("DELETE FROM successes WHERE stored < ?", today(TEXT_DAYS))
+        store.run("DELETE FROM successes WHERE stored < ?", iso_day(TEXT_DAYS))
         store.run(
             "UPDATE items SET label = '' WHERE state = 'done' AND kind != 'note' AND label != ''"
             " AND stored < ?",
-            today(TEXT_DAYS),
+            iso_day(TEXT_DAYS),
         )
-        _forget_before(store, today(DAYS))
+        _forget_before(store, iso_day(DAYS))
         for table, rows in MAX_ROWS.items():
             store.run(f"DELETE FROM {table} WHERE rowid <= (SELECT max(rowid) FROM {table}) - ?", rows)
 
 
 def _give_up_waiting(store: Store) -> None:
     """Notes wait for as long as it takes."""
-    long_ago = today(WAITING_DAYS)
+    long_ago = iso_day(WAITING_DAYS)
     store.run(
         "UPDATE items SET state = 'set-aside', reason = ?, moment = NULL, label = '', stored = ?"
         " WHERE state IN ('new', 'pending') AND kind != 'note' AND stored < ?",
-        *(f"no model read it within {WAITING_DAYS} days", today(), long_ago),
+        *(f"no model read it within {WAITING_DAYS} days", iso_day(), long_ago),
     )
-    for idea in store.column(
+    for number in store.column(
         "SELECT id FROM ideas WHERE state IN ('drafted', 'approved') AND changed < ?"
         " AND id NOT IN (SELECT idea FROM items WHERE kind = 'note' AND idea)",
         long_ago,
     ):
-        Ideas(store).set_aside(idea, f"heavier lessons took the daily places for {WAITING_DAYS} days")
+        Proposals(store).set_aside(number, f"heavier lessons took the daily places for {WAITING_DAYS} days")
 
 
 def _forget_before(store: Store, day: str) -> None:

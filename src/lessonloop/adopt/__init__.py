@@ -1,1 +1,0 @@
-"""Moves instructions that a team already has into the lesson folders, word for word."""

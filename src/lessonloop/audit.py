@@ -1,0 +1,313 @@
+"""`lessonloop audit`: tries merged lessons again, and proposes to retire those that are no longer needed."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date, timedelta
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.formats import fingerprint
+from lessonloop.core.git import Git
+from lessonloop.core.shortlist import Shortlist
+from lessonloop.core.terminal import count, progress
+from lessonloop.core.text import clip, one_line
+from lessonloop.drafting.assignment import Assignment
+from lessonloop.drafting.comparison import BATCH, MAX_KNOWN, Comparison, Matches
+from lessonloop.drafting.drafter import Drafter, Untried
+from lessonloop.drafting.job import WeeklyJob, show_page
+from lessonloop.drafting.team import Team
+from lessonloop.ledger import Audited, today
+from lessonloop.lessons.case import Case, substance
+from lessonloop.lessons.catalog import removal
+from lessonloop.lessons.draft import Draft, change_id, fingerprint_of_files, note
+from lessonloop.lessons.lesson import KnownCase, Lesson, Standard
+from lessonloop.lessons.sync import always_loaded_tokens
+from lessonloop.models.backend import BadAnswer
+from lessonloop.models.budget import BudgetSpent
+from lessonloop.models.model import Model, open_model
+from lessonloop.runner.runner import Runner, open_runner
+from lessonloop.trial import Task, Trial, Trials, still_needed
+
+INTERVAL = timedelta(days=28)
+
+_WEIGHT = 1  # so that new lessons take the free places first
+
+PASSES_TO_RETIRE = 15
+"""A lesson that is still needed one time in five gets this far 3.5% of the time."""
+
+_PATH = re.compile(r"(?<![\w./:~*-])(?:\./)?([\w.-]*\w(?:/[\w.-]*\w)+|[\w.-]*\.\w+|[\w.-]*\w(?=/))")
+
+_HEADINGS = {
+    "stopped-working": "Stopped working",
+    "not-needed": "No longer needed; retirement is proposed, unless you have turned it down",
+    "earns-its-tokens": "Had no case, and a drafted one shows that it helps; that case is proposed",
+    "no-effect-shown": "Has no case, and the agent passes the drafted ones without it; consider deleting it",
+    "unproven": "Has no case, and none could be drafted",
+    "needed": "Still needed, and still working",
+}
+
+
+def audit(job: WeeklyJob, only_due: bool, sandbox: bool) -> None:
+    """A lesson that cannot be tried holds up no other, and is raised at the end."""
+    team, audits = job.team, job.team.ledger.audits
+    for gone in audits.keys() - team.catalog.lessons.keys():
+        del audits[gone]
+    lessons = _in_turn(team, only_due)
+    model = open_model(team.base.config.models, job.budget)
+    flags, stops = _flags(team, model, lessons)
+    done, before = [], dict(audits)
+    with open_runner(
+        team.remote.repo, team.commit, team.base, team.base.config, job.budget, sandbox
+    ) as runner:
+        auditor = Auditor(job, runner, model)
+        for number, lesson in enumerate(lessons, 1):
+            progress(f"[{number}/{len(lessons)}] {lesson.id}")
+            spent = job.budget.dollars
+            try:
+                found = auditor.audit(lesson)
+                audits[lesson.id] = replace(found, flags=_lines(team, [*found.flags, *flags[lesson.id]]))
+                done.append(lesson.id)
+            except CouldNotRun as stop:
+                stops.append(stop.stop if isinstance(stop, Untried) else stop)
+            if job.budget.dollars > spent:
+                job.save()
+    put_off = {lesson.id: _lines(team, flags[lesson.id]) for lesson in lessons if lesson.id not in done}
+    show_audit(job, done, put_off, has_model=model is not None)
+    # Running out of money is how a large suite's audit ends each time, provided that it got somewhere.
+    got_somewhere = bool(done) or audits != before
+    if faults := [stop for stop in stops if not (isinstance(stop, BudgetSpent) and got_somewhere)]:
+        raise CouldNotRun(faults[0].cause, team.redactor.for_model(faults[0].remedy))
+
+
+def _in_turn(team: Team, only_due: bool) -> list[Lesson]:
+    lessons = team.catalog.lessons
+    due = {name: _due_on(team, lesson) for name, lesson in lessons.items()}
+    return [
+        lessons[name] for name in sorted(due, key=due.__getitem__) if not only_due or due[name] <= today()
+    ]
+
+
+def _due_on(team: Team, lesson: Lesson) -> date:
+    earlier = team.ledger.audits.get(lesson.id)
+    if earlier is None or earlier.asked != question_about(team, lesson):
+        return date.min + INTERVAL
+    if earlier.outcome == "unfinished" or (has_expired(lesson) and earlier.outcome != "not-needed"):
+        return date.min
+    return earlier.day + INTERVAL
+
+
+def _flags(
+    team: Team, model: Model | None, lessons: Sequence[Lesson]
+) -> tuple[dict[str, list[str]], list[CouldNotRun]]:
+    """What can be seen without running a case."""
+    flags: dict[str, list[str]] = defaultdict(list)
+    for name, paths in gone_files(team.remote.git, team.commit, lessons).items():
+        flags[name] += [f"It names {path}, which is gone." for path in paths]
+    try:
+        for pair in contradictions(team, model, lessons) if model else []:
+            for one, other in (pair, pair[::-1]):
+                flags[one].append(f"It contradicts {other}.")
+    except CouldNotRun as stop:
+        return flags, [stop]
+    return flags, []
+
+
+def _lines(team: Team, flags: Sequence[str]) -> tuple[str, ...]:
+    return tuple(clip(one_line(team.redactor.for_model(flag)), 400) for flag in flags)
+
+
+def question_about(team: Team, lesson: Lesson) -> str:
+    """Changes when an earlier audit of the lesson no longer says anything."""
+    cases = [substance(case) for case in team.catalog.cases.get(lesson.id, [])]
+    return fingerprint((lesson.advice, cases, team.base.config.models.agent))
+
+
+def has_expired(lesson: Lesson) -> bool:
+    expires = lesson.meta.provenance and lesson.meta.provenance.expires
+    return bool(expires and expires < today())
+
+
+class Auditor:
+    def __init__(self, job: WeeklyJob, runner: Runner, model: Model | None) -> None:
+        self.job, self.team, self.runner, self.model = job, job.team, runner, model
+
+    def audit(self, lesson: Lesson) -> Audited:
+        """Raises `CouldNotRun`, having kept in the ledger how far it got."""
+        cases = self.team.catalog.cases.get(lesson.id, [])
+        if has_expired(lesson):
+            return self._retire(lesson, "The day that it gives as its expiry has passed.")
+        if all(case.is_quiet for case in cases):
+            return self._find_case(lesson)
+        return self._try_again(lesson, cases)
+
+    def _try_again(self, lesson: Lesson, cases: Sequence[Case]) -> Audited:
+        trials, asked = (
+            Trials(self.runner, [*self._staying(lesson), lesson]),
+            question_about(self.team, lesson),
+        )
+        if not self._is_needed(trials, lesson, cases, asked):
+            return self._retire(lesson, _why_not_needed(cases, self.team.base.config.models.agent))
+        for case in cases:
+            if (trial := _finished(trials.run(Task(lesson, case)))).verdict != "proven":
+                flag = f"It has stopped working: `{case.label}` fails with it. {trial.detail}"
+                return Audited(today(), asked, "stopped-working", flags=(flag,))
+        return Audited(today(), asked, "needed")
+
+    def _is_needed(self, trials: Trials, lesson: Lesson, cases: Sequence[Case], asked: str) -> bool:
+        """Whether any case fails without the lesson. Model-free ones go first, since they cost nothing.
+
+        The passes in a row are kept in the ledger, so that an audit which runs out of money hands them on.
+        """
+        audits = self.team.ledger.audits
+        passes = audits[lesson.id].passes if lesson.id in audits and audits[lesson.id].asked == asked else 0
+        wanted = 0
+        for case in sorted((case for case in cases if not case.is_quiet), key=lambda c: c.basis == "agent"):
+            wanted += PASSES_TO_RETIRE if case.basis == "agent" else 1
+            trial = trials.run(Task(lesson, case, still_needed(wanted - passes)))
+            before, passes = passes, 0 if trial.without.failed else passes + trial.without.passed
+            if passes != before:
+                audits[lesson.id] = Audited(today(), asked, "unfinished", passes)
+            if _finished(trial).verdict == "proven":
+                return True
+        return False
+
+    def _staying(self, lesson: Lesson) -> list[Lesson]:
+        """Without those on their way out, or two lessons that cover for each other would both be retired."""
+        themes = self.team.ledger.heaviest("ready", "open")
+        leaving = {theme.draft.lesson for theme in themes if theme.draft and theme.draft.action == "retire"}
+        return [
+            other for name, other in self.team.catalog.lessons.items() if name not in {lesson.id, *leaving}
+        ]
+
+    def _retire(self, lesson: Lesson, why: str) -> Audited:
+        files = removal(self.team.base, lesson.id)
+        draft = Draft(
+            id=change_id(lesson.id, "retire"),
+            action="retire",
+            lesson=lesson.id,
+            weight=_WEIGHT,
+            files=files,
+            written_over=fingerprint_of_files(self.team.base, files),
+            notes=note("Why", why),
+        )
+        self.job.offer(draft)
+        return Audited(today(), question_about(self.team, lesson), "not-needed")
+
+    def _find_case(self, lesson: Lesson) -> Audited:
+        """Text that was adopted has no case yet. One that the model drafts shows whether it does anything."""
+        name, asked = change_id(lesson.id, "case"), question_about(self.team, lesson)
+        if not (self.model and self.job.wants(name, _WEIGHT)):
+            earlier = self.team.ledger.audits.get(lesson.id)
+            return Audited(
+                today(), asked, earlier.outcome if earlier and earlier.asked == asked else "unproven"
+            )
+        assignment = Assignment(
+            id=name,
+            action="prove",
+            lesson=lesson.id,
+            destination=lesson.destination,
+            weight=_WEIGHT,
+            existing=lesson,
+        )
+        attempt = self._drafter.make(assignment, self.model)
+        if attempt.draft and not attempt.problem:
+            self.job.offer(attempt.draft)
+            return Audited(today(), asked, "earns-its-tokens")
+        return Audited(
+            today(), asked, "no-effect-shown" if attempt.verdict == "not-reproduced" else "unproven"
+        )
+
+    @cached_property
+    def _drafter(self) -> Drafter:
+        return Drafter(self.team, self.runner)
+
+
+def _finished(trial: Trial) -> Trial:
+    if trial.verdict == "could-not-run":
+        raise trial.failure(f"`{trial.case}` could not run.", trial.detail)
+    return trial
+
+
+def _why_not_needed(cases: Sequence[Case], model: str) -> str:
+    if any(case.basis == "agent" and not case.is_quiet for case in cases):
+        return f"Without it, {model} passed each of its cases {PASSES_TO_RETIRE} times in a row."
+    return "Its cases pass without it: the failure no longer happens, or another lesson deals with it."
+
+
+def contradictions(team: Team, model: Model, due: Sequence[Lesson]) -> list[tuple[str, str]]:
+    """Pairs of ids, of which at least one is due."""
+    lines = {name: team.redactor.for_model(one.summary) for name, one in team.catalog.lessons.items()}
+    shortlist = Shortlist()
+    for name in sorted(lines.keys() - {lesson.id for lesson in due}):
+        shortlist.add(name, lines[name])
+    pairs = []
+    for start in range(0, len(due) if len(lines) > 1 else 0, BATCH):
+        new = {lesson.id: lines[lesson.id] for lesson in due[start : start + BATCH]}
+        known = {name: lines[name] for name in shortlist.choose(list(new.values()), MAX_KNOWN)}
+        comparison = Comparison(known, new)
+        answer = model.ask("drafter", team.base.prompt("dedupe"), comparison.text, Matches)
+        decisions = comparison.decisions(answer)
+        if len(decisions) < len(new):
+            raise BadAnswer("it did not compare every lesson")
+        pairs += [(name, other) for name, (relation, other) in decisions.items() if relation == "contradicts"]
+        for name, line in new.items():
+            shortlist.add(name, line)
+    return pairs
+
+
+def gone_files(git: Git, commit: str, lessons: Iterable[Lesson]) -> dict[str, list[str]]:
+    """Only history tells a file that is gone from an example, or from one that a build makes."""
+    named = {lesson.id: _named(lesson) for lesson in lessons}
+    present = _with_folders(git.entries("ls-tree", "-r", "--name-only", "-z", commit))
+    missing = sorted(set().union(*named.values()) - present)
+    if not missing:
+        return {}
+    log = "log", "--format=", "--name-only", "--no-renames", "--diff-filter=D", "-z", "--stdin"
+    deleted = git.run(*log, stdin="\n".join([commit, "--", *missing, ""]).encode()).split("\0")
+    gone = _with_folders(deleted) - present
+    return {lesson_id: sorted(paths & gone) for lesson_id, paths in named.items()}
+
+
+def _named(lesson: Lesson) -> set[str]:
+    meta = lesson.meta
+    commands = (meta.fix, meta.instead) if isinstance(meta, KnownCase) else ()
+    scopes = meta.paths if isinstance(meta, Standard) else ()
+    found = _PATH.findall("\n".join([lesson.body, *commands, *scopes]))
+    return {path for path in found if ".." not in path and path not in lesson.extras}
+
+
+def _with_folders(paths: Iterable[str]) -> set[str]:
+    found = set()
+    for path in paths:
+        while path and path not in found:
+            found.add(path)
+            path = posixpath.dirname(path)
+    return found
+
+
+def show_audit(
+    job: WeeklyJob, done: Sequence[str], put_off: Mapping[str, Sequence[str]], has_model: bool
+) -> None:
+    audits, lessons = job.team.ledger.audits, job.team.catalog.lessons
+    spend = f"${job.budget.dollars:.2f} of this week's ${job.budget.max_dollars:.2f} spent"
+    lines = [f"Audited {len(done):,} of {count(len(lessons), 'lesson')}; {spend}."]
+    if not has_model:
+        lines.append("There is no model, so contradictions were not looked for and no case was drafted.")
+    for outcome, heading in _HEADINGS.items():
+        found = {name: audits[name].flags for name in done if audits[name].outcome == outcome}
+        lines += _section(job, heading, found)
+    lines += _section(job, "Not tried, or not to the end; these go first next time", put_off)
+    show_page("lessonloop audit", "\n".join(lines))
+
+
+def _section(job: WeeklyJob, heading: str, flags: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    if flags:
+        yield f"\n{heading} ({len(flags):,})"
+    for name, own in flags.items():
+        tokens = always_loaded_tokens(job.team.catalog.lessons[name])
+        yield f"  {name}" + (f" ({count(tokens, 'token')} in every session)" if tokens else "")
+        yield from (f"    ! {flag}" for flag in own)

@@ -1,1 +1,0 @@
-"""Our side of the hooks: registering them, and reading what they leave."""

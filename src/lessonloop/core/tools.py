@@ -1,0 +1,14 @@
+"""The names of Claude Code's tools. A source for another agent translates that agent's names into these."""
+
+from typing import Literal
+
+BASH = "Bash"
+READ = "Read"
+SKILL = "Skill"
+ASK = "AskUserQuestion"
+EDITS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
+FOR_CASES = (READ, "Glob", "Grep", "Write", "Edit", BASH, SKILL)
+"""What the agent of a case may use, unless the case says otherwise."""
+
+Guardable = Literal["Bash", "Edit|Write"]
+"""What the extractor may name as the tool of a guard."""

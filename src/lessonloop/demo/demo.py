@@ -1,0 +1,224 @@
+"""`lessonloop demo`: the whole loop on two pretend laptops. Each step runs the product's own commands."""
+
+import json
+import os
+import secrets
+import shlex
+import subprocess
+import sys
+import textwrap
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.files import apply_changes
+from lessonloop.core.git import ANONYMOUS
+from lessonloop.core.layout import Layout
+from lessonloop.core.state import download_cache
+from lessonloop.core.terminal import say
+from lessonloop.core.tools import BASH
+from lessonloop.evidence import read_transcript
+from lessonloop.lessons.registration import hook_command
+from lessonloop.redaction.download import fetch_name_model
+
+BUILD = "python3 tools/build.py"
+
+SHOP = {
+    ".gitignore": b"generated/\n__pycache__/\n",
+    "schema.txt": b"id\nprice_cents\n",
+    "tools/build.py": b"""\
+import sys
+
+sys.path.append("generated")
+import shop_schema
+
+print("built", shop_schema.FIELDS)
+""",
+    "tools/codegen.py": b"""\
+from pathlib import Path
+
+Path("generated").mkdir(exist_ok=True)
+fields = Path("schema.txt").read_text().split()
+Path("generated/shop_schema.py").write_text(f"FIELDS = {fields}")
+""",
+}
+
+USELESS_LESSON = {
+    "known-cases/clean-before-codegen.md": b"""\
+---
+error: FileExistsError.*generated
+fix: rm -rf generated
+---
+Code generation fails on its own earlier output. Delete `generated/` first.
+""",
+    "evals/clean-before-codegen/case.yaml": b"""\
+repro:
+  fails: python3 tools/codegen.py && python3 tools/codegen.py
+  quiet: ["AssertionError: 2 != 3"]
+""",
+}
+
+# Enough to find programs and to download the name model. No key and no token is among them.
+_INHERITED = ("PATH", "SYSTEMROOT", "LANG", "SSL_CERT_", "HF_HUB_", "HF_ENDPOINT", "REQUESTS_CA_BUNDLE")
+
+
+class Laptop:
+    def __init__(self, folder: Path) -> None:
+        self.name = folder.name
+        self.home = folder
+        self.clone = folder / "shop"
+        (folder / "tmp").mkdir(parents=True)
+        self.clone.mkdir()
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if name.startswith(_INHERITED) or name.upper().endswith("_PROXY")
+        }
+        self.environment = {
+            **inherited,
+            **ANONYMOUS,
+            **dict.fromkeys(("HOME", "USERPROFILE"), str(folder)),
+            **dict.fromkeys(("TMPDIR", "TEMP"), str(folder / "tmp")),
+            "PYTHONUTF8": "1",
+            "LESSONLOOP_HOME": str(folder / "state"),
+            "LESSONLOOP_CACHE": str(download_cache()),
+            "LESSONLOOP_CLAUDE": str(folder / "no-claude"),
+            "CLAUDE_PROJECT_DIR": str(self.clone),
+        }
+
+    def run(self, *command: str, stdin: str = "", exits: int = 0) -> str:
+        done = subprocess.run(
+            command, cwd=self.clone, env=self.environment, input=stdin, capture_output=True, encoding="utf-8"
+        )
+        if done.returncode != exits:
+            cause = f"`{shlex.join(command)}` exited with {done.returncode}:\n{done.stdout}{done.stderr}"
+            raise CouldNotRun(cause, f"The demo stopped there; its files are in {self.home.parent}.")
+        return done.stdout or done.stderr
+
+    def git(self, *args: str) -> str:
+        return self.run("git", *args).strip()
+
+    def lessonloop(self, *args: str, stdin: str = "", exits: int = 0) -> str:
+        return self.run(sys.executable, "-m", "lessonloop", *args, stdin=stdin, exits=exits)
+
+    def demonstrate(self, *args: str, exits: int = 0) -> None:
+        self.prompt(shlex.join(["lessonloop", *args]))
+        show(self.lessonloop(*args, exits=exits))
+
+    def prompt(self, command: str) -> None:
+        say(f"  {self.name}$ {command}", fg="cyan")
+
+    def hook(self, name: str, payload: Mapping[str, object]) -> str:
+        """Through the command that `init` registers, as Claude Code calls it."""
+        return self.run("sh", "-c", hook_command(name, Layout()), stdin=json.dumps(payload))
+
+    def commit(self, message: str) -> None:
+        self.git("add", "--all")
+        self.git("commit", "--message", message)
+
+
+def show(output: str) -> None:
+    say(textwrap.indent(output.strip("\n"), "    "))
+
+
+def run_demo(folder: Path) -> None:
+    say(f"Two developers share a small project. There is no model here, and all is kept in {folder}.")
+    fetch_name_model()
+    first, second = _set_up(folder)
+    _step("1. Captured: the same failure, in a session on each laptop")
+    task = _capture(first, "first")
+    _capture(second, "second")
+    _step("2. Redacted: the daily run writes a proposal, and its author sees all that would leave")
+    show(f"The first session began: {task}")
+    first.demonstrate("extract")
+    first.demonstrate("share", "--yes")
+    second.prompt("lessonloop extract && lessonloop share --yes")
+    second.lessonloop("extract")
+    show(second.lessonloop("share", "--yes").strip().splitlines()[-1])
+    _step("3. Deduplicated and proposed: two proposals become one lesson, on a branch with its case")
+    branch = _propose(first)
+    _step("4. Proven: the gate really runs the case, without the lesson and with it")
+    first.demonstrate("gate", "--base", "main", "--no-sandbox")
+    _step("5. Refused: a plausible lesson whose case passes without it")
+    _refuse(second)
+    _step("6. Recall: after the merge, the failure brings back its fix")
+    first.git("push", "origin", f"{branch}:main")
+    _recall(second)
+    say(f"\nThe lesson, its case and the generated files are in {second.clone}. Delete {folder} when done.")
+    say("Next: `lessonloop scan` shows what keeps going wrong in your own sessions.")
+
+
+def _step(title: str) -> None:
+    say(f"\n{title}", bold=True)
+
+
+def _set_up(folder: Path) -> tuple[Laptop, Laptop]:
+    first, second, remote = Laptop(folder / "laptop-1"), Laptop(folder / "laptop-2"), str(folder / "shop.git")
+    first.git("init", "--bare", "--initial-branch=main", remote)
+    first.git("init", "--initial-branch=main")
+    first.git("remote", "add", "origin", remote)
+    apply_changes(first.clone, SHOP)
+    first.lessonloop("init", "--yes")
+    first.commit("Start the shop, with lessonloop")
+    first.git("push", "--set-upstream", "origin", "main")
+    second.git("clone", remote, ".")
+    for laptop in (first, second):
+        laptop.lessonloop("install", "--yes", "--no-schedule")
+    return first, second
+
+
+def _capture(laptop: Laptop, name: str) -> str:
+    """Puts a bundled session where Claude Code would have, and fires the hooks. Returns its first prompt."""
+    text = Template((files("lessonloop.demo") / "sessions" / f"{name}.jsonl").read_text("utf-8")).substitute(
+        cwd=json.dumps(str(laptop.clone))[1:-1],
+        minute=f"{datetime.now(UTC):%Y-%m-%dT%H:%M}",
+        token="ghp_" + secrets.token_hex(18),
+        email=f"orders-{secrets.token_hex(2)}@customer.test",
+    )
+    path = f".claude/projects/shop/demo-{name}.jsonl"
+    apply_changes(laptop.home, {path: text.encode()})
+    prompt, *later = read_transcript(laptop.home / path).moments
+    session = {"session_id": prompt.session, "transcript_path": str(laptop.home / path), "cwd": prompt.cwd}
+    for failure in (moment for moment in later if moment.kind == "failure"):
+        laptop.hook("capture", {**session, **_failure(failure.text), "tool_use_id": failure.call_id})
+        show(f"{laptop.name}: {BUILD} -> {failure.text.splitlines()[-1]}")
+    laptop.hook("capture", {**session, "hook_event_name": "SessionEnd", "reason": "other"})
+    return prompt.text
+
+
+def _failure(error: str) -> dict[str, object]:
+    call = {"tool_name": BASH, "tool_input": {"command": BUILD}}
+    return {"hook_event_name": "PostToolUseFailure", **call, "error": error}
+
+
+def _propose(laptop: Laptop) -> str:
+    laptop.demonstrate("propose", "--no-sandbox")
+    laptop.git("fetch")
+    branch = laptop.git("for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin/lessonloop")
+    laptop.git("switch", branch)
+    for path in laptop.git("diff", "--name-only", "main", "--", "known-cases", "evals").splitlines()[::-1]:
+        laptop.prompt(f"cat {path}")
+        show((laptop.clone / path).read_text("utf-8"))
+    return branch
+
+
+def _refuse(laptop: Laptop) -> None:
+    laptop.git("switch", "--create", "a-guess")
+    apply_changes(laptop.clone, USELESS_LESSON)
+    laptop.lessonloop("sync")
+    laptop.commit("Add a guess")
+    laptop.demonstrate("gate", "--base", "main", "--no-sandbox", exits=1)
+    laptop.git("switch", "main")
+
+
+def _recall(laptop: Laptop) -> None:
+    laptop.prompt(f"git pull && {BUILD}")
+    laptop.git("pull")
+    error = laptop.run(*BUILD.split(), exits=1)
+    show(error.splitlines()[-1])
+    answer = json.loads(laptop.hook("recall", {"session_id": "demo-next", **_failure(error)}))
+    say("  The hook tells the agent:")
+    show(answer["hookSpecificOutput"]["additionalContext"])

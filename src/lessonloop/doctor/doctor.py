@@ -1,0 +1,88 @@
+"""`lessonloop doctor`: runs the checks, in the order in which a lesson travels, and shows what they found."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from lessonloop.core.errors import CouldNotRun, Failure, Refused
+from lessonloop.core.repo import Repo
+from lessonloop.core.terminal import count, say
+from lessonloop.doctor import daily, hooks, lessons, team
+from lessonloop.doctor.check import Installation, NotNeeded, Problem
+
+FORMAT = 1
+
+Status = Literal["ok", "problem", "unchecked", "not needed"]
+Check = Callable[[Installation], Iterator[Problem]]
+
+CHECKS: dict[str, Check] = {
+    "enrolment": hooks.enrolment,
+    "hook registration": hooks.registration,
+    "Claude Code settings": hooks.acceptance,
+    "hook scripts": hooks.hooks_work,
+    "hooks firing": hooks.firing,
+    "schedule": daily.schedule,
+    "last daily run": daily.last_run,
+    "model back end": daily.back_end,
+    "name model": daily.name_model,
+    "sharing": daily.sharing,
+    "weekly job": team.weekly_job,
+    "reviewing": team.reviewing,
+    "sandbox": team.sandbox,
+    "GitHub settings": team.repository_settings,
+    "lesson files": lessons.readable,
+    "generated files": lessons.generated,
+    "unloaded files": lessons.strays,
+    "merged lessons": lessons.up_to_date,
+    "audit": team.audit_flags,
+}
+_COLOURS = {"ok": "green", "problem": "red", "unchecked": "yellow", "not needed": None}
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    check: str
+    status: Status
+    findings: list[Problem]
+    reason: str = ""
+    """Why it is not needed."""
+
+
+def examine(repo: Repo) -> Iterator[CheckResult]:
+    loop = Installation(repo)
+    return (result_of(loop, name) for name in CHECKS)
+
+
+def result_of(loop: Installation, name: str) -> CheckResult:
+    findings: list[Problem] = []
+    try:
+        for finding in CHECKS[name](loop):
+            findings.append(finding)
+    except NotNeeded as reason:
+        return CheckResult(name, "not needed", [], str(reason))
+    except Failure as failure:
+        findings.append(Problem.of(failure, certain=isinstance(failure, Refused)))
+    except OSError as error:
+        findings.append(Problem(f"{error}.", "Check the path and its permissions.", certain=False))
+    is_broken = any(finding.certain for finding in findings)
+    return CheckResult(name, "problem" if is_broken else "unchecked" if findings else "ok", findings)
+
+
+def show(result: CheckResult) -> None:
+    say(f"{result.status:11}", nl=False, fg=_COLOURS[result.status])
+    say(f"{result.check}: {result.reason}" if result.reason else result.check)
+    for finding in result.findings:
+        say(f"{'':13}{finding.problem}")
+        say(f"{'':13}{finding.remedy}", bold=True)
+
+
+def conclude(results: list[CheckResult]) -> None:
+    """A check that could not be made is no pass."""
+    statuses = [result.status for result in results]
+    unmade = f"{count(statuses.count('unchecked'), 'check')} could not be made."
+    again = "Do what each says, and run `lessonloop doctor` again."
+    if "problem" in statuses:
+        found = f"{count(statuses.count('problem'), 'check')} found a problem."
+        raise Refused(f"{found} {unmade}" if "unchecked" in statuses else found, again)
+    if "unchecked" in statuses:
+        raise CouldNotRun(f"No problem was found, but {unmade}", again)

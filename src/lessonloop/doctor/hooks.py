@@ -1,0 +1,213 @@
+"""Checks that the hooks are registered, work and fire, so that this laptop's sessions reach the loop."""
+
+import heapq
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from lessonloop.core import state
+from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.files import Files, apply_changes, unix_lines
+from lessonloop.core.repo import Repo
+from lessonloop.core.state import Enrolment
+from lessonloop.core.text import clip
+from lessonloop.core.tools import BASH
+from lessonloop.doctor.check import Installation, Problem, changed_at, listed
+from lessonloop.evidence import claude_code, find_transcripts, read_transcript
+from lessonloop.evidence.source import SourceFile
+from lessonloop.evidence.spool import SessionEnd, waiting_events
+from lessonloop.lessons.lesson import Guard, KnownCase, Lesson
+from lessonloop.lessons.registration import (
+    LOCAL_SETTINGS,
+    SETTINGS,
+    TIMEOUT_SECONDS,
+    hook_command,
+    hook_files,
+    missing_hooks,
+    setting,
+)
+from lessonloop.lessons.sync import generated_files
+from lessonloop.models.model import find_claude
+from lessonloop.store.health import last_fired, set_notice
+
+_SLACK = timedelta(minutes=1)
+_NEWEST = 20
+
+_SECONDS = 30
+_INVALID = re.compile(r"^- .*?(\.claude|canary)[/\\](settings(?:\.local)?\.json)\W*(.*)", re.MULTILINE)
+# A file that the client is known to refuse. If it says nothing of this one, its silence proves nothing.
+_CANARY = {"canary/settings.json": b'{"cleanupPeriodDays": "x"}'}
+
+WORD = "lessonloop-probe"
+
+_LESSONS = (
+    Lesson("probe", "guard", "", "", Guard(BASH, {"command": WORD}), WORD),
+    Lesson("probe", "known-case", "", "", KnownCase(WORD), WORD),
+)
+_CALL = {"tool_name": BASH, "tool_input": {"command": WORD}}
+_PAYLOADS: dict[str, dict[str, object]] = {
+    "guard": {"hook_event_name": "PreToolUse", **_CALL},
+    "recall": {"hook_event_name": "PostToolUseFailure", **_CALL, "error": WORD},
+    "capture": {"hook_event_name": "SessionEnd"},
+    "notice": {"hook_event_name": "SessionStart"},
+}
+
+
+def enrolment(loop: Installation) -> Iterator[Problem]:
+    if not Enrolment.find(loop.repo):
+        yield Problem(
+            "This clone is not enrolled, so its sessions teach nothing.", "Run `lessonloop install`."
+        )
+
+
+def firing(loop: Installation) -> Iterator[Problem]:
+    enrolled = changed_at(loop.enrolment.folder / "format")
+    since = max([enrolled, *last_fired(loop.enrolment).values()]) + _SLACK
+    changed = ((changed_at(file.path), file) for file in find_transcripts(loop.repo))
+    newest = heapq.nlargest(_NEWEST, changed, key=lambda pair: pair[0])
+    if any(when > since and _worked_after(file, since) for when, file in newest):
+        yield Problem(
+            f"No hook has fired since {since:%Y-%m-%d %H:%M} UTC, though a later session here used tools.",
+            "Mend any finding above. Then start `claude` here, and type `/hooks` to see what it has loaded.",
+        )
+
+
+def _worked_after(file: SourceFile, since: datetime) -> bool:
+    """Headless runs are often started with hooks off, so they show nothing."""
+    reading = read_transcript(file.path)
+    starts = [session.started for session in reading.sessions if session.attended and session.started]
+    return bool(reading.successes) and any(datetime.fromisoformat(start) > since for start in starts)
+
+
+def registration(loop: Installation) -> Iterator[Problem]:
+    files = _project_settings(loop)
+    if missing := missing_hooks(files[SETTINGS], loop.layout):
+        problem = f"{SETTINGS} lacks these hooks, or has an older form of them: {listed(missing)}."
+        yield Problem(problem, "Run `lessonloop init`, and commit what it writes.")
+    if Enrolment.find(loop.repo) and missing_hooks(files[LOCAL_SETTINGS], loop.layout, LOCAL_SETTINGS):
+        problem = (
+            f"{LOCAL_SETTINGS} lacks the hooks, so they do not fire in a session started in a subfolder."
+        )
+        yield Problem(problem, f"Run {loop.install_again}.")
+    yield from _switched_off(files)
+
+
+def _switched_off(files: Files) -> Iterator[Problem]:
+    """The most local file that sets it decides."""
+    own = claude_code.home().with_name("settings.json")
+    for path, content in (*reversed(list(files.items())), (str(own), _read(own))):
+        disabled = setting(path, content, "disableAllHooks", bool)
+        if disabled:
+            yield Problem(f"`disableAllHooks` is on in {path}.", "Delete that key there.")
+        if disabled is not None:
+            return
+
+
+def acceptance(loop: Installation) -> Iterator[Problem]:
+    """One wrongly typed key makes the client drop a whole file, and only it knows its keys."""
+    complaints = _INVALID.findall(_claude_doctor({**_project_settings(loop), **_CANARY}))
+    if not any(folder == "canary" for folder, _, _ in complaints):
+        raise CouldNotRun("This `claude` does not list invalid settings.", "Run `claude update`.")
+    for folder, name, said in complaints:
+        if folder != "canary" and "skipped" not in said:
+            problem = f"Claude Code drops {folder}/{name}, hooks and all: {said.strip().rstrip('.')}."
+            yield Problem(problem, "Correct that, until `claude doctor` lists no invalid settings.")
+
+
+def _claude_doctor(files: Files) -> str:
+    """On copies, in a folder that the client does not trust, so that it starts nothing which they name."""
+    if not (program := find_claude()):
+        raise CouldNotRun("`claude` was not found.", "Put it on PATH, or name it in LESSONLOOP_CLAUDE.")
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        apply_changes(Path(scratch), {path: content for path, content in files.items() if content})
+        apart = {"CLAUDE_CONFIG_DIR": f"{scratch}/canary", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+        command, environment = [os.path.abspath(program), "doctor"], os.environ | apart
+        try:
+            done = subprocess.run(
+                command, input=b"", capture_output=True, cwd=scratch, env=environment, timeout=_SECONDS
+            )
+        except subprocess.TimeoutExpired:
+            return ""
+    return done.stdout.decode(errors="replace")
+
+
+def _project_settings(loop: Installation) -> Files:
+    return {path: _read(loop.repo.root / path) for path in (SETTINGS, LOCAL_SETTINGS)}
+
+
+def _read(file: Path) -> bytes:
+    """Through a link, as the client does."""
+    return file.read_bytes() if file.exists() else b""
+
+
+def hooks_work(loop: Installation) -> Iterator[Problem]:
+    folder = loop.layout.path("hooks")
+    own = re.compile(rf"{re.escape(folder)}/[^/]+\.py")
+    scripts = {path: content for path, content in loop.snapshot.files.items() if own.fullmatch(path)}
+    if f"{folder}/hook_base.py" not in scripts:  # any others there are the team's own, and not ours to run
+        yield Problem(f"lessonloop's hook scripts are not in {folder}/.", "Run `lessonloop init`.")
+        return
+    failed = defaultdict(list)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        clone = _scratch_clone(Path(scratch), {**scripts, **generated_files(_LESSONS, loop.layout)})
+        for name in _PAYLOADS:
+            if fault := _fault(loop, clone, name):
+                failed[fault].append(name)
+    if failed:
+        faults = "; ".join(f"{listed(names)} ({fault})" for fault, names in failed.items())
+        yield Problem(f"These hooks fail in silence: {faults}.", _remedy(loop, scripts))
+
+
+def _scratch_clone(root: Path, files: Files) -> state.Enrolment:
+    clone = state.Enrolment(Repo(root, root / ".git"), root / "state")
+    marks = {f".git/{state.MARKER}": os.fsencode(clone.folder), "state/format": b"%d" % state.FORMAT}
+    apply_changes(root, {**files, **marks})
+    set_notice(clone, "waiting", WORD)
+    return clone
+
+
+def _fault(loop: Installation, clone: state.Enrolment, name: str) -> str:
+    if not (shell := shutil.which("sh")):
+        raise CouldNotRun("The hooks need a POSIX shell.", "Put `sh` on PATH; Git for Windows has one.")
+    session = {"CLAUDE_PROJECT_DIR": str(clone.repo.root), "CLAUDE_CODE_SESSION_ATTENDED": "1"}
+    try:
+        done = subprocess.run(
+            [shell, "-c", hook_command(name, loop.layout)],
+            input=json.dumps({"session_id": "probe", **_PAYLOADS[name]}).encode(),
+            capture_output=True,
+            cwd=loop.repo.root,  # where a version manager chooses the interpreter
+            env=os.environ | session,
+            timeout=TIMEOUT_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return f"no answer in {TIMEOUT_SECONDS} s"
+    if name == "capture":
+        worked = any(isinstance(event, SessionEnd) for event in waiting_events(clone))
+    else:
+        worked = WORD.encode() in done.stdout
+    return "" if worked else _complaint(done.stderr.decode(errors="replace"))
+
+
+def _complaint(errors: str) -> str:
+    """The first interpreter's, since the command goes on to try another."""
+    found = re.search(r"^\w*Error\b.*", errors, re.MULTILINE)
+    return clip(found[0] if found else errors.strip().partition("\n")[0], 200).strip() or "no effect"
+
+
+def _remedy(loop: Installation, scripts: Files) -> str:
+    shipped = hook_files(loop.layout)
+    altered = [
+        path for path in shipped if path in scripts and unix_lines(scripts[path]) != unix_lines(shipped[path])
+    ]
+    if altered:
+        return f"Delete {listed(altered)}, and run `lessonloop init`."
+    if shipped.keys() - scripts.keys():
+        return "Run `lessonloop init`."
+    return "Put Python 3.9 or later on PATH, and check it with `python3 --version`."

@@ -1,0 +1,1 @@
+"""From a theme to a tried draft and its request, for `propose` and `audit` alike."""

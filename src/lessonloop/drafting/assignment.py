@@ -1,0 +1,109 @@
+"""An assignment: what the drafter is asked to write, and how that becomes files. Code chooses every path."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from lessonloop.core import yamlfile
+from lessonloop.core.repo import Snapshot
+from lessonloop.lessons.case import CaseSpec, Context
+from lessonloop.lessons.catalog import removal
+from lessonloop.lessons.draft import Action, Draft, Note, fingerprint_of_files
+from lessonloop.lessons.lesson import Destination, Evidence, Lesson, Meta, Provenance, render_lesson
+from lessonloop.lessons.schemas import case_header
+from lessonloop.proposal import Proposal
+
+_SCAFFOLD = "scaffold.sh"
+
+
+@dataclass(frozen=True)
+class DraftCase:
+    spec: CaseSpec
+    scaffold: str = ""
+    quiet: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment:
+    id: str
+    action: Action
+    lesson: str
+    destination: Destination
+    weight: int
+    existing: Lesson | None = None
+    """The lesson to extend, escalate or prove."""
+    replaces: Lesson | None = None
+    reports: Sequence[Proposal] = ()
+    provenance: Provenance | None = None
+    evidence: Evidence | None = None
+    notes: tuple[Note, ...] = ()
+
+    def lesson_text(self, meta: Meta, body: str) -> str:
+        known = msgspec.structs.replace(meta, provenance=self.provenance, evidence=self.evidence)
+        return render_lesson(known, body).decode()
+
+    def draft(self, base: Snapshot, text: str | None, cases: Sequence[DraftCase]) -> Draft:
+        """`text` is the lesson's whole file; None leaves it as it is."""
+        path = base.layout.lesson_path(self.destination, self.lesson)
+        files = removal(base, self.replaces.id) if self.replaces else {}
+        if self.existing and self.existing.id == self.lesson:
+            if self.existing.destination == self.destination:
+                path = self.existing.path
+            else:
+                files |= removal(base, self.lesson)
+        if text is not None:
+            # Other line ends would make a one-line edit look like a rewrite.
+            files[path] = text.replace("\n", "\r\n") if b"\r\n" in base.files.get(path, b"") else text
+        files |= self._case_files(base.changed(dict.fromkeys(files)), cases)
+        return Draft(
+            id=self.id,
+            action=self.action,
+            lesson=self.lesson,
+            replaces=self.replaces.id if self.replaces else None,
+            weight=self.weight,
+            evidence=self.evidence,
+            files=files,
+            written_over=fingerprint_of_files(base, files),
+            notes=self.notes,
+        )
+
+    def _case_files(self, kept: Snapshot, cases: Sequence[DraftCase]) -> dict[str, str]:
+        """Cases that the lesson already has stay as they are."""
+        folder = f"{kept.layout.evals}/{self.lesson}/"
+        taken = {path.removeprefix(folder).split("/")[0] for path in kept.files if path.startswith(folder)}
+        names = (f"case-{number}" for number in itertools.count(2))
+        first = next(name for name in names if not {name, f"{name}-quiet"} & taken) if taken else ""
+        files = {}
+        for case in cases:
+            name = f"{first}-quiet".lstrip("-") if case.quiet else first
+            path = kept.layout.case_path(self.lesson, name)
+            header = case_header(kept.layout, path)
+            files[path] = header + _case_text(case, f"{self.lesson}-{name}".rstrip("-"))
+            if case.scaffold.strip():
+                files[path.removesuffix("case.yaml") + _SCAFFOLD] = _script(case.scaffold)
+        return files
+
+
+def _case_text(case: DraftCase, name: str) -> str:
+    """Only what the case does is taken from the drafter."""
+    spec = CaseSpec(
+        schema_version="1.1" if case.spec.execution else None,
+        name=name,
+        tags=("quiet",) if case.quiet else (),
+        shell=case.spec.shell,
+        requires=case.spec.requires,
+        execution=case.spec.execution,
+        repro=case.spec.repro,
+        replay=case.spec.replay,
+        graders=case.spec.graders,
+    )
+    if case.scaffold.strip():
+        spec = msgspec.structs.replace(spec, context=Context(_SCAFFOLD))
+    return yamlfile.encode(spec)
+
+
+def _script(scaffold: str) -> str:
+    opening = "" if scaffold.lstrip().startswith("#!") else "#!/usr/bin/env bash\nset -e\n"
+    return f"{opening}{scaffold.strip()}\n"

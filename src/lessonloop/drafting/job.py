@@ -1,0 +1,158 @@
+"""What `propose` and `audit` share: a part of the week's budget, the ledger, publishing and the summary."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from lessonloop.core.errors import CouldNotRun, Refused
+from lessonloop.core.files import write_atomically
+from lessonloop.core.formats import decode
+from lessonloop.core.repo import Repo
+from lessonloop.core.terminal import add_to_job_summary, count, say
+from lessonloop.core.text import clip, one_line
+from lessonloop.drafting.publish import publish, title_of
+from lessonloop.drafting.team import Team, catch_up
+from lessonloop.hosts.host import inert
+from lessonloop.ledger import FORMAT, Ledger, State, Theme, Week, write_ledger
+from lessonloop.lessons.draft import Draft
+from lessonloop.models.budget import Budget
+
+MAX_FILE_BYTES = 64 * 1024 * 1024
+
+_LISTED = 5
+_HEADINGS: dict[State, str] = {
+    "ready": "Tried, and not open yet",
+    "failed": "Failed, for a person to finish with `lessonloop review`",
+    "waiting": "Waiting",
+    "covered": "Already in the team's instructions, yet corrected again",
+}
+
+
+class WeeklyJob:
+    def __init__(self, team: Team, name: Literal["propose", "audit"], file: Path | None) -> None:
+        self.team, self.name, self.file = team, name, file
+        self.week = team.ledger.this_week
+        limit, spent = team.base.config.budget.week_for(name), self.week.dollars.setdefault(name, 0)
+        self.budget = Budget("budget.week", limit, spent=(spent, 0), book=self._book)
+
+    def _book(self, dollars: float, tokens: int) -> None:
+        self.week.dollars[self.name] = self.budget.dollars
+
+    def save(self) -> None:
+        if self.file:
+            write_atomically(self.file, msgspec.json.encode(self.team.ledger))
+        else:
+            write_ledger(self.team.remote, self.team.ledger)
+
+    def wants(self, draft_id: str, weight: int) -> bool:
+        """False for a change that is queued or open, or that was turned down at over half this weight."""
+        theme = self.team.ledger.themes.get(draft_id)
+        if theme is None:
+            return True
+        return (
+            theme.made_by == "audit" and theme.state not in ("ready", "open") and not theme.setback_at(weight)
+        )
+
+    def offer(self, draft: Draft) -> None:
+        """Queue a change to a merged lesson."""
+        if self.wants(draft.id, draft.weight):
+            lesson = self.team.catalog.lessons[draft.lesson]
+            new = Theme(draft.id, title_of(draft), lesson.destination, "audit")
+            theme = self.team.ledger.themes.setdefault(draft.id, new)
+            theme.weigh(draft.weight)
+            theme.reconsider()
+            theme.make_ready(draft)
+            self.save()
+
+
+@contextmanager
+def open_job(repo: Repo, name: Literal["propose", "audit"], draft_to: Path | None) -> Iterator[WeeklyJob]:
+    """What is ready at the end is published, even if the rest could not run; or is left in `draft_to`."""
+    team = Team.find(repo)
+    team.ledger.begin_run()
+    catch_up(team)
+    job, stop = WeeklyJob(team, name, draft_to), None
+    job.save()  # fails now, before anything is paid for, where it cannot be written
+    try:
+        yield job
+    except CouldNotRun as error:
+        stop = error
+    finally:
+        job.save()
+    if not draft_to:
+        publish(repo, team.ledger, show_summary if name == "propose" else show_requests)
+    if stop:
+        raise stop
+
+
+def publish_file(repo: Repo, file: Path) -> None:
+    if file.stat().st_size > MAX_FILE_BYTES:
+        raise Refused(f"{file} is over the limit of {MAX_FILE_BYTES >> 20} MB.", "Draft again.")
+    publish(repo, decode(str(file), file.read_bytes(), Ledger, FORMAT), show_summary)
+
+
+def show_summary(team: Team) -> None:
+    show_page("lessonloop this week", "\n".join(_lines(team)))
+
+
+def show_requests(team: Team) -> None:
+    say("\n".join(_requests(team)))
+
+
+def show_page(heading: str, text: str) -> None:
+    say(text)
+    add_to_job_summary(f"## {heading}\n\n{inert(text)}\n")
+
+
+def _lines(team: Team) -> Iterator[str]:
+    yield from _funnel(team.ledger, team.base.config.budget.week_for("propose"))
+    yield from _requests(team)
+    for state, heading in _HEADINGS.items():
+        themes = [theme for theme in team.ledger.heaviest(state) if theme.sessions]
+        lines = [
+            f"{theme.id} ({count(theme.sessions, 'session')}): {theme.reason}" for theme in themes[:_LISTED]
+        ]
+        yield from _section(heading, lines, len(themes))
+    yield from _section("Set aside from the inbox", team.ledger.set_aside, team.ledger.this_week.set_aside)
+
+
+def _requests(team: Team) -> Iterator[str]:
+    if requests := team.open_requests:
+        yield f"\nOpen for review ({len(requests)} of at most {team.base.config.propose.max_open})"
+        yield from (f"  {request.branch}  {request.url}".rstrip() for request in requests)
+
+
+def _funnel(ledger: Ledger, budget: float) -> Iterator[str]:
+    week = ledger.this_week
+    states = Counter(theme.state for theme in ledger.themes.values())
+    yield (
+        f"This week: {count(week.proposals, 'proposal')} ({count(week.repeats, 'repeat')},"
+        f" {count(week.new_ideas, 'new idea')}); {week.drafted:,} drafted, of which {week.failed:,} failed;"
+        f" ${week.dollars.get('propose', 0):.2f} of ${budget:.2f} spent."
+    )
+    if states:
+        yield "In all: " + ", ".join(f"{number:,} {state}" for state, number in sorted(states.items())) + "."
+    if remark := _remark(week):
+        yield remark
+
+
+def _remark(week: Week) -> str:
+    if not week.proposals:
+        return "Nothing has arrived this week. Ask people to run `lessonloop share`, or `lessonloop doctor`."
+    if week.new_ideas > week.repeats:
+        return (
+            "The week is mostly new ideas rather than repeats. A repeat is the better sign of a real lesson."
+        )
+    return ""
+
+
+def _section(heading: str, lines: list[str], total: int) -> Iterator[str]:
+    if lines:
+        yield f"\n{heading} ({total:,})"
+        yield from (f"  - {clip(one_line(line), 400)}" for line in lines)
+    if total > len(lines):
+        yield f"  and {total - len(lines):,} more"

@@ -1,0 +1,98 @@
+"""A known case drafted by code alone, from a failure and the command that got past it."""
+
+import re
+from collections.abc import Sequence
+
+from lessonloop.core.text import clip, one_line
+from lessonloop.core.tools import BASH
+from lessonloop.drafting.assignment import Assignment, DraftCase
+from lessonloop.drafting.rehearsal import Rehearsal, problem_with
+from lessonloop.drafting.team import Team
+from lessonloop.evidence.failures import telling_line
+from lessonloop.lessons.case import CaseSpec, FileExists, Grader, Regex, Repro
+from lessonloop.lessons.draft import Draft
+from lessonloop.lessons.lesson import KnownCase
+from lessonloop.proposal import Proposal, Trigger
+from lessonloop.redaction.placeholders import PLACEHOLDER
+from lessonloop.runner.runner import Runner
+
+_QUIET = (
+    "AssertionError: 2 != 3",
+    "ModuleNotFoundError: No module named 'an_unrelated_module'",
+    "FileNotFoundError: [Errno 2] No such file or directory: 'an-unrelated-file'",
+    "bash: an-unrelated-tool: command not found",
+    "fatal: an unrelated error",
+)
+_VARIES = re.compile(
+    rf"(?P<folder>(?<![^\s'\"`(=])(?:[A-Za-z]:|~)?[/\\][^\s'\"`]*[/\\])|(?P<word>{PLACEHOLDER.pattern}"
+    r"|\b(?=[a-f]*\d)[0-9a-f]{7,}\b)|(?P<number>(?<![\w.])\d+(?:\.\d+)*)|(?P<space>\s+)|(?P<sign>[^\w'\":,/=@<>!-])"
+)
+_STANDS_FOR = {"folder": r"\S*", "word": r"\S+", "number": r"[\d.]+"}
+_INCIDENTAL = re.compile(r"(^|/)(\.|__pycache__|node_modules)|\d{4}|[*?\[]")
+_LIST_CREATED = Regex(pattern="^", target="files")
+
+
+def usable_report(assignment: Assignment) -> tuple[Proposal, Trigger] | None:
+    if assignment.action != "add" or assignment.destination != "known-case":
+        return None
+    found = ((one, one.trigger) for one in assignment.reports if one.trigger and _can_be_run(one.trigger))
+    return next(found, None)
+
+
+def _can_be_run(trigger: Trigger) -> bool:
+    advice = trigger.fix or trigger.instead
+    is_whole = trigger.tool == BASH and all((trigger.call, trigger.error, advice))
+    return is_whole and not PLACEHOLDER.search(trigger.call + advice)
+
+
+def draft_known_case(team: Team, runner: Runner, assignment: Assignment) -> Draft | None:
+    found = usable_report(assignment)
+    if not found or not (error := pattern_of(telling_line(found[1].error))):
+        return None
+    report, trigger = found
+    meta = KnownCase(error=error, tool=BASH, fix=trigger.fix, instead="" if trigger.fix else trigger.instead)
+    text = assignment.lesson_text(meta, _body(report))
+
+    def with_graders(graders: Sequence[Grader]) -> Draft:
+        spec = CaseSpec(repro=Repro(trigger.call, _QUIET), graders=tuple(graders))
+        return assignment.draft(team.base, text, [DraftCase(spec)])
+
+    if meta.fix:
+        return with_graders([])
+    gone = Regex(name="the-error-is-gone", pattern=error, match="not_contains")
+    results = _results(team, runner, with_graders([_LIST_CREATED]))
+    return with_graders([gone, *results] if results is not None else [])
+
+
+def pattern_of(line: str) -> str:
+    """A regex for this line on another laptop and another day: folders, ids and numbers may differ."""
+    whole_words = line if len(line) <= 160 else line[:160].rpartition(" ")[0]
+    pattern = _VARIES.sub(_replacement, whole_words.strip())
+    return re.sub(r"(?:\\S[*+]){2,}", r"\\S+", pattern).removeprefix(r"\S*").removeprefix(r"\S+")
+
+
+def _replacement(found: re.Match[str]) -> str:
+    if found["space"]:
+        return " " if found[0] == " " else r"\s+"
+    if found["sign"]:
+        return re.escape(found[0])
+    return next(stands for kind, stands in _STANDS_FOR.items() if found[kind])
+
+
+def _results(team: Team, runner: Runner, probe: Draft) -> list[Grader] | None:
+    """Runs the `instead` once, and requires what it was seen to make or to print. None if that is nothing."""
+    if problem_with(team, probe):
+        return []
+    rehearsal = Rehearsal(team, runner, probe)
+    run = runner.run(rehearsal.cases[0], rehearsal.lesson, rehearsal.trials.lessons)
+    if run.outcome != "pass":
+        return []  # the trial will say why
+    if made := sorted(path for path in run.created if not _INCIDENTAL.search(path)):
+        return [FileExists(name=f"result-{number}", path=path) for number, path in enumerate(made[:3], 1)]
+    last_line = team.redactor.for_model(run.reply).strip().rpartition("\n")[2]
+    return [Regex(name="result", pattern=printed)] if (printed := pattern_of(last_line)) else None
+
+
+def _body(report: Proposal) -> str:
+    """Without the command, which the recall hook adds."""
+    return f"{one_line(report.summary)}\n\n{clip(one_line(report.why), 400)}"

@@ -1,0 +1,191 @@
+"""Turns drafts into requests. It runs no case, asks no model and trusts no draft.
+
+In a request's body, only ids and numbers stand outside a code block.
+"""
+
+import difflib
+import re
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lessonloop.core.files import Changes
+from lessonloop.core.repo import Repo, Snapshot
+from lessonloop.core.terminal import count, progress, warn
+from lessonloop.core.text import clip, estimate_tokens
+from lessonloop.drafting.rehearsal import problem_with, unsafe
+from lessonloop.drafting.team import Team, catch_up
+from lessonloop.hosts.host import Request, inert
+from lessonloop.ledger import Ledger, Theme, today, week_of, write_ledger
+from lessonloop.lessons.catalog import catalog_of
+from lessonloop.lessons.draft import Draft, note
+from lessonloop.lessons.lesson import Evidence, Lesson
+from lessonloop.lessons.sync import always_loaded_tokens, sync_changes
+
+_LESSON_CHARACTERS = 4000
+_VERBS = {
+    "add": "Add",
+    "extend": "Add a step to",
+    "escalate": "Strengthen",
+    "retire": "Retire",
+    "prove": "Add a case for",
+}
+_HOW = """### Your decision
+
+Run `lessonloop review`, or do it here:
+
+- **Accept:** read the case, since it is code that will run. Approve the run, and merge when it is green.
+- **Edit:** change the lesson or its case on this branch. Your edit is never overwritten.
+- **Reject:** close this with a comment that says why. It stays away until its evidence has doubled."""
+_HOW_TO_RETIRE = """### Your decision
+
+Run `lessonloop review`, or do it here:
+
+- **Accept:** approve the run, and merge when it is green. `lessonloop report --lesson` shows the way back.
+- **Reject:** close this with a comment that says why. The lesson stays, and you are not asked again."""
+
+
+def publish(repo: Repo, ledger: Ledger, show: Callable[[Team], None]) -> None:
+    """The ledger is written first, so that a run which dies later has lost no draft."""
+    team = Team.find(repo)  # afresh, since drafting takes long enough for people to act meanwhile
+    stored, team.ledger = team.ledger, ledger
+    catch_up(team)
+    for theme in ledger.themes.values():
+        if theme.draft or theme != stored.themes.get(theme.id):
+            _vet(team, theme)
+    write_ledger(team.remote, ledger)
+    try:
+        _open_requests(team)
+        write_ledger(team.remote, ledger)
+    finally:
+        show(team)
+
+
+def _open_requests(team: Team) -> None:
+    team.withdraw_refused()
+    for theme in team.ledger.heaviest("ready"):
+        if theme.draft:
+            _open(team, theme, theme.draft)
+    for request in team.open_requests:
+        _ask_review(team, team.ledger.themes[request.id], request)
+
+
+def _vet(team: Team, theme: Theme) -> None:
+    """Redact a theme and check its draft again, since the job that wrote them ran unreviewed code."""
+    theme.redact(team.redactor.for_model)
+    if not theme.draft or theme.state == "open":
+        return
+    if not theme.draft.fits(team.base):
+        theme.drop_draft()
+    elif problem := (problem_with if theme.state == "ready" else unsafe)(team, theme.draft):
+        theme.fail(team.redactor.for_model(problem))
+
+
+def _open(team: Team, theme: Theme, draft: Draft) -> None:
+    if team.free_places <= 0:
+        theme.make_ready(draft, "It waits for a free place among the open requests.")
+    elif branch := team.open_on(draft.lessons):
+        theme.make_ready(draft, f"{branch} changes the same lesson, and is still open.")
+    else:
+        progress(f"Opening {draft.id}")
+        changes = {**draft.changes, **sync_changes(team.base.changed(draft.changes))}
+        commit = team.remote.git.commit([team.commit], changes, f"{title_of(draft)}\n")
+        team.latest[draft.id] = team.host.open(draft.id, commit, title_of(draft), body_of(draft, team.base))
+        theme.open()
+
+
+def _ask_review(team: Team, theme: Theme, request: Request) -> None:
+    """What is left over from last week goes to this week's person too."""
+    rota, week = team.base.config.propose.rota, week_of(today())
+    if rota and request.number and theme.asked != week:
+        login = rota[(today().toordinal() - 1) // 7 % len(rota)]
+        if refusal := team.host.ask_review(request, login):
+            warn(f"{login} could not be asked to review {request.id}: {refusal}")
+        else:
+            theme.mark_asked(week)
+
+
+def title_of(draft: Draft) -> str:
+    return f"{_VERBS[draft.action]} {draft.lesson}" + (
+        f", replacing {draft.replaces}" if draft.replaces else ""
+    )
+
+
+def body_of(draft: Draft, base: Snapshot) -> str:
+    snapshots = base, base.changed(draft.changes)
+    before, after = (catalog_of(one, draft.lesson).lessons.get(draft.lesson) for one in snapshots)
+    lesson = after or before
+    parts = [
+        f"### The {lesson.destination.replace('-', ' ')}" if lesson else "",
+        inert(clip(_shown(draft, before, after), _LESSON_CHARACTERS)),
+        _evidence(draft.evidence) if draft.evidence else "",
+        _cost(before, after, base.config.gate.always_loaded_tokens),
+        *(f"### {note.heading}\n\n{inert(_wrapped(note.text))}" for note in draft.notes),
+        _HOW_TO_RETIRE if draft.action == "retire" else _HOW,
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _shown(draft: Draft, before: Lesson | None, after: Lesson | None) -> str:
+    if draft.action == "extend" and before and after:
+        diff = difflib.unified_diff(before.body.split("\n"), after.body.split("\n"), n=2, lineterm="")
+        return "\n".join(line for line in list(diff)[2:] if not line.startswith("@@"))
+    lesson = after or before
+    if not lesson:
+        return "(The lesson cannot be read.)"
+    bookkeeping = r"(?m)^(provenance|evidence):.*\n(?: .*\n)*"
+    front_matter, found, body = lesson.text.partition("\n---\n")
+    text = re.sub(bookkeeping, "", front_matter + found, count=2) + body
+    return text.removeprefix("---\n---\n")
+
+
+def _evidence(evidence: Evidence) -> str:
+    seen = (
+        f"**Evidence:** {count(evidence.sessions, 'session')}, {count(evidence.people, 'person', 'people')}."
+    )
+    return seen + (" All of it is from one laptop, so it may be a personal tool." * (evidence.people == 1))
+
+
+def _cost(before: Lesson | None, after: Lesson | None, budget: int) -> str:
+    old, new = (always_loaded_tokens(lesson) if lesson else 0 for lesson in (before, after))
+    always = f"{new - old:+,} tokens in every session (the budget is {budget:,})"
+    if after and after.destination != "standard":
+        return f"**Cost:** {always}; about {estimate_tokens(after.body):,} when it comes into play."
+    return f"**Cost:** {always}."
+
+
+def _wrapped(text: str) -> str:
+    """A code block does not wrap by itself."""
+    lines = text.split("\n")
+    return "\n".join(
+        textwrap.fill(line, 100, break_long_words=False, break_on_hyphens=False) for line in lines
+    )
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    id: str
+    title: str
+    body: str
+    reason: str
+    changes: Changes
+    """The lesson and its cases, without the generated files."""
+
+
+def unfinished_drafts(repo: Repo) -> list[Unfinished]:
+    """Heaviest first. Left out: what a person has opened or rejected since, and what would conflict."""
+    team = Team.find(repo)
+    catch_up(team)
+    found: list[Unfinished] = []
+    changed: set[str] = set()
+    for theme in team.ledger.heaviest("failed"):
+        draft = theme.draft
+        if draft and theme.id not in team.refused and not draft.lessons & changed and _can_open(team, draft):
+            changed |= draft.lessons
+            body = body_of(draft.with_notes(note("The first draft failed", theme.reason)), team.base)
+            found.append(Unfinished(theme.id, title_of(draft), body, theme.reason, draft.changes))
+    return found
+
+
+def _can_open(team: Team, draft: Draft) -> bool:
+    return draft.fits(team.base) and not unsafe(team, draft) and not team.open_on(draft.lessons)

@@ -1,0 +1,178 @@
+"""A draft's checks and short trial, so that no reviewer sees one that plainly fails. It proves nothing."""
+
+import re
+from dataclasses import dataclass
+
+from lessonloop.core.errors import Refused
+from lessonloop.core.repo import Snapshot
+from lessonloop.core.text import clip
+from lessonloop.drafting.team import Team
+from lessonloop.lessons.case import Case
+from lessonloop.lessons.catalog import catalog_of, read_catalog
+from lessonloop.lessons.draft import Draft, note
+from lessonloop.lessons.paths import owner_of, place_of
+from lessonloop.lessons.screening import Finding, screen
+from lessonloop.lessons.sync import always_loaded, sync_changes
+from lessonloop.runner.run import FAULT_OF_THE_CASE
+from lessonloop.runner.runner import Runner
+from lessonloop.trial import (
+    ArmResult,
+    Rule,
+    Task,
+    Trial,
+    Trials,
+    Verdict,
+    must_pass,
+    prove_once,
+    rehearse_by_agent,
+)
+
+_ACTIONS_SHOWN = 8
+
+_CASE_FILE = re.compile(r"([\w-]+/)?(case\.yaml|scaffold\.sh)", re.IGNORECASE)
+
+_BASIS = {
+    "agent": "An agent case: it shows that the agent's behaviour changes.",
+    "repro": "A repro case: it shows that the fix works, not that the agent follows it.",
+    "replay": "A replay case: it shows that the rule blocks these calls and no others of the case.",
+}
+
+
+def problem_with(team: Team, draft: Draft) -> str:
+    """Empty where there is none."""
+    if problem := unsafe(team, draft):
+        return problem
+    head = team.base.changed(draft.changes)
+    try:
+        sync_changes(head)
+    except Refused as clash:
+        return str(clash)
+    if draft.action == "retire":
+        return (
+            "A retirement may only delete." if any(text is not None for text in draft.files.values()) else ""
+        )
+    catalog = catalog_of(head, draft.lesson)
+    if broken := catalog.broken.get(draft.lesson):
+        return str(broken[0])
+    if draft.lesson not in catalog.lessons or all(
+        case.is_quiet for case in catalog.cases.get(draft.lesson, [])
+    ):
+        return "It needs both a lesson and a case."
+    refusals = [f"{one.message} {one.remedy}".strip() for one in findings(team.base, draft) if one.refuses]
+    return " ".join(refusals) or _over_budget(team, draft)
+
+
+def findings(base: Snapshot, draft: Draft) -> list[Finding]:
+    catalog = catalog_of(base.changed(draft.changes), draft.lesson)
+    return screen(catalog.lessons[draft.lesson], catalog.cases[draft.lesson], base.layout)
+
+
+def unsafe(team: Team, draft: Draft) -> str:
+    """Why a draft may not even be kept for a person to finish; empty where it may."""
+    if not all(_may_change(team.base, draft, path) for path in draft.files):
+        return "It changes a file that is neither its lesson nor one of its cases."
+    for path, text in draft.files.items():
+        old = team.base.files.get(path, b"").decode(errors="replace").split("\n")
+        lines = (text or "").split("\n")
+        for leak in team.redactor.leaks(text or ""):
+            if lines[leak.line - 1] not in old:
+                return f"Line {leak.line} of {path} holds private text ({leak.kind}). Write it without."
+    return ""
+
+
+def _may_change(base: Snapshot, draft: Draft, path: str) -> bool:
+    if draft.files[path] is None:
+        return path in base.files and owner_of(base.layout, path) in draft.lessons
+    place = place_of(base.layout, path)
+    if not place or place.lesson != draft.lesson:
+        return False
+    return place.role == "lesson" or (place.role == "case" and bool(_CASE_FILE.fullmatch(place.name)))
+
+
+def _over_budget(team: Team, draft: Draft) -> str:
+    """Its siblings count too, or whichever merged last would be refused."""
+    siblings = [
+        one.draft for one in team.ledger.heaviest("ready", "open") if one.draft and one.id != draft.id
+    ]
+    before = team.base.changed({path: text for one in siblings for path, text in one.changes.items() if text})
+    old, new = _always_loaded(before), _always_loaded(before.changed(draft.changes))
+    limit = team.base.config.gate.always_loaded_tokens
+    if new > max(old, limit):
+        return f"The standards would come to {new:,} tokens, over {limit:,}. Shorten it, or give it `paths`."
+    return ""
+
+
+def _always_loaded(snapshot: Snapshot) -> int:
+    folder = snapshot.layout.path("standards/")
+    standards = {path: content for path, content in snapshot.files.items() if path.startswith(folder)}
+    return always_loaded(read_catalog(Snapshot(snapshot.layout, standards)).lessons.values())
+
+
+@dataclass(frozen=True)
+class Rehearsed:
+    """A draft, and how it fared."""
+
+    draft: Draft | None
+    """None where the drafter gave nothing that can be kept."""
+    problem: str = ""
+    """Empty where it passed."""
+    verdict: Verdict | None = None
+    """Of the trial that it failed, if it got as far as one."""
+
+
+def rehearse(team: Team, runner: Runner, draft: Draft) -> Rehearsed:
+    """Check a draft and try its cases. Raises `CouldNotRun` where that is no fault of the draft."""
+    if problem := problem_with(team, draft):
+        return Rehearsed(draft, problem)
+    return Rehearsal(team, runner, draft).run()
+
+
+class Rehearsal:
+    """A draft's lesson and new cases, among the merged lessons."""
+
+    def __init__(self, team: Team, runner: Runner, draft: Draft) -> None:
+        self.team, self.draft = team, draft
+        catalog = catalog_of(team.base.changed(draft.changes), draft.lesson)
+        self.lesson = catalog.lessons[draft.lesson]
+        self.cases = [case for case in catalog.cases[draft.lesson] if case.path in draft.files]
+        others = [lesson for lesson in team.catalog.lessons.values() if lesson.id not in draft.lessons]
+        self.trials = Trials(runner, [*others, self.lesson])
+        older = team.catalog.lessons.get(draft.lesson)
+        # As in the gate, an edit is measured against the lesson as it was.
+        self.baseline = older if older and older.advice != self.lesson.advice else None
+
+    def run(self) -> Rehearsed:
+        case = next(case for case in self.cases if not case.is_quiet)
+        trial = self._trial(case, rehearse_by_agent if case.basis == "agent" else prove_once)
+        if trial.verdict != "proven":
+            return self._failed("The case", trial)
+        for quiet in (case for case in self.cases if case.is_quiet):
+            if (other := self._trial(quiet, must_pass)).verdict != "proven":
+                return self._failed("The quiet case", other)
+        task = case.spec.execution.prompt if case.spec.execution else ""
+        notes = (
+            *note("The case", _BASIS[case.basis], task and f"Task: {task}"),
+            *note("Trial without it, failed", self._account(trial.without)),
+            *note("Trial with it, passed", self._account(trial.with_lesson)),
+            *note("Mind", *(one.message for one in findings(self.team.base, self.draft))),
+        )
+        return Rehearsed(self.draft.with_notes(notes))
+
+    def _trial(self, case: Case, rule: Rule) -> Trial:
+        trial = self.trials.run(Task(self.lesson, case, rule, baseline=self.baseline))
+        if trial.stop and trial.stop not in FAULT_OF_THE_CASE:
+            detail = self.team.redactor.for_model(trial.detail)
+            raise trial.failure("A draft could not be tried, and is kept.", detail)
+        return trial
+
+    def _failed(self, which: str, trial: Trial) -> Rehearsed:
+        how, arm = {
+            "not-reproduced": ("passes without the lesson", trial.without),
+            "does-not-help": ("fails with the lesson", trial.with_lesson),
+            "could-not-run": ("cannot run", ArmResult(detail=trial.detail)),
+        }[trial.verdict]
+        return Rehearsed(self.draft, f"{which} {how}.\n{self._account(arm)}", trial.verdict)
+
+    def _account(self, arm: ArmResult) -> str:
+        lines = [arm.detail, *(f"- {action}" for action in arm.actions[-_ACTIONS_SHOWN:])]
+        return clip(self.team.redactor.for_model("\n".join(lines).strip()), 1400)

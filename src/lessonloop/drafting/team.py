@@ -1,0 +1,144 @@
+"""The team's state as a weekly job finds it: the default branch, the requests and the ledger."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from lessonloop.core.errors import Refused
+from lessonloop.core.formats import fingerprint
+from lessonloop.core.repo import Repo, Snapshot
+from lessonloop.hosts import host_of
+from lessonloop.hosts.host import Host, Request
+from lessonloop.hosts.remote import Remote
+from lessonloop.ledger import Ledger, Theme, read_ledger
+from lessonloop.lessons.catalog import Catalog, catalog_of, read_catalog
+from lessonloop.lessons.instructions import Instruction, read_instructions
+from lessonloop.lessons.lesson import Lesson
+from lessonloop.lessons.paths import owner_of, place_of
+from lessonloop.redaction.redactor import Redactor
+
+
+@dataclass
+class Team:
+    remote: Remote
+    host: Host
+    latest: dict[str, Request]
+    """By id."""
+    commit: str
+    base: Snapshot
+    ledger: Ledger
+
+    @classmethod
+    def find(cls, repo: Repo) -> "Team":
+        here = repo.snapshot()
+        remote = Remote.of(repo, here.config.share)
+        host = host_of(remote)
+        # Requests first: whatever they show as merged is then in the commit.
+        found = sorted(host.all(), key=lambda request: request.state == "open")
+        commit = remote.base()
+        base = repo.snapshot(commit)
+        if base.layout != here.layout:
+            cause = f"`{remote.default_branch}` keeps lessons in other folders than this work tree does."
+            raise Refused(cause, "Merge what `lessonloop init` wrote, or pull, and run this again.")
+        return cls(remote, host, {one.id: one for one in found}, commit, base, read_ledger(remote))
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return read_catalog(self.base)
+
+    @cached_property
+    def instructions(self) -> dict[str, Instruction]:
+        return read_instructions(self.base, self.catalog.lessons.values())
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return Redactor.for_repo(self.remote.repo, self.base.config.redaction)
+
+    @property
+    def names_in_use(self) -> set[str]:
+        places = (place_of(self.base.layout, path) for path in self.base.files)
+        loaded = (place.lesson for place in places if place and place.role == "loaded")
+        catalog = self.catalog
+        return {*catalog.lessons, *catalog.cases, *catalog.broken, *self.latest, *loaded}
+
+    @cached_property
+    def refused(self) -> dict[str, str]:
+        """The gate's reason, for each open request of ours that it refused and that nobody has edited."""
+        reasons = {}
+        for request in self.latest.values():
+            theme = self.ledger.themes.get(request.id)
+            if request.state == "open" and not request.edited and theme and theme.draft:
+                refusal = self.host.gate(request).refusal
+                if refusal:
+                    reasons[request.id] = f"The gate refused it. {self.redactor.for_model(refusal)}"
+        return reasons
+
+    def withdraw_refused(self) -> None:
+        while self.refused:
+            name, reason = self.refused.popitem()
+            self.host.withdraw(self.latest[name], reason)
+            self.latest[name] = replace(self.latest[name], state="withdrawn")
+
+    @property
+    def open_requests(self) -> list[Request]:
+        return [one for one in self.latest.values() if one.state == "open" and one.id not in self.refused]
+
+    @property
+    def free_places(self) -> int:
+        return self.base.config.propose.max_open - len(self.open_requests)
+
+    def open_on(self, lessons: set[str]) -> str:
+        """The branch of an open request that changes one of these lessons: a second would conflict."""
+        for request in self.open_requests:
+            paths = self.remote.git.changed(f"{self.commit}...{request.head}")
+            if any(owner_of(self.base.layout, path) in lessons for path in paths):
+                return request.branch
+        return ""
+
+
+def catch_up(team: Team) -> None:
+    """Bring the ledger up to date with what people and the gate have done since the last run."""
+    themes = team.ledger.themes
+    for lesson in team.catalog.lessons.values():
+        themes.setdefault(lesson.id, Theme(lesson.id, "", lesson.destination))
+    for request in team.latest.values():
+        if request.id not in themes and request.state in ("open", "rejected"):
+            themes[request.id] = _made_by_hand(team, request)
+    for theme in themes.values():
+        if theme.id in team.latest:
+            _follow_request(team, theme, team.latest[theme.id])
+        elif theme.state == "open":
+            theme.reject("Its branch was deleted.")
+        _follow_default_branch(team, theme)
+
+
+def _made_by_hand(team: Team, request: Request) -> Theme:
+    """A request that the ledger has never seen counts all the same, so that nothing repeats it."""
+    theme = Theme(request.id, request.id.replace("-", " "), "standard")
+    if team.host.fetch(request):
+        lessons = catalog_of(team.remote.repo.snapshot(request.head), request.id).lessons
+        if lesson := lessons.get(request.id):
+            _describe(team, theme, lesson)
+            theme.weigh(lesson.meta.evidence.sessions if lesson.meta.evidence else 0)
+    return theme
+
+
+def _follow_request(team: Team, theme: Theme, request: Request) -> None:
+    state = "withdrawn" if request.id in team.refused else request.state
+    reason = team.refused.get(request.id, request.reason)
+    theme.follow_request(request.key, state, reason and team.redactor.for_model(reason))
+
+
+def _follow_default_branch(team: Team, theme: Theme) -> None:
+    if lesson := team.catalog.lessons.get(theme.id):
+        theme.follow_lesson(fingerprint(lesson.advice))
+        _describe(team, theme, lesson)
+    elif theme.state == "merged" and theme.lesson == theme.id and theme.id not in team.catalog.broken:
+        theme.reject("It was merged, and later removed.")
+    theme.follow_instructions(team.instructions)
+
+
+def _describe(team: Team, theme: Theme, lesson: Lesson) -> None:
+    theme.describe(team.redactor.for_model(lesson.summary), lesson.destination)
+    theme.add_signatures(lesson.meta.provenance.signatures if lesson.meta.provenance else ())

@@ -1,0 +1,313 @@
+"""Claude Code's transcripts as a `Source`: where they are, and what their rows mean."""
+
+import json
+import os
+import re
+import zlib
+from collections.abc import Container, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from lessonloop.core.repo import Repo
+from lessonloop.core.tools import ASK, BASH
+from lessonloop.evidence import detours, failures
+from lessonloop.evidence.claude_rows import (
+    INTERRUPT,
+    Attachment,
+    ContentBlock,
+    Message,
+    Row,
+    RowStream,
+    declined_feedback,
+    is_headless,
+    is_injected,
+    pasted_parts,
+    questions_and_answers,
+    text_of,
+    typed_words,
+)
+from lessonloop.evidence.moment import Moment, Reading, Session, Via
+from lessonloop.evidence.recorder import MAX_REMEMBERED, IssuedCall, Recorder, SessionState, text_key
+from lessonloop.evidence.source import SourceFile, entries_in, walk
+
+_FAILED_TASK = re.compile(r"<tool-use-id>([^<]+)<.*<status>failed<.*<summary>([^<]*)<", re.DOTALL)
+_SHORT_OUTPUT = 1500
+
+_COMMAND = re.compile(r"/[\w:-]+(\s|\Z)|!")
+
+_CWD = re.compile(rb'"cwd": ?("(?:[^"\\]|\\.)*")')
+_FOLDER_NAME_LIMIT = 200
+
+
+class _State(SessionState):
+    """With what only Claude Code's rows need."""
+
+    started: bool = False
+    """A first message from the user's side has been read."""
+    began_queued: bool = False
+    """The first message came through the queue, as it does in an IDE and with `claude -p`."""
+    only_guessed: bool = False
+    """`attended` is a guess, since older rows do not say whether a run is headless."""
+    in_ide: bool = False
+    reported_queued: list[str] = []
+    """Keys of queued words that became moments before the row that delivers them was written."""
+
+
+class _Cursor(msgspec.Struct):
+    offset: int
+    checksum: int
+    """Of the bytes before `offset`. A file that was rewritten is read again from its start."""
+    memory: _State
+
+
+def home() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"
+
+
+def identify(location: str) -> str | None:
+    """The session's id; for a subagent's file, that and the file's name."""
+    if not location.lower().endswith(".jsonl"):
+        return None
+    session, nested, name = location.rpartition(f"{os.sep}subagents{os.sep}")
+    identity = f"{os.path.basename(session)}/{name}" if nested else os.path.basename(location)
+    return identity.removesuffix(".jsonl")
+
+
+def find(repo: Repo, known: Container[str]) -> Iterator[SourceFile]:
+    """The sessions that began in this repository's folders and worktrees."""
+    roots = {repo.root, *repo.git.worktrees()}
+    prefixes = tuple(_folder_name(root) for root in roots)
+    largest: dict[str, SourceFile] = {}
+    for folder in entries_in(str(home())):
+        may_be_ours = folder.name.lower().startswith(prefixes)
+        for file in walk(folder.path, identify):
+            # Folder names are lossy (`shop/api` and `shop-api` share one), so the rows decide.
+            if file.identity in known or (may_be_ours and _began_in(file, roots)):
+                other = largest.get(file.identity)
+                largest[file.identity] = file if other is None or file.size > other.size else other
+    return iter(largest.values())
+
+
+def find_session(session_id: str, hinted_path: str = "") -> list[SourceFile]:
+    """A session's file and its subagents' files. The path that a hook was given can be wrong."""
+    if not re.fullmatch(r"[\w-]+", session_id):
+        return []
+    places = [Path(hinted_path), *home().glob(f"*/{session_id}.jsonl")]
+    for path in (place for place in places if place.suffix == ".jsonl" and place.is_file()):
+        own = SourceFile(str(path), identify(str(path)) or session_id, path.stat().st_size)
+        return [own, *walk(str(path.with_suffix("")), identify)]
+    return []
+
+
+def _folder_name(root: Path) -> str:
+    return re.sub("[^A-Za-z0-9]", "-", str(root))[:_FOLDER_NAME_LIMIT].lower()
+
+
+def _began_in(file: SourceFile, roots: set[Path]) -> bool:
+    try:
+        with open(file.location, "rb") as lines:
+            found = next(filter(None, map(_CWD.search, lines)), None)
+        cwd = Path(json.loads(found[1])) if found else Path()
+    except (OSError, ValueError):
+        return False
+    for folder in (cwd, *cwd.parents):
+        if folder in roots or os.path.lexists(folder / ".git"):  # a repository inside ours is not ours
+            return folder in roots and cwd.is_absolute()
+    return False
+
+
+def read(path: Path, cursor: bytes, with_successes: bool) -> Reading:
+    with path.open("rb", buffering=1 << 16) as file:
+        earlier = msgspec.json.decode(cursor, type=_Cursor) if cursor else None
+        if earlier is None or earlier.checksum != _checksum(file, earlier.offset):
+            earlier = _Cursor(0, 0, _State(session=path.stem))
+        file.seek(earlier.offset)
+        reading, stream = Reading(cursor), RowStream(file)
+        conversation = _Conversation(earlier.memory, reading, with_successes)
+        for rows in stream:
+            conversation.take(rows)
+        conversation.finish()
+        reading.cursor = msgspec.json.encode(
+            _Cursor(stream.offset, _checksum(file, stream.offset), earlier.memory)
+        )
+    reading.bytes_read, reading.damaged = stream.offset - earlier.offset, stream.damaged
+    return reading
+
+
+def _checksum(file: BinaryIO, offset: int) -> int:
+    start = file.seek(max(0, offset - 1024))
+    return zlib.crc32(file.read(offset - start))
+
+
+class _Conversation:
+    """Tells a `Recorder` what each row means."""
+
+    def __init__(self, state: _State, reading: Reading, with_successes: bool) -> None:
+        self.state, self.reading = state, reading
+        self.recorder = Recorder(state, reading, with_successes)
+        self.queued: list[Moment] = []
+
+    def take(self, rows: list[Row]) -> None:
+        for row in rows:
+            if row.type == "assistant":
+                self._assistant(row)
+            elif row.type == "user":
+                self._user(row)
+            elif row.attachment:
+                self._attachment(row, row.attachment)
+            elif row.type == "queue-operation":
+                self._queue(row)
+        self.reading.rows += len(rows)
+
+    def finish(self) -> None:
+        self._report_queued()
+        self.recorder.finish()
+        del self.state.reported_queued[:-MAX_REMEMBERED]
+
+    def _place(self, row: Row) -> Session:
+        return self.recorder.place(row.session_id, row.cwd, row.timestamp)
+
+    def _assistant(self, row: Row) -> None:
+        if not isinstance(row.message, Message) or not isinstance(row.message.content, list):
+            return
+        self.reading.messages += 1
+        for block in row.message.content:
+            if block.type == "tool_use":
+                self.recorder.called(block.id, block.name, block.input)
+            elif block.text and not row.is_sidechain:
+                self.state.said = block.text
+
+    def _user(self, row: Row) -> None:
+        if not isinstance(row.message, Message) or (content := row.message.content) is None:
+            return
+        self.reading.messages += 1
+        if row.entrypoint or row.origin or not self.state.started:
+            self._note_attendance(row, content)
+        self._place(row).attended |= self.state.attended
+        if isinstance(content, str):
+            self._message(row, [content], "prompt")
+            return
+        via: Via = "prompt"
+        texts = []
+        for block in content:
+            if block.type == "tool_result":
+                via = "comment"
+                self._result(row, block)
+            elif block.text:
+                texts.append(block.text)
+        if texts:
+            self._message(row, texts, via)
+
+    def _note_attendance(self, row: Row, content: str | list[ContentBlock]) -> None:
+        state = self.state
+        if (headless := is_headless(row)) is not None:
+            state.attended, state.only_guessed = not headless, False
+        elif state.began_queued and not state.started:
+            # Before rows named their entry point: a terminal's first prompt skips the queue, and an IDE
+            # sends blocks or a command, which leaves `claude -p`.
+            state.attended = not isinstance(content, str) or content.startswith("<command-")
+            state.only_guessed = True
+        state.started = True
+
+    def _attachment(self, row: Row, attachment: Attachment) -> None:
+        if attachment.type == "queued_command":
+            self._place(row)
+            row.origin = attachment.origin
+            row.is_meta = attachment.is_meta or attachment.command_mode not in (None, "prompt")
+            self._message(row, [text_of(attachment.prompt)], "queued")
+        elif attachment.type == "instructions" and isinstance(attachment.files, list):
+            self._place(row).loaded += [str(f.get("path")) for f in attachment.files if isinstance(f, dict)]
+        elif attachment.type == "skill_listing" and isinstance(attachment.names, list):
+            self._place(row).skills += map(str, attachment.names)
+
+    # The tools' results
+
+    def _result(self, row: Row, result: ContentBlock) -> None:
+        issued = self.state.open_calls.pop(result.tool_use_id, None)
+        if result.is_error:
+            self._error(row, result, issued)
+        elif issued and issued.tool == ASK:
+            self.state.said, answers = questions_and_answers(row)
+            self._hear(row, answers, "answer")
+        elif issued:
+            self._returned(result, issued)
+
+    def _error(self, row: Row, result: ContentBlock, issued: IssuedCall | None) -> None:
+        error = text_of(result.content)
+        feedback = declined_feedback(row, error, self.state.in_ide)
+        if feedback is not None:
+            self.state.last_call = issued or self.state.last_call
+            self.state.interrupted = True
+            self._hear(row, typed_words(feedback)[0], "declined")
+        elif not row.tool_denial_kind:
+            self.recorder.failed(result.tool_use_id, issued, error)
+
+    def _returned(self, result: ContentBlock, issued: IssuedCall) -> None:
+        """A result that is not marked as an error."""
+        if issued.tool == BASH and len(result.content) < _SHORT_OUTPUT:
+            output = bytes(result.content)
+            if b"in background" in output:
+                self.state.open_calls[result.tool_use_id] = issued
+            if b" found" in output or b"NotFound" in output:  # spares decoding nearly every output
+                text = text_of(result.content)
+                if failures.hidden_failure(text) and not detours.only_looks(issued.decoded().gist):
+                    self.recorder.failed(result.tool_use_id, issued, text)
+                    return
+        self.recorder.worked(result.tool_use_id, issued)
+
+    def _notified(self, text: str) -> None:
+        """A command that ran in the background fails in a later message."""
+        found = text.startswith("<task-notification>") and _FAILED_TASK.search(text[:2000])
+        if found and (issued := self.state.open_calls.pop(found[1], None)):
+            self.recorder.failed(found[1], issued, found[2])
+
+    # The person's words
+
+    def _message(self, row: Row, texts: list[str], via: Via) -> None:
+        state = self.state
+        self._notified(texts[0])
+        state.in_ide |= texts[0].startswith("<ide_") or (via == "prompt" and state.began_queued)
+        state.interrupted |= texts[0].startswith(INTERRUPT)
+        if self._leave_queue(texts) or is_injected(row):
+            return
+        parts = [typed_words(text) for text in texts]
+        via = parts[0][1] or ("after-interrupt" if state.interrupted and via == "prompt" else via)
+        if typed := "\n".join([text for text, _ in parts if text]):
+            self._hear(row, typed, via, pasted_parts("\n".join(texts)))
+
+    def _hear(self, row: Row, text: str, via: Via, pasted: list[str] | None = None) -> None:
+        if text:
+            if self.state.only_guessed and self.state.task:  # `claude -p` has one prompt
+                self.state.attended = True
+            self.recorder.heard(text, via, row.uuid, pasted or [])
+
+    def _queue(self, row: Row) -> None:
+        """Words typed while the agent works may be recorded nowhere else, so they wait to be seen again."""
+        if not self.state.started:
+            self.state.began_queued = True
+        elif row.operation == "enqueue":
+            self._place(row)
+            typed = text_of(row.content)
+            text, _ = typed_words(typed)
+            if text and self.state.attended and not _COMMAND.match(text):
+                self.queued.append(self.recorder.human_moment(text, "queued", row.uuid, pasted_parts(typed)))
+                self._report_queued(keep=MAX_REMEMBERED)
+
+    def _report_queued(self, keep: int = 0) -> None:
+        while len(self.queued) > keep:
+            moment = self.queued.pop(0)
+            self.reading.moments.append(moment)
+            self.state.reported_queued.append(text_key(moment.text))
+
+    def _leave_queue(self, texts: list[str]) -> bool:
+        """Forget the queued words that `texts` repeat. True where they have been reported already."""
+        reported = self.state.reported_queued
+        if not (self.queued or reported):
+            return False
+        typed = "\n".join(typed_words(text)[0] or re.sub("</?bash-input>", "", text) for text in texts)
+        self.queued = [moment for moment in self.queued if f"\n{moment.text}\n" not in f"\n{typed}\n"]
+        if was_reported := text_key(typed) in reported:
+            reported.remove(text_key(typed))
+        return was_reported

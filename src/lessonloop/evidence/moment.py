@@ -1,0 +1,106 @@
+"""A moment, which is one piece of evidence, and what else a source yields. Nothing here is redacted."""
+
+from typing import Literal
+
+import msgspec
+
+from lessonloop.core.text import head
+
+Kind = Literal["human", "failure", "detour"]
+Via = Literal["prompt", "after-interrupt", "queued", "declined", "comment", "answer", "command"]
+
+MAX_FIELD = 2000
+
+
+class Call(msgspec.Struct, omit_defaults=True):
+    tool: str
+    input: dict[str, str]
+    """The fields that say what the call did, such as `command`, `file_path` and `content`, each cut short."""
+
+    @property
+    def gist(self) -> str:
+        return self.input.get("command") or self.input.get("file_path") or " ".join(self.input.values())
+
+
+class Moment(msgspec.Struct, omit_defaults=True):
+    session: str
+    """A subagent's moments carry the session that started it."""
+    kind: Kind
+    text: str
+    """A person's words; otherwise the error."""
+    time: str
+    """ISO 8601, UTC."""
+    keys: list[str]
+    """Two moments that share any key are one incident, seen again in a fork, a resume or a copy."""
+    cwd: str = ""
+    attended: bool = True
+    """False in a headless run, which has no human moments."""
+    task: str = ""
+    """The person's previous words, cut short."""
+    # A person's words.
+    via: Via | None = None
+    pasted: list[str] = []
+    """Parts of `text` that the person pasted and did not write."""
+    said_before: str = ""
+    """The agent's last message; of a long one, its start and its last line, which may ask something."""
+    # The failed call; for a person's words, the agent's last call.
+    call: Call | None = None
+    call_id: str = ""
+    signature: str = ""
+    """The failure's telling line, without paths, ids and numbers."""
+    # A detour. Its failure has been yielded before, with the same `call_id`.
+    fix: list[Call] = []
+    """What ran before the same call worked."""
+    instead: Call | None = None
+    """The changed call that worked."""
+    calls_between: int = 0
+    """0 where the agent's very next call put it right."""
+
+
+class Success(msgspec.Struct):
+    """A call that worked: the history that a guard is tried on, and that flows are found in."""
+
+    session: str
+    call_id: str
+    time: str
+    call: Call
+
+
+class Session(msgspec.Struct):
+    id: str
+    started: str
+    cwd: str
+    attended: bool
+    loaded: list[str] = []
+    """Paths of the instruction and rule files that it started with, where the client records them."""
+    skills: list[str] = []
+    """Names of the skills that it was offered."""
+
+
+class Reading(msgspec.Struct):
+    """What one pass over the new part of one file found."""
+
+    cursor: bytes
+    """Opaque. Given back to `read_transcript`, it goes on where this pass stopped."""
+    sessions: list[Session] = []
+    moments: list[Moment] = []
+    successes: list[Success] = []
+    bytes_read: int = 0
+    rows: int = 0
+    messages: int = 0
+    """Rows that were understood as conversation. None among many rows means that the format changed."""
+    damaged: int = 0
+
+
+def call_of(tool: str, tool_input: dict[str, object]) -> Call:
+    said = {
+        name: head(value, MAX_FIELD)
+        for name, value in tool_input.items()
+        if isinstance(value, str) and name != "description"
+    }
+    return Call(tool, said)
+
+
+def call_key(session: str, call_id: str) -> str:
+    """Anthropic's ids are unique, and survive a fork. Some gateways count from 1 in each session."""
+    return call_id if len(call_id) >= 20 else f"{session}:{call_id}"

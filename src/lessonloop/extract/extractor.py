@@ -1,0 +1,114 @@
+"""The extractor: shows a model the digest and the known lessons, and keeps what code can confirm."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import msgspec
+
+from lessonloop.core.terminal import count, progress
+from lessonloop.core.text import clip, one_line
+from lessonloop.extract.digest import Entry, digest_batches, entries_of, json_line, render_digest
+from lessonloop.extract.extraction import Asker, Extraction, work_through
+from lessonloop.extract.grounding import Citation, StatedLesson, Ungrounded, check_grounds, held_citations
+from lessonloop.extract.proposing import add_evidence, from_note, from_stated, keep_proposal
+from lessonloop.extract.triage import clean
+
+_MOST_LESSONS, _MOST_PROPOSALS, _SUMMARY = 500, 200, 200
+
+
+class Known:
+    """Merged lessons by their ids, and this laptop's ideas as `#1`, which no lesson can be called."""
+
+    def __init__(self, extraction: Extraction, *, with_proposals: bool = True) -> None:
+        self._extraction = extraction
+        summaries = extraction.proposals.summaries(_MOST_PROPOSALS) if with_proposals else {}
+        self._numbers = {f"#{number}": number for number in summaries}
+        lessons = list(extraction.lessons.values())[:_MOST_LESSONS]
+        self._summaries = {lesson.id: lesson.summary for lesson in lessons}
+        self._summaries |= {name: summaries[number] for name, number in self._numbers.items()}
+
+    def render(self) -> str:
+        texts = self._extraction.redactor.all_for_model(list(self._summaries.values()))
+        lines = (
+            json_line({"lesson": name, "says": clip(text, _SUMMARY)})
+            for name, text in zip(self._summaries, texts, strict=True)
+        )
+        return "Known lessons:\n" + ("\n".join(lines) or "(none)")
+
+    def add_repeat(self, name: str, entries: Sequence[Entry]) -> None:
+        """Count `entries` for the lesson of this name, if there is one."""
+        if name in self._numbers:
+            add_evidence(self._extraction, self._numbers[name], entries)
+        elif name in self._summaries:
+            for entry in entries:
+                if entry.stored.kind != "flow":
+                    self._extraction.proposals.add_repeats(name, entry.sessions)
+                self._extraction.moments.settle(entry.alike, f"a repeat of the merged lesson {name}")
+
+
+def find_lessons(extraction: Extraction, asker: Asker) -> None:
+    def ask(batch: list[Entry]) -> None:
+        batch, known = cleaned_again(extraction, batch), Known(extraction)
+        question = (
+            f"Today is {datetime.now(UTC).date()}.\n\n{known.render()}\n\nDigest:\n{render_digest(batch)}"
+        )
+        answer = asker.ask("extractor", "extract", question, Findings)
+        with extraction.store.transaction():
+            _record(extraction, answer, batch, known)
+        progress(f"The model has read {count(len(batch), 'more moment')}.")
+
+    entries = entries_of(extraction.moments, extraction.moments.pending("note", "human", "failure", "detour"))
+    work_through(digest_batches(entries), ask, lambda entry, reason: set_aside(extraction, entry, reason))
+
+
+def cleaned_again(extraction: Extraction, batch: Sequence[Entry]) -> list[Entry]:
+    """A name may have been listed as private while these waited."""
+    items = clean(extraction, [entry.stored for entry in batch])
+    return [Entry(stored, entry.alike, entry.sessions) for stored, entry in zip(items, batch, strict=True)]
+
+
+def set_aside(extraction: Extraction, entry: Entry, reason: str) -> None:
+    with extraction.store.transaction():
+        extraction.moments.set_aside(entry.alike, reason)
+
+
+class Repeat(msgspec.Struct):
+    lesson: str
+    evidence: list[Citation]
+
+
+class Findings(msgspec.Struct):
+    corrections: list[int]
+    repeats: list[Repeat]
+    lessons: list[StatedLesson]
+
+
+def _record(extraction: Extraction, answer: Findings, batch: Sequence[Entry], known: Known) -> None:
+    corrections = set(answer.corrections)
+    for n, entry in enumerate(batch, 1):
+        if n in corrections and entry.stored.kind == "human":
+            extraction.moments.mark_correction(entry.stored)
+    for repeat in answer.repeats:
+        known.add_repeat(repeat.lesson, [ground.entry for ground in held_citations(repeat.evidence, batch)])
+    # A failure's signature goes to the lesson about that failure, before one that only cites it.
+    for stated in sorted(answer.lessons, key=lambda stated: _cites_a_person(stated, batch)):
+        _consider(extraction, stated, batch)
+    for entry in batch:
+        if entry.stored.kind == "note" and extraction.moments.is_pending(entry.stored):
+            keep_proposal(extraction, from_note(entry), [entry], by_model=False)
+        extraction.moments.settle(entry.alike, "nothing to learn")
+
+
+def _cites_a_person(stated: StatedLesson, batch: Sequence[Entry]) -> bool:
+    return any(not ground.entry.moment.signature for ground in held_citations(stated.evidence, batch))
+
+
+def _consider(extraction: Extraction, stated: StatedLesson, batch: Sequence[Entry]) -> None:
+    if not stated.summary.strip():
+        return
+    try:
+        grounds = check_grounds(stated.evidence, [stated.right, stated.summary, stated.should_have], batch)
+    except Ungrounded as reason:
+        extraction.proposals.add_refused(clip(one_line(stated.summary), 400), str(reason))
+    else:
+        keep_proposal(extraction, from_stated(stated, grounds), [g.entry for g in grounds], by_model=True)

@@ -1,0 +1,228 @@
+"""Builds proposals, from a model's answer or by code alone, and gives the best of them the day's places."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import date
+
+import msgspec
+
+from lessonloop.core.text import clip, head, one_line
+from lessonloop.core.tools import BASH
+from lessonloop.evidence.failures import plain_error, telling_line
+from lessonloop.evidence.moment import Moment
+from lessonloop.extract.digest import Entry, entries_of, render_digest, worked
+from lessonloop.extract.extraction import Extraction
+from lessonloop.extract.grounding import Ground, StatedLesson, is_dictated
+from lessonloop.lessons.lesson import Guard, Lesson, Provenance
+from lessonloop.lessons.rules import pattern_problems, would_block
+from lessonloop.proposal import (
+    FORMAT,
+    MAX_PASSAGE,
+    SET_BY_CODE,
+    GuardTrial,
+    Origin,
+    Proposal,
+    Trigger,
+    id_of,
+    rewrite_texts,
+    within_limits,
+)
+
+UNNAMED = Proposal(
+    format=FORMAT,
+    id="draft",
+    summary="",
+    destination="standard",
+    provenance=Provenance(),
+    sessions=("0" * 12,),
+)
+"""What a draft starts from. It gets its id and sessions when it becomes a proposal."""
+_MOST_PATHS = 20
+_OUTSIDE = re.compile(r"[/~<\\]|\w:|(.*[/\\])?(\.\.|\.git)([/\\]|\Z)", re.IGNORECASE)
+
+_FORCE = re.compile(
+    r"--no-verify|--no-gpg-sign|--force\b|--insecure|--break-system-packages|\bsudo |\|\| *true"
+    r"|\bgit (?:add|push) -f\b|://|\| *(?:ba|z)?sh\b"
+)
+
+
+def keep_proposal(
+    extraction: Extraction, proposal: Proposal, entries: Sequence[Entry], *, by_model: bool, grounds: str = ""
+) -> None:
+    plain = json.loads(msgspec.json.encode(_apart_from_others(extraction, proposal)))
+    number = extraction.proposals.add(
+        within_limits(plain), grounds or render_digest(entries), by_model=by_model
+    )
+    add_evidence(extraction, number, entries)
+
+
+def _apart_from_others(extraction: Extraction, proposal: Proposal) -> Proposal:
+    """A person can draw several lessons from one failure, and an equal signature would make them one."""
+    if proposal.provenance.source not in ("correction", "note"):
+        return proposal
+    free = tuple(each for each in proposal.provenance.signatures if not extraction.proposals.about(each))
+    provenance = msgspec.structs.replace(proposal.provenance, signatures=free)
+    return msgspec.structs.replace(proposal, provenance=provenance)
+
+
+def from_stated(stated: StatedLesson, grounds: Sequence[Ground]) -> Proposal:
+    main, entries = grounds[0], [ground.entry for ground in grounds]
+    kinds = {entry.stored.kind for entry in entries}
+    source: Origin = "note" if "note" in kinds else "correction" if "human" in kinds else "detour"
+    failed = next((ground for ground in grounds if ground.entry.moment.signature), None)
+    signatures = (failed.entry.moment.signature,) if failed else ()
+    rule = stated.guard if stated.destination == "guard" else None
+    told = {name: getattr(stated, name) for name in stated.__struct_fields__ if hasattr(UNNAMED, name)}
+    checked = {
+        "summary": one_line(stated.summary),
+        "quote": main.quote,
+        "provenance": Provenance(
+            stated.scope, source, main.trust or "inferred", _date(stated.expires), signatures
+        ),
+        "task": stated.task or main.entry.moment.task,
+        "paths": _paths(stated.paths, entries),
+        "trigger": failed and _trigger(failed.entry.moment, with_remedy=bool(failed.trust)),
+        "guard": rule and GuardTrial(rule.tool, {rule.field: rule.regex}, 0, 0),
+    }
+    return msgspec.structs.replace(UNNAMED, **told | checked)
+
+
+def from_detour(entry: Entry) -> Proposal:
+    moment, trigger = entry.moment, _trigger(entry.moment, with_remedy=True)
+    error, remedy = telling_line(moment.text), trigger.instead or trigger.fix
+    advice = f"run `{_short(remedy)}` " + ("instead" if trigger.instead else "and try again")
+    return msgspec.structs.replace(
+        UNNAMED,
+        summary=f'When `{_short(trigger.call)}` fails with "{_short(error)}", {advice}.',
+        destination="known-case",
+        destination_reason="The failure names itself when it comes back, and its fix is a command.",
+        what_happened=f"`{trigger.call}` failed: {error}",
+        should_have=f"Run `{remedy}` " + ("in its place." if trigger.instead else "first."),
+        pattern="failure with a known fix",
+        misread_signal=error,
+        correction_kind="environment",
+        quote=error,
+        provenance=Provenance(_scope(moment), "detour", "verified", None, (moment.signature,)),
+        task=moment.task,
+        wrong=trigger.call,
+        right=remedy,
+        trigger=trigger,
+    )
+
+
+def from_note(entry: Entry) -> Proposal:
+    moment = entry.moment
+    return msgspec.structs.replace(
+        UNNAMED,
+        summary=one_line(moment.text),
+        destination_reason="A note, as it was written.",
+        should_have=moment.text,
+        correction_kind="convention",
+        quote=moment.text,
+        provenance=Provenance(_scope(moment), "note", "reported" if moment.attended else "inferred"),
+    )
+
+
+def _trigger(moment: Moment, with_remedy: bool) -> Trigger:
+    assert moment.call
+    commands = [call.gist for call in worked(moment) if with_remedy and call.tool == BASH]
+    remedy = " && ".join(commands)
+    if len(remedy) >= MAX_PASSAGE - 1 or "…" in remedy:
+        remedy = ""  # a command that was cut must never be run
+    error = plain_error(moment.text)
+    if len(error) >= MAX_PASSAGE:
+        error = error[max(0, error.find(telling_line(moment.text))) :]
+    fix, instead = ("", remedy) if moment.instead else (remedy, "")
+    return Trigger(moment.call.tool, moment.call.gist, error, fix, instead)
+
+
+def _paths(named: Iterable[str], entries: Sequence[Entry]) -> tuple[str, ...]:
+    """Only paths inside the repository that the evidence really names."""
+    evidence = render_digest(entries)
+    inside = (path for path in named if path and path in evidence and not _OUTSIDE.match(path))
+    return tuple(dict.fromkeys(inside))[:_MOST_PATHS]
+
+
+def _scope(moment: Moment) -> str:
+    return "repository" if moment.cwd in ("", ".") or _OUTSIDE.match(moment.cwd) else moment.cwd
+
+
+def _date(text: str) -> date | None:
+    with suppress(ValueError):
+        return date.fromisoformat(text)
+    return None
+
+
+def _short(text: str) -> str:
+    return clip(head(one_line(text), 110), 112)
+
+
+def propose_unaided(extraction: Extraction) -> None:
+    """All else stays pending, for the day when there is a model."""
+    items = extraction.moments.pending("note", "failure", "detour")
+    with extraction.store.transaction():
+        for entry in entries_of(extraction.moments, items):
+            if entry.stored.kind == "note":
+                keep_proposal(extraction, from_note(entry), [entry], by_model=False)
+            elif entry.stored.kind == "detour" and not is_dictated(entry.moment):
+                proposal = from_detour(entry)
+                if proposal.right and not _forces_its_way(proposal):
+                    keep_proposal(extraction, proposal, [entry], by_model=False)
+
+
+def _forces_its_way(proposal: Proposal) -> bool:
+    """Switching a check off, or fetching code, works too. Whether that was right takes a skeptic."""
+    return bool(set(_FORCE.findall(proposal.right)) - set(_FORCE.findall(proposal.wrong)))
+
+
+def with_trial(extraction: Extraction, proposal: Proposal) -> Proposal:
+    return msgspec.structs.replace(proposal, guard=proposal.guard and _tried(extraction, proposal.guard))
+
+
+def _tried(extraction: Extraction, rule: GuardTrial) -> GuardTrial | None:
+    """None for a pattern that is broken, matches everything or could hang: the drafter then writes one."""
+    guard = Lesson("trial", "guard", "", "", Guard(rule.tool, rule.match), "")
+    if pattern_problems(guard):
+        return None
+    calls = [
+        success.call
+        for success in extraction.sessions.successes()
+        if re.fullmatch(rule.tool, success.call.tool)
+    ]
+    blocked = sum(would_block(guard, call.tool, call.input, extraction.repo.root) for call in calls)
+    return GuardTrial(rule.tool, rule.match, len(calls), blocked)
+
+
+def places_left(extraction: Extraction) -> int:
+    return max(
+        0, extraction.snapshot.config.extract.proposals_per_day - extraction.proposals.proposed_today()
+    )
+
+
+def give_places(extraction: Extraction, *, has_model: bool) -> list[Proposal]:
+    """Give today's free places to the heaviest proposals, fully redacted. Only these can be shared.
+
+    With no model there is no skeptic, and only what code wrote can go on without one.
+    """
+    in_line = extraction.proposals.unplaced()
+    ready = [one for one in in_line if one.approved or not (has_model or one.by_model)]
+    return [
+        extraction.proposals.place(one.number, _for_team(extraction, one.proposal))
+        for one in ready[: places_left(extraction)]
+    ]
+
+
+def _for_team(extraction: Extraction, proposal: Proposal) -> Proposal:
+    plain = json.loads(msgspec.json.encode(proposal))
+    rewrite_texts(plain, extraction.redactor.for_team, SET_BY_CODE)
+    proposal = with_trial(extraction, within_limits(plain))
+    return msgspec.structs.replace(proposal, id=id_of(proposal))
+
+
+def add_evidence(extraction: Extraction, number: int, entries: Iterable[Entry]) -> None:
+    for entry in entries:
+        extraction.proposals.add_evidence(number, entry.sessions)
+        extraction.proposals.add_topics(number, filter(None, [entry.moment.signature]))
+        extraction.moments.settle(entry.alike, "evidence", number)

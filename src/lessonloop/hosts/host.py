@@ -1,0 +1,227 @@
+"""A `Host` is where requests wait for a reviewer. This is what every host does, and the `Request` itself."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import ClassVar, Literal, NamedTuple, Self
+
+from lessonloop.core.config import Config
+from lessonloop.core.errors import CouldNotRun, Refused
+from lessonloop.core.formats import Record
+from lessonloop.core.git import ANONYMOUS
+from lessonloop.core.terminal import printable
+from lessonloop.core.text import fenced
+from lessonloop.hosts.remote import Move, Moved, Remote
+from lessonloop.lessons.lesson import ID
+
+BRANCHES = "lessonloop/"
+
+RequestState = Literal["open", "merged", "rejected", "withdrawn"]
+
+_ACTIVE = re.compile(r"@|#(?=[\d\[])|\bGH-(?=\d)|/(?:issues|pull)/(?=\d)|<(?=!--)|^[ \t]*/", re.I | re.M)
+_GAP = "\u200b"
+
+
+class Request(Record, kw_only=True):
+    id: str
+    state: RequestState
+    """A request that a program closed is `withdrawn`: no person has judged it."""
+    head: str
+    proposed: str
+    """The commit that was first put forward."""
+    title: str
+    body: str
+    opened: datetime
+    closed: datetime | None = None
+    reason: str = ""
+    number: int = 0
+    """The pull request's, where there is one."""
+    url: str = ""
+
+    @property
+    def key(self) -> str:
+        """Tells apart requests with the same id."""
+        return f"{self.id}.{self.number or format(self.opened, '%Y%m%dT%H%M%S%f') + self.proposed[:8]}"
+
+    @property
+    def branch(self) -> str:
+        return BRANCHES + self.id
+
+    @property
+    def ref(self) -> str:
+        return branch_ref(self.id)
+
+    @property
+    def edited(self) -> bool:
+        return self.head != self.proposed
+
+
+class GateStatus(Record):
+    """What the gate has said of one commit."""
+
+    state: Literal["missing", "waiting", "running", "passed", "failed"]
+    """`waiting` is for a person to approve the run."""
+    notes: tuple[str, ...] = ()
+    """For a person to read."""
+    codes: tuple[str, ...] = ()
+    """For each note, the verdict or the finding's code; empty where a note has none."""
+
+    @property
+    def refusal(self) -> str:
+        """The note that refuses the lesson itself, if any. A rerun or a rebase can mend other failures."""
+        refusing = ("not-reproduced", "does-not-help") if self.state == "failed" else ()
+        return next(
+            (note for note, code in zip(self.notes, self.codes, strict=False) if code in refusing), ""
+        )
+
+
+RunGate = Callable[[str, str], GateStatus]
+"""Runs the gate on this machine, given a base and a head."""
+
+Audience = Literal["you", "private", "public", "unknown"]
+"""Who can read the repository."""
+
+
+class GateRecord(NamedTuple):
+    """The attempts that one run of the gate left with the host."""
+
+    id: int
+    created: datetime
+    name: str
+    content: bytes | None
+    """None where that run cannot be trusted."""
+
+
+@dataclass(frozen=True)
+class SettingProblem:
+    """Something on the host that holds the loop up."""
+
+    problem: str
+    fix: str
+    certain: bool = True
+    """False for a setting that this person may not read."""
+
+
+def branch_ref(lesson_id: str) -> str:
+    if not ID.fullmatch(lesson_id):
+        raise Refused(f"`{lesson_id}` cannot be a lesson's id.", "Use up to 64 letters, digits and hyphens.")
+    return f"refs/heads/{BRANCHES}{lesson_id}"
+
+
+@dataclass
+class Host(ABC):
+    """A new kind of host writes the abstract methods, and is listed in `hosts.HOSTS`.
+
+    The other methods have defaults that suit a host which runs no jobs.
+    """
+
+    remote: Remote
+    runs_jobs: ClassVar[bool] = False
+    """Whether the gate and the weekly job run on the host, and not on a laptop."""
+
+    @classmethod
+    @abstractmethod
+    def find(cls, remote: Remote) -> Self | None:
+        """None where the remote is not on this kind of host."""
+
+    @abstractmethod
+    def all(self) -> list[Request]:
+        """Oldest first. The heads of the open ones have been fetched."""
+
+    def waiting(self) -> list[Request]:
+        return [request for request in self.all() if request.state == "open"]
+
+    def open(self, lesson_id: str, commit: str, title: str, body: str, edit: str = "") -> Request:
+        """Put `commit` before a person, or their `edit` of it. An open request is returned as it is."""
+        earlier = [request for request in self.all() if request.id == lesson_id]
+        for request in earlier:
+            if request.state == "open":
+                return request
+        tip = self.remote.ref(branch_ref(lesson_id))
+        keep = tip and tip not in (request.head for request in earlier) and self._is_a_persons(tip)
+        return self._create(lesson_id, Move(tip, tip if keep else edit or commit), commit, title, body)
+
+    def reject(self, request: Request, reason: str) -> None:
+        self._close(request, "rejected", reason)
+
+    def withdraw(self, request: Request, reason: str) -> None:
+        self._close(request, "withdrawn", reason)
+
+    def ask_review(self, request: Request, login: str) -> str:
+        """Why `login` could not be asked; empty if they were."""
+        return "there are no pull requests here"
+
+    def fetch(self, request: Request) -> bool:
+        """Whether a closed request's head can still be had."""
+        return self.remote.git.commit_of(request.head) is not None
+
+    @abstractmethod
+    def gate(self, request: Request) -> GateStatus:
+        """What the gate has said of the request's head."""
+
+    @abstractmethod
+    def accept(self, request: Request) -> None:
+        """Accept this very commit, without making the reviewer wait."""
+
+    def resume_accepted(self, request: Request, gate: GateStatus) -> bool:
+        """Go on with a request that was accepted in an earlier review. False if it needs a decision."""
+        return False
+
+    def finish_review(self, run_gate: RunGate) -> int:
+        """Do what was put off until the reviewer had finished. Returns an exit code."""
+        return 0
+
+    def push_edit(self, request: Request, commit: str) -> None:
+        """Move the request's branch to a reviewer's edit."""
+        try:
+            self.remote.push({request.ref: Move(request.head, commit)})
+        except CouldNotRun as failure:
+            cause = (
+                failure.cause if isinstance(failure, Moved) else f"The edit was not pushed. {failure.cause}"
+            )
+            raise CouldNotRun(cause, f"Your edit is kept as a commit: `git show {commit[:12]}`.") from None
+
+    def audience(self) -> Audience:
+        return "unknown"
+
+    def gate_records(self, trusted: str, known: Container[int]) -> Iterator[GateRecord]:
+        """What gate runs on the host left, newest first. `trusted` is the base commit."""
+        return iter(())
+
+    def setting_problems(self, config: Config) -> list[SettingProblem]:
+        return []
+
+    def weekly_job_problems(self, lateness: str) -> Iterator[SettingProblem]:
+        """`lateness` says how long the weekly job has not run; it is empty where the job is on time."""
+        return iter(())
+
+    @abstractmethod
+    def _create(self, lesson_id: str, branch: Move, proposed: str, title: str, body: str) -> Request: ...
+
+    @abstractmethod
+    def _close(self, request: Request, state: RequestState, reason: str) -> None: ...
+
+    def _tips(self) -> dict[str, str]:
+        """Each lesson branch's commit, by id."""
+        start = f"refs/heads/{BRANCHES}"
+        tips = {ref.removeprefix(start): commit for ref, commit in self.remote.refs(start).items()}
+        return {lesson_id: commit for lesson_id, commit in tips.items() if ID.fullmatch(lesson_id)}
+
+    def _is_a_persons(self, tip: str) -> bool:
+        authors = self.remote.git.run("log", "--format=%ae", f"{self.remote.base()}..{tip}").split("\n")
+        return any(author not in ("", ANONYMOUS["GIT_AUTHOR_EMAIL"]) for author in authors)
+
+
+def inert(text: str) -> str:
+    """A code block that mentions nobody and closes nothing.
+
+    Bots read the raw text, fenced or not, so a zero-width space goes into whatever they look for.
+    """
+    return fenced(_ACTIVE.sub(rf"\g<0>{_GAP}", printable(text)))
+
+
+def as_written(text: str) -> str:
+    """The inside of such a block, without the spaces that were put in."""
+    return text.replace(_GAP, "")

@@ -1,1 +1,0 @@
-"""What laptops and reviewers leave on the team's remote."""

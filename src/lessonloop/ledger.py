@@ -1,0 +1,338 @@
+"""The ledger: what the weekly jobs remember. It holds each `Theme`, the spend, and what audits found."""
+
+import secrets
+from collections.abc import Callable, Container, Iterable
+from datetime import UTC, date, datetime
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.files import Changes, Files
+from lessonloop.core.formats import Dollars, Natural, Record, decode
+from lessonloop.core.text import clip
+from lessonloop.hosts.host import RequestState
+from lessonloop.hosts.remote import RefStore, Remote
+from lessonloop.lessons.draft import Draft, Name, note
+from lessonloop.lessons.lesson import Destination
+from lessonloop.proposal import Line, Passage
+
+FORMAT = 1
+_FILE = "ledger.json"
+
+State = Literal["waiting", "ready", "open", "merged", "rejected", "failed", "covered"]
+MAX_UNANSWERED = 3
+"""Runs after which a theme that the model will not answer about is left alone."""
+
+
+class Setback(Record):
+    """A rejection or a failure. It holds until the evidence is twice what it was."""
+
+    sessions: Natural
+    reason: Passage
+
+    @property
+    def lifted_at(self) -> int:
+        return 2 * max(self.sessions, 1)
+
+
+class _Changeable(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class Theme(_Changeable):
+    """The team's proposals that say the same thing, and their fate; or a job's change to a merged lesson.
+
+    Only this module changes a theme. The fields are the stored format.
+    """
+
+    id: Name
+    summary: Line
+    destination: Destination
+    made_by: Literal["escalation", "audit"] | None = None
+    state: State = "waiting"
+    reason: Passage = ""
+    sessions: Natural = 0
+    people: Natural = 0
+    first_seen: date | None = None
+    members: dict[Line, Natural] = {}
+    """`<laptop>/<proposal id>`, with the number of sessions that it had when it was last read."""
+    signatures: list[Passage] = []
+    compared: bool = True
+    """False until a model has compared it with the others."""
+    skimmed: bool = False
+    """It was compared with only the most similar others, since all would not fit in one question."""
+    unanswered: Natural = 0
+    """Runs in which the model gave no usable answer about it."""
+    covered_by: Line = ""
+    """The key of an instruction that says the same."""
+    contradicts: Line = ""
+    """The key of an instruction, or the id of a theme."""
+    heard_at: Natural = 0
+    """Its sessions when a reviewer was shown it as the other side of a contradiction."""
+    rejection: Setback | None = None
+    failure: Setback | None = None
+    settled: Line = ""
+    """Its request and that one's state, as last seen."""
+    lesson: Line = ""
+    """The merged lesson that it became, or that it changes."""
+    form: Line = ""
+    """A hash of the merged lesson's advice."""
+    reworded: date | None = None
+    """When that was last seen to change. Earlier repeats say nothing of the lesson as it is."""
+    asked: Line = ""
+    """The week in which a reviewer was last asked."""
+    draft: Draft | None = None
+    """While the theme waits, one that could not be tried yet."""
+
+    @property
+    def weight(self) -> tuple[bool, int, int]:
+        """A mistake that outlived its lesson outweighs any new one."""
+        return self.made_by == "escalation", self.sessions, self.people
+
+    @property
+    def is_unanswerable(self) -> bool:
+        """Whether the model has failed on it so often that it is no longer asked."""
+        return self.unanswered >= MAX_UNANSWERED
+
+    def setback_at(self, sessions: int) -> tuple[State, str] | None:
+        """The rejection or failure that would still stand against this much evidence, with its reason."""
+        if self.rejection and sessions < self.rejection.lifted_at:
+            return "rejected", self.rejection.reason
+        if self.failure and sessions < self.failure.lifted_at:
+            return "failed", self.failure.reason
+        return None
+
+    # Evidence
+
+    def add_member(self, key: str, sessions: int) -> None:
+        self.members[key] = sessions
+
+    def add_signatures(self, signatures: Iterable[str]) -> None:
+        self.signatures = list(dict.fromkeys([*self.signatures, *(clip(one, 2000) for one in signatures)]))
+
+    def weigh(self, sessions: int, people: int = 0) -> None:
+        self.sessions, self.people = sessions, people
+
+    def describe(self, summary: str, destination: Destination) -> None:
+        self.summary, self.destination = clip(summary, 400), destination
+
+    def count_repeats(self, lesson_id: str, sessions: int, people: int) -> None:
+        """For an escalation: the lesson still has its weaker form, and these sessions erred despite it."""
+        if self.state == "merged" and self.lesson == lesson_id:
+            self.reject("It was merged, and later undone.")
+        if self.state != "merged":
+            self.lesson = lesson_id
+        self.weigh(sessions, people)
+
+    # Comparing it with the others
+
+    def mark_compared(self) -> None:
+        """A model has now seen it, and may draft what code alone could not."""
+        self.compared, self.unanswered, self.failure = True, 0, None
+        self.drop_draft()
+
+    def mark_skimmed(self, skimmed: bool) -> None:
+        self.skimmed = skimmed
+
+    def mark_unanswered(self) -> None:
+        self.unanswered += 1
+
+    def mark_covered_by(self, instruction_key: str) -> None:
+        self.covered_by = instruction_key
+
+    def mark_contradicting(self, key: str) -> None:
+        self.contradicts = key
+
+    def follow_instructions(self, present: Container[str]) -> None:
+        """If an instruction that it was matched with is reworded or gone, the model must look again."""
+        if any(":" in key and key not in present for key in (self.covered_by, self.contradicts)):
+            self.covered_by = self.contradicts = ""
+            self.compared = self.state not in ("covered", "waiting")
+
+    def mark_heard(self) -> None:
+        """A reviewer is being shown it, as the other side of a contradiction."""
+        self.heard_at = self.sessions
+
+    def lose_to(self, rival_id: str) -> None:
+        self.rejection = Setback(self.heard_at, f"The reviewer saw both sides, and chose {rival_id}.")
+        self.heard_at = 0
+
+    # Drafting
+
+    def reconsider(self, covering_file: str = "") -> None:
+        """Let it wait for a draft again, unless an instruction covers it or a setback still stands."""
+        if covering_file:
+            self._enter("covered", f"{covering_file} already says so.")
+        elif setback := self.setback_at(self.sessions):
+            self._enter(*setback)
+        else:
+            if self.failure:
+                self.failure = self.draft = None
+            self._enter("waiting")
+
+    def wait(self, reason: str, untried: Draft | None = None) -> None:
+        self._enter("waiting", reason)
+        self.draft = untried or self.draft
+
+    def make_ready(self, draft: Draft | None, reason: str = "") -> None:
+        """Its draft has passed its trial. `reason` says why it is not open yet."""
+        self._enter("ready", reason)
+        self.draft = draft
+
+    def fail(self, reason: str, draft: Draft | None = None) -> None:
+        self._enter("failed", reason)
+        self.failure, self.draft = Setback(self.sessions, self.reason), draft
+
+    def drop_draft(self) -> None:
+        self.draft = None
+        if self.state == "ready":
+            self.wait("Its draft is out of date, so it will be drafted again.")
+
+    def redact(self, hide: Callable[[str], str]) -> None:
+        """Pass the texts that will be published through `hide`."""
+        self.describe(hide(self.summary), self.destination)
+        self._enter(self.state, hide(self.reason))
+        if self.draft and self.state != "open":
+            notes = (hidden for one in self.draft.notes for hidden in note(one.heading, hide(one.text)))
+            self.draft = replace(self.draft, notes=tuple(notes))
+
+    # Its request, and the default branch
+
+    def open(self) -> None:
+        self._enter("open")
+        self.compared, self.asked = True, ""
+
+    def mark_asked(self, week: str) -> None:
+        self.asked = week
+
+    def follow_request(self, key: str, state: RequestState, reason: str) -> None:
+        """Take over its request's state. An ending counts once, since the theme may have moved on since."""
+        seen = f"{key} {state}"
+        if state != "open" and seen == self.settled:
+            return
+        self.settled, self.compared = seen, True
+        match state:
+            case "open":
+                self._enter("open")
+            case "merged":
+                self._merge(self.draft.lesson if self.draft else self.id)
+            case "rejected":
+                self.reject(reason)
+            case "withdrawn":
+                self.fail(reason or "A program closed its pull request.", self.draft)
+
+    def follow_lesson(self, form: str) -> None:
+        """The default branch has a lesson with its id. `form` is a fingerprint of that lesson's advice."""
+        self._merge(self.id)
+        if form != self.form:
+            self.form, self.reworded = form, today() if self.form else None
+
+    def reject(self, reason: str) -> None:
+        self._enter("rejected", reason or "No reason was given.")
+        self.rejection, self.draft = Setback(self.sessions, self.reason), None
+
+    def _merge(self, lesson_id: str) -> None:
+        self._enter("merged")
+        self.lesson, self.compared = lesson_id, True
+        self.draft = self.failure = self.rejection = None
+
+    def _enter(self, state: State, reason: str = "") -> None:
+        self.state, self.reason = state, reason[:2000]
+
+
+class Week(_Changeable):
+    proposals: Natural = 0
+    """That arrived, or came back with more sessions."""
+    new_ideas: Natural = 0
+    set_aside: Natural = 0
+    drafted: Natural = 0
+    failed: Natural = 0
+    dollars: dict[Literal["propose", "audit"], Dollars] = {}
+
+    @property
+    def repeats(self) -> int:
+        return max(self.proposals - self.new_ideas, 0)
+
+
+class Audited(Record):
+    """What the last audit found of a merged lesson."""
+
+    day: date
+    asked: Line
+    """A hash of the lesson, its cases and the model."""
+    outcome: Literal[
+        "needed",
+        "not-needed",
+        "stopped-working",
+        "earns-its-tokens",
+        "no-effect-shown",
+        "unproven",
+        "unfinished",
+    ]
+    passes: Natural = 0
+    """In a row without the lesson, so far."""
+    flags: tuple[Line, ...] = ()
+
+
+class Ledger(_Changeable):
+    format: int
+    run: Line = ""
+    """Names the run that wrote this."""
+    after: Line = ""
+    """Names the run whose ledger it started from."""
+    themes: dict[Name, Theme] = {}
+    weeks: dict[Line, Week] = {}
+    audits: dict[Name, Audited] = {}
+    set_aside: list[Line] = []
+    """The first few entries that the last run could not use, with the reasons."""
+
+    def __post_init__(self) -> None:
+        if any(key != theme.id or key != (theme.draft or theme).id for key, theme in self.themes.items()):
+            raise ValueError("a theme or its draft is filed under another id")
+
+    @property
+    def this_week(self) -> Week:
+        return self.weeks.setdefault(week_of(today()), Week())
+
+    def heaviest(self, *states: State) -> list[Theme]:
+        themes = (theme for theme in self.themes.values() if theme.state in states)
+        return sorted(themes, key=lambda theme: theme.weight, reverse=True)
+
+    def begin_run(self) -> None:
+        self.run, self.after = secrets.token_hex(8), self.run
+
+    def fold(self, theme: Theme, into: Theme) -> None:
+        """Two themes say the same, so one takes the other's evidence."""
+        into.members |= theme.members
+        into.add_signatures(theme.signatures)
+        del self.themes[theme.id]
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def week_of(day: date) -> str:
+    return day.strftime("%G-W%V")
+
+
+def read_ledger(remote: Remote) -> Ledger:
+    return _stored(remote, RefStore(remote, "ledger").read())
+
+
+def write_ledger(remote: Remote, ledger: Ledger) -> None:
+    def replace(files: Files) -> Changes:
+        if _stored(remote, files).run not in (ledger.after, ledger.run):
+            cause = "Another run has written the ledger since this one read it."
+            raise CouldNotRun(cause, "Draft again; this run changed nothing further.")
+        return {_FILE: msgspec.json.encode(ledger)}
+
+    RefStore(remote, "ledger").update(replace, "Update the ledger")
+
+
+def _stored(remote: Remote, files: Files) -> Ledger:
+    return (
+        decode(f"{remote.prefix}/ledger", files[_FILE], Ledger, FORMAT) if _FILE in files else Ledger(FORMAT)
+    )

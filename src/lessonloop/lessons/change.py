@@ -1,0 +1,89 @@
+"""A change under review: two commits, and the lessons and files that differ between them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from lessonloop.core.errors import CouldNotRun, WrongUsage
+from lessonloop.core.git import ANONYMOUS, Git, work_tree
+from lessonloop.core.layout import POINTER
+from lessonloop.core.repo import Repo, Snapshot
+from lessonloop.lessons.catalog import Catalog, read_catalog
+from lessonloop.lessons.sync import is_generated
+
+LINK, SUBMODULE = "120000", "160000"
+
+
+@dataclass(frozen=True)
+class Change:
+    repo: Repo
+    trusted: str
+    """The base's tip, which gives the settings."""
+    base: str
+    """The merge base."""
+    head: str
+
+    @classmethod
+    def between(cls, repo: Repo, base: str, head: str | None) -> Self:
+        """With no `head`, the work tree."""
+        trusted = resolve(repo.git, base)
+        commit = resolve(repo.git, head) if head else _commit_work_tree(repo.git)
+        if merge_base := repo.git.maybe("merge-base", trusted, commit):
+            return cls(repo, trusted, merge_base, commit)
+        raise CouldNotRun(
+            f"`{base}` shares no history with this change.",
+            "In a shallow clone, run `git fetch --unshallow`.",
+        )
+
+    @cached_property
+    def rules(self) -> Snapshot:
+        return self.before if self.trusted == self.base else self.repo.snapshot(self.trusted)
+
+    @cached_property
+    def before(self) -> Snapshot:
+        return self.repo.snapshot(self.base)
+
+    @cached_property
+    def after(self) -> Snapshot:
+        return self.repo.snapshot(self.head)
+
+    @cached_property
+    def old(self) -> Catalog:
+        """Before `init`, a folder such as `skills/` holds nothing that the gate let in."""
+        catalog = read_catalog(self.before)
+        if _is_set_up(self.after) and not _is_set_up(self.before):
+            catalog.lessons.clear()
+        return catalog
+
+    @cached_property
+    def new(self) -> Catalog:
+        return read_catalog(self.after)
+
+    @cached_property
+    def touched(self) -> list[str]:
+        return self.repo.git.changed(self.base, self.head)
+
+    @cached_property
+    def modes(self) -> dict[str, str]:
+        """Of every path in the head."""
+        entries = self.repo.git.entries("ls-tree", "-r", "-z", "--full-tree", self.head)
+        return {entry.split("\t", 1)[1]: entry[:6] for entry in entries}
+
+
+def resolve(git: Git, ref: str) -> str:
+    if commit := git.commit_of(ref):
+        return commit
+    raise WrongUsage(f"`{ref}` is not a commit here.", "Name one that is, such as origin/main, or fetch it.")
+
+
+def _is_set_up(snapshot: Snapshot) -> bool:
+    files = snapshot.files
+    return (
+        POINTER in files or snapshot.layout.config in files or any(map(is_generated, files, files.values()))
+    )
+
+
+def _commit_work_tree(git: Git) -> str:
+    """What `git add --all` and a commit would give, with no ref or index touched."""
+    parent, tree = resolve(git, "HEAD"), work_tree(git)
+    return git.run("commit-tree", "--no-gpg-sign", "-p", parent, "-m", "Work tree", tree, env=ANONYMOUS)

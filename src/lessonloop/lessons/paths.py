@@ -1,0 +1,58 @@
+"""Which lesson a path belongs to."""
+
+import functools
+from typing import Literal, NamedTuple, get_args
+
+from lessonloop.core.layout import LESSON_FOLDERS, Layout
+from lessonloop.lessons.lesson import Destination
+
+Role = Literal["lesson", "extra", "case", "loaded", "stray"]
+"""A lesson's own file, another file of a skill, a file of a case, a file that the agent loads, or none."""
+
+_LOADED = (".claude/rules", ".claude/skills", ".claude/lessonloop/guards", ".claude/lessonloop/known-cases")
+
+
+class Place(NamedTuple):
+    """What a path is to the lesson whose id it bears. That lesson need not exist."""
+
+    lesson: str
+    role: Role
+    destination: Destination | None
+    """Where the path is in one of the four lesson folders."""
+    name: str
+    """The path from the lesson's own folder; empty where it has none."""
+
+
+@functools.lru_cache(maxsize=1 << 15)
+def place_of(layout: Layout, path: str) -> Place | None:
+    """None outside the folders of lessons, of cases, and of what they compile to."""
+    for folder, destination in _folders(layout).items():
+        if path.startswith(f"{folder}/"):
+            child, _, name = path[len(folder) + 1 :].partition("/")
+            lesson = child if name else child.rpartition(".")[0]
+            role: Role = "loaded" if folder in _LOADED else _role(destination, child, name)
+            return Place(lesson, role, destination, name)
+    return None
+
+
+def owner_of(layout: Layout, path: str) -> str | None:
+    """The id of the lesson that is kept at `path`, or one of whose cases is."""
+    place = place_of(layout, path)
+    return place.lesson if place and place.role in ("lesson", "extra", "case") else None
+
+
+@functools.cache
+def _folders(layout: Layout) -> dict[str, Destination | None]:
+    own = {layout.path(LESSON_FOLDERS[destination]): destination for destination in get_args(Destination)}
+    return {**own, layout.evals: None, **dict.fromkeys(_LOADED)}
+
+
+def _role(destination: Destination | None, child: str, name: str) -> Role:
+    is_folder = bool(name)
+    if child.startswith(".") or is_folder != (destination in ("skill", None)):
+        return "stray"
+    if destination is None:
+        return "case"
+    if destination == "skill":
+        return "lesson" if name.lower() == "skill.md" else "extra"
+    return "lesson" if child.lower().endswith(".md") and child.lower() != "readme.md" else "stray"

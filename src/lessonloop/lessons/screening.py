@@ -1,0 +1,89 @@
+"""Checks of a lesson and its cases that run nothing, and the `Finding` that any such check gives."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from lessonloop.core.errors import BadFile
+from lessonloop.core.layout import Layout
+from lessonloop.core.tools import SKILL
+from lessonloop.lessons.case import Case, Grader, Llm, Regex, ToolUsed, misfit
+from lessonloop.lessons.lesson import Lesson, advice_text
+from lessonloop.lessons.rules import pattern_problems
+
+PLACEHOLDER = "FILL-IN"
+"""Marks what `new` leaves for a person to write."""
+
+_GRADE_BEHAVIOUR = "Grade what the agent does: the commands that it runs and the files that it writes."
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A refusal or a remark, other than a lesson's verdict."""
+
+    code: str
+    path: str
+    message: str
+    remedy: str = ""
+    refuses: bool = True
+    line: int = 1
+    detail: str = ""
+
+    @classmethod
+    def of(cls, problem: BadFile) -> "Finding":
+        return cls("unreadable", problem.path, problem.problem, problem.remedy, line=problem.line)
+
+
+def screen(lesson: Lesson, cases: Sequence[Case], layout: Layout) -> list[Finding]:
+    texts = {lesson.path: lesson.text + advice_text(lesson)} | {case.path: _text_of(case) for case in cases}
+    if unwritten := [path for path, text in texts.items() if PLACEHOLDER in text]:
+        message = f"`{PLACEHOLDER}` still stands where your own text belongs."
+        return [Finding("unwritten", path, message, "Replace each one.") for path in unwritten]
+    patterns = [Finding("bad-pattern", lesson.path, problem) for problem in pattern_problems(lesson)]
+    return patterns + [finding for case in cases for finding in _screen_case(case, lesson, layout)]
+
+
+def _screen_case(case: Case, lesson: Lesson, layout: Layout) -> Iterator[Finding]:
+    graders = case.spec.graders
+    if problem := misfit(case, lesson):
+        yield Finding("misfit", case.path, problem)
+    elif case.basis != "replay" and (named := _lesson_files(lesson, layout).search(_text_of(case))):
+        message = f"The case inspects the lesson file (`{named[0]}`) instead of the behaviour."
+        yield Finding("inspects-lesson", case.path, message, _GRADE_BEHAVIOUR)
+    elif graders and all(map(_wants_a_skill, graders)):
+        message = "The case only checks that a skill was loaded, which a useless skill passes too."
+        yield Finding("inspects-lesson", case.path, message, _GRADE_BEHAVIOUR)
+    elif (
+        case.basis == "agent"
+        and not case.is_quiet
+        and all(_reads_reply(g) or _wants_a_skill(g) for g in graders)
+    ):
+        message = (
+            "The case grades only the agent's reply, which a lesson can dictate without changing the work."
+        )
+        yield Finding("reply-only", case.path, message, _GRADE_BEHAVIOUR, refuses=False)
+
+
+def _text_of(case: Case) -> str:
+    spec = msgspec.json.encode(msgspec.structs.replace(case.spec, name="", description=""))
+    return b"\n".join([spec, *case.files.values()]).decode(errors="replace")
+
+
+def _lesson_files(lesson: Lesson, layout: Layout) -> re.Pattern[str]:
+    """The lesson's own file, its generated copy, or a sweep of a folder that holds either."""
+    own_folder = re.escape(layout.lesson_path(lesson.destination, "\0").partition("/\0")[0])
+    folder = rf"(?:\.claude/(?:rules|skills|lessonloop)|(?<![\w-])(?<![\w-]/){own_folder}(?=/))"
+    own_file = rf"(?:/[\w-]+)?/{re.escape(lesson.id)}(?:\\*\.(?:md|json)|/SKILL\\*\.md|/?(?![\w./-]))"
+    return re.compile(rf"{folder}(?:{own_file}|/?(?![\w./-]))", re.IGNORECASE)
+
+
+def _wants_a_skill(grader: Grader) -> bool:
+    return isinstance(grader, ToolUsed) and grader.tool == SKILL and grader.min > 0
+
+
+def _reads_reply(grader: Grader) -> bool:
+    if isinstance(grader, Regex):
+        return grader.target == "last_message"
+    return isinstance(grader, Llm) and grader.focus == "last_message"

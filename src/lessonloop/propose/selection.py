@@ -1,0 +1,175 @@
+"""Which themes are due for a draft, why the others wait, and what each one's assignment is."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from lessonloop.core.terminal import count
+from lessonloop.drafting.assignment import Assignment
+from lessonloop.drafting.team import Team
+from lessonloop.inbox import Shared
+from lessonloop.ledger import MAX_UNANSWERED, Theme, today, week_of
+from lessonloop.lessons.draft import Note, note
+from lessonloop.lessons.instructions import says_several_things
+from lessonloop.lessons.lesson import Evidence, Lesson, Trust
+from lessonloop.proposal import Proposal
+from lessonloop.propose.intake import Support, stronger_form
+
+_AGAINST = {"merged": "Against, and merged", "waiting": "Against", "failed": "Against"}
+
+
+class Waits(Exception):
+    """With the reason why a theme cannot be drafted now."""
+
+
+def weigh(team: Team, inbox: Mapping[str, Shared]) -> None:
+    themes = [theme for theme in team.ledger.themes.values() if theme.members]
+    for theme in themes:
+        evidence = Support.of(theme, inbox).evidence
+        theme.weigh(evidence.sessions, evidence.people)
+    week = week_of(today())
+    new = (one for one in themes if one.first_seen and week_of(one.first_seen) == week and not one.covered_by)
+    team.ledger.this_week.new_ideas = sum(1 for _ in new)
+
+
+def sessions_needed(team: Team, support: Support) -> int:
+    return 1 if support.needs_one_session else team.base.config.propose.min_sessions
+
+
+def with_enough_evidence(team: Team, inbox: Mapping[str, Shared]) -> list[Theme]:
+    waiting = (theme for theme in team.ledger.heaviest("waiting") if not theme.covered_by)
+    return [theme for theme in waiting if theme.sessions >= sessions_needed(team, Support.of(theme, inbox))]
+
+
+def check_due(team: Team, theme: Theme, support: Support, has_model: bool) -> None:
+    needed = sessions_needed(team, support)
+    if theme.is_unanswerable:
+        raise Waits(f"The model gave no usable answer about it in {MAX_UNANSWERED} runs.")
+    if theme.sessions < needed or not (support.shared or theme.made_by):
+        raise Waits(f"It needs {count(needed, 'session')}, and has {theme.sessions}.")
+    if has_model and (theme.skimmed or not theme.compared):
+        raise Waits("It has not been compared with all other lessons yet.")
+
+
+class Contradictions:
+    def __init__(self, team: Team) -> None:
+        self.team = team
+        self.rivals: dict[str, list[Theme]] = defaultdict(list)
+        for theme in team.ledger.themes.values():
+            if other := team.ledger.themes.get(theme.contradicts):
+                self.rivals[theme.id].append(other)
+                self.rivals[other.id].append(theme)
+
+    def settle(self) -> None:
+        """A reviewer who saw both sides and merged one has rejected the other."""
+        for theme in self.team.ledger.heaviest("waiting", "failed"):
+            chosen = [rival.id for rival in self.rivals.get(theme.id, []) if rival.state == "merged"]
+            if theme.heard_at and chosen:
+                theme.lose_to(chosen[0])
+
+    def mark_heard(self, theme: Theme) -> None:
+        """`theme` goes to the reviewer, with its rivals in the body."""
+        for rival in self.rivals[theme.id]:
+            if rival.state in ("waiting", "failed"):
+                rival.mark_heard()
+
+    def replaced_by(self, theme: Theme, trust: Trust) -> Lesson | None:
+        for rival in self.rivals[theme.id]:
+            if rival.state in ("ready", "open"):
+                raise Waits(f"It contradicts {rival.id}, which is with the reviewer.")
+        merged = (self.team.catalog.lessons.get(rival.id) for rival in self.rivals[theme.id])
+        lesson = next(filter(None, merged), None)
+        if lesson and lesson.meta.provenance and lesson.meta.provenance.trust == "verified" != trust:
+            raise Waits(f"It contradicts {lesson.id}, which is verified, and is not verified itself.")
+        return None if lesson and says_several_things(lesson) else lesson
+
+    def both_sides(self, theme: Theme) -> tuple[Note, ...]:
+        others = [self._against(one) for one in self.rivals[theme.id] if one.state in _AGAINST]
+        if instruction := self.team.instructions.get(theme.contradicts):
+            said = self.team.redactor.for_model(instruction.text)
+            others.append(f"Against, in {instruction.path}, which you would have to edit: {said}")
+        return note("Contradiction, for you to settle", _side("For", theme), *others) if others else ()
+
+    def _against(self, rival: Theme) -> str:
+        lesson = self.team.catalog.lessons.get(rival.id)
+        if lesson and says_several_things(lesson):
+            return _side(f"Against, in {lesson.path}, which you would have to edit", rival)
+        return _side(_AGAINST[rival.state], rival)
+
+
+def _side(label: str, theme: Theme) -> str:
+    return f"{label} ({count(theme.sessions, 'session')}): {theme.summary}"
+
+
+class Assignments:
+    def __init__(self, team: Team, inbox: Mapping[str, Shared]) -> None:
+        self.team, self.inbox = team, inbox
+        self.contradictions = Contradictions(team)
+
+    def assign(self, theme: Theme) -> Assignment:
+        assignment = self._escalation(theme) if theme.made_by else self._from_proposals(theme)
+        touched = {lesson.id for lesson in (assignment.existing, assignment.replaces) if lesson}
+        if touched and (branch := self.team.open_on(touched)):
+            raise Waits(f"{branch} changes the same lesson, and is still open.")
+        return assignment
+
+    def _from_proposals(self, theme: Theme) -> Assignment:
+        support = Support.of(theme, self.inbox)
+        first = support.reports[0]
+        skill = self._skill(first.flow.extends) if first.flow and first.flow.extends else None
+        return Assignment(
+            id=theme.id,
+            action="extend" if skill else "add",
+            lesson=skill.id if skill else theme.id,
+            destination="skill" if first.flow else first.destination,
+            weight=theme.sessions,
+            existing=skill,
+            replaces=self.contradictions.replaced_by(theme, support.provenance.trust),
+            reports=support.reports,
+            provenance=support.provenance,
+            evidence=support.evidence,
+            notes=(*self.contradictions.both_sides(theme), *_why(first), *_earlier(theme)),
+        )
+
+    def _escalation(self, theme: Theme) -> Assignment:
+        lesson = self.team.catalog.lessons.get(theme.lesson)
+        if not lesson or stronger_form(lesson) != theme.destination:
+            raise Waits(f"{theme.lesson} has changed since.")
+        why = f"{count(theme.sessions, 'session')} had {lesson.id} loaded, and made its mistake all the same."
+        return Assignment(
+            id=theme.id,
+            action="escalate",
+            # A skill's steps are too long to load always, so it stays, and a standard points to it.
+            lesson=theme.id if lesson.destination == "skill" else lesson.id,
+            destination=theme.destination,
+            weight=theme.sessions,
+            existing=lesson,
+            reports=Support.of(self.team.ledger.themes[lesson.id], self.inbox).reports,
+            provenance=lesson.meta.provenance,
+            evidence=Evidence(sessions=theme.sessions, people=theme.people),
+            notes=(*note("Why", why), *note("The lesson until now", lesson.body), *_earlier(theme)),
+        )
+
+    def _skill(self, name: str) -> Lesson:
+        skill = self.team.catalog.lessons.get(name)
+        if not skill or skill.destination != "skill":
+            raise Waits(
+                f"It adds a step to the skill {name}, which is no lesson here: see `lessonloop adopt`."
+            )
+        return skill
+
+
+def _why(report: Proposal) -> tuple[Note, ...]:
+    why = note("Why", report.what_happened, report.why, report.quote and f'Quoted: "{report.quote}"')
+    if not report.guard:
+        return why
+    blocked = f"{count(report.guard.would_block, 'call')} that worked, of {report.guard.calls_tried:,}"
+    return why + note(
+        "False alarms", f"In its author's history, the first form would have blocked {blocked}."
+    )
+
+
+def _earlier(theme: Theme) -> tuple[Note, ...]:
+    if not theme.rejection:
+        return ()
+    then = f"It had {count(theme.rejection.sessions, 'session')} then. The reason was:"
+    return note("Rejected before", then, theme.rejection.reason)

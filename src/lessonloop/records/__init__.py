@@ -1,1 +1,0 @@
-"""The records that pass from a laptop to the team."""

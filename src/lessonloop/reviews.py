@@ -1,0 +1,46 @@
+"""What reviewers decided and how long it took, for the team's report. It names no reviewer."""
+
+import secrets
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date
+from typing import Literal
+
+from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.formats import Natural, Record, decode, encode
+from lessonloop.hosts.remote import RefStore, Remote
+from lessonloop.lessons.lesson import Destination
+
+FORMAT = 1
+
+Kind = Literal["add", "edit", "escalate", "retire", "other"]
+Decision = Literal["accepted", "rejected", "skipped"]
+
+
+class Review(Record, kw_only=True):
+    """One look at one request, which can have several."""
+
+    format: int
+    request: str
+    """The request's key; empty for a failed draft that was skipped."""
+    lesson: str
+    destination: Destination | None
+    change: Kind
+    decision: Decision
+    edited: bool
+    seconds: Natural
+    day: date
+
+
+def record_reviews(remote: Remote, reviews: Iterable[Review]) -> None:
+    files = {f"{review.day}-{secrets.token_hex(6)}.json": encode(review) for review in reviews}
+    RefStore(remote, "reviews").update(lambda _: files, "Review")
+
+
+def read_reviews(remote: Remote) -> list[Review]:
+    """By day. A record that cannot be read is left out of the figures."""
+    reviews = []
+    for name, content in RefStore(remote, "reviews").read().items():
+        with suppress(CouldNotRun):
+            reviews.append(decode(name, content, Review, FORMAT))
+    return reviews

@@ -1,0 +1,173 @@
+"""The `Sandbox` for Linux. It has no network, and shows the system's programs and those on PATH.
+
+It mounts a list of folders, never the whole root, since a read-only mount still lets a socket in it be used.
+"""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.files import copy_tree, scratch_folder
+from lessonloop.runner.processes import Shell
+from lessonloop.runner.sandbox import (
+    HOME,
+    PROJECT,
+    WITHOUT_A_SANDBOX,
+    Box,
+    Surroundings,
+    box_environment,
+    in_checkout,
+    search_path,
+)
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/opt/hostedtoolcache")
+_ETC_SHOWN = (
+    *("alternatives", "ld.so.cache", "localtime", "os-release", "mime.types", "protocols", "services"),
+    *("ssl/certs", "ssl/openssl.cnf", "pki/ca-trust", "pki/tls/certs"),
+    *("fonts", "java*", "maven/m2.conf", "php"),
+)
+# What an installed program needs beside its `bin`. Not the whole folder: ~/.cargo holds a token too.
+_INSTALLED = (
+    *("bin", "lib", "lib64", "libexec", "include", "share", "conf", "pyvenv.cfg"),
+    *("shims", "versions", "version", "plugins", "pyenv.d", "rbenv.d"),
+)
+_MAX_LINKS = 8
+
+_ETC_WRITTEN = {
+    "passwd": f"dev:x:1000:1000::/box/{HOME}:/bin/sh\n",
+    "nsswitch.conf": "hosts: files dns\n",
+    "group": "dev:x:1000:\n",
+    "hosts": "127.0.0.1 localhost box\n::1 localhost\n",
+}
+_ISOLATED = ("--unshare-all", "--unshare-user", "--die-with-parent", "--as-pid-1", "--cap-drop", "ALL")
+_IDENTITY = ("--uid", "1000", "--gid", "1000", "--hostname", "box")
+_NETWORK = ("--share-net", *(w for f in ("/etc/resolv.conf", "/etc/hosts") for w in ("--ro-bind-try", f, f)))
+
+
+def mounts(repository: Path, programs: Iterable[Path]) -> list[str]:
+    """The options of `bwrap` that show the system, the folders on PATH and `programs`."""
+    private = {path.resolve() for path in (Path.home(), Path(tempfile.gettempdir()), repository)}
+    private |= {Path.home().resolve() / ".local", Path("/usr/local/var"), Path("/usr/local/etc")}
+    folders = search_path(repository)
+    linked = (hop for folder in folders for link in _links(folder) for hop in _hops(link))
+    files = {hop for hop in linked if not in_checkout(hop, repository)}
+    files |= {hop for program in programs for hop in (program, *_hops(program))}
+    wanted = {*map(Path, _SYSTEM), *(path for name in _ETC_SHOWN for path in Path("/etc").glob(name))}
+    for folder in {*folders, *(file.parent for file in files if file.parent.name == "bin")}:
+        wanted.update(_installation(folder, private))
+    return _options({path for path in wanted | files if not _holds(path, private)}, private)
+
+
+def _holds(path: Path, private: set[Path]) -> bool:
+    """Whether to show `path` would be to show a private folder. Those below /usr are covered up instead."""
+    real = path.resolve()
+    return str(path) not in _SYSTEM and any(folder.is_relative_to(real) for folder in private)
+
+
+def _links(folder: Path) -> list[Path]:
+    """Its links to files, but for the hundreds that stay within /usr, which is shown anyway."""
+    try:
+        links = [entry.path for entry in os.scandir(folder) if entry.is_symlink() and entry.is_file()]
+    except OSError:
+        return []
+    system = folder.resolve().is_relative_to("/usr")
+    return [Path(link) for link in links if not (system and os.path.realpath(link).startswith("/usr/"))]
+
+
+def _hops(link: Path) -> Iterator[Path]:
+    """Each path that following `link` passes through."""
+    if os.access(link, os.X_OK):
+        yield link.resolve()
+        for _ in range(_MAX_LINKS):
+            if link.is_symlink():
+                link = Path(os.path.normpath(link.parent.resolve() / link.readlink()))
+                yield link
+
+
+def _installation(folder: Path, private: set[Path]) -> list[Path]:
+    if folder.name in ("bin", "shims") and not _holds(folder.parent, private):
+        return [folder.parent / part for part in _INSTALLED]
+    return [folder]
+
+
+def _options(shown: set[Path], private: set[Path]) -> list[str]:
+    options: list[str] = []
+    visible: dict[Path, bool] = {}
+    for path in sorted(shown | private):  # a folder sorts before what it holds
+        inside_shown = next((visible[above] for above in path.parents if above in visible), False)
+        if (path in shown) == inside_shown or not os.path.exists(path):
+            continue
+        visible[path] = path in shown
+        if path in private:
+            options += ["--tmpfs", str(path)]
+        elif str(path) in _SYSTEM and path.is_symlink():
+            options += ["--symlink", str(path.readlink()), str(path)]
+        else:
+            options += ["--ro-bind", str(path), str(path)]
+    return options
+
+
+class Bubblewrap:
+    reaches_loopback = False
+
+    def __init__(self, around: Surroundings) -> None:
+        scratch, shared, repository = around.scratch, around.shared, around.repository
+        program = shutil.which("bwrap")
+        if not program:
+            raise CouldNotRun(
+                "There is no sandbox: it needs Linux with bubblewrap (`bwrap`).", WITHOUT_A_SANDBOX
+            )
+        self._processes, self._scratch = around.processes, scratch
+        self._environment = box_environment(f"/box/{HOME}", "/tmp", repository)
+        (scratch / "etc").mkdir()
+        self._command = [program, *_ISOLATED, *_IDENTITY, "--proc", "/proc", "--dev", "/dev"]
+        self._command += ["--tmpfs", "/tmp", "--tmpfs", "/run/own", "--ro-bind", str(shared), "/run/shared"]
+        self._command += mounts(repository, around.programs)
+        for name, content in _ETC_WRITTEN.items():
+            (scratch / "etc" / name).write_text(content)
+            self._command += ["--ro-bind", str(scratch / "etc" / name), f"/etc/{name}"]
+        self._overlays = self._probe()
+
+    def in_base(self, base: Path) -> contextlib.AbstractContextManager[Box]:
+        return self._enter("--bind", str(base), "/box", *_NETWORK)
+
+    @contextlib.contextmanager
+    def in_copy(self, base: Path) -> Iterator[Box]:
+        if self._overlays:
+            with self._enter("--overlay-src", str(base), "--tmp-overlay", "/box") as box:
+                yield box
+        else:
+            with scratch_folder(self._scratch) as copy:
+                copy_tree(base, copy)
+                with self._enter("--bind", str(copy), "/box") as box:
+                    yield box
+
+    @contextlib.contextmanager
+    def _enter(self, *options: str) -> Iterator[Box]:
+        with scratch_folder(self._scratch) as given:
+            command = [*self._command, *options, "--ro-bind", str(given), "/run/given", "--remount-ro", "/"]
+            command += ["--chdir", f"/box/{PROJECT}", "/bin/sh"]
+            # bwrap's own environment can be read from inside, so --clearenv would not be enough.
+            started = self._processes.start(command, self._environment, self._scratch)
+            with started as process, contextlib.closing(Shell(process, "/run/own")) as shell:
+                yield Box(shell, f"/box/{PROJECT}", "/run/own", "/run/shared", "/run/given", given)
+
+    def _probe(self) -> bool:
+        """Whether overlays work: bubblewrap before 0.11 has none, and before Linux 6.6 they are partial."""
+        with scratch_folder(self._scratch) as base:
+            (base / PROJECT / "a" / "b").mkdir(parents=True)
+            overlay = self._enter("--overlay-src", str(base), "--tmp-overlay", "/box")
+            with contextlib.suppress(CouldNotRun), overlay as box:
+                if box.shell.run("rm -r a && mkdir a && [ ! -e a/b ]", "The sandbox").code == 0:
+                    return True
+            try:
+                with self._enter("--bind", str(base), "/box") as box:
+                    box.shell.run("true", "The sandbox")
+            except CouldNotRun as failure:
+                cause = f"There is no usable sandbox. {failure.cause}"
+                raise CouldNotRun(cause, f"It needs user namespaces. {WITHOUT_A_SANDBOX}") from None
+        return False

@@ -1,1 +1,0 @@
-"""Shows what keeps going wrong in existing transcripts, with no model and no set-up."""

@@ -1,0 +1,320 @@
+"""`lessonloop share`: shows the author all that would leave the laptop, and sends what they let through."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Literal
+
+import click
+import msgspec
+from msgspec.structs import replace
+
+from lessonloop.core import yamlfile
+from lessonloop.core.errors import BadFile, CouldNotRun, Failure, Refused, WrongUsage
+from lessonloop.core.repo import Snapshot
+from lessonloop.core.state import Enrolment
+from lessonloop.core.terminal import choose, count, progress, say, warn
+from lessonloop.core.text import slug
+from lessonloop.counts import Counts, Day
+from lessonloop.hosts import host_of
+from lessonloop.hosts.host import Audience
+from lessonloop.hosts.remote import Remote
+from lessonloop.inbox import send_to_inbox
+from lessonloop.lessons.paths import owner_of
+from lessonloop.proposal import Proposal, free_text, id_of, labelled, plain_fields, redacted
+from lessonloop.redaction.redactor import Redactor
+from lessonloop.redaction.vocabulary import Vocabulary
+from lessonloop.store.database import Store, open_store
+from lessonloop.store.proposals import Outbox
+from lessonloop.store.sessions import read_counts
+
+Mode = Literal["ask", "yes", "dry-run"]
+
+_INDENT = "\n" + " " * 6
+
+_FIXED = ("format", "id", "sessions")
+
+READERS: dict[Audience, str] = {
+    "you": "This repository has no remote, so the inbox stays in this clone.",
+    "private": "Everyone who can read this private repository can read the inbox.",
+    "public": "This repository is PUBLIC: anyone on the internet can read the inbox.",
+    "unknown": "Everyone who can read the repository can read the inbox. It is not known to be private.",
+}
+
+
+@dataclass
+class Outgoing:
+    enrolment: Enrolment
+    store: Store
+    snapshot: Snapshot
+    remote: Remote
+
+    @property
+    def outbox(self) -> Outbox:
+        return Outbox(self.store)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return Redactor.for_repo(self.enrolment.repo, self.snapshot.config.redaction)
+
+    def proposals(self) -> list[Proposal]:
+        """Heaviest first. Redacted again, since a name may have been listed as private meanwhile."""
+        return [redacted(each.proposal, self.redactor.all_for_model) for each in self.outbox.waiting()]
+
+    def as_sent(self, proposal: Proposal) -> Proposal:
+        """The id is made of the text's words, and must not carry off one that has been taken out since."""
+        text = free_text(proposal)
+        if set(re.sub(r"-\d+\Z", "", proposal.id).split("-")) <= set(slug(text, 3 * len(text)).split("-")):
+            return proposal
+        return replace(proposal, id=f"{id_of(proposal)}-{self.store.key(proposal.id) % 100_000}")
+
+    def unfamiliar(self, proposal: Proposal) -> list[str]:
+        text = free_text(proposal)
+        words = Vocabulary.for_repo(self.enrolment.repo).unfamiliar(text)
+        # A failure's signature repeats its error in lower case, which makes `typeerror` of a familiar word.
+        familiar = {
+            word.lower() for word in set(re.findall(r"[^\W_]+", text)) - set(words) if not word.islower()
+        }
+        return [word for word in words if word not in familiar]
+
+    def let_through(self, proposal: Proposal) -> None:
+        self.store.set(f"let through {proposal.id}", self._consent(proposal))
+
+    def is_let_through(self, proposal: Proposal) -> bool:
+        """Consent is to this text going to this remote. It outlasts more evidence, and being offline."""
+        return bool(self.store.setting(f"let through {proposal.id}") == self._consent(proposal))
+
+    def counts(self, proposals: list[Proposal]) -> Counts:
+        """The counts as they stand once `proposals` are sent."""
+        counts = read_counts(self.store)
+        days = {when: self._of_known_lessons(day) for when, day in counts.days.items()}
+        if new := {each.id for each in proposals} - {each.id for each in self.outbox.shared()}:
+            today = datetime.now(UTC).date()
+            day = days.get(today, Day())
+            days[today] = replace(day, shared=day.shared + len(new))
+        return replace(counts, days=days)
+
+    def send(self, proposals: list[Proposal], counts: Counts) -> None:
+        """Marked only after the push, which is safe to repeat."""
+        try:
+            send_to_inbox(
+                self.remote,
+                self.enrolment.laptop,
+                map(self.as_sent, proposals),
+                counts if counts.days else None,
+            )
+        except CouldNotRun as failure:
+            cause = f"Nothing was sent; the proposals and your choices are kept. {failure.cause}"
+            raise CouldNotRun(cause, failure.remedy) from None
+        self.outbox.mark_shared(proposals)
+
+    def _consent(self, proposal: Proposal) -> int:
+        return self.store.key(
+            msgspec.json.encode([self._destination, replace(proposal, sessions=())]).decode()
+        )
+
+    @cached_property
+    def _destination(self) -> list[str]:
+        return self.remote.push_urls
+
+    def _of_known_lessons(self, day: Day) -> Day:
+        """The id of a lesson that was never pushed is the author's own text."""
+        known = {
+            name: tally for name, tally in day.lessons.items() if not self.remote.name or name in self._pushed
+        }
+        return replace(day, lessons=known)
+
+    @cached_property
+    def _pushed(self) -> set[str]:
+        history = ("log", f"--remotes={self.remote.name}", "--format=", "--name-only", "--no-renames", "-z")
+        paths = self.remote.git.entries(*history, "--", *self.snapshot.layout.lesson_folders)
+        return {owner for path in paths if (owner := owner_of(self.snapshot.layout, path))}
+
+
+@contextmanager
+def open_outgoing(enrolment: Enrolment) -> Iterator[Outgoing]:
+    snapshot = enrolment.repo.snapshot()
+    with open_store(enrolment) as store:
+        yield Outgoing(enrolment, store, snapshot, Remote.of(enrolment.repo, snapshot.config.share))
+
+
+def audience_of(remote: Remote) -> Audience:
+    if not remote.name:
+        return "you"
+    try:
+        return "unknown" if len(remote.push_urls) > 1 else host_of(remote).audience()
+    except CouldNotRun:
+        return "unknown"
+
+
+def share(enrolment: Enrolment, mode: Mode) -> None:
+    with open_outgoing(enrolment) as outgoing:
+        proposals = outgoing.proposals()
+        if not proposals and not outgoing.counts([]).days:
+            say("Nothing to share.")
+            return
+        audience = audience_of(outgoing.remote)
+        say(READERS[audience], bold=True, fg="red" if audience == "public" else None)
+        kept = _go_through(outgoing, proposals, mode)
+        counts = outgoing.counts(kept)
+        show_counts(counts, in_full=mode == "dry-run")
+        parts = [count(len(kept), "proposal")] * bool(kept) + ["the counts"] * bool(counts.days)
+        what = " and ".join(parts) or "all"
+        if mode == "dry-run":
+            say(f"\nThat is {what}. Nothing was sent.")
+        elif kept or counts.days:
+            _confirm(f"\nSend {what}? {READERS[audience]}", mode)
+            outgoing.send(kept, counts)
+            say(f"Sent {what} to {outgoing.remote.name or 'the inbox'}.", fg="green")
+
+
+def _go_through(outgoing: Outgoing, proposals: list[Proposal], mode: Mode) -> list[Proposal]:
+    kept = []
+    for place, proposal in enumerate(proposals, 1):
+        say(f"\n{place} of {len(proposals)}, seen in {count(len(proposal.sessions), 'session')}", bold=True)
+        if outgoing.is_let_through(proposal) and mode != "dry-run":
+            say(f"  You have let this text through already: {proposal.summary}")
+            kept.append(proposal)
+        elif decided := _decide(outgoing, proposal, mode):
+            kept.append(decided)
+    return kept
+
+
+def _decide(outgoing: Outgoing, proposal: Proposal, mode: Mode) -> Proposal | None:
+    show_proposal(outgoing.as_sent(proposal), outgoing.unfamiliar(proposal))
+    if mode == "dry-run":
+        return proposal
+    match "keep" if mode == "yes" else _ask("keep", "edit", "drop", "later"):
+        case "keep":
+            outgoing.let_through(proposal)
+            return proposal
+        case "edit":
+            edited = edit_proposal(proposal, outgoing.redactor)
+            return _decide(outgoing, outgoing.outbox.edit(edited), mode)
+        case "drop":
+            outgoing.outbox.drop(proposal.id)
+    return None
+
+
+def _confirm(question: str, mode: Mode) -> None:
+    if mode == "ask":
+        say(question)
+        if _ask("yes", "no") == "no":
+            raise Refused("Nothing was sent.", "Run `lessonloop share` to be asked again.")
+
+
+def _ask(*choices: str) -> str:
+    if choice := choose(*choices):
+        return choice
+    raise WrongUsage(
+        "There was no answer, so nothing was sent.", "Use a terminal, or pass --yes to send all."
+    )
+
+
+def show_proposal(proposal: Proposal, unfamiliar: list[str]) -> None:
+    fields = plain_fields(proposal)
+    del fields["sessions"]
+    for label, value in labelled(fields):
+        say(f"  {label}: ", nl=False, dim=True)
+        _highlight(str(value).replace("\n", _INDENT), set(unfamiliar))
+    say("  sessions: ", nl=False, dim=True)
+    say(f"{len(proposal.sessions):,}, each as a keyed hash such as {proposal.sessions[0]}")
+    if unfamiliar:
+        say(f"  Neither ordinary words nor in this repository: {', '.join(unfamiliar)}", fg="yellow")
+
+
+def _highlight(text: str, words: set[str]) -> None:
+    """With brackets as well as colour, so that it shows in a pipe and under NO_COLOR."""
+    for part in re.split(r"([^\W_]+)", text):
+        # After an escape such as `\n`, the vocabulary sees the word without that letter.
+        if part in words or part[1:] in words:
+            say(f"»{part}«", nl=False, fg="yellow", bold=True, reverse=True)
+        else:
+            say(part, nl=False)
+    say()
+
+
+def show_counts(counts: Counts, *, in_full: bool) -> None:
+    if not counts.days:
+        return
+    days = counts.days.values()
+    totals = [
+        count(sum(day.sessions for day in days), "session"),
+        count(sum(day.corrections for day in days), "correction"),
+        count(sum(day.failures for day in days), "failure"),
+        f"${sum(day.dollars for day in days):.2f} of model spend",
+    ]
+    lessons = count(len({lesson for day in days for lesson in day.lessons}), "lesson")
+    say(f"\nCounts for the team's report, by day ({count(len(days), 'day')})", bold=True)
+    say(f"  {', '.join(totals)}; proposals made and shared;")
+    say(f"  loads, repeats, recalls and blocks of {lessons} that the team already has.")
+    if in_full:
+        for when, day in counts.days.items():
+            say(f"  {when}: {msgspec.json.encode(day).decode()}")
+    else:
+        say("  They hold no other text. `lessonloop share --dry-run` shows every number.", dim=True)
+
+
+def edit_proposal(proposal: Proposal, redactor: Redactor) -> Proposal:
+    """An edit is redacted too. One that cannot be used goes back to the editor as it was left."""
+    text = yamlfile.encode(
+        {name: value for name, value in plain_fields(proposal).items() if name not in _FIXED}
+    )
+    while True:
+        try:
+            text = click.edit(text, require_save=False, extension=".yaml") or ""
+            edited = _parse(text, proposal)
+            if edited == proposal:
+                return proposal
+            progress("Redacting the edit...")
+            return redacted(edited, redactor.for_team)
+        except (Failure, click.ClickException) as problem:
+            warn(str(problem))
+        if choose("edit again", "undo the edit") != "edit again":
+            return proposal
+
+
+def _parse(text: str, original: Proposal) -> Proposal:
+    if not text.strip():
+        raise BadFile("the proposal", "it is empty.", "To remove it, undo the edit and drop it.")
+    fixed = yamlfile.encode({name: plain_fields(original)[name] for name in _FIXED})
+    return yamlfile.decode("the proposal", f"{text}\n{fixed}", Proposal)
+
+
+def set_automatic(enrolment: Enrolment, on: bool) -> str:
+    with open_outgoing(enrolment) as outgoing:
+        readers = READERS[_closed_audience(outgoing)] if on else ""
+        outgoing.outbox.set_automatic(on)
+    if not on:
+        return "Automatic sharing is off."
+    return f"The daily run now sends your counts, and each proposal with no unfamiliar word. {readers}"
+
+
+def share_automatically(enrolment: Enrolment) -> str:
+    """What happened, in a line."""
+    with open_outgoing(enrolment) as outgoing:
+        if not outgoing.outbox.automatic:
+            return "Automatic sharing is off."
+        _closed_audience(outgoing)  # on every run, since a repository can be made public
+        proposals = outgoing.proposals()
+        kept = [each for each in proposals if outgoing.is_let_through(each) or not outgoing.unfamiliar(each)]
+        outgoing.send(kept, outgoing.counts(kept))
+    held = len(proposals) - len(kept)
+    waiting = f" Held back {held} with unfamiliar words; run `lessonloop share`." if held else ""
+    return f"Sent {count(len(kept), 'proposal')} and the counts.{waiting}"
+
+
+def _closed_audience(outgoing: Outgoing) -> Audience:
+    audience = audience_of(outgoing.remote)
+    remedy = "Share by hand, with `lessonloop share`."
+    if audience == "public":
+        raise Refused("Nothing is shared automatically to a public repository.", remedy)
+    if audience == "unknown":
+        cause = (
+            "Nothing is shared automatically unless GitHub can be reached and says the repository is private."
+        )
+        raise Refused(cause, remedy)
+    return audience

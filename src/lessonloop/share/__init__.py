@@ -1,1 +1,0 @@
-"""Letting proposals leave the laptop."""

@@ -1,0 +1,138 @@
+"""`lessonloop status`: where everything on this laptop stands. It decodes no record, so it starts quickly."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+
+from lessonloop.core.terminal import count, say
+from lessonloop.core.text import clip
+from lessonloop.store.database import Store, iso_day
+from lessonloop.store.health import LOSSES, RECENT_DAYS, Health, read_health
+
+_PROPOSAL_STATES = {
+    "drafted": "drafted as a proposal; waits for one of the day's places",
+    "approved": "drafted as a proposal; waits for one of the day's places",
+    "waiting": "in the proposal {name}, which waits for `lessonloop share`",
+    "shared": "in the proposal {name}, which is shared",
+    "dropped": "in the proposal {name}, which you dropped",
+    "merged": "in the merged lesson {reason}",
+    "set-aside": "set aside: {reason}",
+}
+
+_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class LaptopFunnel:
+    sessions: int
+    captured: Counter[str]
+    """Items by kind."""
+    corrections: int
+    by_state: Counter[str]
+    """By state."""
+    proposals: list[tuple[str, int, str]]
+    """The id, sessions and summary of each that is not shared yet."""
+    notes: list[tuple[str, str]]
+    """Each note with its fate, newest first."""
+    set_aside: list[tuple[str, str]]
+    """What was set aside in the last `RECENT_DAYS` days, with the reason, newest first."""
+
+
+def read_funnel(store: Store) -> LaptopFunnel:
+    waiting = (
+        "SELECT name, sessions, summary FROM weighed WHERE state = 'waiting' ORDER BY sessions * worth DESC"
+    )
+    return LaptopFunnel(
+        sessions=store.value("SELECT count(*) FROM sessions"),
+        captured=Counter(dict(store.run("SELECT kind, count(*) FROM items GROUP BY 1").fetchall())),
+        corrections=store.value("SELECT count(*) FROM items WHERE is_correction"),
+        by_state=Counter(store.column("SELECT state FROM ideas")),
+        proposals=store.run(waiting).fetchall(),
+        notes=_notes(store),
+        set_aside=_set_aside(store),
+    )
+
+
+def _notes(store: Store) -> list[tuple[str, str]]:
+    rows = store.run(
+        "SELECT label, coalesce(ideas.state, items.state), name, coalesce(ideas.reason, items.reason)"
+        " FROM items LEFT JOIN ideas ON ideas.id = idea WHERE kind = 'note' ORDER BY items.id DESC"
+    )
+    texts = _PROPOSAL_STATES | {"done": "{reason}"}
+    return [
+        (label, texts.get(state, "waits for `lessonloop extract`").format(name=name, reason=reason))
+        for label, state, name, reason in rows
+    ]
+
+
+def _set_aside(store: Store) -> list[tuple[str, str]]:
+    return store.run(
+        "SELECT what, reason FROM ("
+        " SELECT summary AS what, reason, changed AS day FROM ideas WHERE state = 'set-aside' UNION ALL"
+        " SELECT iif(label = '', 'captured moments: ' || count(*), label), reason, max(stored) FROM items"
+        " WHERE state = 'set-aside' AND kind != 'note' GROUP BY label, reason"
+        ") WHERE day >= ? ORDER BY day DESC",
+        iso_day(RECENT_DAYS),
+    ).fetchall()
+
+
+def show_status(store: Store, *, everything: bool) -> None:
+    funnel, health = read_funnel(store), read_health(store)
+    sections = {
+        "Funnel": _stages(funnel, health),
+        "Proposals that wait for `lessonloop share`": [
+            f"{summary}\n    {name}, {count(sessions, 'session')}"
+            for name, sessions, summary in funnel.proposals
+        ],
+        "Notes": [f"{note}\n    {fate}" for note, fate in funnel.notes],
+        f"Set aside in the last {RECENT_DAYS} days": [
+            f"{clip(what, 200)}\n    {why}" for what, why in funnel.set_aside
+        ],
+        f"Lost in the last {RECENT_DAYS} days": [
+            f"{lost:>7,}  {LOSSES[name]}" for name, lost in health.losses.items()
+        ],
+        "Health": _health(health, int(store.total("tokens", iso_day()))),
+    }
+    for number, (title, lines) in enumerate(section for section in sections.items() if section[1]):
+        say("\n" * bool(number) + title, bold=True)
+        shown = lines if everything else lines[:_SHOWN]
+        for line in shown:
+            say(f"  {line}")
+        if len(shown) < len(lines):
+            say(f"  and {len(lines) - len(shown):,} more: `lessonloop status --all`", dim=True)
+
+
+def _stages(funnel: LaptopFunnel, health: Health) -> list[str]:
+    captured, by_state = funnel.captured, funnel.by_state
+    nouns = {"human": "human turn", "failure": "failure", "detour": "detour", "note": "note", "flow": "flow"}
+    kinds = ", ".join(count(captured[kind], noun) for kind, noun in nouns.items() if captured[kind])
+    stages = [
+        (funnel.sessions, "sessions read"),
+        (captured.total(), "moments captured" + (kinds and f": {kinds}")),
+        (health.pending, "wait for a model"),
+        (funnel.corrections, "were corrections"),
+        (by_state.total(), f"lessons found, {by_state['set-aside']:,} of them set aside"),
+        (by_state["drafted"] + by_state["approved"], "wait for one of a day's places"),
+        (by_state["waiting"], "wait for you to share them"),
+        (by_state["dropped"], "dropped by you"),
+        (by_state["shared"], "shared, and with the team"),
+        (by_state["merged"], "merged"),
+    ]
+    return [f"{number:>7,}  {what}" for number, what in stages]
+
+
+def _health(health: Health, tokens: int) -> list[str]:
+    if not health.last_run:
+        return ["`lessonloop extract` has not run yet."]
+    lines = [
+        f"Last run: {_when(health.last_run)}, " + (f"failed. {health.problem}" if health.problem else "fine.")
+    ]
+    if health.problem:
+        lines.append(f"Last good run: {_when(health.last_success)}.")
+    if not health.has_model:
+        lines.append("No model was found. `lessonloop doctor` says how to set one up.")
+    return [*lines, f"Last scheduled run: {_when(health.last_daily_run)}.", f"Tokens used today: {tokens:,}."]
+
+
+def _when(time: datetime | None) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M}" if time else "never"

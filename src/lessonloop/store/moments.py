@@ -1,0 +1,96 @@
+"""The stored moments. Each is `new`, then redacted and `pending`, and ends `done` or `set-aside`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+
+from lessonloop.evidence.moment import Moment
+from lessonloop.store.database import Store, iso_day
+
+Kind = Literal["human", "failure", "detour", "note", "flow"]
+LABEL_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class StoredMoment:
+    id: int
+    kind: Kind
+    moment: Moment
+
+
+@dataclass(frozen=True)
+class Moments:
+    store: Store
+
+    def add(self, kind: Kind, moment: Moment, label: str = "") -> bool:
+        """False for an incident that has been added before."""
+        with self.store.transaction():
+            if not self.store.is_new(*moment.keys):
+                return False
+            self.store.run(
+                "INSERT INTO items (kind, session, time, stored, moment, label) VALUES (?, ?, ?, ?, ?, ?)",
+                *(kind, moment.session, moment.time, iso_day(), msgspec.json.encode(moment), label),
+            )
+        return True
+
+    def new(self, limit: int) -> list[StoredMoment]:
+        return self._load("state = 'new' ORDER BY id LIMIT ?", limit)
+
+    def pending(self, *kinds: Kind) -> list[StoredMoment]:
+        return self._load(f"state = 'pending' AND kind IN ({','.join('?' * len(kinds))}) ORDER BY id", *kinds)
+
+    def any_pending(self) -> bool:
+        return bool(self.store.value("SELECT 1 FROM items WHERE state = 'pending' LIMIT 1"))
+
+    def keep_pending(self, stored: StoredMoment, label: str) -> None:
+        """Given the item as redacted. Its label is the one line that outlives its text."""
+        topic = self.store.key(stored.moment.signature) if stored.moment.signature else None
+        change = "UPDATE items SET state = 'pending', moment = ?, label = ?, topic = ? WHERE id = ?"
+        self.store.run(change, msgspec.json.encode(stored.moment), label, topic, stored.id)
+
+    def settle(self, moments: Iterable[StoredMoment], reason: str, proposal: int | None = None) -> None:
+        """Items that have ended already keep their first ending."""
+        self._end(moments, "done", reason, proposal)
+
+    def set_aside(self, moments: Iterable[StoredMoment], reason: str) -> None:
+        self._end(moments, "set-aside", reason, None)
+
+    def is_pending(self, stored: StoredMoment) -> bool:
+        return bool(self.store.value("SELECT state = 'pending' FROM items WHERE id = ?", stored.id))
+
+    def mark_correction(self, stored: StoredMoment) -> None:
+        self.store.run("UPDATE items SET is_correction = 1 WHERE id = ?", stored.id)
+
+    def sessions_with(self, signature: str) -> list[str]:
+        """Every session in which this failure or flow was seen, on whatever day."""
+        query = "SELECT DISTINCT session FROM items WHERE topic = ?"
+        return self.store.column(query, self.store.key(signature))
+
+    def was_judged(self, signature: str) -> bool:
+        query = "SELECT 1 FROM items WHERE topic = ? AND state = 'done' LIMIT 1"
+        return bool(self.store.value(query, self.store.key(signature)))
+
+    def troubles_near(self, moment: Moment, limit: int) -> list[tuple[Kind, str]]:
+        """The labels of its session's nearest failures and corrections."""
+        return self.store.run(
+            "SELECT kind, label FROM items WHERE session = ? AND label != ''"
+            " AND (is_correction OR kind = 'failure') ORDER BY abs(julianday(time) - julianday(?)) LIMIT ?",
+            *(moment.session, moment.time, limit),
+        ).fetchall()
+
+    def _end(self, moments: Iterable[StoredMoment], state: str, reason: str, proposal: int | None) -> None:
+        for stored in moments:
+            self.store.run(
+                "UPDATE items SET state = ?1, reason = ?2, idea = ?3, moment = NULL,"
+                " label = iif(kind = 'human' AND NOT is_correction AND ?1 = 'done', '', label)"
+                " WHERE id = ?4 AND state = 'pending'",
+                *(state, reason, proposal, stored.id),
+            )
+
+    def _load(self, where: str, *values: object) -> list[StoredMoment]:
+        rows = self.store.run(f"SELECT id, kind, moment FROM items WHERE {where}", *values)
+        return [
+            StoredMoment(number, kind, msgspec.json.decode(body, type=Moment)) for number, kind, body in rows
+        ]

@@ -1,0 +1,140 @@
+"""What has been read from transcripts: files, sessions, the calls that worked, and counts made of them."""
+
+import json
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from lessonloop.counts import FORMAT, Counts, Day, LessonDay
+from lessonloop.evidence.moment import Call, Session, Success, call_key
+from lessonloop.store.database import Store, iso_day
+
+_ABOUT_A_SECRET = re.compile(rb"pass|pwd|secret|token|key|:\S{1,200}@", re.IGNORECASE)
+_MOST_CALLS_ABOUT_SECRETS = 500
+
+DAYS = 180
+
+# Each gives a day, a field of `Day` and its amount. Rates are per session, so they leave headless runs out.
+_DAY_QUERIES = (
+    "SELECT date(started), 'sessions', count(*) FROM sessions WHERE attended GROUP BY 1",
+    "SELECT date(started), 'corrections', count(*) FROM items JOIN sessions ON sessions.id = session"
+    " WHERE attended AND is_correction GROUP BY 1",
+    "SELECT date(started), 'failures', count(*) FROM items JOIN sessions ON sessions.id = session"
+    " WHERE attended AND kind = 'failure' GROUP BY 1",
+    "SELECT date(coalesce(started, time)), 'captured', count(*)"
+    " FROM items LEFT JOIN sessions ON sessions.id = session WHERE kind != 'flow' GROUP BY 1",
+    "SELECT day, name, amount FROM tallies WHERE name IN ('proposed', 'shared', 'dollars')",
+)
+
+
+@dataclass(frozen=True)
+class Sessions:
+    store: Store
+
+    def sizes(self) -> dict[str, int]:
+        """Each file's size when it was last read, by its identity."""
+        return dict(self.store.run("SELECT identity, size FROM files").fetchall())
+
+    def cursor(self, identity: str) -> bytes:
+        return self.store.value("SELECT cursor FROM files WHERE identity = ?", identity) or b""
+
+    def remember_file(self, identity: str, path: Path, size: int, cursor: bytes) -> None:
+        self.store.run("REPLACE INTO files VALUES (?, ?, ?, ?)", identity, os.fsencode(path), size, cursor)
+
+    def forget_deleted(self, identities: Iterable[str]) -> None:
+        """A cursor can hold transcript text, which must not outlive its file."""
+        for identity in identities:
+            if not os.path.exists(self.store.value("SELECT path FROM files WHERE identity = ?", identity)):
+                self.store.run("DELETE FROM files WHERE identity = ?", identity)
+
+    def add_session(self, session: Session, lessons: Collection[str]) -> None:
+        """It is seen again as it grows and in its subagents' files. Its lessons are those of its start."""
+        listed = json.dumps(sorted(lessons))
+        self.store.run("INSERT OR IGNORE INTO lesson_sets (lessons) VALUES (?)", listed)
+        self.store.run(
+            "INSERT INTO sessions VALUES (?1, ?2, ?3, (SELECT id FROM lesson_sets WHERE lessons = ?4))"
+            " ON CONFLICT DO UPDATE SET started = min(started, ?2), attended = max(attended, ?3),"
+            " lesson_set = iif(?2 < started, excluded.lesson_set, lesson_set)",
+            *(session.id, session.started, session.attended, listed),
+        )
+
+    def add_lesson_event(self, lesson: str, session: str, kind: str) -> None:
+        self.store.run("INSERT INTO lesson_events VALUES (?, ?, ?, ?)", lesson, session, kind, iso_day())
+
+    def add_success(self, success: Success) -> None:
+        if self.store.is_new(f"success:{call_key(success.session, success.call_id)}"):
+            self.store.run(
+                "INSERT INTO successes VALUES (?, ?, ?, ?)",
+                *(success.session, success.time, msgspec.json.encode(success.call), iso_day()),
+            )
+
+    def calls_about_secrets(self, sessions: Collection[str]) -> list[str]:
+        """What the latest such calls were given. A person may repeat a value from one, with no label."""
+        calls = self.store.column(
+            "SELECT call FROM successes WHERE session IN (SELECT value FROM json_each(?))"
+            " ORDER BY rowid DESC",
+            json.dumps(list(sessions)),
+        )
+        telling = [call for call in calls if _ABOUT_A_SECRET.search(call)][:_MOST_CALLS_ABOUT_SECRETS]
+        return ["\n".join(msgspec.json.decode(call, type=Call).input.values()) for call in telling]
+
+    def newest_success(self) -> str | None:
+        """Changes whenever one is added."""
+        newest: str | None = self.store.value(
+            "SELECT rowid || time FROM successes ORDER BY rowid DESC LIMIT 1"
+        )
+        return newest
+
+    def successes(self) -> Iterator[Success]:
+        """By session, in the order in which they were made."""
+        for session, time, call in self.store.run(
+            "SELECT session, time, call FROM successes ORDER BY 1, 2, rowid"
+        ):
+            yield Success(session, "", time, msgspec.json.decode(call, type=Call))
+
+
+def read_counts(store: Store) -> Counts:
+    """The last `DAYS` days; a day on which nothing happened is left out."""
+    since = iso_day(DAYS)
+    fields: dict[str, dict[str, Any]] = defaultdict(dict)
+    lessons: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    with store.transaction():
+        for query in _DAY_QUERIES:
+            for day, name, amount in store.run(query):
+                fields[day][name] = amount
+        for day, lesson, name, amount in (*_loads(store, since), *_events(store)):
+            lessons[day][lesson][name] += amount
+    days = {
+        date.fromisoformat(day): Day(
+            **fields[day], lessons={lesson: LessonDay(**sums) for lesson, sums in lessons[day].items()}
+        )
+        for day in sorted(day for day in {*fields, *lessons} if day and day >= since)
+    }
+    return Counts(FORMAT, days)
+
+
+def _loads(store: Store, since: str) -> Iterator[tuple[str, str, str, int]]:
+    for day, lessons, sessions in store.run(
+        "SELECT date(started), lessons, count(*) FROM sessions"
+        " JOIN lesson_sets ON lesson_sets.id = lesson_set WHERE attended AND started >= ? GROUP BY 1, 2",
+        since,
+    ):
+        yield from ((day, lesson, "loaded", sessions) for lesson in json.loads(lessons))
+
+
+def _events(store: Store) -> Iterator[tuple[str, str, str, int]]:
+    for day, lesson, kind, attended, lessons in store.run(
+        "SELECT coalesce(date(started), day), lesson, kind, attended, lessons FROM lesson_events"
+        " LEFT JOIN sessions ON sessions.id = session LEFT JOIN lesson_sets ON lesson_sets.id = lesson_set"
+    ):
+        if kind != "repeat":
+            yield day, lesson, f"{kind}s", 1
+        elif attended:
+            yield day, lesson, "repeats_loaded" if lesson in json.loads(lessons) else "repeats_unloaded", 1

@@ -1,1 +1,0 @@
-"""Reads Claude Code transcripts into the moments that a lesson can come from."""
