@@ -18,7 +18,7 @@ MAX_LINE, MAX_PASSAGE = 400, 2000
 Line = Annotated[str, msgspec.Meta(max_length=MAX_LINE)]
 Passage = Annotated[str, msgspec.Meta(max_length=MAX_PASSAGE)]
 SessionMark = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{12}\Z")]
-"""A keyed hash: it tells sessions apart, and cannot be traced to a session id."""
+"""A keyed hash of a session's id. It tells sessions apart, and cannot be traced back to one."""
 
 Severity = Literal["low", "medium", "high"]
 CorrectionKind = Literal["wrong-approach", "convention", "missing-step", "environment", "unsafe", "workflow"]
@@ -30,6 +30,7 @@ _ERROR_CLASS = re.compile(r"\A[\w. ]*(?:error|exception|fatal): ", re.IGNORECASE
 _FOLDER_OR_PLACEHOLDER = re.compile(r"(?<![\w.])~?/\S*/|<[A-Z]+_\d+>")
 
 SET_BY_CODE = {"id", "sessions", "destination", "severity", "correction_kind", "source", "trust", "expires"}
+"""The fields that code fills in. They hold no free text, so they are neither redacted nor cut short."""
 
 
 class Trigger(Record):
@@ -54,6 +55,8 @@ class GuardTrial(Record):
 
 
 class Flow(Record):
+    """A sequence of steps that several sessions worked out anew, proposed as a skill."""
+
     steps: Annotated[tuple[Line, ...], msgspec.Meta(max_length=30)]
     failure_modes: Annotated[tuple[Line, ...], msgspec.Meta(max_length=10)] = ()
     anti_patterns: Annotated[tuple[Line, ...], msgspec.Meta(max_length=10)] = ()
@@ -62,6 +65,8 @@ class Flow(Record):
 
 
 class Proposal(Record, kw_only=True):
+    """A lesson as first stated, with its evidence. The fields are the stored and shared format."""
+
     format: int
     id: Id
     summary: Line
@@ -88,40 +93,44 @@ class Proposal(Record, kw_only=True):
     flow: Flow | None = None
 
 
+_PASSAGE_FIELDS = {
+    f.name for record in (Proposal, Trigger) for f in msgspec.structs.fields(record) if f.type == Passage
+}
+
+
 def rewrite_texts(
     plain: Any, change: Callable[[list[str]], Sequence[str]], keep: Container[str] = ()
 ) -> None:
-    """`plain` is decoded JSON, and is changed in place. `keep` names the fields that code has set."""
-    places = list(text_places(plain, keep))
+    """Pass all the texts in the decoded JSON `plain` through `change` in one call, in place.
+
+    `keep` names the fields to leave as they are.
+    """
+    places = list(_text_places(plain, keep))
     for (holder, key), text in zip(places, change([holder[key] for holder, key in places]), strict=True):
         holder[key] = text
 
 
-def text_places(plain: Any, keep: Container[str]) -> Iterator[tuple[Any, Any]]:
-    """Each text in `plain`, as its list or mapping and its key there."""
-    for key, value in plain.items() if isinstance(plain, dict) else enumerate(plain):
-        if isinstance(value, str | list | dict) and key not in keep:
-            yield from [(plain, key)] if isinstance(value, str) else text_places(value, keep)
-
-
 def plain_fields(proposal: Proposal) -> dict[str, Any]:
+    """Return the proposal as decoded JSON."""
     fields: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(proposal))
     return fields
 
 
-def labelled(value: object, label: str = "") -> Iterator[tuple[str, object]]:
+def flattened(value: object, label: str = "") -> Iterator[tuple[str, object]]:
+    """Yield each value in decoded JSON with its dotted name, such as `trigger.error`."""
     if isinstance(value, dict):
         for name, inner in value.items():
-            yield from labelled(inner, f"{label}.{name}" if label else name)
+            yield from flattened(inner, f"{label}.{name}" if label else name)
     elif isinstance(value, list):
         for inner in value:
-            yield from labelled(inner, label)
+            yield from flattened(inner, label)
     else:
         yield label, value
 
 
 def free_text(proposal: Proposal) -> str:
-    texts = [holder[key] for holder, key in text_places(plain_fields(proposal), SET_BY_CODE)]
+    """Return all the text in a proposal that a person, a model or a tool wrote."""
+    texts = [holder[key] for holder, key in _text_places(plain_fields(proposal), SET_BY_CODE)]
     return "\n".join([*texts, *(proposal.guard.match if proposal.guard else ())])
 
 
@@ -132,19 +141,22 @@ def redacted(proposal: Proposal, redact: Callable[[list[str]], list[str]]) -> Pr
 
 
 def id_of(proposal: Proposal) -> str:
-    """A known case is named for its error, since their summaries all begin alike."""
+    """Make an id from a proposal's summary, or a known case's error, since their summaries begin alike."""
     error = proposal.trigger.error if proposal.trigger and proposal.destination == "known-case" else ""
     texts = _ERROR_CLASS.sub("", telling_line(error)), proposal.summary
     name = next(filter(None, (slug(_FOLDER_OR_PLACEHOLDER.sub(" ", text)) for text in texts)), "")
     return re.sub(rf"\A(?:{_FILLER}-)+|(?:-{_FILLER})+\Z", "", name) or proposal.destination
 
 
-_PASSAGES = {
-    f.name for record in (Proposal, Trigger) for f in msgspec.structs.fields(record) if f.type == Passage
-}
-
-
 def within_limits(plain: object) -> Proposal:
-    for holder, key in text_places(plain, SET_BY_CODE):
-        holder[key] = head(holder[key], (MAX_PASSAGE if key in _PASSAGES else MAX_LINE) - 1)
+    """Build a proposal from decoded JSON, cutting each text to its field's limit."""
+    for holder, key in _text_places(plain, SET_BY_CODE):
+        holder[key] = head(holder[key], (MAX_PASSAGE if key in _PASSAGE_FIELDS else MAX_LINE) - 1)
     return msgspec.convert(plain, Proposal)
+
+
+def _text_places(plain: Any, keep: Container[str]) -> Iterator[tuple[Any, Any]]:
+    """Yield where each text in `plain` is: its list or mapping, and its index or key there."""
+    for key, value in plain.items() if isinstance(plain, dict) else enumerate(plain):
+        if isinstance(value, str | list | dict) and key not in keep:
+            yield from [(plain, key)] if isinstance(value, str) else _text_places(value, keep)

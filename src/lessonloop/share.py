@@ -24,7 +24,7 @@ from lessonloop.hosts.host import Audience
 from lessonloop.hosts.remote import Remote
 from lessonloop.inbox import send_to_inbox
 from lessonloop.lessons.paths import owner_of
-from lessonloop.proposal import Proposal, free_text, id_of, labelled, plain_fields, redacted
+from lessonloop.proposal import Proposal, flattened, free_text, id_of, plain_fields, redacted
 from lessonloop.redaction.redactor import Redactor
 from lessonloop.redaction.vocabulary import Vocabulary
 from lessonloop.store.database import Store, open_store
@@ -217,7 +217,7 @@ def _ask(*choices: str) -> str:
 def show_proposal(proposal: Proposal, unfamiliar: list[str]) -> None:
     fields = plain_fields(proposal)
     del fields["sessions"]
-    for label, value in labelled(fields):
+    for label, value in flattened(fields):
         say(f"  {label}: ", nl=False, dim=True)
         _highlight(str(value).replace("\n", _INDENT), set(unfamiliar))
     say("  sessions: ", nl=False, dim=True)

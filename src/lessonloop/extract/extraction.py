@@ -28,11 +28,14 @@ T = TypeVar("T")
 
 _ANSWER_TOKENS: dict[Role, int] = {"extractor": 4000, "skeptic": 1000}
 _SKEPTIC_SHARE = 0.15
+"""The share of the day's tokens that the extractor must leave for the skeptic."""
 _FAILURES_IN_A_ROW = 6
 
 
 @dataclass
 class Extraction:
+    """One run of `extract`: the repository, the store, and what is loaded once for all steps."""
+
     repo: Repo
     store: Store
 
@@ -58,11 +61,14 @@ class Extraction:
 
 @dataclass(frozen=True)
 class Asker:
+    """Asks the model on behalf of an extraction, within the day's cap on tokens."""
+
     extraction: Extraction
     model: Model
 
     @classmethod
     def open(cls, extraction: Extraction) -> "Asker | None":
+        """Return an asker, or None if no model is configured."""
         settings, store, day = extraction.snapshot.config, extraction.store, iso_day()
 
         def book(dollars: float, tokens: int) -> None:
@@ -76,6 +82,7 @@ class Asker:
         return cls(extraction, model) if model else None
 
     def ask(self, role: Role, prompt: str, text: str, answer: type[A]) -> A:
+        """Ask about `text` under the system prompt that `prompt` names."""
         budget, system = self.model.budget, self.extraction.snapshot.prompt(prompt)
         if role == "extractor":  # or a backlog would leave the skeptic nothing, day after day
             at_most = estimate_tokens(system + text) + _ANSWER_TOKENS[role]

@@ -11,13 +11,28 @@ from lessonloop.extract.digest import Entry, digest_batches, entries_of, json_li
 from lessonloop.extract.extraction import Asker, Extraction, work_through
 from lessonloop.extract.grounding import Citation, StatedLesson, Ungrounded, check_grounds, held_citations
 from lessonloop.extract.proposing import add_evidence, from_note, from_stated, keep_proposal
-from lessonloop.extract.triage import clean
+from lessonloop.extract.triage import redact_moments
 
-_MOST_LESSONS, _MOST_PROPOSALS, _SUMMARY = 500, 200, 200
+_MOST_LESSONS, _MOST_PROPOSALS, _MAX_SUMMARY = 500, 200, 200
 
 
-class Known:
-    """Merged lessons by their ids, and this laptop's ideas as `#1`, which no lesson can be called."""
+# The model's answer. These classes' names, and any docstrings, are sent to it as the schema.
+class Repeat(msgspec.Struct):
+    lesson: str
+    evidence: list[Citation]
+
+
+class Findings(msgspec.Struct):
+    corrections: list[int]
+    repeats: list[Repeat]
+    lessons: list[StatedLesson]
+
+
+class KnownLessons:
+    """The lessons that the model is told of, so that it can report a repeat of one.
+
+    Merged lessons go by their ids, and this laptop's proposals by names like `#1`, which no lesson can have.
+    """
 
     def __init__(self, extraction: Extraction, *, with_proposals: bool = True) -> None:
         self._extraction = extraction
@@ -30,13 +45,13 @@ class Known:
     def render(self) -> str:
         texts = self._extraction.redactor.all_for_model(list(self._summaries.values()))
         lines = (
-            json_line({"lesson": name, "says": clip(text, _SUMMARY)})
+            json_line({"lesson": name, "says": clip(text, _MAX_SUMMARY)})
             for name, text in zip(self._summaries, texts, strict=True)
         )
         return "Known lessons:\n" + ("\n".join(lines) or "(none)")
 
     def add_repeat(self, name: str, entries: Sequence[Entry]) -> None:
-        """Count `entries` for the lesson of this name, if there is one."""
+        """Count `entries` as evidence for the lesson or proposal of this name, if there is one."""
         if name in self._numbers:
             add_evidence(self._extraction, self._numbers[name], entries)
         elif name in self._summaries:
@@ -47,24 +62,20 @@ class Known:
 
 
 def find_lessons(extraction: Extraction, asker: Asker) -> None:
+    """Have the model read all pending moments but flows, and store the proposals that it states."""
+
     def ask(batch: list[Entry]) -> None:
-        batch, known = cleaned_again(extraction, batch), Known(extraction)
+        batch, known = _redacted_again(extraction, batch), KnownLessons(extraction)
         question = (
             f"Today is {datetime.now(UTC).date()}.\n\n{known.render()}\n\nDigest:\n{render_digest(batch)}"
         )
         answer = asker.ask("extractor", "extract", question, Findings)
         with extraction.store.transaction():
-            _record(extraction, answer, batch, known)
+            _store_answer(extraction, answer, batch, known)
         progress(f"The model has read {count(len(batch), 'more moment')}.")
 
     entries = entries_of(extraction.moments, extraction.moments.pending("note", "human", "failure", "detour"))
     work_through(digest_batches(entries), ask, lambda entry, reason: set_aside(extraction, entry, reason))
-
-
-def cleaned_again(extraction: Extraction, batch: Sequence[Entry]) -> list[Entry]:
-    """A name may have been listed as private while these waited."""
-    items = clean(extraction, [entry.stored for entry in batch])
-    return [Entry(stored, entry.alike, entry.sessions) for stored, entry in zip(items, batch, strict=True)]
 
 
 def set_aside(extraction: Extraction, entry: Entry, reason: str) -> None:
@@ -72,18 +83,16 @@ def set_aside(extraction: Extraction, entry: Entry, reason: str) -> None:
         extraction.moments.set_aside(entry.alike, reason)
 
 
-class Repeat(msgspec.Struct):
-    lesson: str
-    evidence: list[Citation]
+def _redacted_again(extraction: Extraction, batch: Sequence[Entry]) -> list[Entry]:
+    """Redact a batch once more, since a name may have been listed as private while it waited."""
+    redacted = redact_moments(extraction, [entry.stored for entry in batch])
+    return [Entry(stored, entry.alike, entry.sessions) for stored, entry in zip(redacted, batch, strict=True)]
 
 
-class Findings(msgspec.Struct):
-    corrections: list[int]
-    repeats: list[Repeat]
-    lessons: list[StatedLesson]
-
-
-def _record(extraction: Extraction, answer: Findings, batch: Sequence[Entry], known: Known) -> None:
+def _store_answer(
+    extraction: Extraction, answer: Findings, batch: Sequence[Entry], known: KnownLessons
+) -> None:
+    """Store an answer's corrections, repeats and proposals, and settle every moment of the batch."""
     corrections = set(answer.corrections)
     for n, entry in enumerate(batch, 1):
         if n in corrections and entry.stored.kind == "human":
@@ -92,7 +101,7 @@ def _record(extraction: Extraction, answer: Findings, batch: Sequence[Entry], kn
         known.add_repeat(repeat.lesson, [ground.entry for ground in held_citations(repeat.evidence, batch)])
     # A failure's signature goes to the lesson about that failure, before one that only cites it.
     for stated in sorted(answer.lessons, key=lambda stated: _cites_a_person(stated, batch)):
-        _consider(extraction, stated, batch)
+        _keep_if_grounded(extraction, stated, batch)
     for entry in batch:
         if entry.stored.kind == "note" and extraction.moments.is_pending(entry.stored):
             keep_proposal(extraction, from_note(entry), [entry], by_model=False)
@@ -103,7 +112,7 @@ def _cites_a_person(stated: StatedLesson, batch: Sequence[Entry]) -> bool:
     return any(not ground.entry.moment.signature for ground in held_citations(stated.evidence, batch))
 
 
-def _consider(extraction: Extraction, stated: StatedLesson, batch: Sequence[Entry]) -> None:
+def _keep_if_grounded(extraction: Extraction, stated: StatedLesson, batch: Sequence[Entry]) -> None:
     if not stated.summary.strip():
         return
     try:

@@ -34,63 +34,12 @@ from lessonloop.lessons.sync import generated_files
 _FILES_PER_TRANSACTION = 200
 _BYTES_PER_TRANSACTION = 64 * 2**20
 _ROWS_THAT_HOLD_A_MESSAGE = 20
+"""So many rows without one message mean that the format is unknown."""
 
 
-def gather(extraction: Extraction, enrolment: Enrolment, paths: Sequence[Path]) -> None:
-    sizes, events = extraction.sessions.sizes(), list(waiting_events(enrolment))
-    files = [*find_transcripts(extraction.repo, sizes), *files_under(paths)]
-    files += hinted_files(events, {file.identity for file in files})
-    on_disk = {file.identity for file in files}
-    changed = {file.location: file for file in files if sizes.get(file.identity) != file.size}
-    read_files(extraction, list(changed.values()))
-    keep_events(extraction, events, on_disk)
-    acknowledge(enrolment, [event.id for event in events])
-    with extraction.store.transaction():
-        extraction.sessions.forget_deleted(sizes.keys() - on_disk)
+class _LoadedLessons:
+    """Works out which of the merged lessons a session had when it started."""
 
-
-def read_files(extraction: Extraction, files: Sequence[SourceFile]) -> None:
-    loaded = LoadedLessons(extraction)
-    done = 0
-    for group in _groups(files):
-        # Read before the transaction begins, so that `note` and `share` hardly wait.
-        readings = [(file, reading) for file in group if (reading := _read(extraction, file))]
-        with extraction.store.transaction():
-            for file, reading in readings:
-                _keep(extraction, file, reading, loaded)
-        done += len(group)
-        progress(f"Read {done:,} of {count(len(files), 'changed transcript')}.")
-
-
-def _groups(files: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
-    group, size = [], 0
-    for file in files:
-        group.append(file)
-        size += file.size
-        if len(group) == _FILES_PER_TRANSACTION or size > _BYTES_PER_TRANSACTION:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
-
-
-def _read(extraction: Extraction, file: SourceFile) -> Reading | None:
-    """A file that cannot be read keeps its cursor, so that a later run or version tries again."""
-    try:
-        reading = read_transcript(file.path, extraction.sessions.cursor(file.identity))
-    except OSError as error:
-        problem = error.strerror
-    else:
-        if reading.messages or reading.rows + reading.damaged < _ROWS_THAT_HOLD_A_MESSAGE:
-            return reading
-        problem = "it holds no message in a format that this lessonloop knows"
-    warn(f"Passed over the transcript {file.identity}: {problem}.")
-    with extraction.store.transaction():
-        extraction.store.tally("unread transcripts", extraction.store.is_new(f"unread:{file.identity}"))
-    return None
-
-
-class LoadedLessons:
     def __init__(self, extraction: Extraction) -> None:
         self._extraction = extraction
         self._held_by_commit: dict[str, Container[str]] = {}
@@ -118,11 +67,15 @@ class LoadedLessons:
 
     @cached_property
     def _written(self) -> dict[str, float]:
+        """When each generated file was last written."""
         files = {path: self._extraction.repo.root / path for _, path in self._generated}
         return {path: file.stat().st_mtime for path, file in files.items() if file.exists()}
 
     def _committed_at(self, time: float) -> Container[str]:
-        """A file that was edited since is younger than the session, so the reflog is asked too."""
+        """Return the generated files that HEAD had at `time`, by the reflog.
+
+        A file's own time is not enough, since an edit makes it younger than the session.
+        """
         moves = bisect.bisect_left(self._reflog, time, key=lambda move: move[0] + 1)
         if not moves:
             return ()
@@ -133,12 +86,72 @@ class LoadedLessons:
 
     @cached_property
     def _reflog(self) -> list[tuple[int, str]]:
-        """The second in which HEAD moved, and where to; oldest first."""
+        """Each move of HEAD, as its second and its commit; oldest first."""
         log = self._extraction.repo.git.maybe("log", "--walk-reflogs", "--date=unix", "--format=%gd %H") or ""
         return [(int(time), commit) for time, commit in reversed(re.findall(r"@\{(\d+)\} (\w+)", log))]
 
 
-def _keep(extraction: Extraction, file: SourceFile, reading: Reading, loaded: LoadedLessons) -> None:
+def gather(extraction: Extraction, enrolment: Enrolment, paths: Sequence[Path]) -> None:
+    """Store what is new in the repository's transcripts, in those under `paths`, and in the hooks' spool."""
+    sizes, events = extraction.sessions.sizes(), list(waiting_events(enrolment))
+    files = [*find_transcripts(extraction.repo, sizes), *files_under(paths)]
+    files += _hinted_files(events, {file.identity for file in files})
+    on_disk = {file.identity for file in files}
+    changed = {file.location: file for file in files if sizes.get(file.identity) != file.size}
+    _read_transcripts(extraction, list(changed.values()))
+    _store_events(extraction, events, on_disk)
+    acknowledge(enrolment, [event.id for event in events])
+    with extraction.store.transaction():
+        extraction.sessions.forget_deleted(sizes.keys() - on_disk)
+
+
+def _read_transcripts(extraction: Extraction, files: Sequence[SourceFile]) -> None:
+    loaded = _LoadedLessons(extraction)
+    done = 0
+    for group in _transaction_groups(files):
+        # Read before the transaction begins, so that `note` and `share` hardly wait.
+        readings = [(file, reading) for file in group if (reading := _read_new_part(extraction, file))]
+        with extraction.store.transaction():
+            for file, reading in readings:
+                _store_reading(extraction, file, reading, loaded)
+        done += len(group)
+        progress(f"Read {done:,} of {count(len(files), 'changed transcript')}.")
+
+
+def _transaction_groups(files: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
+    group, size = [], 0
+    for file in files:
+        group.append(file)
+        size += file.size
+        if len(group) == _FILES_PER_TRANSACTION or size > _BYTES_PER_TRANSACTION:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _read_new_part(extraction: Extraction, file: SourceFile) -> Reading | None:
+    """Read a transcript from its cursor on, or warn and return None.
+
+    A file that cannot be read keeps its cursor, so that a later run or version tries again.
+    """
+    try:
+        reading = read_transcript(file.path, extraction.sessions.cursor(file.identity))
+    except OSError as error:
+        problem = error.strerror
+    else:
+        if reading.messages or reading.rows + reading.damaged < _ROWS_THAT_HOLD_A_MESSAGE:
+            return reading
+        problem = "it holds no message in a format that this lessonloop knows"
+    warn(f"Passed over the transcript {file.identity}: {problem}.")
+    with extraction.store.transaction():
+        extraction.store.tally("unread transcripts", extraction.store.is_new(f"unread:{file.identity}"))
+    return None
+
+
+def _store_reading(
+    extraction: Extraction, file: SourceFile, reading: Reading, loaded: _LoadedLessons
+) -> None:
     for session in reading.sessions:
         extraction.sessions.add_session(session, loaded.of(session))
     for moment in reading.moments:
@@ -149,28 +162,28 @@ def _keep(extraction: Extraction, file: SourceFile, reading: Reading, loaded: Lo
     extraction.sessions.remember_file(file.identity, file.path, file.size, reading.cursor)
 
 
-def hinted_files(events: Iterable[HookEvent], swept: Container[str]) -> list[SourceFile]:
-    """The transcripts that a sweep cannot place, such as those of a worktree that is gone."""
+def _hinted_files(events: Iterable[HookEvent], found_already: Container[str]) -> list[SourceFile]:
+    """Return the transcripts that hook events name and the search missed, as in a deleted worktree."""
     hints = {e.session_id: e.transcript_path for e in events if isinstance(e, ToolFailure | SessionEnd)}
     return [
         file
         for session, hint in hints.items()
-        if session not in swept
+        if session not in found_already
         for file in find_session(session, hint)
     ]
 
 
-def keep_events(extraction: Extraction, events: Sequence[HookEvent], on_disk: Container[str]) -> None:
-    """Called after the transcripts were read, since their version of a failure says more."""
+def _store_events(extraction: Extraction, events: Sequence[HookEvent], on_disk: Container[str]) -> None:
+    """Store the hooks' events. Call it after reading transcripts, whose version of a failure says more."""
     with extraction.store.transaction():
         for event in events:
             if extraction.store.is_new(f"event:{event.id}"):
-                _keep_event(extraction, event, on_disk)
+                _store_event(extraction, event, on_disk)
         if events:
             extraction.store.set("last hook event", events[-1].at.isoformat())
 
 
-def _keep_event(extraction: Extraction, event: HookEvent, on_disk: Container[str]) -> None:
+def _store_event(extraction: Extraction, event: HookEvent, on_disk: Container[str]) -> None:
     match event:
         case Dropped():
             extraction.store.tally("dropped events", event.count)

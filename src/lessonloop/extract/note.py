@@ -1,4 +1,4 @@
-"""A correction added by hand."""
+"""`lessonloop note`: a correction added by hand."""
 
 import os
 from datetime import UTC, datetime
@@ -12,17 +12,17 @@ from lessonloop.redaction.redactor import Redactor
 from lessonloop.store.database import iso_day, open_store
 from lessonloop.store.moments import LABEL_LENGTH, Moments
 
-MAX_LENGTH = 2000
+_MAX_LENGTH = 2000
 
 
 def add_note(enrolment: Enrolment, text: str) -> bool:
-    """False where the same note was taken in this session, or outside one today."""
+    """Store a note. Return False if the same one was taken in this session, or outside one today."""
     text = text.encode(errors="replace").decode("utf-8-sig").replace("\r\n", "\n").strip()
     if not text:
         raise WrongUsage("The note is empty.", "Say what went wrong, and what should happen instead.")
-    if len(text) > MAX_LENGTH:
+    if len(text) > _MAX_LENGTH:
         raise WrongUsage(
-            f"The note is over the limit of {MAX_LENGTH:,} characters.", "Note one correction at a time."
+            f"The note is over the limit of {_MAX_LENGTH:,} characters.", "Note one correction at a time."
         )
     agent_session = os.environ.get("CLAUDE_CODE_SESSION_ID")
     session = agent_session or f"notes of {iso_day()}"

@@ -12,7 +12,7 @@ from lessonloop.core.text import clip, head, one_line
 from lessonloop.core.tools import BASH
 from lessonloop.evidence.failures import plain_error, telling_line
 from lessonloop.evidence.moment import Moment
-from lessonloop.extract.digest import Entry, entries_of, render_digest, worked
+from lessonloop.extract.digest import Entry, calls_that_worked, entries_of, render_digest
 from lessonloop.extract.extraction import Extraction
 from lessonloop.extract.grounding import Ground, StatedLesson, is_dictated
 from lessonloop.lessons.lesson import Guard, Lesson, Provenance
@@ -30,7 +30,7 @@ from lessonloop.proposal import (
     within_limits,
 )
 
-UNNAMED = Proposal(
+BLANK_PROPOSAL = Proposal(
     format=FORMAT,
     id="draft",
     summary="",
@@ -38,11 +38,11 @@ UNNAMED = Proposal(
     provenance=Provenance(),
     sessions=("0" * 12,),
 )
-"""What a draft starts from. It gets its id and sessions when it becomes a proposal."""
+"""What every proposal starts from. Its id and sessions are placeholders until it gets a place."""
 _MOST_PATHS = 20
-_OUTSIDE = re.compile(r"[/~<\\]|\w:|(.*[/\\])?(\.\.|\.git)([/\\]|\Z)", re.IGNORECASE)
+_OUTSIDE_REPOSITORY = re.compile(r"[/~<\\]|\w:|(.*[/\\])?(\.\.|\.git)([/\\]|\Z)", re.IGNORECASE)
 
-_FORCE = re.compile(
+_RISKY = re.compile(
     r"--no-verify|--no-gpg-sign|--force\b|--insecure|--break-system-packages|\bsudo |\|\| *true"
     r"|\bgit (?:add|push) -f\b|://|\| *(?:ba|z)?sh\b"
 )
@@ -51,71 +51,50 @@ _FORCE = re.compile(
 def keep_proposal(
     extraction: Extraction, proposal: Proposal, entries: Sequence[Entry], *, by_model: bool, grounds: str = ""
 ) -> None:
-    plain = json.loads(msgspec.json.encode(_apart_from_others(extraction, proposal)))
+    """Store a proposal, unless an earlier one has its topic, and count `entries` as evidence."""
+    plain = json.loads(msgspec.json.encode(_without_taken_signatures(extraction, proposal)))
     number = extraction.proposals.add(
         within_limits(plain), grounds or render_digest(entries), by_model=by_model
     )
     add_evidence(extraction, number, entries)
 
 
-def _apart_from_others(extraction: Extraction, proposal: Proposal) -> Proposal:
-    """A person can draw several lessons from one failure, and an equal signature would make them one."""
-    if proposal.provenance.source not in ("correction", "note"):
-        return proposal
-    free = tuple(each for each in proposal.provenance.signatures if not extraction.proposals.about(each))
-    provenance = msgspec.structs.replace(proposal.provenance, signatures=free)
-    return msgspec.structs.replace(proposal, provenance=provenance)
+def add_evidence(extraction: Extraction, number: int, entries: Iterable[Entry]) -> None:
+    """Count `entries` for the stored proposal of this number, and settle their moments."""
+    for entry in entries:
+        extraction.proposals.add_evidence(number, entry.sessions)
+        extraction.proposals.add_topics(number, filter(None, [entry.moment.signature]))
+        extraction.moments.settle(entry.alike, "evidence", number)
 
 
 def from_stated(stated: StatedLesson, grounds: Sequence[Ground]) -> Proposal:
+    """Build a proposal from a lesson that the model stated, and its checked grounds."""
     main, entries = grounds[0], [ground.entry for ground in grounds]
     kinds = {entry.stored.kind for entry in entries}
     source: Origin = "note" if "note" in kinds else "correction" if "human" in kinds else "detour"
     failed = next((ground for ground in grounds if ground.entry.moment.signature), None)
     signatures = (failed.entry.moment.signature,) if failed else ()
     rule = stated.guard if stated.destination == "guard" else None
-    told = {name: getattr(stated, name) for name in stated.__struct_fields__ if hasattr(UNNAMED, name)}
+    told = {name: getattr(stated, name) for name in stated.__struct_fields__ if hasattr(BLANK_PROPOSAL, name)}
     checked = {
         "summary": one_line(stated.summary),
         "quote": main.quote,
         "provenance": Provenance(
-            stated.scope, source, main.trust or "inferred", _date(stated.expires), signatures
+            stated.scope, source, main.trust or "inferred", _parse_date(stated.expires), signatures
         ),
         "task": stated.task or main.entry.moment.task,
-        "paths": _paths(stated.paths, entries),
+        "paths": _confirmed_paths(stated.paths, entries),
         "trigger": failed and _trigger(failed.entry.moment, with_remedy=bool(failed.trust)),
         "guard": rule and GuardTrial(rule.tool, {rule.field: rule.regex}, 0, 0),
     }
-    return msgspec.structs.replace(UNNAMED, **told | checked)
-
-
-def from_detour(entry: Entry) -> Proposal:
-    moment, trigger = entry.moment, _trigger(entry.moment, with_remedy=True)
-    error, remedy = telling_line(moment.text), trigger.instead or trigger.fix
-    advice = f"run `{_short(remedy)}` " + ("instead" if trigger.instead else "and try again")
-    return msgspec.structs.replace(
-        UNNAMED,
-        summary=f'When `{_short(trigger.call)}` fails with "{_short(error)}", {advice}.',
-        destination="known-case",
-        destination_reason="The failure names itself when it comes back, and its fix is a command.",
-        what_happened=f"`{trigger.call}` failed: {error}",
-        should_have=f"Run `{remedy}` " + ("in its place." if trigger.instead else "first."),
-        pattern="failure with a known fix",
-        misread_signal=error,
-        correction_kind="environment",
-        quote=error,
-        provenance=Provenance(_scope(moment), "detour", "verified", None, (moment.signature,)),
-        task=moment.task,
-        wrong=trigger.call,
-        right=remedy,
-        trigger=trigger,
-    )
+    return msgspec.structs.replace(BLANK_PROPOSAL, **told | checked)
 
 
 def from_note(entry: Entry) -> Proposal:
+    """Build a proposal, with no model, that says what the note says."""
     moment = entry.moment
     return msgspec.structs.replace(
-        UNNAMED,
+        BLANK_PROPOSAL,
         summary=one_line(moment.text),
         destination_reason="A note, as it was written.",
         should_have=moment.text,
@@ -125,77 +104,26 @@ def from_note(entry: Entry) -> Proposal:
     )
 
 
-def _trigger(moment: Moment, with_remedy: bool) -> Trigger:
-    assert moment.call
-    commands = [call.gist for call in worked(moment) if with_remedy and call.tool == BASH]
-    remedy = " && ".join(commands)
-    if len(remedy) >= MAX_PASSAGE - 1 or "…" in remedy:
-        remedy = ""  # a command that was cut must never be run
-    error = plain_error(moment.text)
-    if len(error) >= MAX_PASSAGE:
-        error = error[max(0, error.find(telling_line(moment.text))) :]
-    fix, instead = ("", remedy) if moment.instead else (remedy, "")
-    return Trigger(moment.call.tool, moment.call.gist, error, fix, instead)
-
-
-def _paths(named: Iterable[str], entries: Sequence[Entry]) -> tuple[str, ...]:
-    """Only paths inside the repository that the evidence really names."""
-    evidence = render_digest(entries)
-    inside = (path for path in named if path and path in evidence and not _OUTSIDE.match(path))
-    return tuple(dict.fromkeys(inside))[:_MOST_PATHS]
-
-
-def _scope(moment: Moment) -> str:
-    return "repository" if moment.cwd in ("", ".") or _OUTSIDE.match(moment.cwd) else moment.cwd
-
-
-def _date(text: str) -> date | None:
-    with suppress(ValueError):
-        return date.fromisoformat(text)
-    return None
-
-
-def _short(text: str) -> str:
-    return clip(head(one_line(text), 110), 112)
-
-
-def propose_unaided(extraction: Extraction) -> None:
-    """All else stays pending, for the day when there is a model."""
-    items = extraction.moments.pending("note", "failure", "detour")
+def propose_without_model(extraction: Extraction) -> None:
+    """Propose what code alone can: notes, and failures with a safe fix. The rest stays pending."""
+    pending = extraction.moments.pending("note", "failure", "detour")
     with extraction.store.transaction():
-        for entry in entries_of(extraction.moments, items):
+        for entry in entries_of(extraction.moments, pending):
             if entry.stored.kind == "note":
                 keep_proposal(extraction, from_note(entry), [entry], by_model=False)
             elif entry.stored.kind == "detour" and not is_dictated(entry.moment):
-                proposal = from_detour(entry)
-                if proposal.right and not _forces_its_way(proposal):
+                proposal = _from_detour(entry)
+                if proposal.right and not _has_risky_fix(proposal):
                     keep_proposal(extraction, proposal, [entry], by_model=False)
 
 
-def _forces_its_way(proposal: Proposal) -> bool:
-    """Switching a check off, or fetching code, works too. Whether that was right takes a skeptic."""
-    return bool(set(_FORCE.findall(proposal.right)) - set(_FORCE.findall(proposal.wrong)))
-
-
-def with_trial(extraction: Extraction, proposal: Proposal) -> Proposal:
-    return msgspec.structs.replace(proposal, guard=proposal.guard and _tried(extraction, proposal.guard))
-
-
-def _tried(extraction: Extraction, rule: GuardTrial) -> GuardTrial | None:
-    """None for a pattern that is broken, matches everything or could hang: the drafter then writes one."""
-    guard = Lesson("trial", "guard", "", "", Guard(rule.tool, rule.match), "")
-    if pattern_problems(guard):
-        return None
-    calls = [
-        success.call
-        for success in extraction.sessions.successes()
-        if re.fullmatch(rule.tool, success.call.tool)
-    ]
-    blocked = sum(would_block(guard, call.tool, call.input, extraction.repo.root) for call in calls)
-    return GuardTrial(rule.tool, rule.match, len(calls), blocked)
+def with_guard_tried(extraction: Extraction, proposal: Proposal) -> Proposal:
+    """Return the proposal with its guard, if it has one, tried on this laptop's successful calls."""
+    return msgspec.structs.replace(proposal, guard=proposal.guard and _try_guard(extraction, proposal.guard))
 
 
 def places_left(extraction: Extraction) -> int:
+    """Return how many more proposals today may add."""
     return max(
         0, extraction.snapshot.config.extract.proposals_per_day - extraction.proposals.proposed_today()
     )
@@ -214,15 +142,101 @@ def give_places(extraction: Extraction, *, has_model: bool) -> list[Proposal]:
     ]
 
 
+def _without_taken_signatures(extraction: Extraction, proposal: Proposal) -> Proposal:
+    """Drop from a correction's or a note's proposal the signatures that another proposal has.
+
+    A person can draw several lessons from one failure, and an equal signature would make them one.
+    """
+    if proposal.provenance.source not in ("correction", "note"):
+        return proposal
+    free = tuple(each for each in proposal.provenance.signatures if not extraction.proposals.about(each))
+    provenance = msgspec.structs.replace(proposal.provenance, signatures=free)
+    return msgspec.structs.replace(proposal, provenance=provenance)
+
+
+def _from_detour(entry: Entry) -> Proposal:
+    """Build a known case, with no model, from a failure and the command that put it right."""
+    moment, trigger = entry.moment, _trigger(entry.moment, with_remedy=True)
+    error, remedy = telling_line(moment.text), trigger.instead or trigger.fix
+    advice = f"run `{_short(remedy)}` " + ("instead" if trigger.instead else "and try again")
+    return msgspec.structs.replace(
+        BLANK_PROPOSAL,
+        summary=f'When `{_short(trigger.call)}` fails with "{_short(error)}", {advice}.',
+        destination="known-case",
+        destination_reason="The failure names itself when it comes back, and its fix is a command.",
+        what_happened=f"`{trigger.call}` failed: {error}",
+        should_have=f"Run `{remedy}` " + ("in its place." if trigger.instead else "first."),
+        pattern="failure with a known fix",
+        misread_signal=error,
+        correction_kind="environment",
+        quote=error,
+        provenance=Provenance(_scope(moment), "detour", "verified", None, (moment.signature,)),
+        task=moment.task,
+        wrong=trigger.call,
+        right=remedy,
+        trigger=trigger,
+    )
+
+
+def _trigger(moment: Moment, with_remedy: bool) -> Trigger:
+    assert moment.call
+    commands = [call.gist for call in calls_that_worked(moment) if with_remedy and call.tool == BASH]
+    remedy = " && ".join(commands)
+    if len(remedy) >= MAX_PASSAGE - 1 or "…" in remedy:
+        remedy = ""  # a command that was cut must never be run
+    error = plain_error(moment.text)
+    if len(error) >= MAX_PASSAGE:
+        error = error[max(0, error.find(telling_line(moment.text))) :]
+    fix, instead = ("", remedy) if moment.instead else (remedy, "")
+    return Trigger(moment.call.tool, moment.call.gist, error, fix, instead)
+
+
+def _confirmed_paths(named: Iterable[str], entries: Sequence[Entry]) -> tuple[str, ...]:
+    """Keep the paths that are inside the repository, and that the evidence really names."""
+    evidence = render_digest(entries)
+    inside = (path for path in named if path and path in evidence and not _OUTSIDE_REPOSITORY.match(path))
+    return tuple(dict.fromkeys(inside))[:_MOST_PATHS]
+
+
+def _scope(moment: Moment) -> str:
+    return "repository" if moment.cwd in ("", ".") or _OUTSIDE_REPOSITORY.match(moment.cwd) else moment.cwd
+
+
+def _parse_date(text: str) -> date | None:
+    with suppress(ValueError):
+        return date.fromisoformat(text)
+    return None
+
+
+def _short(text: str) -> str:
+    return clip(head(one_line(text), 110), 112)
+
+
+def _has_risky_fix(proposal: Proposal) -> bool:
+    """Whether the fix switches a check off or fetches code. That works, but takes a skeptic to judge."""
+    return bool(set(_RISKY.findall(proposal.right)) - set(_RISKY.findall(proposal.wrong)))
+
+
+def _try_guard(extraction: Extraction, rule: GuardTrial) -> GuardTrial | None:
+    """Count the past calls that a guard would have blocked.
+
+    Return None for a pattern that is broken, matches everything or could hang: the drafter then writes one.
+    """
+    guard = Lesson("trial", "guard", "", "", Guard(rule.tool, rule.match), "")
+    if pattern_problems(guard):
+        return None
+    calls = [
+        success.call
+        for success in extraction.sessions.successes()
+        if re.fullmatch(rule.tool, success.call.tool)
+    ]
+    blocked = sum(would_block(guard, call.tool, call.input, extraction.repo.root) for call in calls)
+    return GuardTrial(rule.tool, rule.match, len(calls), blocked)
+
+
 def _for_team(extraction: Extraction, proposal: Proposal) -> Proposal:
+    """Return the proposal fully redacted, with its guard tried and an id made of its text."""
     plain = json.loads(msgspec.json.encode(proposal))
     rewrite_texts(plain, extraction.redactor.for_team, SET_BY_CODE)
-    proposal = with_trial(extraction, within_limits(plain))
+    proposal = with_guard_tried(extraction, within_limits(plain))
     return msgspec.structs.replace(proposal, id=id_of(proposal))
-
-
-def add_evidence(extraction: Extraction, number: int, entries: Iterable[Entry]) -> None:
-    for entry in entries:
-        extraction.proposals.add_evidence(number, entry.sessions)
-        extraction.proposals.add_topics(number, filter(None, [entry.moment.signature]))
-        extraction.moments.settle(entry.alike, "evidence", number)

@@ -13,7 +13,7 @@ from lessonloop.extract.extraction import Asker, Extraction
 from lessonloop.extract.extractor import find_lessons
 from lessonloop.extract.flows import find_flows, harvest_skills
 from lessonloop.extract.gather import gather
-from lessonloop.extract.proposing import give_places, places_left, propose_unaided
+from lessonloop.extract.proposing import give_places, places_left, propose_without_model
 from lessonloop.extract.skeptic import ask_skeptic
 from lessonloop.extract.triage import triage
 from lessonloop.models.backend import BadAnswer
@@ -31,14 +31,17 @@ _NO_MODEL = (
 
 
 def extract(enrolment: Enrolment, paths: Sequence[Path], daily_step: Callable[[], None] | None) -> None:
-    """`daily_step` is what a scheduled run does afterwards; its failure is the run's."""
+    """Read what is new, and make proposals of it, unless another run is doing so.
+
+    `daily_step` is what a scheduled run does afterwards; its failure is the run's.
+    """
     try:
         with (
             filelock.FileLock(enrolment.folder / "extract.lock", blocking=False),
-            _recorded(enrolment, bool(daily_step)) as extraction,
+            _recorded_run(enrolment, bool(daily_step)) as extraction,
         ):
             gather(extraction, enrolment, paths)
-            _learn(extraction)
+            _make_proposals(extraction)
             if daily_step:
                 daily_step()
     except filelock.Timeout:
@@ -46,8 +49,8 @@ def extract(enrolment: Enrolment, paths: Sequence[Path], daily_step: Callable[[]
 
 
 @contextmanager
-def _recorded(enrolment: Enrolment, daily: bool) -> Iterator[Extraction]:
-    """However the run ends, `status` and the next session can tell."""
+def _recorded_run(enrolment: Enrolment, daily: bool) -> Iterator[Extraction]:
+    """Open an extraction, and record however it ends, so that `status` and the next session can tell."""
     problem = "It was interrupted or crashed. Run `lessonloop extract` to see why."
     with open_store(enrolment) as store:
         try:
@@ -62,31 +65,31 @@ def _recorded(enrolment: Enrolment, daily: bool) -> Iterator[Extraction]:
             update_notices(enrolment, store)
 
 
-def _learn(extraction: Extraction) -> None:
+def _make_proposals(extraction: Extraction) -> None:
     find_flows(extraction)
     captured = triage(extraction)
     if not (
         extraction.moments.any_pending() or (extraction.proposals.any_unplaced() and places_left(extraction))
     ):
-        summarise(extraction, captured, [])
+        _show_summary(extraction, captured, [])
         return
     asker = Asker.open(extraction)
     extraction.store.set("no model", not asker)
     if asker:
-        failure = _ask(extraction, asker)
+        failure = _run_model_steps(extraction, asker)
     else:
         warn(_NO_MODEL)
-        propose_unaided(extraction)
+        propose_without_model(extraction)
         failure = None
     proposals = give_places(extraction, has_model=bool(asker))
     if proposals or not failure:
-        summarise(extraction, captured, proposals)
+        _show_summary(extraction, captured, proposals)
     if failure:
         raise failure
 
 
-def _ask(extraction: Extraction, asker: Asker) -> Failure | None:
-    """A step that is stuck does not hold up the others."""
+def _run_model_steps(extraction: Extraction, asker: Asker) -> Failure | None:
+    """Run each step that needs the model, even if another is stuck. Return the failure to raise."""
     failure: Failure | None = None
     for step in (find_lessons, harvest_skills, ask_skeptic):
         try:
@@ -102,7 +105,7 @@ def _ask(extraction: Extraction, asker: Asker) -> Failure | None:
     return failure
 
 
-def summarise(extraction: Extraction, captured: int, proposals: Sequence[Proposal]) -> None:
+def _show_summary(extraction: Extraction, captured: int, proposals: Sequence[Proposal]) -> None:
     health, unplaced = read_health(extraction.store), len(extraction.proposals.unplaced())
     if captured or proposals:
         say(f"{count(captured, 'new moment')}, {count(len(proposals), 'new proposal')}.", bold=True)

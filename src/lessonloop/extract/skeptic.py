@@ -1,4 +1,4 @@
-"""A second model tries to reject each draft that is next in line."""
+"""The skeptic: a second model that tries to reject each proposal before it gets one of the day's places."""
 
 import json
 from collections.abc import Iterator
@@ -9,12 +9,12 @@ import msgspec
 from lessonloop.core.text import clip, one_line
 from lessonloop.extract.digest import json_line
 from lessonloop.extract.extraction import Asker, Extraction, work_through
-from lessonloop.extract.extractor import Known
-from lessonloop.extract.proposing import places_left, with_trial
+from lessonloop.extract.extractor import KnownLessons
+from lessonloop.extract.proposing import places_left, with_guard_tried
 from lessonloop.proposal import rewrite_texts
 from lessonloop.store.proposals import UnplacedProposal
 
-_SHOWN = (
+_SHOWN_FIELDS = (
     "summary",
     "destination",
     "what_happened",
@@ -27,7 +27,13 @@ _SHOWN = (
 )
 
 
+class SkepticVerdict(msgspec.Struct):
+    reason: str
+    verdict: Literal["keep", "ungrounded", "too-specific", "contradicts", "untrusted"]
+
+
 def ask_skeptic(extraction: Extraction, asker: Asker) -> None:
+    """Have the proposals next in line approved or set aside, until today's free places can be filled."""
     in_line = extraction.proposals.unplaced()
     approved = {unplaced.number for unplaced in in_line if unplaced.approved}
 
@@ -53,18 +59,13 @@ def ask_skeptic(extraction: Extraction, asker: Asker) -> None:
 
 
 def _question(extraction: Extraction, unplaced: UnplacedProposal) -> str:
-    proposal = with_trial(extraction, unplaced.proposal)
-    shown = {name: getattr(proposal, name) for name in _SHOWN}
+    proposal = with_guard_tried(extraction, unplaced.proposal)
+    shown = {name: getattr(proposal, name) for name in _SHOWN_FIELDS}
     shown |= {"source": proposal.provenance.source, "sessions": unplaced.sessions}
     lines = [
         json.loads(line) for line in (msgspec.json.encode(shown).decode(), *unplaced.grounds.split("\n"))
     ]
     rewrite_texts(lines, extraction.redactor.all_for_model)
     proposed, *evidence = map(json_line, lines)
-    known = Known(extraction, with_proposals=False).render()
+    known = KnownLessons(extraction, with_proposals=False).render()
     return "\n".join([known, "", "Proposal:", proposed, "", "Evidence:", *evidence])
-
-
-class SkepticVerdict(msgspec.Struct):
-    reason: str
-    verdict: Literal["keep", "ungrounded", "too-specific", "contradicts", "untrusted"]

@@ -23,11 +23,64 @@ from lessonloop.store.moments import LABEL_LENGTH, StoredMoment
 
 _MOMENTS_PER_TRANSACTION = 500
 
-_TEXTS = ("text", "cwd", "task", "pasted", "said_before", "signature", "call", "fix", "instead")
+_TEXT_FIELDS = ("text", "cwd", "task", "pasted", "said_before", "signature", "call", "fix", "instead")
 _ASKS_FOR_A_SECRET = re.compile(r"pass(?:word|phrase|code)|secret|token|api.?key", re.IGNORECASE)
 
 
+def triage(extraction: Extraction) -> int:
+    """Redact the new moments, settle those that repeat something known, and return how many were new."""
+    with extraction.store.transaction():
+        for lesson in extraction.lessons.values():
+            _close_merged_proposals(extraction, lesson)
+    if not extraction.moments.new(1):
+        return 0
+    merged, done = _MergedLessons(extraction), 0
+    while moments := extraction.moments.new(_MOMENTS_PER_TRANSACTION):
+        spoken_in = {stored.moment.session for stored in moments if stored.kind in ("human", "note")}
+        redacted = redact_moments(extraction, moments, extraction.sessions.calls_about_secrets(spoken_in))
+        with extraction.store.transaction():
+            for stored in redacted:
+                extraction.moments.keep_pending(stored, _label(stored))
+                if stored.moment.signature:
+                    _settle_if_known(extraction, stored, merged.about(stored.moment))
+        done += len(moments)
+        if len(moments) == _MOMENTS_PER_TRANSACTION:
+            progress(f"Redacted {done:,} moments.")
+    return done
+
+
+def redact_moments(
+    extraction: Extraction, originals: Sequence[StoredMoment], context: Sequence[str] = ()
+) -> list[StoredMoment]:
+    """Return moments redacted for the model, with their paths relative to the repository.
+
+    Texts are redacted whole and together: a cut secret, or one seen without its label, would escape. A secret
+    in `context` is hidden in the moments too.
+    """
+    plain = [json.loads(msgspec.json.encode(stored.moment)) for stored in originals]
+    texts = [{name: moment[name] for name in _TEXT_FIELDS if moment.get(name)} for moment in plain]
+    for stored, fields in zip(originals, texts, strict=True):
+        rewrite_texts(
+            fields, functools.partial(_relative, _root_pattern(stored.moment.cwd, extraction.repo.root))
+        )
+        for call in filter(None, (fields.get("call"), fields.get("instead"))):
+            call["input"] = _with_field_names(call["input"])
+    answers = [
+        f"password: {stored.moment.text.strip()}"
+        for stored in originals
+        if _answers_with_secret(stored.moment)
+    ]
+    rewrite_texts([texts, answers, list(context)], extraction.redactor.all_for_model)
+    moments = (msgspec.convert(moment | fields, Moment) for moment, fields in zip(plain, texts, strict=True))
+    return [
+        StoredMoment(stored.id, stored.kind, _with_new_signature(moment))
+        for stored, moment in zip(originals, moments, strict=True)
+    ]
+
+
 class _MergedLessons:
+    """Finds the merged lesson that is about a failure or a flow."""
+
     def __init__(self, extraction: Extraction) -> None:
         lessons = extraction.lessons.values()
         self._by_signature = {
@@ -46,30 +99,11 @@ class _MergedLessons:
         return self._by_signature.get(moment.signature) or next(recalled, None)
 
 
-def triage(extraction: Extraction) -> int:
-    """Redact the new items, and return how many there were."""
-    with extraction.store.transaction():
-        for lesson in extraction.lessons.values():
-            _take_over(extraction, lesson)
-    if not extraction.moments.new(1):
-        return 0
-    merged, done = _MergedLessons(extraction), 0
-    while items := extraction.moments.new(_MOMENTS_PER_TRANSACTION):
-        spoken_in = {stored.moment.session for stored in items if stored.kind in ("human", "note")}
-        cleaned = clean(extraction, items, extraction.sessions.calls_about_secrets(spoken_in))
-        with extraction.store.transaction():
-            for stored in cleaned:
-                extraction.moments.keep_pending(stored, _label(stored))
-                if stored.moment.signature:
-                    _recognise(extraction, stored, merged.about(stored.moment))
-        done += len(items)
-        if len(items) == _MOMENTS_PER_TRANSACTION:
-            progress(f"Redacted {done:,} moments.")
-    return done
+def _close_merged_proposals(extraction: Extraction, lesson: Lesson) -> None:
+    """End the proposals that became this lesson, and count their sessions as repeats of its mistake.
 
-
-def _take_over(extraction: Extraction, lesson: Lesson) -> None:
-    """What was seen of a lesson's mistake before it merged is the baseline of its repeats."""
+    What was seen of the mistake before the merge is the baseline for what is seen after.
+    """
     provenance = _provenance(lesson)
     sessions = extraction.proposals.merge_into(lesson.id, provenance.signatures)
     sessions += [
@@ -83,7 +117,8 @@ def _provenance(lesson: Lesson) -> Provenance:
     return lesson.meta.provenance or Provenance()
 
 
-def _recognise(extraction: Extraction, stored: StoredMoment, lesson: str | None) -> None:
+def _settle_if_known(extraction: Extraction, stored: StoredMoment, lesson: str | None) -> None:
+    """Settle a moment that belongs to the merged `lesson`, to a proposal, or to a flow judged before."""
     moment = stored.moment
     if lesson:
         if stored.kind != "flow":
@@ -97,6 +132,7 @@ def _recognise(extraction: Extraction, stored: StoredMoment, lesson: str | None)
 
 
 def _label(stored: StoredMoment) -> str:
+    """Return the one line that describes a moment after its text is erased."""
     moment = stored.moment
     if moment.signature and moment.call:
         text = f"{clip(moment.call.gist, 80)}: {telling_line(moment.text)}"
@@ -105,53 +141,34 @@ def _label(stored: StoredMoment) -> str:
     return clip(one_line(text), LABEL_LENGTH)
 
 
-def clean(
-    extraction: Extraction, items: Sequence[StoredMoment], context: Sequence[str] = ()
-) -> list[StoredMoment]:
-    """Texts are redacted whole and together: a cut secret, or one seen without its label, would escape.
-
-    A secret in `context` is hidden in the items too.
-    """
-    plain = [json.loads(msgspec.json.encode(stored.moment)) for stored in items]
-    texts = [{name: moment[name] for name in _TEXTS if moment.get(name)} for moment in plain]
-    for stored, fields in zip(items, texts, strict=True):
-        rewrite_texts(fields, functools.partial(_relative, _roots(stored.moment.cwd, extraction.repo.root)))
-        for call in filter(None, (fields.get("call"), fields.get("instead"))):
-            call["input"] = _labelled(call["input"])
-    answers = [f"password: {stored.moment.text.strip()}" for stored in items if _hands_over(stored.moment)]
-    rewrite_texts([texts, answers, list(context)], extraction.redactor.all_for_model)
-    moments = (msgspec.convert(moment | fields, Moment) for moment, fields in zip(plain, texts, strict=True))
-    return [
-        StoredMoment(stored.id, stored.kind, _signed(moment))
-        for stored, moment in zip(items, moments, strict=True)
-    ]
-
-
-def _hands_over(moment: Moment) -> bool:
-    """One word in answer to "What is the password?" has its label in the question."""
+def _answers_with_secret(moment: Moment) -> bool:
+    """Whether it is one word in answer to "What is the password?", which alone has no label."""
     word = moment.text.strip(" \n.!")
     if len(word.split()) != 1 or not word.isascii() or not _ASKS_FOR_A_SECRET.search(moment.said_before):
         return False
     return not is_ordinary(word)
 
 
-def _labelled(fields: dict[str, str]) -> dict[str, str]:
-    """In a tool that we do not know, only its field's name may tell that a value is a password."""
+def _with_field_names(fields: dict[str, str]) -> dict[str, str]:
+    """Join an unknown tool's input into one text, since only a field's name may mark a password."""
     if fields.keys() & {"command", "file_path"} or fields.keys() <= {"all fields"}:
         return fields
     return {"all fields": json.dumps(fields, ensure_ascii=False)}
 
 
-def _signed(moment: Moment) -> Moment:
-    """A signature of the raw error could hold a secret, in a shape that the redactor no longer knows."""
+def _with_new_signature(moment: Moment) -> Moment:
+    """Make a failure's signature anew, from its redacted error.
+
+    A signature of the raw error could hold a secret, in a shape that the redactor no longer knows.
+    """
     if not (moment.signature and moment.call):
         return moment
     return msgspec.structs.replace(moment, signature=signature(moment.call.tool, moment.text))
 
 
 @functools.lru_cache(maxsize=256)
-def _roots(cwd: str, own: Path) -> re.Pattern[str]:
-    """This clone, and the work tree that the session ran in, which may be another or gone."""
+def _root_pattern(cwd: str, own: Path) -> re.Pattern[str]:
+    """Match the path of this clone, or of the session's work tree, which may be another or gone."""
     folders = [Path(cwd), *Path(cwd).parents] if os.path.isabs(cwd) else []
     theirs = next((str(folder) for folder in folders if os.path.lexists(folder / ".git")), cwd)
     roots = sorted({str(own), theirs} - {"", ".", "/"}, key=len, reverse=True)

@@ -17,10 +17,13 @@ _WAIT_SECONDS = 60
 
 
 def iso_day(days_ago: int = 0) -> str:
+    """Return today's UTC date, or an earlier one, as YYYY-MM-DD."""
     return (datetime.now(UTC) - timedelta(days_ago)).date().isoformat()
 
 
 class Store:
+    """An open database, with shortcuts for queries, settings, daily sums and keyed hashes."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
@@ -31,12 +34,12 @@ class Store:
         return [row[0] for row in self.run(sql, *values)]
 
     def value(self, sql: str, *values: object) -> Any:
-        """The first value of the first row, or None."""
+        """Return the first value of the first row, or None."""
         return next(iter(self.column(sql, *values)), None)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All of it is kept, or none. One inside another is part of that one."""
+        """Keep all of a block's changes, or none. A nested transaction is part of the outer one."""
         if self._connection.in_transaction:
             yield
             return
@@ -51,23 +54,25 @@ class Store:
         self.run("REPLACE INTO settings VALUES (?, ?)", name, value)
 
     def tally(self, name: str, amount: float = 1, day: str = "") -> None:
+        """Add `amount` to a day's sum of this name; by default, to today's."""
         if amount:
             add = "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET amount = amount + ?"
             self.run(add, day or iso_day(), name, amount, amount)
 
     def total(self, name: str, since: str) -> float:
+        """Add up the daily sums of this name, from the day `since` on."""
         return float(self.value("SELECT total(amount) FROM tallies WHERE name = ? AND day >= ?", name, since))
 
     def mark(self, session: str) -> str:
-        """Stands for a session in a proposal. Only this laptop can tell for which."""
+        """Return the keyed hash that stands for a session in a proposal. Only this laptop can trace it."""
         return self._hash(session, 6).hex()
 
     def key(self, text: str) -> int:
-        """Stands for `text` where only equality matters, so that the text need not be kept."""
+        """Return a keyed hash of `text`, for where only equality matters and the text need not be kept."""
         return int.from_bytes(self._hash(text, 8), signed=True)
 
     def is_new(self, *keys: str) -> bool:
-        """Whether none of `keys` was ever given before."""
+        """Remember `keys`, and return whether none of them was ever given before."""
         remember = "INSERT OR IGNORE INTO seen VALUES (?)"
         return sum(self.run(remember, self.key(key)).rowcount for key in keys) == len({*keys})
 
@@ -96,6 +101,7 @@ def open_store(enrolment: Enrolment) -> Iterator[Store]:
 
 
 def _create(store: Store) -> int:
+    """Create the tables, and return their format version."""
     with store.transaction():
         if not store.value("PRAGMA user_version"):  # unless another process was quicker
             for statement in Path(__file__).with_name("schema.sql").read_text("utf-8").split(";\n"):

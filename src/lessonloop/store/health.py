@@ -21,11 +21,14 @@ LOSSES = {
 }
 """What each tally of a loss counts."""
 
-_RECENT = timedelta(days=7)
+_BROKEN_FOR = timedelta(days=7)
+"""How long a hook's failure goes on being reported."""
 
 
 @dataclass(frozen=True)
 class Health:
+    """The state of the daily run and the hooks, and of the work that waits."""
+
     last_run: datetime | None
     last_daily_run: datetime | None
     """The last run that the schedule started."""
@@ -37,8 +40,9 @@ class Health:
     last_session: datetime | None
     last_hook_event: datetime | None
     pending: int
-    """Items that wait for a model."""
+    """The number of moments that wait for a model."""
     unshared: int
+    """The number of proposals that wait for their author."""
     unshared_since: str
     """The day on which the oldest unshared proposal was made."""
     losses: dict[str, int]
@@ -48,13 +52,13 @@ class Health:
 def read_health(store: Store) -> Health:
     unshared, since = store.run("SELECT count(*), min(changed) FROM ideas WHERE state = 'waiting'").fetchone()
     return Health(
-        last_run=_time(store.setting("last run")),
-        last_daily_run=_time(store.setting("last daily run")),
-        last_success=_time(store.setting("last success")),
+        last_run=_parse_time(store.setting("last run")),
+        last_daily_run=_parse_time(store.setting("last daily run")),
+        last_success=_parse_time(store.setting("last success")),
         problem=store.setting("problem") or "",
         has_model=not store.setting("no model"),
-        last_session=_time(store.value("SELECT datetime(max(started)) || 'Z' FROM sessions")),
-        last_hook_event=_time(store.setting("last hook event")),
+        last_session=_parse_time(store.value("SELECT datetime(max(started)) || 'Z' FROM sessions")),
+        last_hook_event=_parse_time(store.setting("last hook event")),
         pending=store.value("SELECT count(*) FROM items WHERE state IN ('new', 'pending')"),
         unshared=unshared,
         unshared_since=since or "",
@@ -63,6 +67,7 @@ def read_health(store: Store) -> Health:
 
 
 def record_run(store: Store, *, daily: bool, problem: str) -> None:
+    """Record that `extract` has just run. `problem` is empty if it succeeded."""
     now = datetime.now(UTC).isoformat()
     with store.transaction():
         store.set("last run", now)
@@ -73,34 +78,27 @@ def record_run(store: Store, *, daily: bool, problem: str) -> None:
             store.set("last success", now)
 
 
-def _time(text: str | None) -> datetime | None:
-    return datetime.fromisoformat(text) if text else None
-
-
 def last_fired(enrolment: Enrolment) -> dict[str, datetime]:
-    """By hook name; a hook that never fired is absent."""
-    return {file.stem: _changed(file) for file in (enrolment.folder / "hooks").glob("*.fired")}
+    """Return when each hook last fired, by its name. A hook that never fired is absent."""
+    return {file.stem: _modified_at(file) for file in (enrolment.folder / "hooks").glob("*.fired")}
 
 
 def broken_rules(enrolment: Enrolment) -> dict[str, str]:
-    """The problem of each lesson, or hook script, that failed this week and has not been changed since."""
+    """Return the problem of each lesson or hook script that failed this week, and is unchanged since."""
     root = enrolment.repo.root
     scripts = (root / Layout.read(read_files(root, [POINTER])).path("hooks")).glob("*.py")
-    changed = {file.stem: _changed(file) for file in root.glob(".claude/lessonloop/*/*.json")}
-    changed |= {file.name: _changed(file) for file in scripts}
+    changed = {file.stem: _modified_at(file) for file in root.glob(".claude/lessonloop/*/*.json")}
+    changed |= {file.name: _modified_at(file) for file in scripts}
     return {
         file.stem: file.read_text(encoding="utf-8")
         for file in sorted((enrolment.folder / "hooks").glob("*.broken"))
-        if file.stem in changed and _changed(file) >= max(changed[file.stem], datetime.now(UTC) - _RECENT)
+        if file.stem in changed
+        and _modified_at(file) >= max(changed[file.stem], datetime.now(UTC) - _BROKEN_FOR)
     }
 
 
-def _changed(file: Path) -> datetime:
-    return datetime.fromtimestamp(file.stat().st_mtime, UTC)
-
-
 def set_notice(enrolment: Enrolment, kind: Literal["failing", "waiting"], line: str | None) -> None:
-    """`None` takes the notice down."""
+    """Set a line for the hook to show when a session starts. `None` takes it down."""
     file = enrolment.folder / "notices" / kind
     if line is None:
         file.unlink(missing_ok=True)
@@ -110,8 +108,17 @@ def set_notice(enrolment: Enrolment, kind: Literal["failing", "waiting"], line: 
 
 
 def update_notices(enrolment: Enrolment, store: Store) -> None:
+    """Bring the session-start lines about a failing run and about unshared proposals up to date."""
     health = read_health(store)
     failing = f"lessonloop: the daily run is failing. {health.problem}"
     waiting = f"lessonloop: {count(health.unshared, 'proposal')} to look at. Run `lessonloop share`."
     set_notice(enrolment, "failing", failing if health.problem else None)
     set_notice(enrolment, "waiting", waiting if health.unshared else None)
+
+
+def _parse_time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
+
+
+def _modified_at(file: Path) -> datetime:
+    return datetime.fromtimestamp(file.stat().st_mtime, UTC)

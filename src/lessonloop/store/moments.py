@@ -1,4 +1,7 @@
-"""The stored moments. Each is `new`, then redacted and `pending`, and ends `done` or `set-aside`."""
+"""This laptop's moments, in the table `items`.
+
+A moment is `new`, then redacted and `pending`, and ends `done` or `set-aside`.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,6 +18,8 @@ LABEL_LENGTH = 200
 
 @dataclass(frozen=True)
 class StoredMoment:
+    """A moment with its row's id and its kind, which also tells notes and flows apart."""
+
     id: int
     kind: Kind
     moment: Moment
@@ -22,10 +27,12 @@ class StoredMoment:
 
 @dataclass(frozen=True)
 class Moments:
+    """Adds moments to the store, finds them, and moves them from state to state."""
+
     store: Store
 
     def add(self, kind: Kind, moment: Moment, label: str = "") -> bool:
-        """False for an incident that has been added before."""
+        """Store a moment as `new`. Return False if the same incident has been added before."""
         with self.store.transaction():
             if not self.store.is_new(*moment.keys):
                 return False
@@ -36,22 +43,24 @@ class Moments:
         return True
 
     def new(self, limit: int) -> list[StoredMoment]:
+        """Return the oldest moments that are not redacted yet."""
         return self._load("state = 'new' ORDER BY id LIMIT ?", limit)
 
     def pending(self, *kinds: Kind) -> list[StoredMoment]:
+        """Return the redacted moments of these kinds that wait for a model."""
         return self._load(f"state = 'pending' AND kind IN ({','.join('?' * len(kinds))}) ORDER BY id", *kinds)
 
     def any_pending(self) -> bool:
         return bool(self.store.value("SELECT 1 FROM items WHERE state = 'pending' LIMIT 1"))
 
     def keep_pending(self, stored: StoredMoment, label: str) -> None:
-        """Given the item as redacted. Its label is the one line that outlives its text."""
+        """Replace a new moment with its redacted form. `label` is the one line that outlives its text."""
         topic = self.store.key(stored.moment.signature) if stored.moment.signature else None
         change = "UPDATE items SET state = 'pending', moment = ?, label = ?, topic = ? WHERE id = ?"
         self.store.run(change, msgspec.json.encode(stored.moment), label, topic, stored.id)
 
     def settle(self, moments: Iterable[StoredMoment], reason: str, proposal: int | None = None) -> None:
-        """Items that have ended already keep their first ending."""
+        """Mark pending moments `done`, and erase their text. One that has ended keeps its first ending."""
         self._end(moments, "done", reason, proposal)
 
     def set_aside(self, moments: Iterable[StoredMoment], reason: str) -> None:
@@ -64,16 +73,17 @@ class Moments:
         self.store.run("UPDATE items SET is_correction = 1 WHERE id = ?", stored.id)
 
     def sessions_with(self, signature: str) -> list[str]:
-        """Every session in which this failure or flow was seen, on whatever day."""
+        """Return every session in which this failure or flow was seen, on whatever day."""
         query = "SELECT DISTINCT session FROM items WHERE topic = ?"
         return self.store.column(query, self.store.key(signature))
 
     def was_judged(self, signature: str) -> bool:
+        """Whether a moment with this signature is `done` already."""
         query = "SELECT 1 FROM items WHERE topic = ? AND state = 'done' LIMIT 1"
         return bool(self.store.value(query, self.store.key(signature)))
 
     def troubles_near(self, moment: Moment, limit: int) -> list[tuple[Kind, str]]:
-        """The labels of its session's nearest failures and corrections."""
+        """Return the kind and label of the failures and corrections nearest to `moment` in its session."""
         return self.store.run(
             "SELECT kind, label FROM items WHERE session = ? AND label != ''"
             " AND (is_correction OR kind = 'failure') ORDER BY abs(julianday(time) - julianday(?)) LIMIT ?",

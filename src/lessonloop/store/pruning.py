@@ -1,43 +1,43 @@
-"""What keeps the store bounded, and private text short-lived."""
+"""Deletes old rows and old text, to keep the store bounded and private text short-lived."""
 
 from lessonloop.store.database import Store, iso_day
 from lessonloop.store.proposals import Proposals
-from lessonloop.store.sessions import DAYS
+from lessonloop.store.sessions import HISTORY_DAYS
 
-TEXT_DAYS = 30
-"""As long as Claude Code keeps a transcript."""
-WAITING_DAYS = 90
-MAX_ROWS = {"successes": 20_000, "seen": 1_000_000}
+_TEXT_DAYS = 30
+"""How long text from transcripts is kept: as long as Claude Code keeps a transcript."""
+_WAITING_DAYS = 90
+_MAX_ROWS = {"successes": 20_000, "seen": 1_000_000}
 
 
 def prune(store: Store) -> None:
     with store.transaction():
         _give_up_waiting(store)
-        store.run("DELETE FROM successes WHERE stored < ?", iso_day(TEXT_DAYS))
+        store.run("DELETE FROM successes WHERE stored < ?", iso_day(_TEXT_DAYS))
         store.run(
             "UPDATE items SET label = '' WHERE state = 'done' AND kind != 'note' AND label != ''"
             " AND stored < ?",
-            iso_day(TEXT_DAYS),
+            iso_day(_TEXT_DAYS),
         )
-        _forget_before(store, iso_day(DAYS))
-        for table, rows in MAX_ROWS.items():
+        _forget_before(store, iso_day(HISTORY_DAYS))
+        for table, rows in _MAX_ROWS.items():
             store.run(f"DELETE FROM {table} WHERE rowid <= (SELECT max(rowid) FROM {table}) - ?", rows)
 
 
 def _give_up_waiting(store: Store) -> None:
-    """Notes wait for as long as it takes."""
-    long_ago = iso_day(WAITING_DAYS)
+    """Set aside the moments and proposals that have waited too long. Notes wait as long as it takes."""
+    long_ago = iso_day(_WAITING_DAYS)
     store.run(
         "UPDATE items SET state = 'set-aside', reason = ?, moment = NULL, label = '', stored = ?"
         " WHERE state IN ('new', 'pending') AND kind != 'note' AND stored < ?",
-        *(f"no model read it within {WAITING_DAYS} days", iso_day(), long_ago),
+        *(f"no model read it within {_WAITING_DAYS} days", iso_day(), long_ago),
     )
     for number in store.column(
         "SELECT id FROM ideas WHERE state IN ('drafted', 'approved') AND changed < ?"
         " AND id NOT IN (SELECT idea FROM items WHERE kind = 'note' AND idea)",
         long_ago,
     ):
-        Proposals(store).set_aside(number, f"heavier lessons took the daily places for {WAITING_DAYS} days")
+        Proposals(store).set_aside(number, f"heavier lessons took the daily places for {_WAITING_DAYS} days")
 
 
 def _forget_before(store: Store, day: str) -> None:

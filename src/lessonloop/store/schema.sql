@@ -19,7 +19,8 @@ CREATE TABLE seen (key INTEGER UNIQUE);
 -- Calls that worked. Unredacted.
 CREATE TABLE successes (session TEXT, time TEXT, call BLOB, stored TEXT);
 
--- Captured moments, notes and flows. `moment` is unredacted, and is erased when the item is settled.
+-- The captured moments, notes and flows among them. `idea` is the proposal that one is evidence for.
+-- `moment` is unredacted while the state is `new`, and is erased when the moment is settled.
 CREATE TABLE items (
     id INTEGER PRIMARY KEY, kind TEXT, session TEXT, time TEXT, stored TEXT, topic INTEGER,
     state TEXT DEFAULT 'new', moment BLOB, label TEXT DEFAULT '', reason TEXT DEFAULT '',
@@ -30,14 +31,16 @@ CREATE INDEX items_by_kind ON items (kind, is_correction);
 CREATE INDEX items_by_topic ON items (topic);
 CREATE INDEX items_by_session ON items (session);
 
--- A lesson in the making. From the state `waiting` on, it is a proposal and has a name.
+-- This laptop's proposals. `name` is a proposal's id, which it has from the state `waiting` on.
 CREATE TABLE ideas (
     id INTEGER PRIMARY KEY AUTOINCREMENT, state TEXT, name TEXT UNIQUE, summary TEXT, worth INTEGER,
     proposal BLOB, grounds TEXT, by_model INTEGER, reason TEXT DEFAULT '', changed TEXT,
     sessions_shared INTEGER DEFAULT 0
 );
+-- Hashes of the signatures and sentences by which a repeat of a proposal is recognised.
 CREATE TABLE topics (topic INTEGER PRIMARY KEY, idea INTEGER REFERENCES ideas ON DELETE CASCADE);
 CREATE INDEX topics_by_idea ON topics (idea);
+-- The sessions in which each proposal's mistake was seen.
 CREATE TABLE evidence (idea INTEGER REFERENCES ideas ON DELETE CASCADE, session TEXT, UNIQUE (idea, session));
 CREATE VIEW weighed AS
     SELECT *, (SELECT count(*) FROM evidence WHERE idea = ideas.id) AS sessions FROM ideas;

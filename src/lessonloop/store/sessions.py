@@ -16,10 +16,11 @@ from lessonloop.counts import FORMAT, Counts, Day, LessonDay
 from lessonloop.evidence.moment import Call, Session, Success, call_key
 from lessonloop.store.database import Store, iso_day
 
+HISTORY_DAYS = 180
+"""How far back the store's rows, and the counts made of them, go."""
+
 _ABOUT_A_SECRET = re.compile(rb"pass|pwd|secret|token|key|:\S{1,200}@", re.IGNORECASE)
 _MOST_CALLS_ABOUT_SECRETS = 500
-
-DAYS = 180
 
 # Each gives a day, a field of `Day` and its amount. Rates are per session, so they leave headless runs out.
 _DAY_QUERIES = (
@@ -36,26 +37,32 @@ _DAY_QUERIES = (
 
 @dataclass(frozen=True)
 class Sessions:
+    """The store's record of transcripts: how far each was read, its sessions, and their successful calls."""
+
     store: Store
 
     def sizes(self) -> dict[str, int]:
-        """Each file's size when it was last read, by its identity."""
+        """Return each transcript's size when it was last read, by its identity."""
         return dict(self.store.run("SELECT identity, size FROM files").fetchall())
 
     def cursor(self, identity: str) -> bytes:
+        """Return where the last reading of a transcript stopped; empty if there was none."""
         return self.store.value("SELECT cursor FROM files WHERE identity = ?", identity) or b""
 
     def remember_file(self, identity: str, path: Path, size: int, cursor: bytes) -> None:
         self.store.run("REPLACE INTO files VALUES (?, ?, ?, ?)", identity, os.fsencode(path), size, cursor)
 
     def forget_deleted(self, identities: Iterable[str]) -> None:
-        """A cursor can hold transcript text, which must not outlive its file."""
+        """Forget those of these transcripts that are gone: a cursor can hold their text."""
         for identity in identities:
             if not os.path.exists(self.store.value("SELECT path FROM files WHERE identity = ?", identity)):
                 self.store.run("DELETE FROM files WHERE identity = ?", identity)
 
     def add_session(self, session: Session, lessons: Collection[str]) -> None:
-        """It is seen again as it grows and in its subagents' files. Its lessons are those of its start."""
+        """Record a session, with the lessons that it had at its start.
+
+        It is seen again as it grows, and in its subagents' files.
+        """
         listed = json.dumps(sorted(lessons))
         self.store.run("INSERT OR IGNORE INTO lesson_sets (lessons) VALUES (?)", listed)
         self.store.run(
@@ -76,7 +83,10 @@ class Sessions:
             )
 
     def calls_about_secrets(self, sessions: Collection[str]) -> list[str]:
-        """What the latest such calls were given. A person may repeat a value from one, with no label."""
+        """Return the input of these sessions' latest calls that mention a secret.
+
+        The redactor needs them, since a person may repeat a value from one with no label.
+        """
         calls = self.store.column(
             "SELECT call FROM successes WHERE session IN (SELECT value FROM json_each(?))"
             " ORDER BY rowid DESC",
@@ -86,14 +96,14 @@ class Sessions:
         return ["\n".join(msgspec.json.decode(call, type=Call).input.values()) for call in telling]
 
     def newest_success(self) -> str | None:
-        """Changes whenever one is added."""
+        """Return a marker that changes whenever a successful call is added."""
         newest: str | None = self.store.value(
             "SELECT rowid || time FROM successes ORDER BY rowid DESC LIMIT 1"
         )
         return newest
 
     def successes(self) -> Iterator[Success]:
-        """By session, in the order in which they were made."""
+        """Yield the successful calls by session, in the order in which they were made."""
         for session, time, call in self.store.run(
             "SELECT session, time, call FROM successes ORDER BY 1, 2, rowid"
         ):
@@ -101,15 +111,15 @@ class Sessions:
 
 
 def read_counts(store: Store) -> Counts:
-    """The last `DAYS` days; a day on which nothing happened is left out."""
-    since = iso_day(DAYS)
+    """Return the counts of the last `HISTORY_DAYS` days. A day on which nothing happened is left out."""
+    since = iso_day(HISTORY_DAYS)
     fields: dict[str, dict[str, Any]] = defaultdict(dict)
     lessons: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     with store.transaction():
         for query in _DAY_QUERIES:
             for day, name, amount in store.run(query):
                 fields[day][name] = amount
-        for day, lesson, name, amount in (*_loads(store, since), *_events(store)):
+        for day, lesson, name, amount in (*_load_counts(store, since), *_event_counts(store)):
             lessons[day][lesson][name] += amount
     days = {
         date.fromisoformat(day): Day(
@@ -120,7 +130,8 @@ def read_counts(store: Store) -> Counts:
     return Counts(FORMAT, days)
 
 
-def _loads(store: Store, since: str) -> Iterator[tuple[str, str, str, int]]:
+def _load_counts(store: Store, since: str) -> Iterator[tuple[str, str, str, int]]:
+    """Yield how many sessions had each lesson, as a day, a lesson, a field of `LessonDay` and its amount."""
     for day, lessons, sessions in store.run(
         "SELECT date(started), lessons, count(*) FROM sessions"
         " JOIN lesson_sets ON lesson_sets.id = lesson_set WHERE attended AND started >= ? GROUP BY 1, 2",
@@ -129,7 +140,8 @@ def _loads(store: Store, since: str) -> Iterator[tuple[str, str, str, int]]:
         yield from ((day, lesson, "loaded", sessions) for lesson in json.loads(lessons))
 
 
-def _events(store: Store) -> Iterator[tuple[str, str, str, int]]:
+def _event_counts(store: Store) -> Iterator[tuple[str, str, str, int]]:
+    """Yield each recall, block and repeat, as a day, a lesson, a field of `LessonDay` and its amount."""
     for day, lesson, kind, attended, lessons in store.run(
         "SELECT coalesce(date(started), day), lesson, kind, attended, lessons FROM lesson_events"
         " LEFT JOIN sessions ON sessions.id = session LEFT JOIN lesson_sets ON lesson_sets.id = lesson_set"
