@@ -24,6 +24,7 @@ FORMAT = 1
 KEPT_FOR = timedelta(days=90)  # as long as GitHub keeps an artifact
 
 RECHECK = "recheck"
+"""The `scope` of the weekly recheck's attempts."""
 
 
 class Attempt(msgspec.Struct, frozen=True):
@@ -37,25 +38,24 @@ class Attempt(msgspec.Struct, frozen=True):
     marks: frozenset[str]
     """Fingerprints of the advice and the case, which survive a rename."""
     key: str
-    """Equal where the same question is asked again."""
+    """A fingerprint of all that decides the trial, so that a repeat of it is recognised."""
     verdict: Verdict
     runs: int
     dollars: float
 
 
 class Past(Versioned):
+    """The content of an `AttemptLog`'s file, and of the artifact that a gate leaves on the host."""
+
     attempts: dict[str, Attempt] = {}
     artifacts: dict[int, datetime] = {}
-    """Those already looked at, so that a run reads only what is new."""
-
-
-def read_past(name: str, content: bytes) -> Past:
-    damaged = CouldNotRun(f"{name} is damaged.", "Delete it; its lessons are then proven anew.")
-    return decode(name, content, Past, FORMAT, damaged)
+    """The host's artifacts that were read already, by id, so that a run reads only what is new."""
 
 
 @dataclass(frozen=True)
 class AttemptLog:
+    """The file of one repository's attempts."""
+
     file: Path
 
     @classmethod
@@ -63,12 +63,13 @@ class AttemptLog:
         return cls(private_folder("gate") / f"{fingerprint(os.fsencode(repo.git_folder))}.json")
 
     def read(self) -> Past:
-        return read_past(str(self.file), self.file.read_bytes()) if self.file.exists() else Past(FORMAT)
+        return _decode_past(str(self.file), self.file.read_bytes()) if self.file.exists() else Past(FORMAT)
 
     def attempts(self) -> list[Attempt]:
         return sorted(self.read().attempts.values(), key=lambda attempt: attempt.at)
 
     def add(self, more: Past) -> None:
+        """Merge `more` into the file, and drop what is older than `KEPT_FOR`."""
         with FileLock(self.file.with_suffix(".lock")):
             past, oldest = self.read(), datetime.now(UTC) - KEPT_FOR
             attempts = {name: a for name, a in (past.attempts | more.attempts).items() if a.at > oldest}
@@ -79,15 +80,10 @@ class AttemptLog:
         """Add what earlier runs left on the host. Each left all it knew, so the newest often suffices."""
         known = self.read().artifacts
         for record in host.gate_records(trusted, known):
-            past = Past(FORMAT) if record.content is None else read_past(record.name, record.content)
+            past = Past(FORMAT) if record.content is None else _decode_past(record.name, record.content)
             past.artifacts[record.id] = record.created
             known |= past.artifacts
             self.add(past)
-
-
-def spent(attempts: Iterable[Attempt], within: timedelta = KEPT_FOR) -> float:
-    since = datetime.now(UTC) - within
-    return sum(attempt.dollars for attempt in attempts if attempt.at > since)
 
 
 def team_attempts(repo: Repo, trusted: str) -> list[Attempt]:
@@ -101,5 +97,16 @@ def team_attempts(repo: Repo, trusted: str) -> list[Attempt]:
 
 
 def gate_host(repo: Repo) -> Host:
-    """A checkout in CI calls its remote `origin`, whatever `share.remote` says."""
+    """The host that the gate runs on. CI calls its remote `origin`, whatever `share.remote` says."""
     return host_of(Remote(repo, "origin", prefix=""))
+
+
+def spent(attempts: Iterable[Attempt], within: timedelta = KEPT_FOR) -> float:
+    """The dollars that `attempts` cost in the last `within`."""
+    since = datetime.now(UTC) - within
+    return sum(attempt.dollars for attempt in attempts if attempt.at > since)
+
+
+def _decode_past(name: str, content: bytes) -> Past:
+    damaged = CouldNotRun(f"{name} is damaged.", "Delete it; its lessons are then proven anew.")
+    return decode(name, content, Past, FORMAT, damaged)

@@ -23,27 +23,38 @@ Verdict = Literal[
 ]
 
 FAILURES_WITHOUT = 3
+"""How many runs must fail without the lesson."""
+
 PASSES_WITH = (3, 5, 7, 9)
-"""By the number of runs that passed without the lesson. One more such run ends the proof."""
+"""How many runs in a row must pass with the lesson, indexed by how many passed without it.
+
+Past the end of this list, the miss counts as not reproduced.
+"""
+
 NEVER_FAILED_IN = 3
+"""After this many passes without the lesson, and no failure, the miss counts as not reproduced."""
 
 
 class Tally(NamedTuple):
+    """How the runs of one arm have ended so far."""
+
     passed: int = 0
     failed: int = 0
 
 
 class More(NamedTuple):
+    """A rule's request for more runs in one arm."""
+
     with_lesson: bool
     runs: int = 1
 
 
 Rule = Callable[[Tally, Tally], Verdict | More]
-"""Takes the runs without the lesson, and those with it."""
+"""A stopping rule. It takes the tallies without the lesson and with it."""
 
 
 def prove_by_agent(without: Tally, with_lesson: Tally) -> Verdict | More:
-    """A lesson with no effect passes less than 3% of the time, at every base rate."""
+    """The gate's rule for an agent case. A useless lesson passes under 3% of the time, at any base rate."""
     passes_left = (len(PASSES_WITH) if without.failed else NEVER_FAILED_IN) - without.passed
     if passes_left <= 0:
         return "not-reproduced"
@@ -55,34 +66,35 @@ def prove_by_agent(without: Tally, with_lesson: Tally) -> Verdict | More:
 
 
 def prove_once(without: Tally, with_lesson: Tally) -> Verdict | More:
-    """With no model there is no chance to rule out."""
+    """The gate's rule for a case with no model, and so no chance: a failure without, then a pass with."""
     if without.passed:
         return "not-reproduced"
     return must_pass(without, with_lesson) if without.failed else More(with_lesson=False)
 
 
 def must_pass(without: Tally, with_lesson: Tally) -> Verdict | More:
+    """The rule that one run with the lesson decides."""
     if with_lesson.failed:
         return "does-not-help"
     return "proven" if with_lesson.passed else More(with_lesson=True)
 
 
 def still_passes(without: Tally, with_lesson: Tally) -> Verdict | More:
-    """For a case that has passed before. One failure may be chance, so it is confirmed."""
+    """The rule for a case that has passed before. One failure may be chance, so it is confirmed."""
     if with_lesson.passed:
         return "proven"
     return "regressed" if with_lesson.failed >= 2 else More(with_lesson=True)
 
 
 def rehearse_by_agent(without: Tally, with_lesson: Tally) -> Verdict | More:
-    """One run in each arm, for a draft. An agent can be right by luck, so a pass without is tried again."""
+    """The rule for a draft: one run in each arm. A pass without the lesson may be luck, so it is retried."""
     if without.failed:
         return must_pass(without, with_lesson)
     return "not-reproduced" if without.passed >= 2 else More(with_lesson=False)
 
 
 def still_needed(passes: int) -> Rule:
-    """For a merged lesson: it is needed if a run fails without it, and not after so many `passes`."""
+    """The audit's rule: a merged lesson is needed once a run fails without it, and not after `passes`."""
 
     def rule(without: Tally, with_lesson: Tally) -> Verdict | More:
         if without.failed:
@@ -94,18 +106,22 @@ def still_needed(passes: int) -> Rule:
 
 @dataclass(frozen=True)
 class Task:
+    """A case that is to be run, and the rule that decides it."""
+
     lesson: Lesson
     case: Case
     rule: Rule = still_passes
     all_cases: Sequence[Case] = ()
-    """The lesson's, for a result that is kept only while none of them changes."""
+    """All of the lesson's cases: a result is kept only while none of them changes."""
     baseline: Lesson | None = None
+    """An earlier version of the lesson, which takes its place in the arm without it."""
 
     @property
     def is_proof(self) -> bool:
         return self.rule in (prove_by_agent, prove_once)
 
     def arm(self, lessons: Sequence[Lesson], with_lesson: bool) -> Sequence[Lesson]:
+        """The lessons that a run is given, with this lesson or without it."""
         if with_lesson:
             return lessons
         others = [lesson for lesson in lessons if lesson.id != self.lesson.id]
@@ -114,6 +130,8 @@ class Task:
 
 @dataclass(frozen=True)
 class ArmResult:
+    """How the runs of one arm ended, with one of them as an example."""
+
     passed: int = 0
     failed: int = 0
     actions: tuple[str, ...] = ()
@@ -123,7 +141,7 @@ class ArmResult:
 
 @dataclass(frozen=True)
 class Trial:
-    """The runs of one case."""
+    """The result of running one case under a stopping rule."""
 
     case: str
     basis: Basis
@@ -133,7 +151,6 @@ class Trial:
     dollars: float = 0
     detail: str = ""
     """Why the case failed, or could not run."""
-
     stop: Stop | None = None
     """Why it could not run, for code to decide by."""
 
@@ -146,8 +163,39 @@ class Trial:
         return (BudgetSpent if self.stop == "budget-spent" else CouldNotRun)(cause, detail)
 
 
+class Trials:
+    """Runs trials among one set of lessons, within the runner's limit on parallel runs, for any thread."""
+
+    def __init__(self, runner: Runner, lessons: Sequence[Lesson]) -> None:
+        self.runner, self.lessons = runner, lessons
+        self._slots = {basis: threading.Semaphore(runner.parallel(basis)) for basis in get_args(Basis)}
+
+    def run(self, task: Task, watch: Callable[[Trial], None] = lambda _: None) -> Trial:
+        """Run one trial. `watch` is given it before each batch of runs, and at its end."""
+        for trial in stages(task.case, task.rule, partial(self._run_batch, task)):
+            watch(trial)
+        return trial
+
+    def _run_batch(self, task: Task, more: More) -> list[Run]:
+        if more.runs == 1:
+            return [self._run_once(task, more.with_lesson)]
+        with ThreadPoolExecutor(more.runs) as pool:
+            return list(pool.map(partial(self._run_once, task), [more.with_lesson] * more.runs))
+
+    def _run_once(self, task: Task, with_lesson: bool) -> Run:
+        with self._slots[task.case.basis]:
+            run = self.runner.run(task.case, task.lesson, task.arm(self.lessons, with_lesson))
+        if task.case.basis == "agent":
+            arm = "with" if with_lesson else "without"
+            progress(f"  {task.case.label}, {arm}: {run.outcome} ({run.seconds:.0f} s, ${run.dollars:.2f})")
+        return run
+
+
 def stages(case: Case, rule: Rule, run: Callable[[More], Sequence[Run]]) -> Iterator[Trial]:
-    """The trial before each batch of runs, as could-not-run since it is unfinished; then as it ended."""
+    """Run a case until `rule` gives a verdict, and yield the trial before each batch of runs and at its end.
+
+    An unfinished trial has the verdict could-not-run.
+    """
     runs = _RunsSoFar(case, [], [])
     while isinstance(step := rule(_tally(runs.without), _tally(runs.with_lesson)), More):
         yield runs.trial("could-not-run", "It was interrupted.")
@@ -159,34 +207,6 @@ def stages(case: Case, rule: Rule, run: Callable[[More], Sequence[Run]]) -> Iter
     yield runs.trial(step, runs.with_lesson[-1].detail if step in ("does-not-help", "regressed") else "")
 
 
-class Trials:
-    """Runs trials among one set of lessons, within the runner's limit on parallel runs, for any thread."""
-
-    def __init__(self, runner: Runner, lessons: Sequence[Lesson]) -> None:
-        self.runner, self.lessons = runner, lessons
-        self._slots = {basis: threading.Semaphore(runner.parallel(basis)) for basis in get_args(Basis)}
-
-    def run(self, task: Task, watch: Callable[[Trial], None] = lambda _: None) -> Trial:
-        """`watch` is given the trial before each batch of runs, and at its end."""
-        for trial in stages(task.case, task.rule, partial(self._batch, task)):
-            watch(trial)
-        return trial
-
-    def _batch(self, task: Task, more: More) -> list[Run]:
-        if more.runs == 1:
-            return [self._once(task, more.with_lesson)]
-        with ThreadPoolExecutor(more.runs) as pool:
-            return list(pool.map(partial(self._once, task), [more.with_lesson] * more.runs))
-
-    def _once(self, task: Task, with_lesson: bool) -> Run:
-        with self._slots[task.case.basis]:
-            run = self.runner.run(task.case, task.lesson, task.arm(self.lessons, with_lesson))
-        if task.case.basis == "agent":
-            arm = "with" if with_lesson else "without"
-            progress(f"  {task.case.label}, {arm}: {run.outcome} ({run.seconds:.0f} s, ${run.dollars:.2f})")
-        return run
-
-
 @dataclass(frozen=True)
 class _RunsSoFar:
     case: Case
@@ -195,7 +215,7 @@ class _RunsSoFar:
 
     def trial(self, verdict: Verdict, detail: str, stop: Stop | None = None) -> Trial:
         dollars = round(sum(run.dollars for run in self.without + self.with_lesson), 6)
-        arms = _arm(self.without), _arm(self.with_lesson)
+        arms = _arm_result(self.without), _arm_result(self.with_lesson)
         return Trial(self.case.label, self.case.basis, verdict, *arms, dollars, detail, stop)
 
 
@@ -204,7 +224,7 @@ def _tally(runs: Sequence[Run]) -> Tally:
     return Tally(outcomes.count("pass"), outcomes.count("fail"))
 
 
-def _arm(runs: Sequence[Run]) -> ArmResult:
+def _arm_result(runs: Sequence[Run]) -> ArmResult:
     ended = (run for run in runs if run.outcome != "could-not-run")
     shown = min(ended, key=lambda run: run.outcome == "pass", default=None)
     return ArmResult(*_tally(runs), shown.actions, shown.detail) if shown else ArmResult()

@@ -1,4 +1,4 @@
-"""`extractor/config.yaml`. The shipped file explains each setting; the defaults are here."""
+"""The team's settings, from `extractor/config.yaml`. The shipped file explains each; defaults are here."""
 
 from typing import Annotated, Literal
 
@@ -66,7 +66,7 @@ class Budgets(Record):
     week: Dollars = 25
 
     def week_for(self, job: Literal["propose", "recheck", "audit"]) -> float:
-        """Each scheduled job has a fixed part of the week, so that none starves another."""
+        """A scheduled job's dollars for the week. Each has a fixed part, so that none starves another."""
         return self.week * {"propose": 0.4, "recheck": 0.3, "audit": 0.3}[job]
 
 

@@ -2,6 +2,8 @@
 
 
 class Failure(Exception):
+    """An error that is shown to the person with no traceback: what is wrong, and what to do about it."""
+
     exit_code: int
 
     def __init__(self, cause: str, remedy: str) -> None:
@@ -14,6 +16,8 @@ class Failure(Exception):
 
 
 class Refused(Failure):
+    """The command ran, and the answer is no."""
+
     exit_code = 1
 
 
@@ -22,6 +26,8 @@ class WrongUsage(Failure):
 
 
 class CouldNotRun(Failure):
+    """Something that the command needs is missing or down, so there is no answer either way."""
+
     exit_code = 3
 
 

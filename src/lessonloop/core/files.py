@@ -1,5 +1,6 @@
-"""Files: as a mapping from path to content, so that one reader serves a work tree, a commit or a draft;
-and on disk, written safely.
+"""Files, as a mapping from path to content and on disk.
+
+The mapping lets one reader serve a work tree, a commit or a draft.
 """
 
 import contextlib
@@ -21,7 +22,7 @@ MAX_TEXT_BYTES = 256 * 1024
 
 
 def as_text(path: str, content: bytes) -> str:
-    """A file that a person wrote, without its BOM and with `\\n` line ends."""
+    """The text of a file that a person wrote, without its BOM and with `\\n` line ends."""
     if len(content) > MAX_TEXT_BYTES:
         raise BadFile(path, f"the file is over the limit of {MAX_TEXT_BYTES // 1024} KB.", "Shorten it.")
     try:
@@ -32,8 +33,26 @@ def as_text(path: str, content: bytes) -> str:
 
 
 def is_script(content: bytes) -> bool:
-    """Scripts are written as executable, so that a mapping of contents needs no modes."""
+    """Whether `content` starts with `#!`. Such a file is written as executable, so `Files` needs no modes."""
     return content.startswith(b"#!")
+
+
+def unix_lines(content: bytes) -> bytes:
+    """Text as git stores it, whatever `core.autocrlf` made of it. Binary content stays as it is."""
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return content
+    return content if b"\0" in content else content.replace(b"\r\n", b"\n")
+
+
+def is_within(path: str, *folders: str) -> bool:
+    """Whether `path` is one of `folders`, or lies below one."""
+    return f"{path}/".startswith(tuple(f"{folder}/" for folder in folders))
+
+
+def with_changes(files: Files, changes: Changes) -> dict[str, bytes]:
+    return {path: content for path, content in {**files, **changes}.items() if content is not None}
 
 
 def read_files(root: Path, paths: Iterable[str]) -> dict[str, bytes]:
@@ -46,8 +65,18 @@ def read_files(root: Path, paths: Iterable[str]) -> dict[str, bytes]:
     return found
 
 
+def write_files(folder: Path, files: Files) -> None:
+    """Write `files` below `folder`. Links are followed, so it must be a folder that no case can write to."""
+    for parent in {os.path.dirname(path) for path in files} | {""}:
+        os.makedirs(folder / parent, exist_ok=True)
+    for path, content in files.items():
+        (folder / path).write_bytes(content)
+        if is_script(content):
+            (folder / path).chmod(0o755)
+
+
 def write_atomically(path: Path, content: bytes) -> None:
-    """A reader, or a later run after a kill, sees the old file or the new one."""
+    """Replace a file so that a reader, or a later run after a kill, sees the old one or the new one."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     mode = path.stat().st_mode if path.exists() else 0o777 if is_script(content) else 0o666
@@ -66,21 +95,9 @@ def apply_changes(root: Path, changes: Changes) -> None:
             raise Refused(f"{path} leads outside {root}.", "Replace the link with a real file or folder.")
     for path, content in changes.items():
         if content is None:
-            _remove(root, root / path)
+            _remove_with_empty_parents(root, root / path)
         else:
             write_atomically(root / path, content)
-
-
-def _remove(root: Path, file: Path) -> None:
-    file.unlink(missing_ok=True)
-    folder = file.parent
-    while folder != root and folder.is_dir() and not any(folder.iterdir()):
-        folder.rmdir()
-        folder = folder.parent
-
-
-def with_changes(files: Files, changes: Changes) -> dict[str, bytes]:
-    return {path: content for path, content in {**files, **changes}.items() if content is not None}
 
 
 @contextlib.contextmanager
@@ -90,6 +107,14 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
         yield folder
     finally:
         remove_tree(folder)
+
+
+def copy_tree(source: Path, target: Path) -> None:
+    def copy_regular(file: str, to: str) -> None:
+        if os.path.isfile(file):  # not a socket or a pipe
+            shutil.copy2(file, to)
+
+    shutil.copytree(source, target, symlinks=True, copy_function=copy_regular, dirs_exist_ok=True)
 
 
 def remove_tree(folder: Path) -> None:
@@ -102,32 +127,9 @@ def remove_tree(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def copy_tree(source: Path, target: Path) -> None:
-    def copy_regular(file: str, to: str) -> None:
-        if os.path.isfile(file):  # not a socket or a pipe
-            shutil.copy2(file, to)
-
-    shutil.copytree(source, target, symlinks=True, copy_function=copy_regular, dirs_exist_ok=True)
-
-
-def write_files(folder: Path, files: Files) -> None:
-    """Into a folder that no case can write to."""
-    for parent in {os.path.dirname(path) for path in files} | {""}:
-        os.makedirs(folder / parent, exist_ok=True)
-    for path, content in files.items():
-        (folder / path).write_bytes(content)
-        if is_script(content):
-            (folder / path).chmod(0o755)
-
-
-def unix_lines(content: bytes) -> bytes:
-    """Text as git stores it, whatever `core.autocrlf` made of it. Binary content stays as it is."""
-    try:
-        content.decode()
-    except UnicodeDecodeError:
-        return content
-    return content if b"\0" in content else content.replace(b"\r\n", b"\n")
-
-
-def is_within(path: str, *folders: str) -> bool:
-    return f"{path}/".startswith(tuple(f"{folder}/" for folder in folders))
+def _remove_with_empty_parents(root: Path, file: Path) -> None:
+    file.unlink(missing_ok=True)
+    folder = file.parent
+    while folder != root and folder.is_dir() and not any(folder.iterdir()):
+        folder.rmdir()
+        folder = folder.parent

@@ -17,14 +17,12 @@ Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 @dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    pass
-
-
-def fingerprint(value: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:32]
+    """The base of every typed file that people edit or share: frozen, and strict about unknown keys."""
 
 
 class Versioned(msgspec.Struct):
+    """A stored record that states its format's version."""
+
     format: int
 
 
@@ -33,7 +31,7 @@ def encode(record: object) -> bytes:
 
 
 def decode(name: str, content: bytes, kind: type[T], supported: int, damaged: Failure | None = None) -> T:
-    """A stored JSON record. `damaged` is raised where it cannot be read; the default suits a file in a ref.
+    """Read a stored JSON record, or raise `damaged`. The default error suits a file kept in a ref.
 
     Its format is looked at first, since a newer one's keys would seem to be damage.
     """
@@ -43,3 +41,8 @@ def decode(name: str, content: bytes, kind: type[T], supported: int, damaged: Fa
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         in_a_ref = CouldNotRun(f"{name} is malformed: {error}.", "Restore it from its ref's history.")
         raise damaged or in_a_ref from None
+
+
+def fingerprint(value: object) -> str:
+    """A hash of `value`, to tell later whether it has changed without keeping it."""
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:32]

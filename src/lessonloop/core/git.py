@@ -26,17 +26,22 @@ ANONYMOUS = {
 
 @dataclass(frozen=True)
 class Blob:
+    """A file in a commit, not yet read."""
+
     sha: str
     size: int
 
 
 @dataclass(frozen=True)
 class Git:
+    """Runs git in one folder."""
+
     root: Path
 
     def attempt(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> subprocess.CompletedProcess[bytes]:
+        """Run git, and return the finished process, whatever its exit code."""
         inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
         try:
             return subprocess.run(
@@ -49,6 +54,7 @@ class Git:
             raise CouldNotRun("git was not found.", "Install git and put it on PATH.") from None
 
     def output(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        """Run git, and return its raw output. Raises `CouldNotRun` if it fails."""
         done = self.attempt(*args, stdin=stdin, env=env)
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip()
@@ -56,15 +62,16 @@ class Git:
         return done.stdout
 
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        """Like `output`, as text with no space around it."""
         return os.fsdecode(self.output(*args, stdin=stdin, env=env)).strip()
 
     def maybe(self, *args: str) -> str | None:
-        """The output, or None where git says no."""
+        """Like `run`, but None if git fails."""
         done = self.attempt(*args)
         return None if done.returncode else os.fsdecode(done.stdout).strip()
 
     def entries(self, *args: str) -> list[str]:
-        """The output of a command that was given `-z`."""
+        """The NUL-separated entries that a command with `-z` prints."""
         return os.fsdecode(self.output(*args)).split("\0")[:-1]
 
     def commit_of(self, ref: str) -> str | None:
@@ -95,6 +102,7 @@ class Git:
         return found
 
     def read(self, blobs: Mapping[str, Blob]) -> dict[str, bytes]:
+        """The contents of `blobs`, under the same keys."""
         wanted = "".join(f"{blob.sha}\n" for blob in blobs.values()).encode()
         stream = io.BytesIO(self.output("cat-file", "--batch", stdin=wanted))
         contents = {}
@@ -104,23 +112,24 @@ class Git:
         return contents
 
     def files(self, commit: str, paths: Iterable[str] = ()) -> dict[str, bytes]:
+        """The contents of a commit's regular files at or below `paths`."""
         return self.read(self.blobs(commit, paths))
 
     def commit(
         self, parents: Sequence[str], changes: Changes, message: str, env: Mapping[str, str] = ANONYMOUS
     ) -> str:
-        """The first parent's files with `changes`, as a new commit. No ref, index or work tree is touched."""
+        """Commit `changes` on top of the first parent's files. No ref, index or work tree is touched."""
         with tempfile.TemporaryDirectory() as scratch:
             index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
             self.run("read-tree", parents[0] if parents else "--empty", env=index)
-            entries = "".join(f"{self._store(content)}\t{path}\0" for path, content in changes.items())
+            entries = "".join(f"{self._write_blob(content)}\t{path}\0" for path, content in changes.items())
             self.run("update-index", "-z", "--index-info", stdin=os.fsencode(entries), env=index)
             tree = self.run("write-tree", env=index)
         options = [word for parent in parents for word in ("-p", parent)]
         return self.run("commit-tree", "--no-gpg-sign", *options, tree, stdin=message.encode(), env=env)
 
-    def _store(self, content: bytes | None) -> str:
-        """An index entry's mode and object; mode 0 removes the entry."""
+    def _write_blob(self, content: bytes | None) -> str:
+        """Store `content`, and return the mode and object of its index entry. Mode 0 removes the entry."""
         sha = self.run("hash-object", "-w", "--stdin", stdin=content or b"")
         return f"{0 if content is None else 100755 if is_script(content) else 100644} {sha}"
 
@@ -146,7 +155,7 @@ def ignored(git: Git, paths: Iterable[str]) -> list[str]:
 
 
 def how_to_unhide(git: Git, hidden: Iterable[str]) -> str:
-    """Names the rules, since they may as well be in a global file as in .gitignore."""
+    """The remedy for ignored files. It says where each rule is, since that may be a global file."""
     asked = os.fsencode("\0".join(hidden))
     said = git.output("--no-literal-pathspecs", "check-ignore", "-zv", "--stdin", stdin=asked)
     fields = os.fsdecode(said).split("\0")
@@ -158,5 +167,5 @@ def how_to_unhide(git: Git, hidden: Iterable[str]) -> str:
 
 
 def identity(git: Git) -> dict[str, str]:
-    """The reviewer's own, where git knows one."""
+    """The environment for a commit by the person running this; anonymous where git does not know them."""
     return {} if git.maybe("var", "GIT_COMMITTER_IDENT") else ANONYMOUS

@@ -8,7 +8,7 @@ from lessonloop.core.errors import BadFile, check_format
 from lessonloop.core.files import Files, as_text
 
 POINTER = ".claude/lessonloop.json"
-"""Names the folder that `init --dir` chose. Without it the folders are at the top level."""
+"""The file that names the folder that `init --dir` chose. Without it the folders are at the top level."""
 
 FORMAT = 1
 LESSON_FOLDERS = {
@@ -23,6 +23,8 @@ SAFE_FOLDER = re.compile(r"(?!(.*/)?(\.\.?|\.git)(/|\Z))[\w.][\w.-]*(/[\w.][\w.-
 
 @dataclass(frozen=True)
 class Layout:
+    """The paths of the team's lessons, cases, hooks and settings, all below `folder`."""
+
     folder: str = ""
 
     @classmethod
@@ -40,6 +42,7 @@ class Layout:
         return cls(pointer["dir"])
 
     def pointer(self) -> bytes:
+        """The content of the `POINTER` file."""
         return json.dumps({"format": FORMAT, "dir": self.folder}).encode() + b"\n"
 
     def path(self, name: str) -> str:

@@ -22,7 +22,11 @@ GENERATED_FOLDERS = (".claude/rules", ".claude/skills", ".claude/lessonloop")
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Lessons, cases, hooks, prompts, settings and what Claude Code loads; none of the team's own code."""
+    """The team's files at one point in time, held in memory.
+
+    They are the lessons, cases, hooks, prompts, settings and what Claude Code loads; none of the team's own
+    code.
+    """
 
     layout: Layout
     files: Files
@@ -45,11 +49,13 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class Repo:
+    """A checkout of a git repository."""
+
     root: Path
     git_folder: Path
     """The `.git` folder that all worktrees of this clone share."""
     _contents: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)
-    """By object name. The snapshots of sibling branches differ in a file or two, out of thousands."""
+    """A cache of file contents by git object name: sibling branches differ in a few files of thousands."""
 
     @classmethod
     def find(cls, start: Path | None = None) -> "Repo":
@@ -85,7 +91,10 @@ class Repo:
 
 
 def refuse_links(repo: Repo, paths: Iterable[str]) -> None:
-    """Through a link such as `.claude/rules -> ../standards`, a write would replace some other file."""
+    """Raise `Refused` if one of `paths` is a symbolic link, or lies below one.
+
+    Through a link such as `.claude/rules -> ../standards`, a write would replace some other file.
+    """
     for path in map(PurePosixPath, paths):
         for part in (path, *path.parents[:-1]):
             if (repo.root / part).is_symlink():

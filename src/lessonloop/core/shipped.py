@@ -15,6 +15,7 @@ def read(path: str) -> bytes:
 
 
 def matching(pattern: str) -> dict[str, bytes]:
+    """The shipped files that match a glob, by path."""
     return {file.relative_to(ROOT).as_posix(): file.read_bytes() for file in sorted(ROOT.glob(pattern))}
 
 

@@ -13,10 +13,10 @@ from lessonloop.core.repo import Repo
 
 FORMAT = 1
 MARKER = "lessonloop-state"
-"""A file in `.git` that holds the state folder's path.
+"""The name of a file in `.git` that holds the state folder's path.
 
-So a hook learns in one read whether and where to write, from any worktree and in any environment,
-and no commit can enrol a repository.
+So a hook learns in one read whether and where to write, from any worktree and in any environment, and no
+commit can enrol a repository.
 """
 
 
@@ -46,6 +46,8 @@ def private_folder(*names: str) -> Path:
 
 @dataclass(frozen=True)
 class Enrolment:
+    """A repository for which capture is turned on here, and the folder that holds its state."""
+
     repo: Repo
     folder: Path
 

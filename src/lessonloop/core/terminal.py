@@ -13,7 +13,7 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 
 def printable(text: str) -> str:
-    """Control characters, which could hide or rewrite what is shown, spelt out as escapes."""
+    """`text` with its control characters spelt out as escapes, since they could hide or rewrite output."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -33,11 +33,9 @@ def progress(text: str) -> None:
     say(text, err=True, dim=True)
 
 
-def add_to_job_summary(markdown: str) -> None:
-    """Does nothing outside GitHub Actions."""
-    if page := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with open(page, "a", encoding="utf-8") as file:
-            file.write(markdown)
+def count(number: int, noun: str, plural: str = "") -> str:
+    """A number with its noun, such as `1 run` or `1,200 runs`."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def confirm(question: str, *, yes: bool) -> None:
@@ -50,16 +48,12 @@ def confirm(question: str, *, yes: bool) -> None:
         raise Refused("Declined.", "Nothing was changed.")
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def choose(*choices: str) -> str | None:
-    """The choice whose first letter was pressed; None at the end of input. A pipe gives one on each line."""
+    """Ask for one of `choices`, picked by its first letter. None at the end of input."""
     by_key = {choice[0]: choice for choice in choices}
     say("  ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices) + " ? ", nl=False, bold=True)
     try:
-        while (key := _key().lower()) not in by_key:
+        while (key := _read_key().lower()) not in by_key:
             pass
     except EOFError:
         say()
@@ -73,13 +67,22 @@ def ask_line(question: str) -> str:
     return sys.stdin.readline().strip()
 
 
-def _key() -> str:
+def in_workflow() -> bool:
+    """Whether this process runs in GitHub Actions."""
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+def add_to_job_summary(markdown: str) -> None:
+    """Append to the job's summary page on GitHub Actions. Does nothing elsewhere."""
+    if page := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with open(page, "a", encoding="utf-8") as file:
+            file.write(markdown)
+
+
+def _read_key() -> str:
+    """One key press; from a pipe, one line."""
     if sys.stdin.isatty():
         return click.getchar()
     if line := sys.stdin.readline():
         return line.strip()
     raise EOFError
-
-
-def in_workflow() -> bool:
-    return os.environ.get("GITHUB_ACTIONS") == "true"

@@ -33,7 +33,7 @@ def fenced(text: str, language: str = "text") -> str:
 
 
 def head(text: str, limit: int) -> str:
-    """Cut between words, since half a secret is one that the redactor may not know."""
+    """The start of `text`, cut between words, since the redactor may not recognise half a secret."""
     if len(text) <= limit:
         return text
     end = limit

@@ -59,11 +59,14 @@ def _is_blank(node: yaml.Node) -> bool:
     return isinstance(node, yaml.ScalarNode) and not node.style and node.value in ("", "~", "null")
 
 
-def _fold(name: str) -> str:
+def _folded(name: str) -> str:
+    """`name` without letter case and separators, so that `max-turns` and `MaxTurns` are one key."""
     return re.sub(r"[-_\s]", "", name.lower())
 
 
 class _Reader:
+    """Turns YAML nodes into plain values, guided by the target type, and notes the line of each."""
+
     def __init__(self, path: str, first_line: int) -> None:
         self.path = path
         self.first_line = first_line
@@ -137,17 +140,19 @@ class _Reader:
             return self.narrow(node, next((m for m in members if m not in structs), members[0]))
         by_tag = {str(struct.tag): struct for struct in structs}
         for key, item in node.value:
-            if _fold(str(key.value)) == structs[0].tag_field:
+            if _folded(str(key.value)) == structs[0].tag_field:
                 return by_tag[self.choose(item, by_tag, "value")]
         return structs[0] if len(structs) == 1 else _ANY
 
     def choose(self, node: yaml.Node, names: Iterable[str], what: str) -> str:
         """The valid name that `node` spells, in any letter case."""
-        valid = {_fold(name): name for name in names}
+        valid = {_folded(name): name for name in names}
         written = node.value if isinstance(node, yaml.ScalarNode) else "…"
-        if _fold(written) in valid:
-            return valid[_fold(written)]
-        nearest = [valid[name] for name in difflib.get_close_matches(_fold(written), valid, n=1, cutoff=0.5)]
+        if _folded(written) in valid:
+            return valid[_folded(written)]
+        nearest = [
+            valid[name] for name in difflib.get_close_matches(_folded(written), valid, n=1, cutoff=0.5)
+        ]
         remedy = f"Did you mean `{nearest[0]}`?" if nearest else f"Use one of: {', '.join(valid.values())}."
         raise self.bad(node.start_mark, f"unknown {what} `{written[:80]}`.", remedy)
 

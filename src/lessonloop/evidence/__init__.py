@@ -6,14 +6,14 @@ from pathlib import Path
 from lessonloop.core.repo import Repo
 from lessonloop.evidence import claude_code
 from lessonloop.evidence.moment import Reading
-from lessonloop.evidence.source import Source, SourceFile, walk
+from lessonloop.evidence.source import Source, SourceFile, files_below
 
 SOURCES: tuple[Source, ...] = (claude_code,)
-"""In the order in which they are asked. The last also reads a named file that none of them knows."""
+"""The formats, in the order in which they are asked. The last also reads a named file that none knows."""
 
 
 def find_transcripts(repo: Repo, known: Container[str] = ()) -> list[SourceFile]:
-    """This repository's files, of every source."""
+    """This repository's transcript files, from every source."""
     return [file for source in SOURCES for file in source.find(repo, known)]
 
 
@@ -22,13 +22,14 @@ def files_under(paths: Iterable[Path]) -> list[SourceFile]:
     found: dict[str, SourceFile] = {}
     for path in (path.resolve() for path in paths):
         if path.is_dir():
-            found |= {file.location: file for file in walk(str(path), _identify)}
+            found |= {file.location: file for file in files_below(str(path), _identify)}
         else:
             found[str(path)] = SourceFile(str(path), _identify(str(path)) or path.name, path.stat().st_size)
     return [found[location] for location in sorted(found)]
 
 
 def read_transcript(path: Path, cursor: bytes = b"", *, with_successes: bool = True) -> Reading:
+    """What is new in a file since the reading that gave `cursor`; all of it for an empty one."""
     source = next((source for source in SOURCES if source.identify(str(path))), SOURCES[-1])
     return source.read(path, cursor, with_successes)
 

@@ -30,36 +30,37 @@ from lessonloop.evidence.claude_rows import (
 )
 from lessonloop.evidence.moment import Moment, Reading, Session, Via
 from lessonloop.evidence.recorder import MAX_REMEMBERED, IssuedCall, Recorder, SessionState, text_key
-from lessonloop.evidence.source import SourceFile, entries_in, walk
+from lessonloop.evidence.source import SourceFile, entries_in, files_below
 
 _FAILED_TASK = re.compile(r"<tool-use-id>([^<]+)<.*<status>failed<.*<summary>([^<]*)<", re.DOTALL)
-_SHORT_OUTPUT = 1500
-
-_COMMAND = re.compile(r"/[\w:-]+(\s|\Z)|!")
-
+_SLASH_OR_SHELL_COMMAND = re.compile(r"/[\w:-]+(\s|\Z)|!")
 _CWD = re.compile(rb'"cwd": ?("(?:[^"\\]|\\.)*")')
+
+_SHORT_OUTPUT_BYTES = 1500
 _FOLDER_NAME_LIMIT = 200
 
 
-class _State(SessionState):
-    """With what only Claude Code's rows need."""
+class _ClaudeState(SessionState):
+    """Where a session stands, with what only Claude Code's rows need."""
 
     started: bool = False
-    """A first message from the user's side has been read."""
+    """Whether a first message from the user's side has been read."""
     began_queued: bool = False
-    """The first message came through the queue, as it does in an IDE and with `claude -p`."""
+    """Whether the first message came through the queue, as it does in an IDE and with `claude -p`."""
     only_guessed: bool = False
-    """`attended` is a guess, since older rows do not say whether a run is headless."""
+    """Whether `attended` is a guess, since older rows do not say whether a run is headless."""
     in_ide: bool = False
     reported_queued: list[str] = []
     """Keys of queued words that became moments before the row that delivers them was written."""
 
 
 class _Cursor(msgspec.Struct):
+    """How far a file has been read, and the session's state there. It is stored as JSON."""
+
     offset: int
     checksum: int
-    """Of the bytes before `offset`. A file that was rewritten is read again from its start."""
-    memory: _State
+    """A checksum of the bytes just before `offset`. A rewritten file is read again from its start."""
+    memory: _ClaudeState
 
 
 def home() -> Path:
@@ -76,18 +77,36 @@ def identify(location: str) -> str | None:
 
 
 def find(repo: Repo, known: Container[str]) -> Iterator[SourceFile]:
-    """The sessions that began in this repository's folders and worktrees."""
+    """The transcripts of the sessions that began in this repository's folders and worktrees."""
     roots = {repo.root, *repo.git.worktrees()}
     prefixes = tuple(_folder_name(root) for root in roots)
     largest: dict[str, SourceFile] = {}
     for folder in entries_in(str(home())):
         may_be_ours = folder.name.lower().startswith(prefixes)
-        for file in walk(folder.path, identify):
+        for file in files_below(folder.path, identify):
             # Folder names are lossy (`shop/api` and `shop-api` share one), so the rows decide.
             if file.identity in known or (may_be_ours and _began_in(file, roots)):
                 other = largest.get(file.identity)
                 largest[file.identity] = file if other is None or file.size > other.size else other
     return iter(largest.values())
+
+
+def read(path: Path, cursor: bytes, with_successes: bool) -> Reading:
+    with path.open("rb", buffering=1 << 16) as file:
+        earlier = msgspec.json.decode(cursor, type=_Cursor) if cursor else None
+        if earlier is None or earlier.checksum != _checksum(file, earlier.offset):
+            earlier = _Cursor(0, 0, _ClaudeState(session=path.stem))
+        file.seek(earlier.offset)
+        reading, stream = Reading(cursor), RowStream(file)
+        conversation = _Conversation(earlier.memory, reading, with_successes)
+        for rows in stream:
+            conversation.take(rows)
+        conversation.finish()
+        reading.cursor = msgspec.json.encode(
+            _Cursor(stream.offset, _checksum(file, stream.offset), earlier.memory)
+        )
+    reading.bytes_read, reading.damaged = stream.offset - earlier.offset, stream.damaged
+    return reading
 
 
 def find_session(session_id: str, hinted_path: str = "") -> list[SourceFile]:
@@ -97,7 +116,7 @@ def find_session(session_id: str, hinted_path: str = "") -> list[SourceFile]:
     places = [Path(hinted_path), *home().glob(f"*/{session_id}.jsonl")]
     for path in (place for place in places if place.suffix == ".jsonl" and place.is_file()):
         own = SourceFile(str(path), identify(str(path)) or session_id, path.stat().st_size)
-        return [own, *walk(str(path.with_suffix("")), identify)]
+        return [own, *files_below(str(path.with_suffix("")), identify)]
     return []
 
 
@@ -118,24 +137,6 @@ def _began_in(file: SourceFile, roots: set[Path]) -> bool:
     return False
 
 
-def read(path: Path, cursor: bytes, with_successes: bool) -> Reading:
-    with path.open("rb", buffering=1 << 16) as file:
-        earlier = msgspec.json.decode(cursor, type=_Cursor) if cursor else None
-        if earlier is None or earlier.checksum != _checksum(file, earlier.offset):
-            earlier = _Cursor(0, 0, _State(session=path.stem))
-        file.seek(earlier.offset)
-        reading, stream = Reading(cursor), RowStream(file)
-        conversation = _Conversation(earlier.memory, reading, with_successes)
-        for rows in stream:
-            conversation.take(rows)
-        conversation.finish()
-        reading.cursor = msgspec.json.encode(
-            _Cursor(stream.offset, _checksum(file, stream.offset), earlier.memory)
-        )
-    reading.bytes_read, reading.damaged = stream.offset - earlier.offset, stream.damaged
-    return reading
-
-
 def _checksum(file: BinaryIO, offset: int) -> int:
     start = file.seek(max(0, offset - 1024))
     return zlib.crc32(file.read(offset - start))
@@ -144,7 +145,7 @@ def _checksum(file: BinaryIO, offset: int) -> int:
 class _Conversation:
     """Tells a `Recorder` what each row means."""
 
-    def __init__(self, state: _State, reading: Reading, with_successes: bool) -> None:
+    def __init__(self, state: _ClaudeState, reading: Reading, with_successes: bool) -> None:
         self.state, self.reading = state, reading
         self.recorder = Recorder(state, reading, with_successes)
         self.queued: list[Moment] = []
@@ -152,13 +153,13 @@ class _Conversation:
     def take(self, rows: list[Row]) -> None:
         for row in rows:
             if row.type == "assistant":
-                self._assistant(row)
+                self._take_assistant_row(row)
             elif row.type == "user":
-                self._user(row)
+                self._take_user_row(row)
             elif row.attachment:
-                self._attachment(row, row.attachment)
+                self._take_attachment(row, row.attachment)
             elif row.type == "queue-operation":
-                self._queue(row)
+                self._take_queue_row(row)
         self.reading.rows += len(rows)
 
     def finish(self) -> None:
@@ -169,7 +170,7 @@ class _Conversation:
     def _place(self, row: Row) -> Session:
         return self.recorder.place(row.session_id, row.cwd, row.timestamp)
 
-    def _assistant(self, row: Row) -> None:
+    def _take_assistant_row(self, row: Row) -> None:
         if not isinstance(row.message, Message) or not isinstance(row.message.content, list):
             return
         self.reading.messages += 1
@@ -179,7 +180,7 @@ class _Conversation:
             elif block.text and not row.is_sidechain:
                 self.state.said = block.text
 
-    def _user(self, row: Row) -> None:
+    def _take_user_row(self, row: Row) -> None:
         if not isinstance(row.message, Message) or (content := row.message.content) is None:
             return
         self.reading.messages += 1
@@ -187,18 +188,18 @@ class _Conversation:
             self._note_attendance(row, content)
         self._place(row).attended |= self.state.attended
         if isinstance(content, str):
-            self._message(row, [content], "prompt")
+            self._take_message(row, [content], "prompt")
             return
         via: Via = "prompt"
         texts = []
         for block in content:
             if block.type == "tool_result":
                 via = "comment"
-                self._result(row, block)
+                self._take_result(row, block)
             elif block.text:
                 texts.append(block.text)
         if texts:
-            self._message(row, texts, via)
+            self._take_message(row, texts, via)
 
     def _note_attendance(self, row: Row, content: str | list[ContentBlock]) -> None:
         state = self.state
@@ -211,12 +212,12 @@ class _Conversation:
             state.only_guessed = True
         state.started = True
 
-    def _attachment(self, row: Row, attachment: Attachment) -> None:
+    def _take_attachment(self, row: Row, attachment: Attachment) -> None:
         if attachment.type == "queued_command":
             self._place(row)
             row.origin = attachment.origin
             row.is_meta = attachment.is_meta or attachment.command_mode not in (None, "prompt")
-            self._message(row, [text_of(attachment.prompt)], "queued")
+            self._take_message(row, [text_of(attachment.prompt)], "queued")
         elif attachment.type == "instructions" and isinstance(attachment.files, list):
             self._place(row).loaded += [str(f.get("path")) for f in attachment.files if isinstance(f, dict)]
         elif attachment.type == "skill_listing" and isinstance(attachment.names, list):
@@ -224,29 +225,29 @@ class _Conversation:
 
     # The tools' results
 
-    def _result(self, row: Row, result: ContentBlock) -> None:
+    def _take_result(self, row: Row, result: ContentBlock) -> None:
         issued = self.state.open_calls.pop(result.tool_use_id, None)
         if result.is_error:
-            self._error(row, result, issued)
+            self._take_error(row, result, issued)
         elif issued and issued.tool == ASK:
             self.state.said, answers = questions_and_answers(row)
-            self._hear(row, answers, "answer")
+            self._record_words(row, answers, "answer")
         elif issued:
-            self._returned(result, issued)
+            self._take_output(result, issued)
 
-    def _error(self, row: Row, result: ContentBlock, issued: IssuedCall | None) -> None:
+    def _take_error(self, row: Row, result: ContentBlock, issued: IssuedCall | None) -> None:
         error = text_of(result.content)
         feedback = declined_feedback(row, error, self.state.in_ide)
         if feedback is not None:
             self.state.last_call = issued or self.state.last_call
             self.state.interrupted = True
-            self._hear(row, typed_words(feedback)[0], "declined")
+            self._record_words(row, typed_words(feedback)[0], "declined")
         elif not row.tool_denial_kind:
             self.recorder.failed(result.tool_use_id, issued, error)
 
-    def _returned(self, result: ContentBlock, issued: IssuedCall) -> None:
-        """A result that is not marked as an error."""
-        if issued.tool == BASH and len(result.content) < _SHORT_OUTPUT:
+    def _take_output(self, result: ContentBlock, issued: IssuedCall) -> None:
+        """Record a result that is not marked as an error. It may still show a failure."""
+        if issued.tool == BASH and len(result.content) < _SHORT_OUTPUT_BYTES:
             output = bytes(result.content)
             if b"in background" in output:
                 self.state.open_calls[result.tool_use_id] = issued
@@ -257,17 +258,17 @@ class _Conversation:
                     return
         self.recorder.worked(result.tool_use_id, issued)
 
-    def _notified(self, text: str) -> None:
-        """A command that ran in the background fails in a later message."""
+    def _take_notification(self, text: str) -> None:
+        """Record the failure of a background command, which is reported in a later message."""
         found = text.startswith("<task-notification>") and _FAILED_TASK.search(text[:2000])
         if found and (issued := self.state.open_calls.pop(found[1], None)):
             self.recorder.failed(found[1], issued, found[2])
 
     # The person's words
 
-    def _message(self, row: Row, texts: list[str], via: Via) -> None:
+    def _take_message(self, row: Row, texts: list[str], via: Via) -> None:
         state = self.state
-        self._notified(texts[0])
+        self._take_notification(texts[0])
         state.in_ide |= texts[0].startswith("<ide_") or (via == "prompt" and state.began_queued)
         state.interrupted |= texts[0].startswith(INTERRUPT)
         if self._leave_queue(texts) or is_injected(row):
@@ -275,23 +276,23 @@ class _Conversation:
         parts = [typed_words(text) for text in texts]
         via = parts[0][1] or ("after-interrupt" if state.interrupted and via == "prompt" else via)
         if typed := "\n".join([text for text, _ in parts if text]):
-            self._hear(row, typed, via, pasted_parts("\n".join(texts)))
+            self._record_words(row, typed, via, pasted_parts("\n".join(texts)))
 
-    def _hear(self, row: Row, text: str, via: Via, pasted: list[str] | None = None) -> None:
+    def _record_words(self, row: Row, text: str, via: Via, pasted: list[str] | None = None) -> None:
         if text:
             if self.state.only_guessed and self.state.task:  # `claude -p` has one prompt
                 self.state.attended = True
             self.recorder.heard(text, via, row.uuid, pasted or [])
 
-    def _queue(self, row: Row) -> None:
-        """Words typed while the agent works may be recorded nowhere else, so they wait to be seen again."""
+    def _take_queue_row(self, row: Row) -> None:
+        """Hold words typed while the agent works, until a later row repeats them; there may be none."""
         if not self.state.started:
             self.state.began_queued = True
         elif row.operation == "enqueue":
             self._place(row)
             typed = text_of(row.content)
             text, _ = typed_words(typed)
-            if text and self.state.attended and not _COMMAND.match(text):
+            if text and self.state.attended and not _SLASH_OR_SHELL_COMMAND.match(text):
                 self.queued.append(self.recorder.human_moment(text, "queued", row.uuid, pasted_parts(typed)))
                 self._report_queued(keep=MAX_REMEMBERED)
 

@@ -13,18 +13,18 @@ from lessonloop.evidence.recorder import object_of
 
 BLOCK_BYTES = 1 << 19
 MAX_LINE_BYTES = 24 << 20
-_ABSENT = Raw(b"null")
-
-
-_USED_TYPES = ("user", "assistant", "attachment", "queue-operation")
-
 INTERRUPT = "[Request interrupted by user"
+"""How the client's message starts when the person stops the agent."""
+
+_ABSENT = Raw(b"null")
+_USED_TYPES = ("user", "assistant", "attachment", "queue-operation")
+_HEADLESS_ENTRYPOINTS = ("sdk", "mcp", "claude-code-github-action")
 
 _ATTACHED = re.compile(
     r"<(ide_\w+|system-reminder|browser_instruction)\b[^>]{0,200}>.*?(?:</\1>|\Z)", re.DOTALL
 )
 _IMAGE = re.compile(r"\[Image(?:: (?:source:|original) [^\]\n]{0,500}| #\d+)\]")
-_MACHINE = re.compile(
+_MACHINE_TEXT = re.compile(
     r"""<(?:local-command|bash|command|task|teammate|agent|cross-session|scheduled|mcp|ci|github)-[a-z-]+[\s>]
     | <(?:user-prompt-submit-hook|session-start-hook|post-tool-use-hook|channel|tick)[\s>]
     | \[Request\ interrupted\ by\ user
@@ -58,11 +58,10 @@ _NOT_PROSE = re.compile(
     r"|not (?:found|been|exist|running)|no such|timed out|permission|approval|blocked"
     r"|modified since|matches"
 )
-_HEADLESS_ENTRYPOINTS = ("sdk", "mcp", "claude-code-github-action")
 
 
 class _RowPart(msgspec.Struct, gc=False):
-    """`Raw` fields are most of the bytes, and are decoded only where they turn out to matter."""
+    """A row, or a part of one. `Raw` fields are most of the bytes, and are decoded only where they matter."""
 
 
 class ContentBlock(_RowPart):
@@ -80,7 +79,7 @@ class Message(_RowPart):
     content: str | list[ContentBlock] | None = None
 
 
-class RowOrigin(_RowPart):
+class _RowOrigin(_RowPart):
     kind: str = ""
 
 
@@ -88,13 +87,15 @@ class Attachment(_RowPart, rename="camel"):
     type: str = ""
     prompt: Raw = _ABSENT
     command_mode: str | None = None
-    origin: RowOrigin | None = None
+    origin: _RowOrigin | None = None
     is_meta: bool | None = None
     files: Any = None
     names: Any = None
 
 
 class Row(_RowPart, rename="camel"):
+    """One line of a transcript."""
+
     type: str = ""
     uuid: str | None = None
     session_id: str | None = None
@@ -106,7 +107,7 @@ class Row(_RowPart, rename="camel"):
     is_sidechain: bool | None = None
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
-    origin: RowOrigin | None = None
+    origin: _RowOrigin | None = None
     prompt_source: str | None = None
     row_source: str | None = None
     user_feedback: str | None = None
@@ -117,22 +118,14 @@ class Row(_RowPart, rename="camel"):
     content: Raw = _ABSENT
 
 
-class _Typed(_RowPart):
+class _RowType(_RowPart):
     type: Any = None
 
 
-_rows = msgspec.json.Decoder(Row)
-_content: msgspec.json.Decoder[str | list[ContentBlock] | None] = msgspec.json.Decoder(
+_ROW_DECODER = msgspec.json.Decoder(Row)
+_CONTENT_DECODER: msgspec.json.Decoder[str | list[ContentBlock] | None] = msgspec.json.Decoder(
     str | list[ContentBlock] | None
 )
-
-
-def text_of(content: Raw) -> str:
-    try:
-        decoded = _content.decode(content) or ""
-    except ValueError:
-        return ""
-    return decoded if isinstance(decoded, str) else "\n".join(block.text for block in decoded if block.text)
 
 
 class RowStream:
@@ -163,7 +156,7 @@ class RowStream:
     def _decode(self, block: bytes) -> list[Row]:
         self.offset += len(block)
         try:
-            return _rows.decode_lines(block)
+            return _ROW_DECODER.decode_lines(block)
         except (ValueError, RecursionError):
             pass
         rows = []
@@ -178,21 +171,20 @@ class RowStream:
         return rows
 
 
-def _decode_line(line: bytes) -> list[Row]:
+def text_of(content: Raw) -> str:
+    """The text in a content field, which is a string or a list of blocks."""
     try:
-        return _rows.decode_lines(line)
-    except msgspec.ValidationError:
-        if msgspec.json.decode(line, type=_Typed).type in _USED_TYPES:
-            raise
-        return []
+        decoded = _CONTENT_DECODER.decode(content) or ""
     except ValueError:
-        # The client cuts text inside surrogate pairs, which only the standard library's decoder accepts.
-        value = json.loads(line.decode("utf-8-sig", errors="replace"))
-        return _rows.decode_lines(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        return ""
+    return decoded if isinstance(decoded, str) else "\n".join(block.text for block in decoded if block.text)
 
 
 def is_headless(row: Row) -> bool | None:
-    """None where the row does not say. IDE and desktop clients have entry points of their own."""
+    """Whether the session runs with no person; None where the row does not say.
+
+    IDE and desktop clients have entry points of their own.
+    """
     if row.origin and row.origin.kind == "human":
         return False
     if row.entrypoint:
@@ -201,6 +193,7 @@ def is_headless(row: Row) -> bool | None:
 
 
 def is_injected(row: Row) -> bool:
+    """Whether a `user` row was written by the client, a hook or another agent, and not by the person."""
     return bool(
         row.is_meta
         or row.is_sidechain
@@ -220,7 +213,7 @@ def typed_words(text: str) -> tuple[str, Via | None]:
         arguments = _COMMAND_ARGUMENTS.search(text)
         words = arguments[1].strip() if arguments else ""
         return words and f"/{name[1]} {words}", "command"
-    return ("" if _MACHINE.match(text) else _WRAPPER.sub("", text).strip()), None
+    return ("" if _MACHINE_TEXT.match(text) else _WRAPPER.sub("", text).strip()), None
 
 
 def pasted_parts(text: str) -> list[str]:
@@ -247,3 +240,16 @@ def questions_and_answers(row: Row) -> tuple[str, str]:
     remarks = remarks.values() if isinstance(remarks, dict) else ()
     notes = [remark["notes"] for remark in remarks if isinstance(remark, dict) and remark.get("notes")]
     return "\n".join(given), "\n".join(map(str, [*given.values(), *notes]))
+
+
+def _decode_line(line: bytes) -> list[Row]:
+    try:
+        return _ROW_DECODER.decode_lines(line)
+    except msgspec.ValidationError:
+        if msgspec.json.decode(line, type=_RowType).type in _USED_TYPES:
+            raise
+        return []
+    except ValueError:
+        # The client cuts text inside surrogate pairs, which only the standard library's decoder accepts.
+        value = json.loads(line.decode("utf-8-sig", errors="replace"))
+        return _ROW_DECODER.decode_lines(json.dumps(value, ensure_ascii=False).encode(errors="replace"))

@@ -1,4 +1,4 @@
-"""Detours: follows a failure through the next few calls, to see what put it right."""
+"""Detours: failures that the agent worked around, found by following each through the next few calls."""
 
 import functools
 import re
@@ -11,9 +11,9 @@ from lessonloop.core.tools import BASH, EDITS
 from lessonloop.evidence.moment import Call, Moment
 
 WINDOW = 8
-"""Calls after which a failure is taken to have been left behind."""
+"""How many calls a failure is followed for."""
 
-_LOOKS = re.compile(
+_READ_ONLY_COMMAND = re.compile(
     r"(?:ls|cat|head|tail|grep|rg|find|which|type|command -v|pwd|echo|wc|tree|file|stat|sed -n|env|sleep"
     r"|printenv|ps|lsof|true|sort|test|cd|git (?:status|log|diff|show|branch)|pip3? (?:list|show|freeze))"
     r"(?:\s|\Z)|.*\s--(?:version|help)\s*\Z|\Z"
@@ -23,7 +23,7 @@ _FILLER = {"run", "exec", "sudo"}
 
 
 class Trail(msgspec.Struct):
-    """An open failure, and the calls since."""
+    """A failure that is still being followed, and the calls made since."""
 
     failure: Moment
     issued: int
@@ -31,7 +31,10 @@ class Trail(msgspec.Struct):
     since: int = 0
     changes: list[Call] = []
     substitute: Moment | None = None
-    """Held back, since the failed call may yet work as it was, which would make the substitute its fix."""
+    """A detour in which another call worked instead.
+
+    It is held back, since the failed call may yet work as it was, which would make the substitute its fix.
+    """
 
 
 def follow(trails: list[Trail], call: Call, number: int, worked: bool) -> Iterator[Moment]:
@@ -66,11 +69,12 @@ def only_looks(line: str) -> bool:
 
 
 def is_a_look(command: ShellCommand) -> bool:
-    return not command.writes and bool(_LOOKS.match(command.text))
+    """Whether one command only reads and prints."""
+    return not command.writes and bool(_READ_ONLY_COMMAND.match(command.text))
 
 
 def _note_success(trail: Trail, call: Call) -> None:
-    if not trail.substitute and _stands_in(trail, call):
+    if not trail.substitute and _is_substitute(trail, call):
         trail.substitute = _detour(trail, [], call)
     if call.tool == BASH and not only_looks(call.gist):
         trail.changes.append(call)
@@ -83,7 +87,7 @@ def _is_retry(trail: Trail, call: Call) -> bool:
     return _words(failed.gist) == _words(call.gist) if call.tool == BASH else failed == call
 
 
-def _stands_in(trail: Trail, call: Call) -> bool:
+def _is_substitute(trail: Trail, call: Call) -> bool:
     """Whether `call` is about the same thing: `uv add requests` for `pip install requests`."""
     failed = trail.failure.call
     if not failed or failed.tool != call.tool:
@@ -100,7 +104,7 @@ def _stands_in(trail: Trail, call: Call) -> bool:
 
 @functools.lru_cache(maxsize=32)
 def _words(line: str) -> list[str]:
-    """What a shell line says, apart from changing folder and cutting its output short."""
+    """The words of a shell line, apart from changing folder and cutting its output short."""
     commands = shell_commands(line)
     kept = [
         one

@@ -57,13 +57,73 @@ _ABOUT_A_FILE = re.compile(
 )
 
 
+def is_noise(tool: str, error: str) -> bool:
+    """Whether an error can teach nothing: the agent's own slip, or an ordinary red test.
+
+    A fact about the environment is not noise, even where a test shows it.
+    """
+    text = _start_and_end(error).lower()
+    if _SLIP.match(text):
+        return True
+    if tool == BASH and _is_test_or_lint_report(f"\n{text}") and not _ENVIRONMENT.search(text):
+        return True
+    return bool(_WRONG_PATH.match(telling_line(error).lower()))
+
+
+def hidden_failure(output: str) -> bool:
+    """Whether a command that exited 0, as `failing | tail` does, shows that it could not even start."""
+    started = (
+        r"(?m)^(?:\S+: ?(?:line )?\d+: (?:\S+: )?(?:command not|no matches) found|ModuleNotFoundError: )"
+    )
+    return bool(re.search(started, output))
+
+
+def signature(tool: str, error: str) -> str:
+    """A short form of an error, without paths, ids and numbers, that is equal wherever it recurs."""
+    line = one_line(telling_line(error).lower()).removeprefix("e ")  # pytest's mark
+    line = _in_one_spelling(line)
+    # Equal signatures merge with no model asked, so a file that is the whole complaint keeps its name.
+    paths = _PATH.findall(line) if _ABOUT_A_FILE.search(line) and "module" not in line else []
+    subject = " (" + re.split(r"[/\\]", paths[-1].rstrip("./\\"))[-1] + ")" if paths else ""
+    return clip(f"{tool}: {_without_ids(_PATH.sub('<path>', line) + subject)}", 160)
+
+
+@functools.lru_cache(maxsize=4)
+def telling_line(error: str) -> str:
+    """The one line of an error that a person would quote."""
+    lines = [line.strip().lstrip(_SPINNER)[:400] for line in _start_and_end(error).splitlines()]
+    for order, tells in (
+        (lines, _ENVIRONMENT.search),
+        (reversed(lines) if "Traceback" in error else lines, _EXCEPTION.match),
+        (lines, _COMPLAINT.search),
+        (lines, bool),
+    ):
+        for line in order:
+            if tells(line.lower()) and not _SAYS_NOTHING.search(line.lower()):
+                return _SHELL_PREFIX.sub(lambda prefix: f"{prefix[1]}:" if prefix[1] else "", line)
+    return lines[0] if lines else ""
+
+
+def plain_error(error: str) -> str:
+    """What the tool said, without colours and the client's wrapping."""
+    return _ENVELOPE.sub("", _COLOUR.sub("", error), count=1).removesuffix("</tool_use_error>").strip()
+
+
+@functools.lru_cache(maxsize=4)
+def _start_and_end(error: str, size: int = 1500) -> str:
+    """An error's plain text without its middle, since tools say what is wrong first or last."""
+    if len(error) > 2 * size:
+        error = error[:size] + "\n" + error[-size:].partition("\n")[2]
+    return plain_error(error)
+
+
 def _any_of(*patterns: str) -> Callable[[str], bool]:
     """Patterns that begin with a literal are found several times faster apart than as one alternation."""
     searches = [re.compile(pattern).search for pattern in patterns]
     return lambda text: any(search(text) for search in searches)
 
 
-_has_findings = _any_of(
+_is_test_or_lint_report = _any_of(
     r"test session starts",
     r"assertionerror",
     r"fail(?:(?<=\d fail)(?:ed|ing|ures?)\b|(?<=\nfail)\b|(?<=--- fail)|ed to compile)",
@@ -93,59 +153,3 @@ _without_ids = _replacing(
     (r"\b[0-9a-f]{8}-[0-9a-f-]{27}\b|\b0x[0-9a-f]+|\b(?=[a-f]*\d)[0-9a-f]{6,}\b", "<n>"),
     (r"\b(?=(?:[a-z_]*\d){3})\w{8,}\b|\bv?\d[\w.:-]*(?<![.:])|(?<=[a-z]_)\d+\b", "<n>"),
 )
-
-
-def plain_error(error: str) -> str:
-    """What the tool said, without colours and the client's wrapping."""
-    return _ENVELOPE.sub("", _COLOUR.sub("", error), count=1).removesuffix("</tool_use_error>").strip()
-
-
-def is_noise(tool: str, error: str) -> bool:
-    """Slips and ordinary red tests are how work goes. A fact about the environment never is."""
-    text = _ends(error).lower()
-    if _SLIP.match(text):
-        return True
-    if tool == BASH and _has_findings(f"\n{text}") and not _ENVIRONMENT.search(text):
-        return True
-    return bool(_WRONG_PATH.match(telling_line(error).lower()))
-
-
-def hidden_failure(output: str) -> bool:
-    """Whether a command that exited 0, as `failing | tail` does, shows that it could not even start."""
-    started = (
-        r"(?m)^(?:\S+: ?(?:line )?\d+: (?:\S+: )?(?:command not|no matches) found|ModuleNotFoundError: )"
-    )
-    return bool(re.search(started, output))
-
-
-@functools.lru_cache(maxsize=4)
-def telling_line(error: str) -> str:
-    """The one line that a person would quote."""
-    lines = [line.strip().lstrip(_SPINNER)[:400] for line in _ends(error).splitlines()]
-    for order, tells in (
-        (lines, _ENVIRONMENT.search),
-        (reversed(lines) if "Traceback" in error else lines, _EXCEPTION.match),
-        (lines, _COMPLAINT.search),
-        (lines, bool),
-    ):
-        for line in order:
-            if tells(line.lower()) and not _SAYS_NOTHING.search(line.lower()):
-                return _SHELL_PREFIX.sub(lambda prefix: f"{prefix[1]}:" if prefix[1] else "", line)
-    return lines[0] if lines else ""
-
-
-def signature(tool: str, error: str) -> str:
-    line = one_line(telling_line(error).lower()).removeprefix("e ")  # pytest's mark
-    line = _in_one_spelling(line)
-    # Equal signatures merge with no model asked, so a file that is the whole complaint keeps its name.
-    paths = _PATH.findall(line) if _ABOUT_A_FILE.search(line) and "module" not in line else []
-    subject = " (" + re.split(r"[/\\]", paths[-1].rstrip("./\\"))[-1] + ")" if paths else ""
-    return clip(f"{tool}: {_without_ids(_PATH.sub('<path>', line) + subject)}", 160)
-
-
-@functools.lru_cache(maxsize=4)
-def _ends(error: str, size: int = 1500) -> str:
-    """Tools say what is wrong first or last."""
-    if len(error) > 2 * size:
-        error = error[:size] + "\n" + error[-size:].partition("\n")[2]
-    return plain_error(error)

@@ -8,21 +8,27 @@ from lessonloop.core.text import head
 
 Kind = Literal["human", "failure", "detour"]
 Via = Literal["prompt", "after-interrupt", "queued", "declined", "comment", "answer", "command"]
+"""How a person's words reached the agent."""
 
 MAX_FIELD = 2000
 
 
 class Call(msgspec.Struct, omit_defaults=True):
+    """One use of a tool by the agent."""
+
     tool: str
     input: dict[str, str]
     """The fields that say what the call did, such as `command`, `file_path` and `content`, each cut short."""
 
     @property
     def gist(self) -> str:
+        """The command, or the file, or else all of the input."""
         return self.input.get("command") or self.input.get("file_path") or " ".join(self.input.values())
 
 
 class Moment(msgspec.Struct, omit_defaults=True):
+    """One piece of evidence: a person's words, a failed call, or a detour around one."""
+
     session: str
     """A subagent's moments carry the session that started it."""
     kind: Kind
@@ -31,10 +37,10 @@ class Moment(msgspec.Struct, omit_defaults=True):
     time: str
     """ISO 8601, UTC."""
     keys: list[str]
-    """Two moments that share any key are one incident, seen again in a fork, a resume or a copy."""
+    """Its ids. Two moments that share one are the same incident, seen again in a fork, a resume or a copy."""
     cwd: str = ""
     attended: bool = True
-    """False in a headless run, which has no human moments."""
+    """Whether a person was there. False in a headless run, which has no human moments."""
     task: str = ""
     """The person's previous words, cut short."""
     # A person's words.
@@ -54,7 +60,7 @@ class Moment(msgspec.Struct, omit_defaults=True):
     instead: Call | None = None
     """The changed call that worked."""
     calls_between: int = 0
-    """0 where the agent's very next call put it right."""
+    """How many calls came between the failure and the one that worked."""
 
 
 class Success(msgspec.Struct):
@@ -67,6 +73,8 @@ class Success(msgspec.Struct):
 
 
 class Session(msgspec.Struct):
+    """One session of the agent, and what it started with."""
+
     id: str
     started: str
     cwd: str
@@ -81,7 +89,7 @@ class Reading(msgspec.Struct):
     """What one pass over the new part of one file found."""
 
     cursor: bytes
-    """Opaque. Given back to `read_transcript`, it goes on where this pass stopped."""
+    """An opaque position. Given back to `read_transcript`, it goes on where this pass stopped."""
     sessions: list[Session] = []
     moments: list[Moment] = []
     successes: list[Success] = []
@@ -102,5 +110,8 @@ def call_of(tool: str, tool_input: dict[str, object]) -> Call:
 
 
 def call_key(session: str, call_id: str) -> str:
-    """Anthropic's ids are unique, and survive a fork. Some gateways count from 1 in each session."""
+    """An id for a call that is unique across sessions.
+
+    Anthropic's ids are so already, and survive a fork. Some gateways count from 1 in each session.
+    """
     return call_id if len(call_id) >= 20 else f"{session}:{call_id}"

@@ -13,7 +13,7 @@ from lessonloop.evidence.moment import Call, Moment, Reading, Session, Success, 
 MAX_CONTEXT = 600
 MAX_REMEMBERED = 50
 MAX_ERROR = 12_000
-_object = msgspec.json.Decoder(dict[str, Any])
+_OBJECT_DECODER = msgspec.json.Decoder(dict[str, Any])
 
 
 class IssuedCall(msgspec.Struct, gc=False):
@@ -39,7 +39,7 @@ class SessionState(msgspec.Struct, omit_defaults=True):
     attended: bool = True
     """Whether a person is there; False in a headless run."""
     interrupted: bool = False
-    """The person has stopped the agent, and has not spoken since."""
+    """Whether the person has stopped the agent, and has not spoken since."""
     task: str = ""
     """The person's latest request."""
     said: str = ""
@@ -59,7 +59,7 @@ class SessionState(msgspec.Struct, omit_defaults=True):
 
 
 class Recorder:
-    """A source tells this what happened, in order, and finds the moments in `reading`."""
+    """Builds a `Reading`. A source calls its methods for what happened in a session, in order."""
 
     def __init__(self, state: SessionState, reading: Reading, with_successes: bool) -> None:
         self.state, self.reading, self.with_successes = state, reading, with_successes
@@ -79,7 +79,7 @@ class Recorder:
         state.last_call = state.open_calls[call_id] = IssuedCall(tool, tool_input, state.issued)
 
     def heard(self, text: str, via: Via, row_id: str | None, pasted: list[str]) -> None:
-        """A person's words."""
+        """Record a person's words."""
         state = self.state
         if state.attended:
             self.reading.moments.append(self.human_moment(text, via, row_id, pasted))
@@ -154,7 +154,8 @@ def text_key(text: str) -> str:
 
 
 def object_of(value: msgspec.Raw) -> dict[str, Any]:
+    """Raw JSON as a dict; empty where it is not an object."""
     try:
-        return _object.decode(value)
+        return _OBJECT_DECODER.decode(value)
     except ValueError:
         return {}

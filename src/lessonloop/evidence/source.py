@@ -12,9 +12,11 @@ from lessonloop.evidence.moment import Reading
 
 @dataclass(frozen=True, slots=True)
 class SourceFile:
+    """A file that a source can read."""
+
     location: str
     identity: str
-    """The same wherever the agent moves the file."""
+    """A name that stays the same wherever the agent moves the file."""
     size: int
 
     @property
@@ -38,16 +40,17 @@ class Source(Protocol):
         """What is new in a file since the reading that gave `cursor`; all of it for an empty one."""
 
 
-def walk(folder: str, identify: Callable[[str], str | None]) -> Iterator[SourceFile]:
+def files_below(folder: str, identify: Callable[[str], str | None]) -> Iterator[SourceFile]:
     """The files below `folder` that `identify` knows."""
     for entry in entries_in(folder):
         if entry.is_dir(follow_symlinks=False):
-            yield from walk(entry.path, identify)
+            yield from files_below(entry.path, identify)
         elif (identity := identify(entry.path)) and entry.is_file():
             yield SourceFile(entry.path, identity, entry.stat().st_size)
 
 
 def entries_in(folder: str) -> list[os.DirEntry[str]]:
+    """What a folder holds; nothing where there is no such folder."""
     try:
         return list(os.scandir(folder))
     except (FileNotFoundError, NotADirectoryError):

@@ -23,6 +23,8 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class _Spooled(msgspec.Struct, frozen=True):
+    """An event in the spool. Its `id` is its file's name."""
+
     id: str
     at: datetime
 
@@ -47,16 +49,22 @@ class SessionEnd(_Spooled, frozen=True):
 
 
 class Recall(_Spooled, frozen=True):
+    """A known case was shown to the agent."""
+
     session_id: str
     lesson: str
 
 
 class Block(_Spooled, frozen=True):
+    """A guard blocked a call."""
+
     session_id: str
     lesson: str
 
 
 class Dropped(_Spooled, frozen=True):
+    """Events that were lost, and why."""
+
     count: int
     reason: str
 
@@ -71,15 +79,15 @@ _TYPES: dict[str, type[HookEvent]] = {
 
 
 def waiting_events(enrolment: Enrolment) -> Iterator[HookEvent]:
-    """Oldest first."""
+    """The events that have not been acknowledged, oldest first."""
     folder = enrolment.folder / "spool"
     with contextlib.suppress(FileNotFoundError, PermissionError):  # the hooks' tally becomes an event
         (folder / "dropped").rename(folder / f"{time.time_ns()}-{os.getpid()}.dropped.{FORMAT}")
-    names = _names(folder)
+    names = _event_files(folder)
     check_format(f"An event in {folder}", max((int(name["format"]) for name in names), default=0), FORMAT)
     for name in names:
         with contextlib.suppress(FileNotFoundError):
-            yield _event(name, (folder / name[0]).read_bytes())
+            yield _decode_event(name, (folder / name[0]).read_bytes())
 
 
 def acknowledge(enrolment: Enrolment, ids: Iterable[str]) -> None:
@@ -93,30 +101,34 @@ def acknowledge(enrolment: Enrolment, ids: Iterable[str]) -> None:
         with contextlib.suppress(FileNotFoundError):
             if partial.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                 partial.unlink()
-    blocks = sum((folder / name[0]).stat().st_size // _BLOCK + 1 for name in _names(folder))
+    blocks = sum((folder / name[0]).stat().st_size // _BLOCK + 1 for name in _event_files(folder))
     (folder / "used").touch(0o600)
     os.truncate(folder / "used", blocks)
 
 
-def _names(folder: Path) -> list[re.Match[str]]:
+def _event_files(folder: Path) -> list[re.Match[str]]:
+    """The names of the spool's event files, parsed, oldest first."""
     names = sorted(os.listdir(folder)) if folder.is_dir() else []
     return [found for name in names if (found := _NAME.fullmatch(name))]
 
 
-def _event(name: re.Match[str], content: bytes) -> HookEvent:
+def _decode_event(name: re.Match[str], content: bytes) -> HookEvent:
     at = datetime.fromtimestamp(int(name["nanoseconds"]) / 1e9, UTC)
     if name["kind"] == "dropped":
         return Dropped(name[0], at, len(content), "the spool or the disk was full")
     try:
-        fields = _fields(content)
+        fields = _decode_fields(content)
         kind = fields["hook_event_name"] if name["kind"] == "hook" else name["kind"]
         return msgspec.convert({**fields, "id": name[0], "at": at}, _TYPES[kind])
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return Dropped(name[0], at, 1, "a hook's input could not be read")
 
 
-def _fields(content: bytes) -> dict[str, Any]:
-    """Claude Code cuts long errors, at times through an emoji; half of one cannot be stored or sent."""
+def _decode_fields(content: bytes) -> dict[str, Any]:
+    """An event's JSON fields, without nulls and half characters.
+
+    Claude Code cuts long errors, at times through an emoji; half of one cannot be stored or sent.
+    """
     text = json.dumps(json.loads(content.decode("utf-8-sig", "replace")), ensure_ascii=False)
     fields = json.loads(_LONE_SURROGATE.sub("\ufffd", text))
     return {name: value for name, value in fields.items() if value is not None}

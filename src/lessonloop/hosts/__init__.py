@@ -6,7 +6,7 @@ from lessonloop.hosts.plain_git import PlainGit
 from lessonloop.hosts.remote import Remote
 
 HOSTS: tuple[type[Host], ...] = (GitHub, PlainGit)
-"""In the order in which they are tried. The last serves any remote."""
+"""The kinds of host, in the order in which they are tried. The last serves any remote."""
 
 
 def host_of(remote: Remote) -> Host:

@@ -11,7 +11,6 @@ from functools import cached_property
 from itertools import islice, takewhile
 from typing import ClassVar, Self
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -58,19 +57,19 @@ from lessonloop.lessons.lesson import ID
 FORMAT = 1
 MAX_BODY = 65_000
 FIRST_LOOK = 1000
-"""Closed pull requests to look through where lessonloop has never opened one."""
-
-_PROPOSED = re.compile(r"\s*<!-- lessonloop proposed ([0-9a-f]{40,64}) -->\s*\Z")
-_CLOSING = re.compile(r"(Rejected|Withdrawn):\n(`{3,})text\n(.*)\n\2\s*", re.DOTALL)
-
-_CODE = re.compile(r"\n\[code: ([a-z-]+)\]\Z")
-
+"""How many closed pull requests to look through where lessonloop has never opened one."""
 
 GATE_WORKFLOW = ".github/workflows/lessonloop-gate.yml"
+ARTIFACT = "lessonloop-gate"
+"""The name of the artifact in which a gate run leaves its attempts."""
 
 ACCEPTED = "Accepted with `lessonloop review`."
+"""The text of the review that accepts a request, by which it is recognised later."""
 
 _LAG_SECONDS = 5
+_PROPOSED_MARK = re.compile(r"\s*<!-- lessonloop proposed ([0-9a-f]{40,64}) -->\s*\Z")
+_CLOSING_COMMENT = re.compile(r"(Rejected|Withdrawn):\n(`{3,})text\n(.*)\n\2\s*", re.DOTALL)
+_CODE_LINE = re.compile(r"\n\[code: ([a-z-]+)\]\Z")
 _AUTO_MERGE = """mutation($id: ID!, $head: GitObjectID!, $method: PullRequestMergeMethod!) {
   enablePullRequestAutoMerge(input: {pullRequestId: $id, expectedHeadOid: $head, mergeMethod: $method}) {
     clientMutationId
@@ -79,8 +78,6 @@ _AUTO_MERGE = """mutation($id: ID!, $head: GitObjectID!, $method: PullRequestMer
 _NO_AUTO_MERGE = """mutation($id: ID!) {
   disablePullRequestAutoMerge(input: {pullRequestId: $id}) { clientMutationId }
 }"""
-
-ARTIFACT = "lessonloop-gate"
 
 
 class _ClosedRequests(Record):
@@ -91,12 +88,40 @@ class _ClosedRequests(Record):
     requests: dict[int, Request]
 
 
+class _ArtifactOrigin(Struct):
+    id: int
+    head_sha: str
+    repository_id: int
+    head_repository_id: int | None = None
+
+
+class _Artifact(Struct):
+    id: int
+    expired: bool
+    created_at: datetime
+    workflow_run: _ArtifactOrigin | None = None
+
+
+class _RunPath(Struct):
+    path: str
+
+
+class _File(Struct):
+    sha: str
+
+
+class _Meta(Struct):
+    """GitHub's answer at `/meta`, read only to make sure that it is GitHub that answers."""
+
+    verifiable_password_authentication: bool
+
+
 @dataclass
 class GitHub(Host):
-    """GitHub is trusted to wait for the gate before it merges only where the gate is a required check."""
+    """A repository on GitHub. Auto-merge is trusted to wait for the gate only if that is a required check."""
 
     github: GitHubClient
-    _history: _ClosedRequests | None = None
+    _closed_cache: _ClosedRequests | None = None
 
     runs_jobs: ClassVar[bool] = True
 
@@ -108,19 +133,19 @@ class GitHub(Host):
     def all(self) -> list[Request]:
         # Open ones first: one that closes between the two lists is then in both, rather than in neither.
         requests = {request.number: request for request in self.waiting()}
-        before = self._known().requests
-        closed = self._catch_up().requests
+        before = self._known_closed().requests
+        closed = self._refresh_closed().requests
         requests |= {n: each for n, each in closed.items() if n not in requests or each != before.get(n)}
         return [requests[number] for number in sorted(requests)]
 
     def waiting(self) -> list[Request]:
         pulls = [pull for pull in self.github.pages("pulls", Pull, state="open") if _is_ours(pull)]
         tips = self._tips()  # newer than the API, which lags behind a push
-        requests = (_request(pull, "open") for pull in sorted(pulls, key=lambda pull: pull.number))
+        requests = (_request_of(pull, "open") for pull in sorted(pulls, key=lambda pull: pull.number))
         return [replace(request, head=tips[request.id]) for request in requests if request.id in tips]
 
     def gate(self, request: Request) -> GateStatus:
-        return gate_status(self.github, request)
+        return _gate_status(self.github, request)
 
     def ask_review(self, request: Request, login: str) -> str:
         try:
@@ -143,7 +168,7 @@ class GitHub(Host):
         return "private"
 
     def gate_records(self, trusted: str, known: Container[int]) -> Iterator[GateRecord]:
-        """A job with a read-only token can write an artifact, and a case cannot.
+        """The artifacts of earlier gate runs: a job with a read-only token can write one, and a case cannot.
 
         One counts only if its run used a version of the workflow that the base has had, since any other could
         have written what it liked.
@@ -152,8 +177,8 @@ class GitHub(Host):
         for artifact in self.github.pages("actions/artifacts", _Artifact, key="artifacts", name=ARTIFACT):
             if artifact.id not in known and not artifact.expired:
                 name = f"The artifact `{ARTIFACT}` with id {artifact.id}"
-                is_trusted = _is_trusted(self.github, artifact, versions)
-                content = _download(self.github, artifact, name) if is_trusted else None
+                is_trusted = _is_trusted_artifact(self.github, artifact, versions)
+                content = _download_artifact(self.github, artifact, name) if is_trusted else None
                 yield GateRecord(artifact.id, artifact.created_at, name, content)
 
     def setting_problems(self, config: Config) -> list[SettingProblem]:
@@ -166,10 +191,31 @@ class GitHub(Host):
             )
         yield from failed_run(self.github)
 
+    def accept(self, request: Request) -> None:
+        pull, gate = self._checked_pull(request), self.gate(request)
+        if gate.state == "failed":
+            remedy = f"Edit or reject it. If the gate could not run, start it again at {request.url}/checks."
+            raise Refused("Nothing merges past a red gate.", remedy)
+        self._start_runs(request)
+        self._approve(request)
+        say(f"Accepted. {self._merge(request, pull, gate)}", fg="green")
+
+    def resume_accepted(self, request: Request, gate: GateStatus) -> bool:
+        if gate.state not in ("running", "passed") or not self._has_accepted(request):
+            return False
+        say(f"You have accepted {request.id}. {self._merge(request, self._checked_pull(request), gate)}")
+        return True
+
+    def push_edit(self, request: Request, commit: str) -> None:
+        pull = self._pull(request)
+        if pull.auto_merge:  # it outlives a push, and would merge an edit that nobody has accepted
+            self.github.graphql(_NO_AUTO_MERGE, id=pull.node_id)
+        super().push_edit(request, commit)
+
     def _create(self, lesson_id: str, branch: Move, proposed: str, title: str, body: str) -> Request:
-        history = {"closed.json": encode(self._known())}
+        files = {"closed.json": encode(self._known_closed())}
         self._store.update(
-            lambda _: history, f"Open {lesson_id}", {f"refs/heads/{BRANCHES}{lesson_id}": branch}
+            lambda _: files, f"Open {lesson_id}", {f"refs/heads/{BRANCHES}{lesson_id}": branch}
         )
         pull = self.github.send(
             "POST",
@@ -180,7 +226,7 @@ class GitHub(Host):
             title=clip(title, 250),
             body=f"{clip(body, MAX_BODY)}\n\n<!-- lessonloop proposed {proposed} -->",
         )
-        return _request(pull, "open")
+        return _request_of(pull, "open")
 
     def _close(self, request: Request, state: RequestState, reason: str) -> None:
         if self.remote.ref(request.ref) != request.head:
@@ -194,33 +240,34 @@ class GitHub(Host):
     def _store(self) -> RefStore:
         return RefStore(self.remote, "pulls")
 
-    def _known(self) -> _ClosedRequests:
-        if self._history is None and (stored := self._store.read().get("closed.json")):
-            self._history = decode(self._store.ref, stored, _ClosedRequests, FORMAT)
-        return self._history or _ClosedRequests(FORMAT, datetime.fromtimestamp(0, UTC), {})
+    def _known_closed(self) -> _ClosedRequests:
+        if self._closed_cache is None and (stored := self._store.read().get("closed.json")):
+            self._closed_cache = decode(self._store.ref, stored, _ClosedRequests, FORMAT)
+        return self._closed_cache or _ClosedRequests(FORMAT, datetime.fromtimestamp(0, UTC), {})
 
-    def _catch_up(self) -> _ClosedRequests:
-        known = self._known()
+    def _refresh_closed(self) -> _ClosedRequests:
+        """The closed requests, with those added that GitHub has updated since they were last listed."""
+        known = self._known_closed()
         listed = self.github.pages("pulls", Pull, state="closed", sort="updated", direction="desc")
         recent = takewhile(lambda pull: pull.updated_at >= known.until, listed)
-        pulls = list(islice(recent, None if self._history else FIRST_LOOK))
-        requests = {pull.number: self._closed(pull) for pull in pulls if _is_ours(pull)}
+        pulls = list(islice(recent, None if self._closed_cache else FIRST_LOOK))
+        requests = {pull.number: self._closed_request(pull) for pull in pulls if _is_ours(pull)}
         until = max((pull.updated_at for pull in pulls), default=known.until)
-        self._history = _ClosedRequests(FORMAT, until, known.requests | requests)
-        return self._history
+        self._closed_cache = _ClosedRequests(FORMAT, until, known.requests | requests)
+        return self._closed_cache
 
-    def _closed(self, pull: Pull) -> Request:
+    def _closed_request(self, pull: Pull) -> Request:
         if pull.merged_at:
-            return _request(pull, "merged")
+            return _request_of(pull, "merged")
         closer = self.github.get(f"issues/{pull.number}", Issue).closed_by
-        said = self._last_words(pull, closer.login) if closer else ""
-        ours = _CLOSING.fullmatch(said)
+        said = self._last_comment(pull, closer.login) if closer else ""
+        ours = _CLOSING_COMMENT.fullmatch(said)
         withdrawn = (closer and closer.type == "Bot") or (ours and ours[1] == "Withdrawn")
-        request = _request(pull, "withdrawn" if withdrawn else "rejected")
+        request = _request_of(pull, "withdrawn" if withdrawn else "rejected")
         return replace(request, reason=clip(as_written(ours[3]) if ours else said, 4000))
 
-    def _last_words(self, pull: Pull, login: str) -> str:
-        """Only the closer's: in a public repository, anybody can comment."""
+    def _last_comment(self, pull: Pull, login: str) -> str:
+        """What `login`, who closed the request, last wrote. In a public repository anybody can comment."""
         for path in (f"issues/{pull.number}/comments", f"pulls/{pull.number}/reviews"):
             remarks = self.github.pages(path, Remark)
             if said := [
@@ -229,31 +276,10 @@ class GitHub(Host):
                 return said[-1].replace("\r\n", "\n").strip()
         return ""
 
-    def accept(self, request: Request) -> None:
-        pull, gate = self._checked(request), self.gate(request)
-        if gate.state == "failed":
-            remedy = f"Edit or reject it. If the gate could not run, start it again at {request.url}/checks."
-            raise Refused("Nothing merges past a red gate.", remedy)
-        self._start_runs(request)
-        self._approve(request)
-        say(f"Accepted. {self._merge(request, pull, gate)}", fg="green")
-
-    def resume_accepted(self, request: Request, gate: GateStatus) -> bool:
-        if gate.state not in ("running", "passed") or not self._has_accepted(request):
-            return False
-        say(f"You have accepted {request.id}. {self._merge(request, self._checked(request), gate)}")
-        return True
-
-    def push_edit(self, request: Request, commit: str) -> None:
-        pull = self._pull(request)
-        if pull.auto_merge:  # it outlives a push, and would merge an edit that nobody has accepted
-            self.github.graphql(_NO_AUTO_MERGE, id=pull.node_id)
-        super().push_edit(request, commit)
-
     def _pull(self, request: Request) -> Pull:
         return self.github.get(f"pulls/{request.number}", Pull)
 
-    def _checked(self, request: Request) -> Pull:
+    def _checked_pull(self, request: Request) -> Pull:
         """The pull request, provided that it is what was shown and that its gate is the team's own."""
         if self.remote.ref(request.ref) != request.head:
             raise Moved(request.branch)
@@ -272,8 +298,8 @@ class GitHub(Host):
         raise Moved(request.branch)
 
     def _start_runs(self, request: Request) -> None:
-        """The team's other workflows wait too, and may be required as well."""
-        for run in filter(needs_approval, runs_of(self.github, request)):
+        """Start every workflow run that waits for approval: the team's others may be required checks too."""
+        for run in filter(_needs_approval, _runs_of(self.github, request)):
             try:
                 self.github.post(f"actions/runs/{run.id}/approve")
             except GitHubRefusal as refusal:
@@ -300,6 +326,7 @@ class GitHub(Host):
         )
 
     def _merge(self, request: Request, pull: Pull, gate: GateStatus) -> str:
+        """Merge now, or turn auto-merge on where that is safe. Returns a sentence that says what happened."""
         if gate.state == "passed" and self._merge_now(request):
             return "Merged."
         later = "Once the gate has passed, the next `lessonloop review` merges it."
@@ -308,17 +335,17 @@ class GitHub(Host):
         try:
             if not pull.auto_merge:
                 self.github.graphql(
-                    _AUTO_MERGE, id=pull.node_id, head=request.head, method=self._method.upper()
+                    _AUTO_MERGE, id=pull.node_id, head=request.head, method=self._merge_method.upper()
                 )
         except GitHubRefusal as refusal:
             return f"Auto-merge was refused ({refusal.said}). {later}"
         return "It merges by itself once the gate, and any other required check, has passed."
 
     def _merge_now(self, request: Request) -> bool:
-        """False where another check, a review or a merge queue comes first."""
+        """Try to merge at once. False where another check, a review or a merge queue comes first."""
         path = f"pulls/{request.number}/merge"
         try:
-            self.github.send("PUT", path, object, sha=request.head, merge_method=self._method)
+            self.github.send("PUT", path, object, sha=request.head, merge_method=self._merge_method)
         except GitHubRefusal as refusal:
             if refusal.status != 405:
                 raise
@@ -330,20 +357,25 @@ class GitHub(Host):
         return self.github.get("/user", User).login
 
     @cached_property
-    def _method(self) -> str:
+    def _merge_method(self) -> str:
         allowed = self.github.get("", Repository)
         return "squash" if allowed.allow_squash_merge else "merge" if allowed.allow_merge_commit else "rebase"
 
 
+def with_code(message: str, code: str) -> str:
+    """`message` with a verdict or a finding's code as its last line: an annotation has no field for data."""
+    return f"{message}\n[code: {code}]"
+
+
 def _is_ours(pull: Pull) -> bool:
-    """A fork can name its branch as it likes, so only this repository's own count."""
+    """Whether a pull request is a lesson's. None from a fork is, since a fork can use any branch name."""
     same = pull.head.repo and pull.base.repo and pull.head.repo.id == pull.base.repo.id
     return bool(same and pull.head.ref.startswith(BRANCHES) and ID.fullmatch(pull.head.ref[len(BRANCHES) :]))
 
 
-def _request(pull: Pull, state: RequestState) -> Request:
+def _request_of(pull: Pull, state: RequestState) -> Request:
     body = (pull.body or "").replace("\r\n", "\n")
-    proposed = _PROPOSED.search(body[-200:])
+    proposed = _PROPOSED_MARK.search(body[-200:])
     return Request(
         id=pull.head.ref.removeprefix(BRANCHES),
         state=state,
@@ -358,12 +390,12 @@ def _request(pull: Pull, state: RequestState) -> Request:
     )
 
 
-def gate_status(github: GitHubClient, request: Request) -> GateStatus:
-    runs = [run for run in runs_of(github, request) if run.path.partition("@")[0] == GATE_WORKFLOW]
+def _gate_status(github: GitHubClient, request: Request) -> GateStatus:
+    runs = [run for run in _runs_of(github, request) if run.path.partition("@")[0] == GATE_WORKFLOW]
     run = max(runs, key=lambda run: run.id, default=None)
     if run is None:
         return GateStatus("missing")
-    if needs_approval(run):
+    if _needs_approval(run):
         return GateStatus("waiting")
     if run.status != "completed":
         return GateStatus("running")
@@ -371,60 +403,34 @@ def gate_status(github: GitHubClient, request: Request) -> GateStatus:
     checks = list(github.pages(f"check-suites/{run.check_suite_id}/check-runs", CheckRun, "check_runs"))
     # GitHub lets a skipped or neutral check through. We do not.
     passed = [check.conclusion for check in checks if check.name == REQUIRED_CHECK] == ["success"]
-    notes = [note for check in checks for note in _notes(github, check)]
+    notes = [note for check in checks for note in _annotations(github, check)]
     return GateStatus("passed" if passed else "failed", *map(tuple, zip(*notes, strict=True)))
 
 
-def runs_of(github: GitHubClient, request: Request) -> list[WorkflowRun]:
+def _runs_of(github: GitHubClient, request: Request) -> list[WorkflowRun]:
     query = {"head_sha": request.head, "branch": request.branch, "event": "pull_request"}
     return list(github.pages("actions/runs", WorkflowRun, "workflow_runs", **query))
 
 
-def needs_approval(run: WorkflowRun) -> bool:
+def _needs_approval(run: WorkflowRun) -> bool:
     return "action_required" in (run.status, run.conclusion)
 
 
-def with_code(message: str, code: str) -> str:
-    """An annotation has no field for data, so its last line carries the verdict or the finding's code."""
-    return f"{message}\n[code: {code}]"
-
-
-def _notes(github: GitHubClient, check: CheckRun) -> Iterator[tuple[str, str]]:
+def _annotations(github: GitHubClient, check: CheckRun) -> Iterator[tuple[str, str]]:
     """Each annotation's text, and its code if it has one."""
     path = f"check-runs/{check.id}/annotations"
     for each in github.pages(path, Annotation) if check.output.annotations_count else ():
         text = ": ".join(filter(None, (each.title, each.message)))
-        yield (text[: found.start()], found[1]) if (found := _CODE.search(text)) else (text, "")
-
-
-class _ArtifactOrigin(msgspec.Struct):
-    id: int
-    head_sha: str
-    repository_id: int
-    head_repository_id: int | None = None
-
-
-class _Artifact(msgspec.Struct):
-    id: int
-    expired: bool
-    created_at: datetime
-    workflow_run: _ArtifactOrigin | None = None
-
-
-class _RunPath(msgspec.Struct):
-    path: str
-
-
-class _File(msgspec.Struct):
-    sha: str
+        yield (text[: found.start()], found[1]) if (found := _CODE_LINE.search(text)) else (text, "")
 
 
 def _workflow_versions(git: Git, trusted: str) -> set[str]:
+    """The git object names of every version of the gate's workflow that the base has had."""
     commits = git.run("rev-list", "--first-parent", trusted, "--", GATE_WORKFLOW).split()
     return {blob.sha for commit in commits for blob in git.blobs(commit, [GATE_WORKFLOW]).values()}
 
 
-def _is_trusted(github: GitHubClient, artifact: _Artifact, versions: set[str]) -> bool:
+def _is_trusted_artifact(github: GitHubClient, artifact: _Artifact, versions: set[str]) -> bool:
     origin = artifact.workflow_run
     if not origin or origin.head_repository_id != origin.repository_id:
         return False
@@ -433,11 +439,7 @@ def _is_trusted(github: GitHubClient, artifact: _Artifact, versions: set[str]) -
     return bool(run and file and run.path.partition("@")[0] == GATE_WORKFLOW and file.sha in versions)
 
 
-class _Meta(Struct):
-    verifiable_password_authentication: bool
-
-
-def _download(github: GitHubClient, artifact: _Artifact, name: str) -> bytes:
+def _download_artifact(github: GitHubClient, artifact: _Artifact, name: str) -> bytes:
     try:
         with zipfile.ZipFile(io.BytesIO(github.download(f"actions/artifacts/{artifact.id}/zip"))) as archive:
             return archive.read(archive.namelist()[0])

@@ -20,17 +20,15 @@ from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import progress
 from lessonloop.core.text import clip, one_line
 
-_URL = re.compile(
-    r"(?:(?P<scheme>[\w+]+)://)?(?:[^/]*@)?(?P<host>\w[\w.-]+)(?(scheme)(?::\d+)?/|:(?!//))(?P<path>.*)"
-)
-_NAME = re.compile(r"\w[\w.-]*/\.?\w[\w.-]*")
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
-
-T = TypeVar("T")
-
 RETRIES = 3
 LONGEST_WAIT = 300
 SECONDS_BETWEEN_WRITES = 1
+
+_REMOTE_URL = re.compile(
+    r"(?:(?P<scheme>[\w+]+)://)?(?:[^/]*@)?(?P<host>\w[\w.-]+)(?(scheme)(?::\d+)?/|:(?!//))(?P<path>.*)"
+)
+_REPOSITORY_NAME = re.compile(r"\w[\w.-]*/\.?\w[\w.-]*")
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _LOG_IN = "Run `gh auth login`, or set GITHUB_TOKEN."
 _REMEDIES = {
     401: _LOG_IN,
@@ -38,22 +36,27 @@ _REMEDIES = {
     404: f"Check that the token can see this repository. {_LOG_IN}",
 }
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Address:
+    """Which GitHub a repository is on, and its name there."""
+
     api: str
     name: str
-    """`owner/name`"""
+    """The repository, as `owner/name`."""
 
     @classmethod
     def of_remote(cls, url: str) -> "Address | None":
-        host, path = _split(url)
+        """The address that a git remote's URL stands for; None where that is not on GitHub."""
+        host, path = _host_and_path(url)
         api = os.environ.get("GITHUB_API_URL", "").rstrip("/")
         named = os.environ.get("GITHUB_REPOSITORY", "")
         # Actions and Codespaces set these for every process, also for one in another repository.
         if api and not host and named and f"/{path}".lower().endswith(f"/{named}".lower()):
             return cls(api, named)
-        if not _NAME.fullmatch(path):
+        if not _REPOSITORY_NAME.fullmatch(path):
             return None
         if api and host == _site(api):
             return cls(api, path)
@@ -79,37 +82,127 @@ class Address:
         return f"{self.api.removesuffix('/v3')}/graphql"
 
     def token(self) -> str:
-        """Empty where the person is not logged in."""
+        """The person's token for this host, from the environment or `gh`; empty if they are not logged in."""
         given = os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
-        return (given or _output("gh", "auth", "token", "--hostname", _site(self.api))).strip()
+        return (given or _output_of("gh", "auth", "token", "--hostname", _site(self.api))).strip()
 
 
-def _site(api: str) -> str:
-    return (urlsplit(api).hostname or "").removeprefix("api.")
+class GitHubRefusal(CouldNotRun):
+    """An error status from the API. `said` is GitHub's own message."""
+
+    def __init__(self, what: str, status: int, said: str) -> None:
+        remedy = _REMEDIES.get(status, "Run the command again once that has changed.")
+        super().__init__(f"GitHub refused {what} ({status}): {said.rstrip('.')}.", remedy)
+        self.status = status
+        self.said = said
 
 
-def _split(url: str) -> tuple[str, str]:
-    """The host, which is empty for a folder, and the path."""
-    found = _URL.fullmatch(url)
-    path = (found["path"] if found else url.replace("\\", "/")).strip("/").removesuffix(".git")
-    if not found:
-        return "", path
-    host = found["host"] if found["scheme"] in ("http", "https") else _behind_ssh_alias(found["host"])
-    return re.sub(r"^(ssh|www)\.(?=github\.com$)", "", host.lower()), path
+class GitHubClient:
+    """A client of one repository's API.
+
+    A `path` is below the repository's own, or below the API's root if it starts with `/`.
+    """
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self.name = address.name
+        self._next_write = 0.0
+
+    @classmethod
+    def for_repo(cls, repo: Repo, remote: str = "origin") -> "GitHubClient | None":
+        url = repo.git.maybe("remote", "get-url", "--push", remote)
+        address = Address.of_remote(url) if url else None
+        return cls(address) if address else None
+
+    def get(self, path: str, kind: type[T], **query: str | int) -> T:
+        return _decode(self._call("GET", self._url(path), params=query or None).content, kind)
+
+    def find(self, path: str, kind: type[T]) -> T | None:
+        """Like `get`, but None where there is no such thing, or the token may not see it."""
+        try:
+            return self.get(path, kind)
+        except GitHubRefusal as refusal:
+            if refusal.status in (403, 404) and "rate limit" not in refusal.said.lower():
+                return None
+            raise
+
+    def pages(self, path: str, kind: type[T], key: str = "", **query: str | int) -> Iterator[T]:
+        """Each item of a list, fetched as needed. `key` names the list where it comes wrapped."""
+        url = str(httpx2.URL(self._url(path), params={"per_page": 100, **query}))
+        while url:
+            response = self._call("GET", url)
+            page = _decode(response.content, dict[str, msgspec.Raw])[key] if key else response.content
+            yield from (_decode(item, kind) for item in _decode(page, list[msgspec.Raw]))
+            url = self._next_page(response)
+
+    def download(self, path: str) -> bytes:
+        return self._call("GET", self._url(path)).content
+
+    def send(self, method: str, path: str, kind: type[T], /, **body: object) -> T:
+        return _decode(self._write(method, self._url(path), body).content or b"{}", kind)
+
+    def post(self, path: str, /, **body: object) -> None:
+        self._write("POST", self._url(path), body)
+
+    def graphql(self, query: str, **variables: object) -> None:
+        """Run a mutation, for what REST cannot do."""
+        response = self._write("POST", self.address.graphql, {"query": query, "variables": variables})
+        if _decode(response.content, _ErrorBody).errors:
+            raise GitHubRefusal("the change", 422, _error_message(response))
+
+    @cached_property
+    def _http(self) -> httpx2.Client:
+        headers = {"Accept": "application/vnd.github+json", "User-Agent": "lessonloop"}
+        if token := self.address.token():
+            headers["Authorization"] = f"Bearer {token}"
+        # A redirect to another host is followed without the token.
+        return httpx2.Client(headers=headers, timeout=30, follow_redirects=True)
+
+    def _next_page(self, response: httpx2.Response) -> str:
+        url: str = response.links.get("next", {}).get("url", "")
+        if url and not url.startswith(f"{self.address.api}/"):
+            cause = "GitHub's next page is on another host, where the token does not belong."
+            raise CouldNotRun(cause, "Check GITHUB_API_URL and any proxy.")
+        return url
+
+    def _url(self, path: str) -> str:
+        below = path if path.startswith("/") else f"/repos/{self.name}/{path}"
+        return self.address.api + below.rstrip("/")
+
+    def _write(self, method: str, url: str, body: dict[str, object]) -> httpx2.Response:
+        if not self.address.is_loopback:
+            time.sleep(max(0, self._next_write - time.monotonic()))
+        try:
+            return self._call(method, url, json=body or None)
+        finally:
+            self._next_write = time.monotonic() + SECONDS_BETWEEN_WRITES
+
+    def _call(self, method: str, url: str, **options: Any) -> httpx2.Response:
+        for attempt in range(RETRIES + 1):
+            response = self._request(method, url, **options)
+            if response.is_success:
+                return response
+            wait = _seconds_to_wait(response, attempt)
+            if wait is None or attempt == RETRIES:
+                break
+            if wait > LONGEST_WAIT:
+                raise CouldNotRun("GitHub's rate limit is spent.", f"Try again in {wait / 60:.0f} minutes.")
+            progress(f"GitHub is busy; waiting {wait:.0f} s.")
+            time.sleep(wait)
+        raise GitHubRefusal(
+            f"{method} {httpx2.URL(url).path}", response.status_code, _error_message(response)
+        )
+
+    def _request(self, method: str, url: str, **options: Any) -> httpx2.Response:
+        try:
+            return self._http.request(method, url, **options)
+        except httpx2.HTTPError as error:
+            # Only the error's kind: its text can quote a header, and so the token.
+            cause = f"GitHub at {self.address.api} cannot be reached ({type(error).__name__})."
+            raise CouldNotRun(cause, "Run the command again when you are online.") from None
 
 
-def _behind_ssh_alias(host: str) -> str:
-    found = re.search(r"^hostname (\S+)", _output("ssh", "-G", host), re.MULTILINE)
-    return found[1] if found else host
-
-
-def _output(*command: str) -> str:
-    """Empty where the program is missing or has no answer."""
-    try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return "" if done.returncode else done.stdout.decode(errors="replace")
+# The parts of GitHub's answers that we read, under GitHub's own field names.
 
 
 class User(Struct):
@@ -128,6 +221,8 @@ class Repository(Struct):
 
 
 class Side(Struct):
+    """The head or the base of a pull request."""
+
     ref: str
     sha: str
     repo: Repository | None = None
@@ -212,116 +307,46 @@ class Rule(Struct):
     parameters: RuleParameters | None = None
 
 
-class GitHubRefusal(CouldNotRun):
-    def __init__(self, what: str, status: int, said: str) -> None:
-        remedy = _REMEDIES.get(status, "Run the command again once that has changed.")
-        super().__init__(f"GitHub refused {what} ({status}): {said.rstrip('.')}.", remedy)
-        self.status = status
-        self.said = said
+class _ErrorDetail(Struct):
+    message: str = ""
+    code: str = ""
 
 
-class GitHubClient:
-    """A `path` is below the repository's own, or below the API's root if it starts with `/`."""
+class _ErrorBody(Struct):
+    message: str = ""
+    errors: list[_ErrorDetail | str] = []
 
-    def __init__(self, address: Address) -> None:
-        self.address = address
-        self.name = address.name
-        self._next_write = 0.0
 
-    @classmethod
-    def for_repo(cls, repo: Repo, remote: str = "origin") -> "GitHubClient | None":
-        url = repo.git.maybe("remote", "get-url", "--push", remote)
-        address = Address.of_remote(url) if url else None
-        return cls(address) if address else None
+def _site(api: str) -> str:
+    return (urlsplit(api).hostname or "").removeprefix("api.")
 
-    def get(self, path: str, kind: type[T], **query: str | int) -> T:
-        return _decode(self._call("GET", self._url(path), params=query or None).content, kind)
 
-    def find(self, path: str, kind: type[T]) -> T | None:
-        """None where there is no such thing, or the token may not see it."""
-        try:
-            return self.get(path, kind)
-        except GitHubRefusal as refusal:
-            if refusal.status in (403, 404) and "rate limit" not in refusal.said.lower():
-                return None
-            raise
+def _host_and_path(url: str) -> tuple[str, str]:
+    """The host and the path in a remote's URL. The host is empty for a folder."""
+    found = _REMOTE_URL.fullmatch(url)
+    path = (found["path"] if found else url.replace("\\", "/")).strip("/").removesuffix(".git")
+    if not found:
+        return "", path
+    host = found["host"] if found["scheme"] in ("http", "https") else _behind_ssh_alias(found["host"])
+    return re.sub(r"^(ssh|www)\.(?=github\.com$)", "", host.lower()), path
 
-    def pages(self, path: str, kind: type[T], key: str = "", **query: str | int) -> Iterator[T]:
-        """Each item of a list, fetched as needed. `key` names the list where it comes wrapped."""
-        url = str(httpx2.URL(self._url(path), params={"per_page": 100, **query}))
-        while url:
-            response = self._call("GET", url)
-            page = _decode(response.content, dict[str, msgspec.Raw])[key] if key else response.content
-            yield from (_decode(item, kind) for item in _decode(page, list[msgspec.Raw]))
-            url = self._next_page(response)
 
-    def download(self, path: str) -> bytes:
-        return self._call("GET", self._url(path)).content
+def _behind_ssh_alias(host: str) -> str:
+    found = re.search(r"^hostname (\S+)", _output_of("ssh", "-G", host), re.MULTILINE)
+    return found[1] if found else host
 
-    def send(self, method: str, path: str, kind: type[T], /, **body: object) -> T:
-        return _decode(self._write(method, self._url(path), body).content or b"{}", kind)
 
-    def post(self, path: str, /, **body: object) -> None:
-        self._write("POST", self._url(path), body)
-
-    def graphql(self, query: str, **variables: object) -> None:
-        """Run a mutation, for what REST cannot do."""
-        response = self._write("POST", self.address.graphql, {"query": query, "variables": variables})
-        if _decode(response.content, _Complaint).errors:
-            raise GitHubRefusal("the change", 422, _complaint_in(response))
-
-    @cached_property
-    def _http(self) -> httpx2.Client:
-        headers = {"Accept": "application/vnd.github+json", "User-Agent": "lessonloop"}
-        if token := self.address.token():
-            headers["Authorization"] = f"Bearer {token}"
-        # A redirect to another host is followed without the token.
-        return httpx2.Client(headers=headers, timeout=30, follow_redirects=True)
-
-    def _next_page(self, response: httpx2.Response) -> str:
-        url: str = response.links.get("next", {}).get("url", "")
-        if url and not url.startswith(f"{self.address.api}/"):
-            cause = "GitHub's next page is on another host, where the token does not belong."
-            raise CouldNotRun(cause, "Check GITHUB_API_URL and any proxy.")
-        return url
-
-    def _url(self, path: str) -> str:
-        below = path if path.startswith("/") else f"/repos/{self.name}/{path}"
-        return self.address.api + below.rstrip("/")
-
-    def _write(self, method: str, url: str, body: dict[str, object]) -> httpx2.Response:
-        if not self.address.is_loopback:
-            time.sleep(max(0, self._next_write - time.monotonic()))
-        try:
-            return self._call(method, url, json=body or None)
-        finally:
-            self._next_write = time.monotonic() + SECONDS_BETWEEN_WRITES
-
-    def _call(self, method: str, url: str, **options: Any) -> httpx2.Response:
-        for attempt in range(RETRIES + 1):
-            response = self._request(method, url, **options)
-            if response.is_success:
-                return response
-            wait = _seconds_to_wait(response, attempt)
-            if wait is None or attempt == RETRIES:
-                break
-            if wait > LONGEST_WAIT:
-                raise CouldNotRun("GitHub's rate limit is spent.", f"Try again in {wait / 60:.0f} minutes.")
-            progress(f"GitHub is busy; waiting {wait:.0f} s.")
-            time.sleep(wait)
-        raise GitHubRefusal(f"{method} {httpx2.URL(url).path}", response.status_code, _complaint_in(response))
-
-    def _request(self, method: str, url: str, **options: Any) -> httpx2.Response:
-        try:
-            return self._http.request(method, url, **options)
-        except httpx2.HTTPError as error:
-            # Only the error's kind: its text can quote a header, and so the token.
-            cause = f"GitHub at {self.address.api} cannot be reached ({type(error).__name__})."
-            raise CouldNotRun(cause, "Run the command again when you are online.") from None
+def _output_of(*command: str) -> str:
+    """What a program prints; empty where it is missing, fails or takes too long."""
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return "" if done.returncode else done.stdout.decode(errors="replace")
 
 
 def _seconds_to_wait(response: httpx2.Response, attempt: int) -> float | None:
-    """None where asking again cannot help, or could write twice."""
+    """How long to wait before a retry; None where asking again cannot help, or could write twice."""
     headers, status = response.headers, response.status_code
     outage = status in (502, 503, 504) and response.request.method == "GET"
     if status not in (403, 429) and not outage:
@@ -335,23 +360,13 @@ def _seconds_to_wait(response: httpx2.Response, attempt: int) -> float | None:
     return 2.0**attempt if outage else None
 
 
-class _Detail(msgspec.Struct):
-    message: str = ""
-    code: str = ""
-
-
-class _Complaint(msgspec.Struct):
-    message: str = ""
-    errors: list[_Detail | str] = []
-
-
-def _complaint_in(response: httpx2.Response) -> str:
+def _error_message(response: httpx2.Response) -> str:
     try:
-        complaint = msgspec.json.decode(response.content, type=_Complaint)
+        body = msgspec.json.decode(response.content, type=_ErrorBody)
     except msgspec.DecodeError:
         return response.reason_phrase
-    details = [each if isinstance(each, str) else each.message or each.code for each in complaint.errors]
-    return clip(one_line(": ".join(filter(None, [complaint.message, *details]))), 500)
+    details = [each if isinstance(each, str) else each.message or each.code for each in body.errors]
+    return clip(one_line(": ".join(filter(None, [body.message, *details]))), 500)
 
 
 def _decode(content: bytes | msgspec.Raw, kind: type[T]) -> T:

@@ -10,10 +10,9 @@ from lessonloop.core.config import Config
 from lessonloop.hosts.github_api import Branch, GitHubClient, Repository, Rule
 from lessonloop.hosts.host import SettingProblem
 
-KEY = "ANTHROPIC_API_KEY"
-
 REQUIRED_CHECK = "lessonloop gate"
 WEEKLY_WORKFLOW = "lessonloop-weekly.yml"
+_KEY_SECRET = "ANTHROPIC_API_KEY"
 
 
 class _Workflow(Struct):
@@ -36,19 +35,51 @@ class _Access(Struct):
     permission: str
 
 
+class _FinishedRun(Struct):
+    id: int
+    conclusion: str | None
+
+
+class _FinishedRuns(Struct):
+    workflow_runs: list[_FinishedRun]
+
+
 def check_settings(github: GitHubClient, config: Config) -> list[SettingProblem]:
     repository = github.get("", Repository)
     return [
-        *_required_check(github, repository.default_branch),
-        *_auto_merge(github, repository),
-        *_workflows(github),
-        *_pull_requests_by_actions(github),
-        *_api_key(github),
-        *_rota(github, config.propose.rota),
+        *_check_required_gate(github, repository.default_branch),
+        *_check_auto_merge(github, repository),
+        *_check_workflows(github),
+        *_check_pull_requests_by_actions(github),
+        *_check_api_key(github),
+        *_check_rota(github, config.propose.rota),
     ]
 
 
-def _required_check(github: GitHubClient, branch: str) -> Iterator[SettingProblem]:
+def gate_is_required(github: GitHubClient, branch: str) -> bool:
+    """Whether the gate is a required check on `branch`, by a ruleset or by branch protection.
+
+    Both can be read without being an administrator.
+    """
+    name = quote(branch, safe="")
+    for rule in github.find(f"rules/branches/{name}?per_page=100", list[Rule]) or []:
+        checks = rule.parameters.required_status_checks if rule.parameters else []
+        if any(check.context == REQUIRED_CHECK for check in checks):
+            return True
+    required = github.get(f"branches/{name}", Branch).protection.required_status_checks
+    return bool(required and required.enforcement_level != "off" and REQUIRED_CHECK in required.contexts)
+
+
+def failed_run(github: GitHubClient) -> Iterator[SettingProblem]:
+    """A problem if the weekly workflow's last finished run did not succeed."""
+    path = f"actions/workflows/{WEEKLY_WORKFLOW}/runs"
+    for run in github.get(path, _FinishedRuns, status="completed", per_page=1).workflow_runs:
+        if run.conclusion != "success":
+            remedy = f"Run `gh run view {run.id} --log-failed --repo {github.name}` to see why."
+            yield SettingProblem(f"The weekly workflow's last run ended as {run.conclusion}.", remedy)
+
+
+def _check_required_gate(github: GitHubClient, branch: str) -> Iterator[SettingProblem]:
     if not gate_is_required(github, branch):
         yield SettingProblem(
             f"`{REQUIRED_CHECK}` is not a required check on {branch}, so a refused lesson can be merged.",
@@ -57,7 +88,7 @@ def _required_check(github: GitHubClient, branch: str) -> Iterator[SettingProble
         )
 
 
-def _auto_merge(github: GitHubClient, repository: Repository) -> Iterator[SettingProblem]:
+def _check_auto_merge(github: GitHubClient, repository: Repository) -> Iterator[SettingProblem]:
     if repository.allow_auto_merge is False:
         yield SettingProblem(
             "Auto-merge is off, so an accepted lesson waits for the next `lessonloop review`.",
@@ -65,7 +96,7 @@ def _auto_merge(github: GitHubClient, repository: Repository) -> Iterator[Settin
         )
 
 
-def _workflows(github: GitHubClient) -> Iterator[SettingProblem]:
+def _check_workflows(github: GitHubClient) -> Iterator[SettingProblem]:
     for path in shipped.matching(".github/workflows/lessonloop-*.yml"):
         name = path.rpartition("/")[2]
         workflow = github.find(f"actions/workflows/{name}", _Workflow)
@@ -78,30 +109,30 @@ def _workflows(github: GitHubClient) -> Iterator[SettingProblem]:
             yield SettingProblem(problem, f"Run `gh workflow enable {name} --repo {github.name}`.")
 
 
-def _pull_requests_by_actions(github: GitHubClient) -> Iterator[SettingProblem]:
+def _check_pull_requests_by_actions(github: GitHubClient) -> Iterator[SettingProblem]:
     path = "actions/permissions/workflow"
     fix = f"Run `gh api -X PUT repos/{github.name}/{path} -F can_approve_pull_request_reviews=true`."
     permissions = github.find(path, _WorkflowPermissions)
     if permissions is None:
-        yield _hidden("whether Actions may open pull requests")
+        yield _only_for_administrators("whether Actions may open pull requests")
     elif not permissions.can_approve_pull_request_reviews:
         yield SettingProblem("Actions may not open pull requests, so the weekly job cannot propose.", fix)
 
 
-def _api_key(github: GitHubClient) -> Iterator[SettingProblem]:
+def _check_api_key(github: GitHubClient) -> Iterator[SettingProblem]:
     lists = [
         github.find(f"actions/{kind}?per_page=100", _Secrets) for kind in ("secrets", "organization-secrets")
     ]
     if lists[0] is None:
-        yield _hidden(f"whether the secret {KEY} is set")
-    elif not any(secret.name == KEY for found in lists if found for secret in found.secrets):
+        yield _only_for_administrators(f"whether the secret {_KEY_SECRET} is set")
+    elif not any(secret.name == _KEY_SECRET for found in lists if found for secret in found.secrets):
         yield SettingProblem(
-            f"The secret {KEY} is not set, so no agent case can run.",
-            f"Run `gh secret set {KEY} --repo {github.name}`.",
+            f"The secret {_KEY_SECRET} is not set, so no agent case can run.",
+            f"Run `gh secret set {_KEY_SECRET} --repo {github.name}`.",
         )
 
 
-def _rota(github: GitHubClient, rota: tuple[str, ...]) -> Iterator[SettingProblem]:
+def _check_rota(github: GitHubClient, rota: tuple[str, ...]) -> Iterator[SettingProblem]:
     if not rota:
         yield SettingProblem(
             "Nobody is asked to review lessons.", "List logins as `propose.rota` in extractor/config.yaml."
@@ -116,35 +147,7 @@ def _rota(github: GitHubClient, rota: tuple[str, ...]) -> Iterator[SettingProble
             )
 
 
-def _hidden(what: str) -> SettingProblem:
+def _only_for_administrators(what: str) -> SettingProblem:
     return SettingProblem(
         f"Only an administrator can see {what}.", "Ask one to run `lessonloop doctor`.", certain=False
     )
-
-
-def gate_is_required(github: GitHubClient, branch: str) -> bool:
-    """By a ruleset or by branch protection. Both can be read without being an administrator."""
-    name = quote(branch, safe="")
-    for rule in github.find(f"rules/branches/{name}?per_page=100", list[Rule]) or []:
-        checks = rule.parameters.required_status_checks if rule.parameters else []
-        if any(check.context == REQUIRED_CHECK for check in checks):
-            return True
-    required = github.get(f"branches/{name}", Branch).protection.required_status_checks
-    return bool(required and required.enforcement_level != "off" and REQUIRED_CHECK in required.contexts)
-
-
-class _FinishedRun(Struct):
-    id: int
-    conclusion: str | None
-
-
-class _FinishedRuns(Struct):
-    workflow_runs: list[_FinishedRun]
-
-
-def failed_run(github: GitHubClient) -> Iterator[SettingProblem]:
-    path = f"actions/workflows/{WEEKLY_WORKFLOW}/runs"
-    for run in github.get(path, _FinishedRuns, status="completed", per_page=1).workflow_runs:
-        if run.conclusion != "success":
-            remedy = f"Run `gh run view {run.id} --log-failed --repo {github.name}` to see why."
-            yield SettingProblem(f"The weekly workflow's last run ended as {run.conclusion}.", remedy)

@@ -18,16 +18,23 @@ from lessonloop.lessons.lesson import ID
 
 BRANCHES = "lessonloop/"
 
-RequestState = Literal["open", "merged", "rejected", "withdrawn"]
+_ACTS_WHEN_POSTED = re.compile(
+    r"@|#(?=[\d\[])|\bGH-(?=\d)|/(?:issues|pull)/(?=\d)|<(?=!--)|^[ \t]*/", re.I | re.M
+)
+_ZERO_WIDTH_SPACE = "\u200b"
 
-_ACTIVE = re.compile(r"@|#(?=[\d\[])|\bGH-(?=\d)|/(?:issues|pull)/(?=\d)|<(?=!--)|^[ \t]*/", re.I | re.M)
-_GAP = "\u200b"
+RequestState = Literal["open", "merged", "rejected", "withdrawn"]
+"""A request's state. One that a program closed is `withdrawn`: no person has judged it."""
+
+Audience = Literal["you", "private", "public", "unknown"]
+"""Who can read the repository."""
 
 
 class Request(Record, kw_only=True):
+    """A draft before a reviewer: a pull request, or a branch."""
+
     id: str
     state: RequestState
-    """A request that a program closed is `withdrawn`: no person has judged it."""
     head: str
     proposed: str
     """The commit that was first put forward."""
@@ -37,12 +44,12 @@ class Request(Record, kw_only=True):
     closed: datetime | None = None
     reason: str = ""
     number: int = 0
-    """The pull request's, where there is one."""
+    """The pull request's number, where there is one."""
     url: str = ""
 
     @property
     def key(self) -> str:
-        """Tells apart requests with the same id."""
+        """A name that tells apart requests with the same id."""
         return f"{self.id}.{self.number or format(self.opened, '%Y%m%dT%H%M%S%f') + self.proposed[:8]}"
 
     @property
@@ -62,9 +69,9 @@ class GateStatus(Record):
     """What the gate has said of one commit."""
 
     state: Literal["missing", "waiting", "running", "passed", "failed"]
-    """`waiting` is for a person to approve the run."""
+    """How far the gate has got. `waiting` means that a person must approve the run."""
     notes: tuple[str, ...] = ()
-    """For a person to read."""
+    """The gate's messages, for a person to read."""
     codes: tuple[str, ...] = ()
     """For each note, the verdict or the finding's code; empty where a note has none."""
 
@@ -78,10 +85,7 @@ class GateStatus(Record):
 
 
 RunGate = Callable[[str, str], GateStatus]
-"""Runs the gate on this machine, given a base and a head."""
-
-Audience = Literal["you", "private", "public", "unknown"]
-"""Who can read the repository."""
+"""A function that runs the gate on this machine, given a base and a head."""
 
 
 class GateRecord(NamedTuple):
@@ -91,7 +95,7 @@ class GateRecord(NamedTuple):
     created: datetime
     name: str
     content: bytes | None
-    """None where that run cannot be trusted."""
+    """The stored attempts; None where that run cannot be trusted."""
 
 
 @dataclass(frozen=True)
@@ -101,20 +105,15 @@ class SettingProblem:
     problem: str
     fix: str
     certain: bool = True
-    """False for a setting that this person may not read."""
-
-
-def branch_ref(lesson_id: str) -> str:
-    if not ID.fullmatch(lesson_id):
-        raise Refused(f"`{lesson_id}` cannot be a lesson's id.", "Use up to 64 letters, digits and hyphens.")
-    return f"refs/heads/{BRANCHES}{lesson_id}"
+    """Whether the problem is known to exist. False for a setting that this person may not read."""
 
 
 @dataclass
 class Host(ABC):
-    """A new kind of host writes the abstract methods, and is listed in `hosts.HOSTS`.
+    """A place where requests wait for a reviewer.
 
-    The other methods have defaults that suit a host which runs no jobs.
+    A new kind of host writes the abstract methods, and is listed in `hosts.HOSTS`. The other methods have
+    defaults that suit a host which runs no jobs.
     """
 
     remote: Remote
@@ -124,11 +123,11 @@ class Host(ABC):
     @classmethod
     @abstractmethod
     def find(cls, remote: Remote) -> Self | None:
-        """None where the remote is not on this kind of host."""
+        """The host of `remote`; None where it is not of this kind."""
 
     @abstractmethod
     def all(self) -> list[Request]:
-        """Oldest first. The heads of the open ones have been fetched."""
+        """Every request, oldest first. The heads of the open ones have been fetched."""
 
     def waiting(self) -> list[Request]:
         return [request for request in self.all() if request.state == "open"]
@@ -150,11 +149,11 @@ class Host(ABC):
         self._close(request, "withdrawn", reason)
 
     def ask_review(self, request: Request, login: str) -> str:
-        """Why `login` could not be asked; empty if they were."""
+        """Ask `login` to review. Returns why they could not be asked; empty if they were."""
         return "there are no pull requests here"
 
     def fetch(self, request: Request) -> bool:
-        """Whether a closed request's head can still be had."""
+        """Fetch a closed request's head, and return whether it can still be had."""
         return self.remote.git.commit_of(request.head) is not None
 
     @abstractmethod
@@ -194,7 +193,7 @@ class Host(ABC):
         return []
 
     def weekly_job_problems(self, lateness: str) -> Iterator[SettingProblem]:
-        """`lateness` says how long the weekly job has not run; it is empty where the job is on time."""
+        """What is wrong with the weekly job. `lateness` says how long it has not run; empty if on time."""
         return iter(())
 
     @abstractmethod
@@ -210,18 +209,25 @@ class Host(ABC):
         return {lesson_id: commit for lesson_id, commit in tips.items() if ID.fullmatch(lesson_id)}
 
     def _is_a_persons(self, tip: str) -> bool:
+        """Whether a person wrote any of the commits that `tip` adds to the default branch."""
         authors = self.remote.git.run("log", "--format=%ae", f"{self.remote.base()}..{tip}").split("\n")
         return any(author not in ("", ANONYMOUS["GIT_AUTHOR_EMAIL"]) for author in authors)
 
 
+def branch_ref(lesson_id: str) -> str:
+    if not ID.fullmatch(lesson_id):
+        raise Refused(f"`{lesson_id}` cannot be a lesson's id.", "Use up to 64 letters, digits and hyphens.")
+    return f"refs/heads/{BRANCHES}{lesson_id}"
+
+
 def inert(text: str) -> str:
-    """A code block that mentions nobody and closes nothing.
+    """`text` as a code block that is safe to post: it mentions nobody and closes no issue.
 
     Bots read the raw text, fenced or not, so a zero-width space goes into whatever they look for.
     """
-    return fenced(_ACTIVE.sub(rf"\g<0>{_GAP}", printable(text)))
+    return fenced(_ACTS_WHEN_POSTED.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", printable(text)))
 
 
 def as_written(text: str) -> str:
-    """The inside of such a block, without the spaces that were put in."""
-    return text.replace(_GAP, "")
+    """The text inside an `inert` block, without the zero-width spaces that were put in."""
+    return text.replace(_ZERO_WIDTH_SPACE, "")

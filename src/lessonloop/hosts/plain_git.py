@@ -19,15 +19,20 @@ from lessonloop.hosts.host import GateStatus, Host, Request, RequestState, RunGa
 from lessonloop.hosts.remote import Move, Moved, RefStore, Remote
 
 FORMAT = 2
-"""Format 2 adds `gate.codes`. A file that has none is written as format 1, which 0.1.0 can read."""
+"""The format of a request's file.
+
+Format 2 adds `gate.codes`. A file that has none is written as format 1, which 0.1.0 can read.
+"""
 _NOT_GATED = GateStatus("missing")
 
 
 class _RequestFile(Record):
+    """What is stored of one request, in the `requests` ref."""
+
     format: int
     request: Request
     fork: str
-    """The default branch when the entry was written."""
+    """The default branch's commit when the file was written."""
     paths: tuple[str, ...]
     """What the request changes. With `fork`, it shows a merge by hand after the branch is gone."""
     gate: GateStatus = _NOT_GATED
@@ -35,7 +40,7 @@ class _RequestFile(Record):
 
 @dataclass
 class PlainGit(Host):
-    """Accepting runs the gate here, on the very commit that would become the default branch."""
+    """A host with nothing but git. The gate runs here, on the commit that would become the default branch."""
 
     _accepted: list[Request] = field(default_factory=list)
 
@@ -50,11 +55,11 @@ class PlainGit(Host):
         for entry in entries:  # newest first, since a branch belongs to the latest request of its id
             request = entry.request
             if request.state == "open":
-                request = self._as_it_stands(entry, tips.pop(request.id, None), base)
+                request = self._current_request(entry, tips.pop(request.id, None), base)
             elif tips.get(request.id) == request.head:
                 del tips[request.id]
             found.append(request)
-        found += (self._made_by_hand(lesson_id, tip, base) for lesson_id, tip in tips.items())
+        found += (self._request_made_by_hand(lesson_id, tip, base) for lesson_id, tip in tips.items())
         return sorted(found, key=lambda request: (request.opened, request.id))
 
     def gate(self, request: Request) -> GateStatus:
@@ -75,7 +80,7 @@ class PlainGit(Host):
 
     def push_edit(self, request: Request, commit: str) -> None:
         if self.remote.work_tree_on(request.ref):
-            land(self.remote, request.ref, request.head, commit)
+            _fast_forward(self.remote, request.ref, request.head, commit)
         else:
             super().push_edit(request, commit)
 
@@ -92,11 +97,11 @@ class PlainGit(Host):
 
     def _merge(self, request: Request, run_gate: RunGate) -> None:
         base, target = self.remote.base(), self.remote.default_branch
-        merged = merge_commit(self.remote.git, base, request)
+        merged = _merge_commit(self.remote.git, base, request)
         if (status := run_gate(base, merged)).state != "passed":
             self.record_gate(request, status)
             raise Refused("The gate refused it.", "Run `lessonloop review` to edit or reject it.")
-        land(self.remote, f"refs/heads/{target}", base, merged)
+        _fast_forward(self.remote, f"refs/heads/{target}", base, merged)
         where = f"{target} on {self.remote.name}; `git pull` brings it here" if self.remote.name else target
         say(f"Merged {request.id} into {where}.", fg="green")
         if self.remote.ref(request.ref) == request.head:  # a commit that came meanwhile stays open
@@ -122,8 +127,8 @@ class PlainGit(Host):
         keep = self.remote.work_tree_on(request.ref) or self._is_a_persons(request.head)
         self._write(closed, {} if keep else {request.ref: Move(request.head, None)})
 
-    def _as_it_stands(self, entry: _RequestFile, tip: str | None, base: str) -> Request:
-        """A person may have edited, merged or deleted the branch with git alone."""
+    def _current_request(self, entry: _RequestFile, tip: str | None, base: str) -> Request:
+        """A request stored as open, as it is now: a person may have edited, merged or deleted its branch."""
         request = replace(entry.request, head=tip or entry.request.head)
         if tip and not self._is_merged(tip, base):
             return request
@@ -132,7 +137,7 @@ class PlainGit(Host):
             return replace(request, state="merged", closed=datetime.fromisoformat(when) if when else None)
         return replace(request, state="rejected", reason="Its branch was deleted.", closed=request.opened)
 
-    def _made_by_hand(self, lesson_id: str, tip: str, base: str) -> Request:
+    def _request_made_by_hand(self, lesson_id: str, tip: str, base: str) -> Request:
         date, title, body = self.remote.git.run("show", "-s", "--format=%cI%x00%s%x00%b", tip).split("\0", 2)
         state: RequestState = "merged" if self._is_merged(tip, base) else "open"
         opened = datetime.fromisoformat(date)
@@ -141,7 +146,7 @@ class PlainGit(Host):
         )
 
     def _is_merged(self, tip: str, base: str) -> bool:
-        """By a merge, or by a squash or rebase that left its files as they are."""
+        """Whether `tip` is in `base`: by a merge, or a squash or rebase that left its files as they are."""
         return not set(self.remote.git.changed(f"{base}...{tip}")) & set(self.remote.git.changed(base, tip))
 
     @property
@@ -164,15 +169,18 @@ class PlainGit(Host):
 
 
 def _with_codes(entry: _RequestFile) -> _RequestFile:
-    """Migrates format 1, which kept a verdict only at the start of its note."""
+    """An entry of format 1 with its gate's codes, which that format kept only at the start of each note."""
     verdicts = (re.match(r"[\w-]+: ([a-z-]+) \(", note) for note in entry.gate.notes)
     return replace(
         entry, gate=replace(entry.gate, codes=tuple(found[1] if found else "" for found in verdicts))
     )
 
 
-def merge_commit(git: Git, base: str, request: Request) -> str:
-    """File by file: where both sides changed one, the result would be text that no person has read."""
+def _merge_commit(git: Git, base: str, request: Request) -> str:
+    """A new commit that merges the request into `base`, file by file.
+
+    It refuses where both sides changed one file, since the result would be text that no person has read.
+    """
     fork = git.run("merge-base", base, request.head)
     with tempfile.TemporaryDirectory() as scratch:
         index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
@@ -186,7 +194,7 @@ def merge_commit(git: Git, base: str, request: Request) -> str:
     return git.run("commit-tree", tree, "-p", base, "-p", request.head, "-m", message, env=identity(git))
 
 
-def land(remote: Remote, ref: str, seen: str, commit: str) -> None:
+def _fast_forward(remote: Remote, ref: str, seen: str, commit: str) -> None:
     """Move a branch forward. One that is checked out here takes its work tree along."""
     folder = remote.work_tree_on(ref)
     if folder is None:

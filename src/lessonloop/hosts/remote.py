@@ -16,13 +16,20 @@ from lessonloop.core.git import ANONYMOUS, Git
 from lessonloop.core.repo import Repo
 from lessonloop.core.text import clip, one_line
 
-_COPIES = "refs/lessonloop-fetched/"
-_FETCH = ("--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--refmap=")
-# A pre-push hook is for the team's code: it may run the tests, or stash the person's work.
-_PUSH = ("--porcelain", "--atomic", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
-
-
 ATTEMPTS = 12
+"""How often a `RefStore` tries an update while others get there first."""
+
+_FETCHED_REFS = "refs/lessonloop-fetched/"
+_FETCH_OPTIONS = (
+    "--quiet",
+    "--prune",
+    "--no-tags",
+    "--no-write-fetch-head",
+    "--recurse-submodules=no",
+    "--refmap=",
+)
+# A pre-push hook is for the team's code: it may run the tests, or stash the person's work.
+_PUSH_OPTIONS = ("--porcelain", "--atomic", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
 
 
 @dataclass(frozen=True)
@@ -34,16 +41,21 @@ class Move:
 
 
 class Moved(CouldNotRun):
+    """A ref was not where it had been seen."""
+
     def __init__(self, ref: str) -> None:
         super().__init__(f"Someone else changed {ref} meanwhile.", "Run the command again.")
 
 
 @dataclass(frozen=True)
 class Remote:
+    """The git remote that a team shares, whose refs can be read and moved."""
+
     repo: Repo
     name: str
-    """Empty where the repository has no remote."""
+    """The remote's name; empty where the repository has none."""
     prefix: str
+    """The namespace of lessonloop's own refs: `share.ref_prefix`."""
 
     @classmethod
     def of(cls, repo: Repo, settings: Share) -> "Remote":
@@ -62,7 +74,7 @@ class Remote:
     @cached_property
     def default_branch(self) -> str:
         if self.name:
-            first = self._reach("ls-remote", "--symref", self.name, "HEAD").partition("\t")[0]
+            first = self._ask_remote("ls-remote", "--symref", self.name, "HEAD").partition("\t")[0]
             if first.startswith("ref: refs/heads/"):
                 return first.removeprefix("ref: refs/heads/")
         current = self.git.maybe("branch", "--show-current")
@@ -80,6 +92,7 @@ class Remote:
         raise Moved(self.default_branch)
 
     def branch(self, name: str) -> str | None:
+        """The commit of one of the remote's branches, freshly fetched; None where there is no such branch."""
         return self.ref(f"refs/heads/{name}")
 
     def ref(self, name: str) -> str | None:
@@ -87,10 +100,10 @@ class Remote:
 
     def refs(self, start: str) -> dict[str, str]:
         """Fetch the refs whose names begin with `start`. No branch, tracking or local, is moved."""
-        copies = _COPIES if self.name else "refs/"
+        copies = _FETCHED_REFS if self.name else "refs/"
         local = copies + start.removeprefix("refs/")
         if self.name:
-            self._reach("fetch", *_FETCH, self.name, f"+{start}*:{local}*")
+            self._ask_remote("fetch", *_FETCH_OPTIONS, self.name, f"+{start}*:{local}*")
         listed = self.git.run(
             "for-each-ref", "--format=%(refname) %(objectname)", f"{local}*", f"{local}*/**"
         )
@@ -101,14 +114,14 @@ class Remote:
         """Move all of the refs or none; `Moved` where someone else was first."""
         leases = [f"--force-with-lease={ref}:{move.seen or ''}" for ref, move in moves.items()]
         updates = [f"{move.to or ''}:{ref}" for ref, move in moves.items()]
-        done = self.git.attempt("push", *_PUSH, *leases, self.name or ".", *updates)
+        done = self.git.attempt("push", *_PUSH_OPTIONS, *leases, self.name or ".", *updates)
         if not done.returncode:
             return
         for ref, move in moves.items():
             if self.ref(ref) != move.seen:
                 raise Moved(ref)
         raise CouldNotRun(
-            f"The push to {self.name or 'this clone'} was refused: {_said(done.stdout + done.stderr)}",
+            f"The push to {self.name or 'this clone'} was refused: {_brief(done.stdout + done.stderr)}",
             "Check your write access. If the host refuses custom refs, set `share.ref_prefix`.",
         )
 
@@ -117,32 +130,24 @@ class Remote:
         return (self.git.maybe("remote", "get-url", "--push", "--all", self.name) or "").splitlines()
 
     def work_tree_on(self, ref: str) -> Path | None:
-        """Where a person with no remote has this branch checked out; git refuses a push to it."""
+        """The folder in which a person with no remote has `ref` checked out; git refuses a push to it."""
         worktrees = {} if self.name else self.git.worktrees()
         return next((folder for folder, branch in worktrees.items() if branch == ref), None)
 
-    def _reach(self, *args: str) -> str:
+    def _ask_remote(self, *args: str) -> str:
         done = self.git.attempt(*args)
         if done.returncode:
             raise CouldNotRun(
-                f"The remote `{self.name}` cannot be reached: {_said(done.stderr)}",
+                f"The remote `{self.name}` cannot be reached: {_brief(done.stderr)}",
                 "Run the command again when `git fetch` works.",
             )
         return done.stdout.decode(errors="replace")
 
 
-def _said(output: bytes) -> str:
-    return clip(one_line(output.decode(errors="replace")), 500)
-
-
-def anonymous() -> dict[str, str]:
-    """The environment for a commit that gives away no name, time zone or working hours."""
-    day = f"{datetime.now(UTC):%Y-%m-%d}T00:00:00+0000"
-    return {**ANONYMOUS, "GIT_AUTHOR_DATE": day, "GIT_COMMITTER_DATE": day}
-
-
 @dataclass(frozen=True)
 class RefStore:
+    """Files kept in one ref on the remote, and changed by compare-and-swap."""
+
     remote: Remote
     name: str
 
@@ -157,14 +162,16 @@ class RefStore:
         """Store what `edit` makes of the files, asking it again after a lost race. `also` moves with it."""
         for attempt in range(ATTEMPTS):
             try:
-                return self._swap(edit, message, also)
+                return self._compare_and_swap(edit, message, also)
             except Moved:
                 if any(self.remote.ref(ref) != move.seen for ref, move in also.items()):
                     raise
                 time.sleep(random.uniform(0, 0.1 * attempt))
         raise Moved(self.ref)
 
-    def _swap(self, edit: Callable[[Files], Changes], message: str, also: Mapping[str, Move]) -> None:
+    def _compare_and_swap(
+        self, edit: Callable[[Files], Changes], message: str, also: Mapping[str, Move]
+    ) -> None:
         seen = self.remote.ref(self.ref)
         files = self._files(seen)
         changes = {path: content for path, content in edit(files).items() if content != files.get(path)}
@@ -172,10 +179,20 @@ class RefStore:
         if changes:
             # Two writers who made the same change would otherwise make the same commit, and both win.
             unique = f"{message}\n\n{secrets.token_hex(8)}\n"
-            commit = self.remote.git.commit([seen] if seen else [], changes, unique, anonymous())
+            commit = self.remote.git.commit([seen] if seen else [], changes, unique, _anonymous_environment())
             moves[self.ref] = Move(seen, commit)
         if moves:
             self.remote.push(moves)
 
     def _files(self, commit: str | None) -> Files:
         return self.remote.git.files(commit) if commit else {}
+
+
+def _brief(output: bytes) -> str:
+    return clip(one_line(output.decode(errors="replace")), 500)
+
+
+def _anonymous_environment() -> dict[str, str]:
+    """The environment for a commit that gives away no name, time zone or working hours."""
+    day = f"{datetime.now(UTC):%Y-%m-%d}T00:00:00+0000"
+    return {**ANONYMOUS, "GIT_AUTHOR_DATE": day, "GIT_COMMITTER_DATE": day}

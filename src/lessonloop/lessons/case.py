@@ -16,32 +16,15 @@ from lessonloop.core.formats import Natural, Positive, Record, Text
 from lessonloop.core.tools import FOR_CASES
 from lessonloop.lessons.lesson import KnownCase, Lesson
 
+Basis = Literal["agent", "repro", "replay"]
+"""The kind of a case: an agent does a task, a failure is reproduced, or calls are replayed at a guard."""
+
+Program = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.+-]*$")]
+
 _FLAGS = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL}
 # An escape is matched only to pass over it.
 _JAVASCRIPT_GROUP = re.compile(r"\\k<(\w+)>|\\.|\(\?<(\w+)>", re.DOTALL)
-
-Basis = Literal["agent", "repro", "replay"]
-Program = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.+-]*$")]
-
 _AGENT_CASE = "an agent case (`execution`)"
-
-
-def compile_pattern(pattern: str, flags: str = "") -> re.Pattern[str]:
-    """Python's syntax, and JavaScript's named groups, which cases for `claude plugin eval` may hold."""
-
-    def translated(found: re.Match[str]) -> str:
-        return f"(?P={found[1]})" if found[1] else f"(?P<{found[2]}>" if found[2] else found[0]
-
-    try:
-        chosen = sum(value for letter, value in _FLAGS.items() if letter in flags)
-        return re.compile(_JAVASCRIPT_GROUP.sub(translated, pattern), chosen)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"`{pattern[:80]}` is not a regular expression: {error}") from None
-
-
-def _check_path(path: str) -> None:
-    if path.startswith("/") or ".." in path.split("/"):
-        raise ValueError(f"`{path[:80]}` is outside the workspace; give a path from the repository's root")
 
 
 class FileTarget(Record):
@@ -69,7 +52,7 @@ class CallPattern(Record):
 class _Grader(Record, kw_only=True, tag_field="type"):
     name: str = ""
     weight: float = 1
-    """Read so that `claude plugin eval` cases load. Here every grader must pass."""
+    """Unused, since every grader must pass. It is read so that `claude plugin eval` cases load."""
     arm: str = ""
     """`with-only` leaves the grader out of the arm without the lesson."""
 
@@ -133,15 +116,6 @@ class Command(_Grader, tag="command"):
 Grader = Regex | ToolUsed | ToolOrder | FileExists | Llm | Command
 
 
-def only_forbids(grader: Grader) -> bool:
-    """Whether an agent that does nothing at all would pass it."""
-    return (
-        (isinstance(grader, ToolUsed) and grader.min == 0)
-        or (isinstance(grader, Regex) and grader.match in ("not_contains", "count:0"))
-        or (isinstance(grader, FileExists) and not grader.exists)
-    )
-
-
 class Context(Record):
     scaffold_script: str = ""
 
@@ -175,7 +149,7 @@ class CaseSpec(Record):
     description: str = ""
     tags: tuple[str, ...] = ()
     runs: Positive | None = None
-    """Read so that `claude plugin eval` cases load. The gate's rule sets the number of runs."""
+    """Unused, since the gate's rule sets the number. It is read so that `claude plugin eval` cases load."""
     shell: Program = "bash"
     requires: tuple[Program, ...] = ()
     context: Context = Context()
@@ -213,11 +187,12 @@ class Case:
 
     @property
     def is_quiet(self) -> bool:
+        """Whether this is a case in which the lesson must stay out of the way. It proves nothing."""
         return any(tag.lower() == "quiet" for tag in self.spec.tags)
 
     @property
     def timeout_seconds(self) -> int:
-        """For each step: the scaffold, the agent, a command, a grader."""
+        """The time limit of each step: the scaffold, the agent, a command, a grader."""
         timed = self.spec.execution or self.spec.repro
         return timed.timeout_seconds if timed else 0
 
@@ -236,7 +211,7 @@ def parse_case(lesson_id: str, name: str, path: str, content: bytes, files: Mapp
 
 
 def runnable_files(case: Case) -> Files:
-    """Scripts lose the BOM and CRLF that a shell would trip over. A fixture stays as it is."""
+    """The case's files as a run gets them. Scripts lose the BOM and CRLF that a shell would trip over."""
     files = dict(case.files)
     for name, content in case.files.items():
         plain = content.removeprefix(codecs.BOM_UTF8)
@@ -245,8 +220,27 @@ def runnable_files(case: Case) -> Files:
     return files
 
 
+def substance(case: Case) -> dict[str, Any]:
+    """All that can change a case's outcome, as plain data, for comparing two versions of it."""
+    spec = msgspec.structs.replace(
+        case.spec, schema_version=None, name="", description="", tags=(), runs=None
+    )
+    plain: dict[str, Any] = msgspec.to_builtins(spec)
+    plain |= plain.pop("repro", {}) | plain.pop("replay", {})
+    plain["graders"] = [{**grader, "name": ""} for grader in plain.get("graders", ())]
+    files = {path: held.decode(errors="backslashreplace") for path, held in runnable_files(case).items()}
+    return plain | {"is_quiet": case.is_quiet, "files": files}
+
+
+def fitting_basis(lesson: Lesson) -> Basis:
+    """The kind of case that suits a lesson: one that needs no model, where that can prove it."""
+    if isinstance(lesson.meta, KnownCase) and (lesson.meta.fix or lesson.meta.instead):
+        return "repro"
+    return "replay" if lesson.destination == "guard" else "agent"
+
+
 def misfit(case: Case, lesson: Lesson) -> str | None:
-    """What is wrong and its remedy, or None."""
+    """Why this kind of case cannot prove this lesson, and the remedy; None where it can."""
     if case.basis == "agent" or (case.basis == "replay" and lesson.destination == "guard"):
         return None
     if case.basis == "repro" and isinstance(lesson.meta, KnownCase):
@@ -254,6 +248,28 @@ def misfit(case: Case, lesson: Lesson) -> str | None:
     own_kind = {"guard": "a `replay` case or ", "known-case": "a `repro` case or "}
     remedy = f"Write {own_kind.get(lesson.destination, '')}{_AGENT_CASE}."
     return f"A {case.basis} case cannot prove a {lesson.destination.replace('-', ' ')}. {remedy}"
+
+
+def only_forbids(grader: Grader) -> bool:
+    """Whether an agent that does nothing at all would pass it."""
+    return (
+        (isinstance(grader, ToolUsed) and grader.min == 0)
+        or (isinstance(grader, Regex) and grader.match in ("not_contains", "count:0"))
+        or (isinstance(grader, FileExists) and not grader.exists)
+    )
+
+
+def compile_pattern(pattern: str, flags: str = "") -> re.Pattern[str]:
+    """Compile a grader's pattern. It may hold JavaScript's named groups, as for `claude plugin eval`."""
+
+    def translated(found: re.Match[str]) -> str:
+        return f"(?P={found[1]})" if found[1] else f"(?P<{found[2]}>" if found[2] else found[0]
+
+    try:
+        chosen = sum(value for letter, value in _FLAGS.items() if letter in flags)
+        return re.compile(_JAVASCRIPT_GROUP.sub(translated, pattern), chosen)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"`{pattern[:80]}` is not a regular expression: {error}") from None
 
 
 def _repro_misfit(case: Case, known: KnownCase) -> str | None:
@@ -266,19 +282,6 @@ def _repro_misfit(case: Case, known: KnownCase) -> str | None:
     return None
 
 
-def substance(case: Case) -> dict[str, Any]:
-    """All that can change a case's outcome."""
-    spec = msgspec.structs.replace(
-        case.spec, schema_version=None, name="", description="", tags=(), runs=None
-    )
-    plain: dict[str, Any] = msgspec.to_builtins(spec)
-    plain |= plain.pop("repro", {}) | plain.pop("replay", {})
-    plain["graders"] = [{**grader, "name": ""} for grader in plain.get("graders", ())]
-    files = {path: held.decode(errors="backslashreplace") for path, held in runnable_files(case).items()}
-    return plain | {"is_quiet": case.is_quiet, "files": files}
-
-
-def fitting_basis(lesson: Lesson) -> Basis:
-    if isinstance(lesson.meta, KnownCase) and (lesson.meta.fix or lesson.meta.instead):
-        return "repro"
-    return "replay" if lesson.destination == "guard" else "agent"
+def _check_path(path: str) -> None:
+    if path.startswith("/") or ".." in path.split("/"):
+        raise ValueError(f"`{path[:80]}` is outside the workspace; give a path from the repository's root")

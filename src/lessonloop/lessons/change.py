@@ -12,6 +12,7 @@ from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.sync import is_generated
 
 LINK, SUBMODULE = "120000", "160000"
+"""The git modes of a symbolic link and of a submodule."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Change:
 
     @classmethod
     def between(cls, repo: Repo, base: str, head: str | None) -> Self:
-        """With no `head`, the work tree."""
+        """The change from `base` to `head`; with no `head`, to the work tree."""
         trusted = resolve(repo.git, base)
         commit = resolve(repo.git, head) if head else _commit_work_tree(repo.git)
         if merge_base := repo.git.maybe("merge-base", trusted, commit):
@@ -37,6 +38,7 @@ class Change:
 
     @cached_property
     def rules(self) -> Snapshot:
+        """The snapshot at the base's tip, whose settings and prompts the change is judged by."""
         return self.before if self.trusted == self.base else self.repo.snapshot(self.trusted)
 
     @cached_property
@@ -49,7 +51,11 @@ class Change:
 
     @cached_property
     def old(self) -> Catalog:
-        """Before `init`, a folder such as `skills/` holds nothing that the gate let in."""
+        """The lessons and cases before the change.
+
+        It has no lessons if the change is `init`: a folder such as `skills/` then held none that the gate let
+        in.
+        """
         catalog = read_catalog(self.before)
         if _is_set_up(self.after) and not _is_set_up(self.before):
             catalog.lessons.clear()
@@ -65,12 +71,13 @@ class Change:
 
     @cached_property
     def modes(self) -> dict[str, str]:
-        """Of every path in the head."""
+        """The git mode of every path in the head."""
         entries = self.repo.git.entries("ls-tree", "-r", "-z", "--full-tree", self.head)
         return {entry.split("\t", 1)[1]: entry[:6] for entry in entries}
 
 
 def resolve(git: Git, ref: str) -> str:
+    """The commit that `ref` names. Raises `WrongUsage` where there is none."""
     if commit := git.commit_of(ref):
         return commit
     raise WrongUsage(f"`{ref}` is not a commit here.", "Name one that is, such as origin/main, or fetch it.")

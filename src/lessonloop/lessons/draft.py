@@ -14,7 +14,7 @@ from lessonloop.lessons.lesson import ID, Evidence
 
 Action = Literal["add", "extend", "escalate", "retire", "prove"]
 Name = Annotated[str, msgspec.Meta(pattern=rf"^{ID.pattern}\Z")]
-"""Safe as a path, a ref and a word in a title."""
+"""The id of a draft or a lesson. It is safe as a path, a ref and a word in a title."""
 
 _NOTE_LIMIT = 1500
 
@@ -26,24 +26,18 @@ class Note(Record):
     text: Annotated[str, msgspec.Meta(max_length=_NOTE_LIMIT)]
 
 
-def note(heading: str, *parts: str) -> tuple[Note, ...]:
-    """A note of those parts that are not empty; none where all are."""
-    text = "\n".join(part.strip() for part in parts if part.strip())
-    return (Note(heading, clip(text, _NOTE_LIMIT)),) if text else ()
-
-
 class Draft(Record, kw_only=True):
     id: Name
-    """Its branch is `lessonloop/<id>`."""
+    """The name of the request that it becomes, whose branch is `lessonloop/<id>`."""
     action: Action
     lesson: Name
     replaces: Name | None = None
     """A lesson that this one contradicts, and removes."""
     weight: Natural
-    """Heavier drafts go first."""
+    """How much it matters: heavier drafts are put forward first."""
     evidence: Evidence | None = None
     files: dict[str, str | None]
-    """Lessons and cases only; `None` deletes. Generated files are made when it is published."""
+    """The new text of lessons and cases, by path; `None` deletes. Generated files come at publishing."""
     written_over: str
     """The `fingerprint_of_files` of those paths before the change."""
     notes: Annotated[tuple[Note, ...], msgspec.Meta(max_length=20)] = ()
@@ -57,11 +51,17 @@ class Draft(Record, kw_only=True):
         return {self.lesson, self.replaces or self.lesson}
 
     def fits(self, base: Snapshot) -> bool:
-        """False once someone has changed a file that this would overwrite."""
+        """Whether it still applies to `base`: nobody has changed a file that it would overwrite."""
         return fingerprint_of_files(base, self.files) == self.written_over
 
     def with_notes(self, notes: Iterable[Note]) -> "Draft":
         return msgspec.structs.replace(self, notes=(*self.notes, *notes))
+
+
+def note(heading: str, *parts: str) -> tuple[Note, ...]:
+    """A note of those parts that are not empty; none where all are."""
+    text = "\n".join(part.strip() for part in parts if part.strip())
+    return (Note(heading, clip(text, _NOTE_LIMIT)),) if text else ()
 
 
 def fingerprint_of_files(base: Snapshot, paths: Iterable[str]) -> str:

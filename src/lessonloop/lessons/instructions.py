@@ -37,19 +37,52 @@ _PIECE = re.compile(r"\S.{0,238}(?:[.!?](?= )|$)|\S.{0,239}")
 """As many whole sentences as fit on a line."""
 
 
-def is_bundled(path: str, content: bytes) -> bool:
-    return path == NOTE_SKILL_PATH and unix_lines(content) == NOTE_SKILL
-
-
 @dataclass(frozen=True)
 class Instruction:
+    """One short passage of a file that the agent loads."""
+
     path: str
     text: str
 
     @property
     def key(self) -> str:
-        """It lasts while the text does, wherever that moves. The `:` keeps it apart from every id."""
+        """An id that lasts while the text does, wherever that moves. No lesson's id has its `:`."""
         return "instruction:" + hashlib.sha256(self.text.encode()).hexdigest()[:12]
+
+
+def read_instructions(base: Snapshot, lessons: Iterable[Lesson]) -> dict[str, Instruction]:
+    """The passages of the instruction files, and of lessons that say several things, by key."""
+    texts = _instruction_files(base) | {
+        lesson.path: lesson.body for lesson in lessons if says_several_things(lesson)
+    }
+    found = (Instruction(path, piece) for path, text in texts.items() for piece in _pieces(text))
+    return {instruction.key: instruction for instruction in found}
+
+
+def says_several_things(lesson: Lesson) -> bool:
+    """Whether a lesson may hold more than one piece of advice.
+
+    A drafted standard has one concern. An adopted or hand-written one may be a whole list of rules.
+    """
+    if lesson.destination == "standard" and not lesson.meta.evidence:
+        return len(list(_pieces(lesson.body))) > 1
+    return lesson.destination == "skill"
+
+
+def loaded_instruction_files(files: Files) -> list[str]:
+    """The top-level instruction files that Claude Code loads.
+
+    It loads AGENTS.md only where there is no CLAUDE.md, or where that imports it.
+    """
+    present = [path for path in INSTRUCTION_FILES if path in files]
+    claude = [path for path in present if path != "AGENTS.md"]
+    imported = any(re.search(rb"@(\.\.?/)?AGENTS\.md", files[path]) for path in claude)
+    return present if imported or not claude else claude
+
+
+def is_bundled(path: str, content: bytes) -> bool:
+    """Whether this is lessonloop's own note skill, unchanged. It only takes a note, so it needs no case."""
+    return path == NOTE_SKILL_PATH and unix_lines(content) == NOTE_SKILL
 
 
 def _instruction_files(base: Snapshot) -> dict[str, str]:
@@ -61,21 +94,6 @@ def _instruction_files(base: Snapshot) -> dict[str, str]:
     }
 
 
-def read_instructions(base: Snapshot, lessons: Iterable[Lesson]) -> dict[str, Instruction]:
-    texts = _instruction_files(base) | {
-        lesson.path: lesson.body for lesson in lessons if says_several_things(lesson)
-    }
-    found = (Instruction(path, piece) for path, text in texts.items() for piece in _pieces(text))
-    return {instruction.key: instruction for instruction in found}
-
-
-def says_several_things(lesson: Lesson) -> bool:
-    """A drafted standard has one concern. An adopted or hand-written one may be a whole list of rules."""
-    if lesson.destination == "standard" and not lesson.meta.evidence:
-        return len(list(_pieces(lesson.body))) > 1
-    return lesson.destination == "skill"
-
-
 def _is_rule_or_skill(path: str) -> bool:
     return bool(re.fullmatch(r"\.claude/(rules/.+|skills/[^/]+/skill)\.md", path, re.IGNORECASE))
 
@@ -84,11 +102,3 @@ def _pieces(text: str) -> Iterator[str]:
     for passage in map(one_line, _PASSAGE_START.split(text)):
         if not re.fullmatch(r"#+( \S+){0,3}|\W*", passage):
             yield from _PIECE.findall(passage.lstrip("-*+# "))
-
-
-def loaded_instruction_files(files: Files) -> list[str]:
-    """The top-level ones that Claude Code loads: AGENTS.md only with no CLAUDE.md, or if that imports it."""
-    present = [path for path in INSTRUCTION_FILES if path in files]
-    claude = [path for path in present if path != "AGENTS.md"]
-    imported = any(re.search(rb"@(\.\.?/)?AGENTS\.md", files[path]) for path in claude)
-    return present if imported or not claude else claude

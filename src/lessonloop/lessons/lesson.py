@@ -22,6 +22,8 @@ _FRONT_MATTER = re.compile(r"\A(\s*)---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", 
 
 
 class Provenance(Record):
+    """Where a lesson came from, and how far it can be trusted."""
+
     scope: str = ""
     """Where the lesson holds: the repository, or a part of it."""
     source: str = ""
@@ -33,20 +35,28 @@ class Provenance(Record):
 
 
 class Evidence(Record):
+    """How many sessions and people a lesson's mistake was seen in."""
+
     sessions: Natural = 0
     people: Natural = 0
 
 
 class FrontMatter(Record, kw_only=True):
+    """The keys that a lesson of any destination may have."""
+
     provenance: Provenance | None = None
     evidence: Evidence | None = None
 
 
 class Standard(FrontMatter):
+    """The front matter of a rule that is always loaded, or loaded for files that match `paths`."""
+
     paths: tuple[str, ...] = ()
 
 
 class Skill(FrontMatter, rename="kebab"):
+    """The front matter of a procedure that the agent loads when its description fits the task."""
+
     description: Text
     name: str = ""
     # Claude Code's own keys, which reach it as they were written.
@@ -70,6 +80,8 @@ class Skill(FrontMatter, rename="kebab"):
 
 
 class KnownCase(FrontMatter):
+    """The front matter of advice that a hook recalls when a tool's error matches `error`."""
+
     error: Text
     tool: str = ""
     fix: str = ""
@@ -81,6 +93,8 @@ class KnownCase(FrontMatter):
 
 
 class Guard(FrontMatter):
+    """The front matter of a rule by which a hook blocks the tool calls that `match`."""
+
     tool: Text
     match: dict[str, Text]
 
@@ -127,17 +141,6 @@ class Lesson:
         return self.destination, meta, self.body, dict(self.extras)
 
 
-def split_front_matter(path: str, text: str) -> tuple[str, int, str]:
-    """The front matter, the line that it starts on, and the body."""
-    if found := _FRONT_MATTER.match(text):
-        return found[2], found[1].count("\n") + 2, text[found.end() :]
-    if text.lstrip().startswith("---"):
-        raise BadFile(
-            path, "the front matter does not end.", "Put `---` on a line of its own above and below."
-        )
-    return "", 1, text
-
-
 def parse_lesson(
     lesson_id: str,
     destination: Destination,
@@ -162,7 +165,19 @@ def render_lesson(meta: Meta, body: str) -> bytes:
     return f"{front_matter}{body.strip()}\n".encode()
 
 
+def split_front_matter(path: str, text: str) -> tuple[str, int, str]:
+    """The front matter, the line that it starts on, and the body."""
+    if found := _FRONT_MATTER.match(text):
+        return found[2], found[1].count("\n") + 2, text[found.end() :]
+    if text.lstrip().startswith("---"):
+        raise BadFile(
+            path, "the front matter does not end.", "Put `---` on a line of its own above and below."
+        )
+    return "", 1, text
+
+
 def advice_text(lesson: Lesson) -> str:
+    """All the prose and commands that the lesson gives the agent, as one text."""
     meta = lesson.meta
     parts = [lesson.body, *(content.decode(errors="replace") for content in lesson.extras.values())]
     if isinstance(meta, Skill):

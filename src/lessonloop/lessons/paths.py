@@ -7,7 +7,7 @@ from lessonloop.core.layout import LESSON_FOLDERS, Layout
 from lessonloop.lessons.lesson import Destination
 
 Role = Literal["lesson", "extra", "case", "loaded", "stray"]
-"""A lesson's own file, another file of a skill, a file of a case, a file that the agent loads, or none."""
+"""What a file is: a lesson's own, another file of a skill, a case's, one that the agent loads, or none."""
 
 _LOADED = (".claude/rules", ".claude/skills", ".claude/lessonloop/guards", ".claude/lessonloop/known-cases")
 
@@ -18,14 +18,14 @@ class Place(NamedTuple):
     lesson: str
     role: Role
     destination: Destination | None
-    """Where the path is in one of the four lesson folders."""
+    """Which of the four lesson folders the path is in, if any."""
     name: str
     """The path from the lesson's own folder; empty where it has none."""
 
 
 @functools.lru_cache(maxsize=1 << 15)
 def place_of(layout: Layout, path: str) -> Place | None:
-    """None outside the folders of lessons, of cases, and of what they compile to."""
+    """Which lesson `path` belongs to, and as what. None outside lessons, cases and what they compile to."""
     for folder, destination in _folders(layout).items():
         if path.startswith(f"{folder}/"):
             child, _, name = path[len(folder) + 1 :].partition("/")

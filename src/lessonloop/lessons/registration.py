@@ -16,7 +16,7 @@ from lessonloop.core.layout import Layout
 
 SETTINGS = ".claude/settings.json"
 LOCAL_SETTINGS = ".claude/settings.local.json"
-"""Claude Code applies this one from a subfolder too. A command that stands in both fires once."""
+"""The personal settings, which Claude Code applies from a subfolder too. A command in both fires once."""
 
 EVENTS = {
     "guard": ("PreToolUse",),
@@ -24,12 +24,14 @@ EVENTS = {
     "capture": ("PostToolUseFailure", "SessionEnd"),
     "notice": ("SessionStart",),
 }
+"""Each of our hooks, with the events of Claude Code that start it."""
+
 TIMEOUT_SECONDS = 10
-_OURS = re.compile(r"; : lessonloop \w+\Z")
+
+_OUR_COMMAND = re.compile(r"; : lessonloop \w+\Z")
+_GAP = re.compile(r"[\s:,]*")
 
 T = TypeVar("T")
-
-_GAP = re.compile(r"[\s:,]*")
 
 
 def hook_files(layout: Layout) -> dict[str, bytes]:
@@ -54,15 +56,15 @@ def hook_command(name: str, layout: Layout) -> str:
 def with_hooks(settings: bytes, layout: Layout, names: Iterable[str] = EVENTS, path: str = SETTINGS) -> bytes:
     """`settings` with exactly these of our hooks. `path` names the file in an error."""
     wanted = [(event, hook_command(name, layout)) for name in names for event in EVENTS[name]]
-    return _registered(path, settings, wanted)
+    return _with_entries(path, settings, wanted)
 
 
 def without_hooks(settings: bytes, path: str = SETTINGS) -> bytes:
-    return _registered(path, settings, [])
+    return _with_entries(path, settings, [])
 
 
 def missing_hooks(settings: bytes, layout: Layout, path: str = SETTINGS) -> list[str]:
-    present = _ours(_hooks_in(path, settings))
+    present = _our_entries(_hooks_in(path, settings))
     return [
         name
         for name, events in EVENTS.items()
@@ -70,11 +72,21 @@ def missing_hooks(settings: bytes, layout: Layout, path: str = SETTINGS) -> list
     ]
 
 
-def _registered(path: str, settings: bytes, wanted: list[tuple[str, str]]) -> bytes:
+def setting(path: str, content: bytes, key: str, kind: type[T]) -> T | None:
+    """The value of one top-level key of a settings file; None where it is not set."""
+    found = _parse_object(path, _json_text(path, content)).get(key)
+    try:
+        return None if found is None else msgspec.convert(found, kind)
+    except msgspec.ValidationError as error:
+        raise BadFile(path, f"`{key}` is not as Claude Code expects: {error}.", "Correct it there.") from None
+
+
+def _with_entries(path: str, settings: bytes, wanted: list[tuple[str, str]]) -> bytes:
+    """`settings` in which our entries are exactly `wanted`, each an event and a command."""
     hooks = _hooks_in(path, settings)
-    if sorted(_ours(hooks)) == sorted(wanted):
+    if sorted(_our_entries(hooks)) == sorted(wanted):
         return settings
-    hooks = _others(hooks)
+    hooks = _without_our_entries(hooks)
     for event, command in wanted:
         entry = {"type": "command", "command": command, "timeout": TIMEOUT_SECONDS}
         hooks.setdefault(event, []).append({"hooks": [entry]})
@@ -86,10 +98,11 @@ def _hooks_in(path: str, settings: bytes) -> dict[str, list[dict[str, Any]]]:
 
 
 def _is_ours(entry: object) -> bool:
-    return isinstance(entry, dict) and bool(_OURS.search(str(entry.get("command"))))
+    return isinstance(entry, dict) and bool(_OUR_COMMAND.search(str(entry.get("command"))))
 
 
-def _ours(hooks: dict[str, list[dict[str, Any]]]) -> list[tuple[str, str]]:
+def _our_entries(hooks: dict[str, list[dict[str, Any]]]) -> list[tuple[str, str]]:
+    """The event and the command of each entry that is ours."""
     return [
         (event, entry["command"])
         for event, groups in hooks.items()
@@ -99,8 +112,8 @@ def _ours(hooks: dict[str, list[dict[str, Any]]]) -> list[tuple[str, str]]:
     ]
 
 
-def _others(hooks: dict[str, list[dict[str, Any]]]) -> dict[str, list[dict[str, Any]]]:
-    """A group or an event that held only our entries goes with them."""
+def _without_our_entries(hooks: dict[str, list[dict[str, Any]]]) -> dict[str, list[dict[str, Any]]]:
+    """`hooks` without our entries. A group or an event that held only ours goes with them."""
     kept: dict[str, list[dict[str, Any]]] = {event: [] for event, groups in hooks.items() if not groups}
     for event, groups in hooks.items():
         for group in groups:
@@ -112,27 +125,11 @@ def _others(hooks: dict[str, list[dict[str, Any]]]) -> dict[str, list[dict[str, 
     return kept
 
 
-@dataclass(frozen=True)
-class _Member:
-    key: str
-    start: int
-    value_start: int
-    end: int
-
-
-def setting(path: str, content: bytes, key: str, kind: type[T]) -> T | None:
-    found = _parse(path, _json_text(path, content)).get(key)
-    try:
-        return None if found is None else msgspec.convert(found, kind)
-    except msgspec.ValidationError as error:
-        raise BadFile(path, f"`{key}` is not as Claude Code expects: {error}.", "Correct it there.") from None
-
-
 def _with_setting(path: str, content: bytes, key: str, new: object) -> bytes:
-    """`None` removes the key."""
+    """`content` with one top-level key set, keeping its BOM and line ends. `None` removes the key."""
     text = _json_text(path, content)
-    _parse(path, text)
-    edited = _edit(text, key, new).replace("\n", "\r\n" if b"\r\n" in content else "\n")
+    _parse_object(path, text)
+    edited = _with_member(text, key, new).replace("\n", "\r\n" if b"\r\n" in content else "\n")
     return edited.encode("utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8")
 
 
@@ -141,7 +138,7 @@ def _json_text(path: str, content: bytes) -> str:
     return text if text.strip() else "{}\n"
 
 
-def _parse(path: str, text: str) -> dict[str, Any]:
+def _parse_object(path: str, text: str) -> dict[str, Any]:
     remedy = "Claude Code cannot read it either. Correct it (no comments, no trailing commas), and try again."
     try:
         parsed = json.loads(text)
@@ -154,7 +151,17 @@ def _parse(path: str, text: str) -> dict[str, Any]:
     return parsed
 
 
-def _edit(text: str, key: str, new: object) -> str:
+@dataclass(frozen=True)
+class _Member:
+    """A top-level key of a JSON object, and where it and its value stand in the text."""
+
+    key: str
+    start: int
+    value_start: int
+    end: int
+
+
+def _with_member(text: str, key: str, new: object) -> str:
     members = _members(text)
     indent = found[1] if (found := re.search(r'\n([ \t]+)"', text)) else "  "
     written = json.dumps(new, indent=indent, ensure_ascii=False).replace("\n", f"\n{indent}")
@@ -162,7 +169,7 @@ def _edit(text: str, key: str, new: object) -> str:
     if places and new is not None:
         return text[: members[places[-1]].value_start] + written + text[members[places[-1]].end :]
     if places:
-        return _without(text, members, places[-1])
+        return _without_member(text, members, places[-1])
     if new is None:
         return text
     line = f'\n{indent}"{key}": {written}'
@@ -171,14 +178,14 @@ def _edit(text: str, key: str, new: object) -> str:
     return f"{text[: members[-1].end]},{line}{text[members[-1].end :]}"
 
 
-def _without(text: str, members: list[_Member], at: int) -> str:
+def _without_member(text: str, members: list[_Member], at: int) -> str:
     if at > 0:
         return text[: members[at - 1].end] + text[members[at].end :]
     return text[: members[0].start] + text[members[1].start :] if len(members) > 1 else "{}\n"
 
 
 def _members(text: str) -> list[_Member]:
-    """`text` is known to be a valid object."""
+    """The top-level members of `text`, which must be a valid JSON object."""
 
     def skip(at: int) -> int:
         return gap.end() if (gap := _GAP.match(text, at)) else at

@@ -14,7 +14,7 @@ from lessonloop.lessons.lesson import Lesson, advice_text
 from lessonloop.lessons.rules import pattern_problems
 
 PLACEHOLDER = "FILL-IN"
-"""Marks what `new` leaves for a person to write."""
+"""The word that marks what `lessonloop new` leaves for a person to write."""
 
 _GRADE_BEHAVIOUR = "Grade what the agent does: the commands that it runs and the files that it writes."
 
@@ -37,6 +37,7 @@ class Finding:
 
 
 def screen(lesson: Lesson, cases: Sequence[Case], layout: Layout) -> list[Finding]:
+    """What can be said against a lesson and its cases without running anything."""
     texts = {lesson.path: lesson.text + advice_text(lesson)} | {case.path: _text_of(case) for case in cases}
     if unwritten := [path for path, text in texts.items() if PLACEHOLDER in text]:
         message = f"`{PLACEHOLDER}` still stands where your own text belongs."
@@ -49,7 +50,7 @@ def _screen_case(case: Case, lesson: Lesson, layout: Layout) -> Iterator[Finding
     graders = case.spec.graders
     if problem := misfit(case, lesson):
         yield Finding("misfit", case.path, problem)
-    elif case.basis != "replay" and (named := _lesson_files(lesson, layout).search(_text_of(case))):
+    elif case.basis != "replay" and (named := _lesson_file_pattern(lesson, layout).search(_text_of(case))):
         message = f"The case inspects the lesson file (`{named[0]}`) instead of the behaviour."
         yield Finding("inspects-lesson", case.path, message, _GRADE_BEHAVIOUR)
     elif graders and all(map(_wants_a_skill, graders)):
@@ -71,8 +72,8 @@ def _text_of(case: Case) -> str:
     return b"\n".join([spec, *case.files.values()]).decode(errors="replace")
 
 
-def _lesson_files(lesson: Lesson, layout: Layout) -> re.Pattern[str]:
-    """The lesson's own file, its generated copy, or a sweep of a folder that holds either."""
+def _lesson_file_pattern(lesson: Lesson, layout: Layout) -> re.Pattern[str]:
+    """A pattern for the path of the lesson's file, its generated copy, or a folder that holds either."""
     own_folder = re.escape(layout.lesson_path(lesson.destination, "\0").partition("/\0")[0])
     folder = rf"(?:\.claude/(?:rules|skills|lessonloop)|(?<![\w-])(?<![\w-]/){own_folder}(?=/))"
     own_file = rf"(?:/[\w-]+)?/{re.escape(lesson.id)}(?:\\*\.(?:md|json)|/SKILL\\*\.md|/?(?![\w./-]))"

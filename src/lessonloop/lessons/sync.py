@@ -30,6 +30,7 @@ _COPIED = "# Copied with it: "
 
 
 def generated_files(lessons: Iterable[Lesson], layout: Layout) -> dict[str, bytes]:
+    """The files that `lessons` compile to. A lesson with an unusable pattern is left out."""
     files: dict[str, bytes] = {}
     for lesson in lessons:
         if not pattern_problems(lesson):
@@ -39,7 +40,10 @@ def generated_files(lessons: Iterable[Lesson], layout: Layout) -> dict[str, byte
 
 
 def sync_changes(snapshot: Snapshot, catalog: Catalog | None = None) -> Changes:
-    """In an order that leaves every written file recognisable as ours, wherever the writing stops."""
+    """The changes that bring the generated files up to date.
+
+    Their order leaves every written file recognisable as ours, wherever the writing stops.
+    """
     wanted = generated_files((catalog or read_catalog(snapshot)).lessons.values(), snapshot.layout)
     ours = generated_paths(snapshot.files)
     _refuse_clashes(wanted, snapshot.files.keys() - ours)
@@ -54,35 +58,37 @@ def sync_changes(snapshot: Snapshot, catalog: Catalog | None = None) -> Changes:
 def is_generated(path: str, content: bytes) -> bool:
     """Whether a file bears the mark. A skill's other files cannot; `generated_paths` knows those too."""
     return any(
-        re.fullmatch(place, path) and re.match(mark, _text(content)) for place, mark in _MARKED.items()
+        re.fullmatch(place, path) and re.match(mark, _decoded(content)) for place, mark in _MARKED.items()
     )
 
 
 def generated_paths(files: Files) -> set[str]:
+    """The paths among `files` that `sync` wrote."""
     marked = {path for path, content in files.items() if is_generated(path, content)}
     copied = {
         f"{posixpath.dirname(path)}/{name}"
         for path in marked
         if path.endswith("/SKILL.md")
-        for name in re.findall(f"(?m)^{_COPIED}(.+)", _text(files[path]).partition("\n---\n")[0])
+        for name in re.findall(f"(?m)^{_COPIED}(.+)", _decoded(files[path]).partition("\n---\n")[0])
     }
     return marked | (copied & files.keys())
 
 
 def always_loaded_tokens(lesson: Lesson) -> int:
-    """What the lesson adds to the start of every session."""
+    """The tokens that the lesson adds to the start of every session."""
     meta = lesson.meta
     if isinstance(meta, Skill):
         return estimate_tokens(f"{meta.name}: {meta.description} {meta.when_to_use or ''}".strip())
     return estimate_tokens(lesson.body) if isinstance(meta, Standard) and not meta.paths else 0
 
 
-def _text(content: bytes) -> str:
-    return content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+def always_loaded(lessons: Iterable[Lesson]) -> int:
+    """The tokens that count against `gate.always_loaded_tokens`."""
+    return sum(always_loaded_tokens(lesson) for lesson in lessons if lesson.destination == "standard")
 
 
 def _refuse_clashes(wanted: Files, foreign: Iterable[str]) -> None:
-    """Letter case is ignored, as it is on a teammate's Mac."""
+    """Refuse to overwrite a file that is not ours. Letter case is ignored, as on a teammate's Mac."""
     names = {path.casefold() for path in wanted}
     if clashes := sorted(path for path in foreign if path.casefold() in names):
         raise Refused(
@@ -108,7 +114,7 @@ def _compile(lesson: Lesson, mark: str) -> dict[str, bytes]:
 
 
 def _skill_front_matter(lesson: Lesson, meta: Skill) -> str:
-    """Claude Code's keys in their proper spelling, with their values as they were written."""
+    """A generated skill's front matter: Claude Code's keys, properly spelt, with the values as written."""
     names = {re.sub("[-_]", "", name): name for name in meta.__struct_encode_fields__}
     written: Any = yaml.compose(split_front_matter(lesson.path, lesson.text)[0], yaml.SafeLoader)
     for key, _ in written.value:
@@ -119,6 +125,5 @@ def _skill_front_matter(lesson: Lesson, meta: Skill) -> str:
     return str(yaml.serialize(written, allow_unicode=True, width=10_000))
 
 
-def always_loaded(lessons: Iterable[Lesson]) -> int:
-    """The tokens that count against `gate.always_loaded_tokens`."""
-    return sum(always_loaded_tokens(lesson) for lesson in lessons if lesson.destination == "standard")
+def _decoded(content: bytes) -> str:
+    return content.decode("utf-8-sig", "replace").replace("\r\n", "\n")

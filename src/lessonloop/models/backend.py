@@ -19,6 +19,8 @@ _BARE_CALL = (
     *("-p", "--safe-mode", "--tools", "", "--strict-mcp-config", "--disable-slash-commands"),
     *("--no-session-persistence", "--max-turns", "2", "--output-format", "json"),
 )
+"""The options that make `claude` answer one question, with no tools, hooks or saved session."""
+
 _LOG_IN = "Run `claude` once to check that you are logged in and within your limits."
 
 
@@ -33,13 +35,10 @@ class BadAnswer(CouldNotRun):
         super().__init__(f"The model gave no usable answer: {problem}.", "Run the command again later.")
 
 
-def blames_the_question(status: int | None, message: str) -> bool:
-    """The API answers 400 to an account with no credit too, and that is no fault of the question."""
-    return status in (400, 413, 422) and not re.search("credit balance|usage limit", message, re.IGNORECASE)
-
-
 @dataclass(frozen=True)
 class Question:
+    """One request to a model. The answer is to be JSON that fits `schema`."""
+
     model: str
     system: str
     text: str
@@ -49,6 +48,8 @@ class Question:
 
 @dataclass(frozen=True)
 class Reply:
+    """What a back end got for a question, and the tokens that it took."""
+
     usage: Usage
     json: str = ""
     problem: str = ""
@@ -59,17 +60,14 @@ class Backend(Protocol):
     def send(self, question: Question) -> Reply: ...
 
 
-class _ClientResult(msgspec.Struct):
-    usage: dict[str, Any] = {}
-    is_error: bool = False
-    subtype: str = ""
-    result: str = ""
-    stop_reason: str | None = None
-    api_error_status: int | None = None
-    structured_output: msgspec.Raw = msgspec.Raw()
+def blames_the_question(status: int | None, message: str) -> bool:
+    """Whether an API error is this question's fault. An account with no credit gets a 400 too, and is not."""
+    return status in (400, 413, 422) and not re.search("credit balance|usage limit", message, re.IGNORECASE)
 
 
 class ClaudeBackend:
+    """The back end for a person with no key: their own `claude -p`."""
+
     def __init__(self, program: str) -> None:
         self._program = program
 
@@ -104,3 +102,15 @@ class ClaudeBackend:
                 env={**os.environ, **limits},
                 timeout=TIMEOUT_SECONDS,
             ).stdout
+
+
+class _ClientResult(msgspec.Struct):
+    """What `claude -p` prints."""
+
+    usage: dict[str, Any] = {}
+    is_error: bool = False
+    subtype: str = ""
+    result: str = ""
+    stop_reason: str | None = None
+    api_error_status: int | None = None
+    structured_output: msgspec.Raw = msgspec.Raw()

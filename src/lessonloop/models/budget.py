@@ -17,16 +17,30 @@ LIST_PRICES = {
     "claude-opus-5-6": Price(4, 20),
     "claude-fable-5-2": Price(8, 40),
 }
-_DEAREST = max(LIST_PRICES.values(), key=lambda price: price.output)
+_HIGHEST_PRICE = max(LIST_PRICES.values(), key=lambda price: price.output)
 _CACHE_WRITE, _CACHE_READ = 1.25, 0.1
+
+Book = Callable[[float, int], None]
+"""A function that stores spent dollars and tokens for the next run to find. A correction is negative."""
 
 
 class BudgetSpent(CouldNotRun):
     """A budget has too little left for the next call."""
 
 
+class RunBudgetSpent(BudgetSpent):
+    """One run's own limit was reached, though the budget that runs share has room."""
+
+    def __init__(self, cause: str, remedy: str, midway: bool) -> None:
+        """`midway` is true if the run had started, so a smaller task would fit; otherwise no case would."""
+        super().__init__(cause, remedy)
+        self.midway = midway
+
+
 @dataclass(frozen=True)
 class Usage:
+    """The tokens of one model call."""
+
     input_tokens: int = 0
     output_tokens: int = 0
     cache_creation_input_tokens: int = 0
@@ -34,7 +48,7 @@ class Usage:
 
     @classmethod
     def of(cls, usage: Mapping[str, object]) -> "Usage":
-        """From the API's `usage` object."""
+        """Read the API's `usage` object."""
         counted = {name: usage.get(name) for name in cls.__dataclass_fields__}
         return cls(**{name: number for name, number in counted.items() if isinstance(number, int)})
 
@@ -45,15 +59,6 @@ class Usage:
     def dollars(self, price: Price) -> float:
         cached = self.cache_creation_input_tokens * _CACHE_WRITE + self.cache_read_input_tokens * _CACHE_READ
         return ((self.input_tokens + cached) * price.input + self.output_tokens * price.output) / 1e6
-
-
-def price_of(model: str, own_prices: Mapping[str, Price]) -> Price:
-    """A model with no known price counts as the dearest, so that a budget errs on the safe side."""
-    return own_prices.get(model) or LIST_PRICES.get(model, _DEAREST)
-
-
-Book = Callable[[float, int], None]
-"""Writes dollars and tokens down where the next run will find them. A correction is negative."""
 
 
 class Budget:
@@ -132,15 +137,6 @@ class Budget:
                 self._changed.wait()  # an open call will give back most of its charge
 
 
-class RunBudgetSpent(BudgetSpent):
-    """One run's own limit was reached, though the budget that runs share has room."""
-
-    def __init__(self, cause: str, remedy: str, midway: bool) -> None:
-        super().__init__(cause, remedy)
-        self.midway = midway
-        """The run had started, so a smaller task would fit. Otherwise the limit is too low for any case."""
-
-
 class RunBudget(Budget):
     """One run's limit. What it spends is charged to the budget that all runs share as well."""
 
@@ -154,3 +150,8 @@ class RunBudget(Budget):
             cause = f"The run has too little left of its ${self.max_dollars:.2f}."
             remedy = f"Raise `{self.setting}` in extractor/config.yaml, or make the task smaller."
             raise RunBudgetSpent(cause, remedy, midway=self.dollars > 0)
+
+
+def price_of(model: str, own_prices: Mapping[str, Price]) -> Price:
+    """A model's price. An unknown model gets the highest, so that a budget errs on the safe side."""
+    return own_prices.get(model) or LIST_PRICES.get(model, _HIGHEST_PRICE)

@@ -17,7 +17,7 @@ class Credentials(Protocol):
 
     @classmethod
     def find(cls) -> Self | None:
-        """From the environment; None where this kind is not set up."""
+        """These credentials, read from the environment; None where this kind is not set up."""
 
     def client(self) -> "anthropic.Anthropic":
         """The SDK's client, for questions."""
@@ -31,7 +31,7 @@ class Credentials(Protocol):
 
 
 KINDS: tuple[type[Credentials], ...] = (ApiKey,)
-"""In the order in which they are tried."""
+"""The kinds of credentials, in the order in which they are tried."""
 
 CREDENTIAL_SETTINGS = " or ".join(kind.setting for kind in KINDS)
 

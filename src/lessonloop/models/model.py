@@ -22,19 +22,20 @@ Item = TypeVar("Item")
 Role = Literal["extractor", "skeptic", "drafter", "judge"]
 
 
-def find_claude() -> str | None:
-    return shutil.which(os.environ.get("LESSONLOOP_CLAUDE") or "claude")
-
-
 @dataclass(frozen=True)
 class Model:
+    """The team's models, reached through one back end and paid from one budget."""
+
     settings: Models
     budget: Budget
     backend: Backend
 
     def ask(self, role: Role, system: str, text: str, answer: type[T], max_tokens: int = 4000) -> T:
-        """Raises `BudgetSpent` before a call that might not fit, `Unavailable` or `BadAnswer`."""
-        question = Question(getattr(self.settings, role), system, text, schema_of(answer), max_tokens)
+        """Ask the model that has `role`, and return its answer as an `answer`.
+
+        Raises `Unavailable`, `BadAnswer`, or `BudgetSpent` before a call that might not fit.
+        """
+        question = Question(getattr(self.settings, role), system, text, _schema_of(answer), max_tokens)
         price = price_of(question.model, self.settings.prices)
         at_most = Usage(estimate_tokens(system + text + json.dumps(question.schema)), max_tokens)
         reply = Reply(Usage())
@@ -52,7 +53,7 @@ class Model:
 
 
 def open_model(settings: Models, budget: Budget) -> Model | None:
-    """The SDK where there is a key, otherwise the user's `claude`; None where there is no model to use."""
+    """A `Model` on the SDK where there is a key, otherwise on the user's `claude`; None with neither."""
     if settings.backend in ("auto", "sdk") and (credentials := find_credentials()):
         from lessonloop.models.sdk import SdkBackend  # takes a second or two to import
 
@@ -66,11 +67,8 @@ def open_model(settings: Models, budget: Budget) -> Model | None:
     return None
 
 
-def schema_of(answer: type[msgspec.Struct]) -> dict[str, Any]:
-    """With the object itself at the top, which both back ends require."""
-    _, definitions = msgspec.json.schema_components([answer])
-    top: dict[str, Any] = definitions.pop(answer.__name__)
-    return {**top, "$defs": definitions} if definitions else top
+def find_claude() -> str | None:
+    return shutil.which(os.environ.get("LESSONLOOP_CLAUDE") or "claude")
 
 
 def ask_in_halves(
@@ -91,3 +89,10 @@ def ask_in_halves(
             failure = error
             queue += [part[: len(part) // 2], part[len(part) // 2 :]] if len(part) > 1 else []
         yield part, failure
+
+
+def _schema_of(answer: type[msgspec.Struct]) -> dict[str, Any]:
+    """The JSON Schema of `answer`, with the object itself at the top, which both back ends require."""
+    _, definitions = msgspec.json.schema_components([answer])
+    top: dict[str, Any] = definitions.pop(answer.__name__)
+    return {**top, "$defs": definitions} if definitions else top

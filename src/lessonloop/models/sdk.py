@@ -22,7 +22,7 @@ class SdkBackend:
                 output_config={"format": {"type": "json_schema", "schema": schema}},
             )
         except anthropic.APIStatusError as error:
-            return _explain(error, question.model, self._setting)
+            return _reply_or_raise(error, question.model, self._setting)
         except anthropic.APIError:
             raise Unavailable(
                 "The model API cannot be reached.", "Check the network, and try again."
@@ -33,8 +33,11 @@ class SdkBackend:
         return Reply(usage, "".join(block.text for block in message.content if block.type == "text"))
 
 
-def _explain(error: anthropic.APIStatusError, model: str, setting: str) -> Reply:
-    """The API's own words are left out, since they can quote the request."""
+def _reply_or_raise(error: anthropic.APIStatusError, model: str, setting: str) -> Reply:
+    """A reply with a problem where the question is at fault; otherwise raises `Unavailable`.
+
+    The API's own words are left out, since they can quote the request.
+    """
     status = error.status_code
     if status in (401, 403):
         raise Unavailable(f"The model API refused the key ({status}).", f"Check {setting}.") from None

@@ -24,8 +24,8 @@ from lessonloop.runner.trace import Trace, read_trace
 from lessonloop.runner.workspace import Workspace, lessons_in_place
 
 _HOOK_FOR = {"guard": "guard", "known-case": "recall"}
-_ALWAYS = (READ, SKILL)  # or a skill, or a rule with `paths`, could not reach the agent
-_MEMORY = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
+_ALWAYS_ALLOWED = (READ, SKILL)  # or a skill, or a rule with `paths`, could not reach the agent
+_INSTRUCTION_GLOBS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
 _MODEL_VARIABLES = (
     *(f"ANTHROPIC_DEFAULT_{alias}_MODEL" for alias in ("HAIKU", "SONNET", "OPUS")),
     "CLAUDE_CODE_SUBAGENT_MODEL",
@@ -40,8 +40,50 @@ class _TeamSettings(msgspec.Struct):
     permissions: _Permissions = msgspec.field(default_factory=_Permissions)
 
 
-def _options(execution: Execution, model: str) -> list[str]:
-    allowed = dict.fromkeys([*execution.allowed_tools, *_ALWAYS])
+@dataclass(frozen=True)
+class Agent:
+    """Runs agent cases with the real `claude`: headless, and with nothing of the person's own."""
+
+    program: Path
+    relay: Relay
+    matcher: Matcher
+    judge: Judge
+
+    def run(self, workspace: Workspace, execution: Execution, arm: Arm, budget: Budget) -> Run:
+        with (
+            workspace.noting_created(asks_for_created_files(workspace.case)) as created,
+            lessons_in_place(workspace, arm) as team_settings,
+            self.relay.ticket(budget) as ticket,
+        ):
+            done = self._run_client(workspace, execution, _hooks_for(arm), team_settings, ticket)
+        trace = read_trace(done.output)
+        _check_ending(trace, done, ticket)
+        graders = [grader for grader in workspace.case.spec.graders if arm.has_subject or _is_fair(grader)]
+        grading = Grading(workspace, trace, created, self.matcher, self.judge.paid_from(budget))
+        problem = grading.first_failure(graders)
+        actions = trace.actions(workspace.box.project)
+        run = Run("fail" if problem else "pass", problem or "", actions, trace.last_message, tuple(created))
+        return _out_of_turns(run, execution, graders) if trace.ending == "error_max_turns" else run
+
+    def _run_client(
+        self, workspace: Workspace, execution: Execution, hooks: list[str], team_settings: str, ticket: Ticket
+    ) -> Done:
+        box, model = workspace.box, self.relay.model
+        own = f"{box.own}/{secrets.token_hex(4)}"  # a name that the scaffold could not know
+        if hooks:  # copied, since they write down what a session has been told already
+            copy = f"mkdir {quote(own)} && cp -Rp {quote(box.shared)}/hooks {quote(own)}"
+            workspace.arrange(copy, "Adding the hooks")
+        env = _client_environment(model, own) | self.relay.variables(ticket, box.shared)
+        settings = _client_settings(hooks, team_settings, box.project, f"{own}/hooks")
+        with workspace.given("client", {"prompt": execution.prompt.encode(), "settings": settings}) as folder:
+            words = [str(self.program), *_client_options(execution, model), f"--settings={folder}/settings"]
+            done = workspace.start(words, "The agent", env, f"{folder}/prompt")
+        workspace.arrange(f"rm -rf {quote(own)}", "Removing the client's files")
+        return done
+
+
+def _client_options(execution: Execution, model: str) -> list[str]:
+    allowed = dict.fromkeys([*execution.allowed_tools, *_ALWAYS_ALLOWED])
     offered = dict.fromkeys(rule.partition("(")[0] for rule in allowed)
     return [
         *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
@@ -51,7 +93,7 @@ def _options(execution: Execution, model: str) -> list[str]:
     ]
 
 
-def _environment(model: str, config_folder: str) -> dict[str, str]:
+def _client_environment(model: str, config_folder: str) -> dict[str, str]:
     return {
         **dict.fromkeys(_MODEL_VARIABLES, model),
         "CLAUDE_CONFIG_DIR": config_folder,
@@ -64,28 +106,38 @@ def _environment(model: str, config_folder: str) -> dict[str, str]:
 
 
 def _hooks_for(arm: Arm) -> list[str]:
-    """A hook with no lesson to apply does nothing, so it is not started."""
+    """The hooks that the arm's lessons need. Any other would do nothing, so it is not started."""
     return sorted({_HOOK_FOR[one.destination] for one in arm.lessons if one.destination in _HOOK_FOR})
 
 
-def _settings(hooks: Iterable[str], team_settings: str, project: str, hook_folder: str) -> bytes:
-    """Of the team's settings only the deny rules are kept: the rest can run code, and so fake a proof."""
+def _client_settings(hooks: Iterable[str], team_settings: str, project: str, hook_folder: str) -> bytes:
+    """The client's settings file for a run.
+
+    Of the team's settings only the deny rules are kept: the rest can run code, and so fake a proof.
+    """
     try:
         deny = msgspec.json.decode(team_settings, type=_TeamSettings).permissions.deny
     except msgspec.DecodeError:
         deny = []
-    registered = {event: [{"hooks": [_entry(name, hook_folder)]}] for name in hooks for event in EVENTS[name]}
+    registered = {
+        event: [{"hooks": [_hook_entry(name, hook_folder)]}] for name in hooks for event in EVENTS[name]
+    }
     # With no sandbox, the folders above the workspace are the person's own.
     above = [
-        f"{folder.as_posix().rstrip('/')}/{name}" for folder in Path(project).parents for name in _MEMORY
+        f"{folder.as_posix().rstrip('/')}/{name}"
+        for folder in Path(project).parents
+        for name in _INSTRUCTION_GLOBS
     ]
     return json.dumps(
         {"hooks": registered, "permissions": {"deny": deny}, "claudeMdExcludes": above}
     ).encode()
 
 
-def _entry(hook: str, folder: str) -> dict[str, object]:
-    """Our own interpreter, by its path: a scaffold could put another `python3` first on PATH."""
+def _hook_entry(hook: str, folder: str) -> dict[str, object]:
+    """A hook's entry in those settings.
+
+    It names our own interpreter by its path: a scaffold could put another `python3` first on PATH.
+    """
     start = f"import sys;sys.path.append(sys.argv[1]);import {hook};{hook}.main()"
     return {
         "type": "command",
@@ -94,48 +146,8 @@ def _entry(hook: str, folder: str) -> dict[str, object]:
     }
 
 
-@dataclass(frozen=True)
-class Agent:
-    program: Path
-    relay: Relay
-    matcher: Matcher
-    judge: Judge
-
-    def run(self, workspace: Workspace, execution: Execution, arm: Arm, budget: Budget) -> Run:
-        with (
-            workspace.noting_created(asks_for_created_files(workspace.case)) as created,
-            lessons_in_place(workspace, arm) as team_settings,
-            self.relay.ticket(budget) as ticket,
-        ):
-            done = self._start(workspace, execution, _hooks_for(arm), team_settings, ticket)
-        trace = read_trace(done.output)
-        _check_ending(trace, done, ticket)
-        graders = [grader for grader in workspace.case.spec.graders if arm.has_subject or _is_fair(grader)]
-        grading = Grading(workspace, trace, created, self.matcher, self.judge.paid_from(budget))
-        problem = grading.first_failure(graders)
-        actions = trace.actions(workspace.box.project)
-        run = Run("fail" if problem else "pass", problem or "", actions, trace.last_message, tuple(created))
-        return _out_of_turns(run, execution, graders) if trace.ending == "error_max_turns" else run
-
-    def _start(
-        self, workspace: Workspace, execution: Execution, hooks: list[str], team_settings: str, ticket: Ticket
-    ) -> Done:
-        box, model = workspace.box, self.relay.model
-        own = f"{box.own}/{secrets.token_hex(4)}"  # a name that the scaffold could not know
-        if hooks:  # copied, since they write down what a session has been told already
-            copy = f"mkdir {quote(own)} && cp -Rp {quote(box.shared)}/hooks {quote(own)}"
-            workspace.arrange(copy, "Adding the hooks")
-        env = _environment(model, own) | self.relay.variables(ticket, box.shared)
-        settings = _settings(hooks, team_settings, box.project, f"{own}/hooks")
-        with workspace.given("client", {"prompt": execution.prompt.encode(), "settings": settings}) as folder:
-            words = [str(self.program), *_options(execution, model), f"--settings={folder}/settings"]
-            done = workspace.start(words, "The agent", env, f"{folder}/prompt")
-        workspace.arrange(f"rm -rf {quote(own)}", "Removing the client's files")
-        return done
-
-
 def _check_ending(trace: Trace, done: Done, ticket: Ticket) -> None:
-    """Only a run in which the model had its say can pass or fail."""
+    """Raise unless the model had its say, since only such a run can pass or fail."""
     if troubles := list(ticket.troubles.values()):
         raise troubles[0]
     if not trace.ending:
@@ -147,7 +159,10 @@ def _check_ending(trace: Trace, done: Done, ticket: Ticket) -> None:
 
 
 def _is_fair(grader: Grader) -> bool:
-    """To ask for the skill itself would fail every run that lacks it, however useless the skill."""
+    """Whether a grader counts in the arm without the lesson.
+
+    To ask for the skill itself would fail every run that lacks it, however useless the skill.
+    """
     if grader.arm == "with-only":
         return False
     if isinstance(grader, ToolOrder):
@@ -156,7 +171,10 @@ def _is_fair(grader: Grader) -> bool:
 
 
 def _out_of_turns(run: Run, execution: Execution, graders: list[Grader]) -> Run:
-    """The limit is part of the case and the same in both arms, so the work is graded as it stands."""
+    """The result of a run that used all its turns.
+
+    The limit is part of the case and the same in both arms, so the work is graded as it stands.
+    """
     cause = f"The agent used all of `max_turns` ({execution.max_turns})."
     if run.outcome == "pass" and all(map(only_forbids, graders)):
         cause += " Its graders only forbid, so unfinished work shows nothing."

@@ -48,70 +48,9 @@ _IDENTITY = ("--uid", "1000", "--gid", "1000", "--hostname", "box")
 _NETWORK = ("--share-net", *(w for f in ("/etc/resolv.conf", "/etc/hosts") for w in ("--ro-bind-try", f, f)))
 
 
-def mounts(repository: Path, programs: Iterable[Path]) -> list[str]:
-    """The options of `bwrap` that show the system, the folders on PATH and `programs`."""
-    private = {path.resolve() for path in (Path.home(), Path(tempfile.gettempdir()), repository)}
-    private |= {Path.home().resolve() / ".local", Path("/usr/local/var"), Path("/usr/local/etc")}
-    folders = search_path(repository)
-    linked = (hop for folder in folders for link in _links(folder) for hop in _hops(link))
-    files = {hop for hop in linked if not in_checkout(hop, repository)}
-    files |= {hop for program in programs for hop in (program, *_hops(program))}
-    wanted = {*map(Path, _SYSTEM), *(path for name in _ETC_SHOWN for path in Path("/etc").glob(name))}
-    for folder in {*folders, *(file.parent for file in files if file.parent.name == "bin")}:
-        wanted.update(_installation(folder, private))
-    return _options({path for path in wanted | files if not _holds(path, private)}, private)
-
-
-def _holds(path: Path, private: set[Path]) -> bool:
-    """Whether to show `path` would be to show a private folder. Those below /usr are covered up instead."""
-    real = path.resolve()
-    return str(path) not in _SYSTEM and any(folder.is_relative_to(real) for folder in private)
-
-
-def _links(folder: Path) -> list[Path]:
-    """Its links to files, but for the hundreds that stay within /usr, which is shown anyway."""
-    try:
-        links = [entry.path for entry in os.scandir(folder) if entry.is_symlink() and entry.is_file()]
-    except OSError:
-        return []
-    system = folder.resolve().is_relative_to("/usr")
-    return [Path(link) for link in links if not (system and os.path.realpath(link).startswith("/usr/"))]
-
-
-def _hops(link: Path) -> Iterator[Path]:
-    """Each path that following `link` passes through."""
-    if os.access(link, os.X_OK):
-        yield link.resolve()
-        for _ in range(_MAX_LINKS):
-            if link.is_symlink():
-                link = Path(os.path.normpath(link.parent.resolve() / link.readlink()))
-                yield link
-
-
-def _installation(folder: Path, private: set[Path]) -> list[Path]:
-    if folder.name in ("bin", "shims") and not _holds(folder.parent, private):
-        return [folder.parent / part for part in _INSTALLED]
-    return [folder]
-
-
-def _options(shown: set[Path], private: set[Path]) -> list[str]:
-    options: list[str] = []
-    visible: dict[Path, bool] = {}
-    for path in sorted(shown | private):  # a folder sorts before what it holds
-        inside_shown = next((visible[above] for above in path.parents if above in visible), False)
-        if (path in shown) == inside_shown or not os.path.exists(path):
-            continue
-        visible[path] = path in shown
-        if path in private:
-            options += ["--tmpfs", str(path)]
-        elif str(path) in _SYSTEM and path.is_symlink():
-            options += ["--symlink", str(path.readlink()), str(path)]
-        else:
-            options += ["--ro-bind", str(path), str(path)]
-    return options
-
-
 class Bubblewrap:
+    """A `Sandbox` that starts each shell inside `bwrap`."""
+
     reaches_loopback = False
 
     def __init__(self, around: Surroundings) -> None:
@@ -126,11 +65,11 @@ class Bubblewrap:
         (scratch / "etc").mkdir()
         self._command = [program, *_ISOLATED, *_IDENTITY, "--proc", "/proc", "--dev", "/dev"]
         self._command += ["--tmpfs", "/tmp", "--tmpfs", "/run/own", "--ro-bind", str(shared), "/run/shared"]
-        self._command += mounts(repository, around.programs)
+        self._command += _mounts(repository, around.programs)
         for name, content in _ETC_WRITTEN.items():
             (scratch / "etc" / name).write_text(content)
             self._command += ["--ro-bind", str(scratch / "etc" / name), f"/etc/{name}"]
-        self._overlays = self._probe()
+        self._overlays = self._overlays_work()
 
     def in_base(self, base: Path) -> contextlib.AbstractContextManager[Box]:
         return self._enter("--bind", str(base), "/box", *_NETWORK)
@@ -156,7 +95,7 @@ class Bubblewrap:
             with started as process, contextlib.closing(Shell(process, "/run/own")) as shell:
                 yield Box(shell, f"/box/{PROJECT}", "/run/own", "/run/shared", "/run/given", given)
 
-    def _probe(self) -> bool:
+    def _overlays_work(self) -> bool:
         """Whether overlays work: bubblewrap before 0.11 has none, and before Linux 6.6 they are partial."""
         with scratch_folder(self._scratch) as base:
             (base / PROJECT / "a" / "b").mkdir(parents=True)
@@ -171,3 +110,68 @@ class Bubblewrap:
                 cause = f"There is no usable sandbox. {failure.cause}"
                 raise CouldNotRun(cause, f"It needs user namespaces. {WITHOUT_A_SANDBOX}") from None
         return False
+
+
+def _mounts(repository: Path, programs: Iterable[Path]) -> list[str]:
+    """The options of `bwrap` that show the system, the folders on PATH and `programs`."""
+    private = {path.resolve() for path in (Path.home(), Path(tempfile.gettempdir()), repository)}
+    private |= {Path.home().resolve() / ".local", Path("/usr/local/var"), Path("/usr/local/etc")}
+    folders = search_path(repository)
+    linked = (hop for folder in folders for link in _links_in(folder) for hop in _hops(link))
+    files = {hop for hop in linked if not in_checkout(hop, repository)}
+    files |= {hop for program in programs for hop in (program, *_hops(program))}
+    wanted = {*map(Path, _SYSTEM), *(path for name in _ETC_SHOWN for path in Path("/etc").glob(name))}
+    for folder in {*folders, *(file.parent for file in files if file.parent.name == "bin")}:
+        wanted.update(_installation(folder, private))
+    return _mount_options({path for path in wanted | files if not _exposes_private(path, private)}, private)
+
+
+def _exposes_private(path: Path, private: set[Path]) -> bool:
+    """Whether to show `path` would be to show a private folder. Those below /usr are covered up instead."""
+    real = path.resolve()
+    return str(path) not in _SYSTEM and any(folder.is_relative_to(real) for folder in private)
+
+
+def _links_in(folder: Path) -> list[Path]:
+    """A folder's links to files, but for the hundreds that stay within /usr, which is shown anyway."""
+    try:
+        links = [entry.path for entry in os.scandir(folder) if entry.is_symlink() and entry.is_file()]
+    except OSError:
+        return []
+    system = folder.resolve().is_relative_to("/usr")
+    return [Path(link) for link in links if not (system and os.path.realpath(link).startswith("/usr/"))]
+
+
+def _hops(link: Path) -> Iterator[Path]:
+    """Each path that following `link` passes through."""
+    if os.access(link, os.X_OK):
+        yield link.resolve()
+        for _ in range(_MAX_LINKS):
+            if link.is_symlink():
+                link = Path(os.path.normpath(link.parent.resolve() / link.readlink()))
+                yield link
+
+
+def _installation(folder: Path, private: set[Path]) -> list[Path]:
+    """The paths to show so that the programs in `folder` work."""
+    if folder.name in ("bin", "shims") and not _exposes_private(folder.parent, private):
+        return [folder.parent / part for part in _INSTALLED]
+    return [folder]
+
+
+def _mount_options(shown: set[Path], private: set[Path]) -> list[str]:
+    """The options of `bwrap` that mount `shown`, and cover what is `private` inside it."""
+    options: list[str] = []
+    visible: dict[Path, bool] = {}
+    for path in sorted(shown | private):  # a folder sorts before what it holds
+        inside_shown = next((visible[above] for above in path.parents if above in visible), False)
+        if (path in shown) == inside_shown or not os.path.exists(path):
+            continue
+        visible[path] = path in shown
+        if path in private:
+            options += ["--tmpfs", str(path)]
+        elif str(path) in _SYSTEM and path.is_symlink():
+            options += ["--symlink", str(path.readlink()), str(path)]
+        else:
+            options += ["--ro-bind", str(path), str(path)]
+    return options

@@ -34,18 +34,20 @@ from lessonloop.runner.trace import Trace
 from lessonloop.runner.workspace import Workspace
 
 MATCH_SECONDS = 3
-_PROGRAM = """
+MAX_WORK_CHARACTERS = 200_000
+
+_MATCH_WORKER = """
 import re
 def answer(pattern, flags, texts):
     print(*(sum(1 for _ in re.finditer(pattern, text, flags)) for text in texts))
 """
 
-MAX_WORK_CHARACTERS = 200_000
-
 
 class Matcher(Worker):
+    """Matches a grader's regular expression in another process, where it cannot hang the runner."""
+
     def __init__(self, processes: Processes, folder: Path) -> None:
-        super().__init__(processes, folder, _PROGRAM, MATCH_SECONDS)
+        super().__init__(processes, folder, _MATCH_WORKER, MATCH_SECONDS)
 
     def counts(self, pattern: re.Pattern[str], texts: list[str]) -> list[int]:
         """How often `pattern` is found in each text."""
@@ -63,8 +65,10 @@ class Ruling(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Judge:
+    """The model behind `llm` graders. It sees the task, the rubric and the work, and nothing of the arm."""
+
     model: Callable[[], Model | None]
-    """Opened late, since few cases need it."""
+    """A function that opens the model, called late since few cases need it."""
     prompt: str
     budget: Budget
 
@@ -83,18 +87,10 @@ class Judge:
         return model.ask("judge", self.prompt, question, Ruling, max_tokens=2000)
 
 
-def asks_for_created_files(case: Case) -> bool:
-    """Listing a large workspace is slow, so it is done only for these."""
-    return any(
-        (isinstance(grader, FileExists) and grader.is_glob)
-        or (isinstance(grader, Regex) and grader.target == "files")
-        or (isinstance(grader, Llm) and grader.focus == "files")
-        for grader in case.spec.graders
-    )
-
-
 @dataclass(frozen=True)
 class Grading:
+    """What one run left behind, and the means to grade it."""
+
     workspace: Workspace
     trace: Trace
     created: Sequence[str]
@@ -102,7 +98,10 @@ class Grading:
     judge: Judge | None = None
 
     def first_failure(self, graders: Sequence[Grader]) -> str | None:
-        """Commands go after the graders that only look, and the judge is paid only when all else holds."""
+        """Why the first grader that fails does so; None where all pass.
+
+        Commands go after the graders that only look, and the judge is paid only when all else holds.
+        """
         for grader in sorted(graders, key=lambda one: (isinstance(one, Llm), isinstance(one, Command))):
             if problem := self._problem(grader):
                 return f"The grader `{grader.label}` failed: {clip(one_line(problem), 500).rstrip('.')}."
@@ -134,37 +133,37 @@ class Grading:
         return None if found == grader.exists else problem
 
     def _regex(self, grader: Regex) -> str | None:
-        text = self._text(grader.target)
+        text = self._text_of_target(grader.target)
         if text is None:
-            return f"there is no {_named(grader.target)}"
+            return f"there is no {_name_of_target(grader.target)}"
         [found] = self.matcher.counts(compile_pattern(grader.pattern, grader.flags), [text])
         wanted = {"contains": found > 0, "not_contains": found == 0}.get(grader.match)
         if wanted or grader.match == f"count:{found}":
             return None
-        return f"`{grader.pattern}` is in the {_named(grader.target)} {_times(found)}"
+        return f"`{grader.pattern}` is in the {_name_of_target(grader.target)} {_times(found)}"
 
     def _tool_used(self, grader: ToolUsed) -> str | None:
         pattern = CallPattern(grader.tool, grader.input_match)
-        used = len(self._positions(pattern))
+        used = len(self._positions_of_calls(pattern))
         if used >= grader.min and (grader.max is None or used <= grader.max):
             return None
         return f"{pattern} was used {_times(used)}"
 
     def _tool_order(self, grader: ToolOrder) -> str | None:
-        before, after = (self._positions(pattern) for pattern in grader.patterns)
+        before, after = (self._positions_of_calls(pattern) for pattern in grader.patterns)
         if before and after and before[0] < after[0]:
             return None
         return "{} was not used before {}".format(*grader.patterns)
 
     def _llm(self, grader: Llm) -> str | None:
-        work, execution = self._text(grader.focus), self.workspace.case.spec.execution
+        work, execution = self._text_of_target(grader.focus), self.workspace.case.spec.execution
         if work is None:
-            return f"there is no {_named(grader.focus)}"
+            return f"there is no {_name_of_target(grader.focus)}"
         assert self.judge and execution  # noqa: PT018
         ruling = self.judge.rule(execution.prompt, grader.criteria, work)
         return None if ruling.passed else ruling.reason or "the judge gave no reason"
 
-    def _positions(self, pattern: CallPattern) -> list[int]:
+    def _positions_of_calls(self, pattern: CallPattern) -> list[int]:
         calls = self.trace.calls
         positions = [at for at, call in enumerate(calls) if call.tool.lower() == pattern.tool.lower()]
         if not (positions and pattern.input_match):
@@ -173,7 +172,7 @@ class Grading:
         found = self.matcher.counts(compile_pattern(pattern.input_match), inputs)
         return [at for at, times in zip(positions, found, strict=True) if times]
 
-    def _text(self, target: Target) -> str | None:
+    def _text_of_target(self, target: Target) -> str | None:
         if isinstance(target, FileTarget):
             return self.workspace.read(target.path)
         if target == "trace":
@@ -181,8 +180,18 @@ class Grading:
         return "\n".join(self.created) if target == "files" else self.trace.last_message
 
 
+def asks_for_created_files(case: Case) -> bool:
+    """Whether a grader needs the list of new files. Listing a large workspace is slow, so few runs do it."""
+    return any(
+        (isinstance(grader, FileExists) and grader.is_glob)
+        or (isinstance(grader, Regex) and grader.target == "files")
+        or (isinstance(grader, Llm) and grader.focus == "files")
+        for grader in case.spec.graders
+    )
+
+
 def _glob_matches(glob: list[str], path: list[str]) -> bool:
-    """`*` stays within one name, and `**` spans any number of folders."""
+    """Whether a path matches a glob, both split at `/`. `*` stays within one name; `**` spans folders."""
     reached = {0}
     for part in (part for part in glob if part != "."):
         if part == "**":
@@ -192,7 +201,7 @@ def _glob_matches(glob: list[str], path: list[str]) -> bool:
     return len(path) in reached
 
 
-def _named(target: Target) -> str:
+def _name_of_target(target: Target) -> str:
     if isinstance(target, FileTarget):
         return f"file `{target.path}`"
     return "list of new files" if target == "files" else target.replace("_", " ")

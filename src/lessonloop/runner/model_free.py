@@ -28,8 +28,10 @@ from lessonloop.runner.trace import Trace, TracedCall
 from lessonloop.runner.workspace import Workspace
 
 HOOK_SECONDS = 30
+MAX_ERROR_CHARACTERS = 10_000
+
 # Starting Python costs ten times what a hook does, so one process calls the hook's `main` for each payload.
-_PROGRAM = """
+_HOOK_WORKER = """
 import io, os, sys
 sys.path.append(os.path.abspath("hooks"))
 questions = sys.stdin  # or replacing it would close it
@@ -38,43 +40,40 @@ def answer(hook, payload):
     __import__(hook).main()
 """
 
-MAX_ERROR_CHARACTERS = 10_000
-
-
-def copy_hooks(folder: Path) -> None:
-    """Compiled now, since each agent's run works on a copy of this copy."""
-    write_files(folder, shipped.matching("hooks/*.py"))
-    compileall.compile_dir(folder / "hooks", quiet=2)
-
 
 class Hooks:
-    """One folder, changed from arm to arm: they differ in a lesson or two, out of hundreds."""
+    """Asks the real hooks what they would do with an arm's lessons.
+
+    It keeps one folder, and changes it from arm to arm: they differ in a lesson or two, out of hundreds.
+    """
 
     def __init__(self, processes: Processes, folder: Path) -> None:
         write_files(folder, shipped.matching("hooks/*.py"))
         (folder / RULES).mkdir(parents=True)
         self._folder = folder
         self._files: Files = {}
-        self._worker = Worker(processes, folder, _PROGRAM, HOOK_SECONDS)
-        self._turn = threading.Lock()
+        self._worker = Worker(processes, folder, _HOOK_WORKER, HOOK_SECONDS)
+        self._lock = threading.Lock()
 
     def blocking(self, arm: Arm, tool: str, tool_input: Mapping[str, Any]) -> list[str]:
         """The ids of the guards that deny this call."""
         said = self._ask(arm, "guard", hook_event_name="PreToolUse", tool_name=tool, tool_input=tool_input)
-        return _ids(said["permissionDecisionReason"]) if said.get("permissionDecision") == "deny" else []
+        return (
+            _lesson_ids(said["permissionDecisionReason"]) if said.get("permissionDecision") == "deny" else []
+        )
 
     def recalled(self, arm: Arm, command: str, error: str) -> list[str]:
         """The ids of the known cases that this failure brings back."""
         call = {"tool_name": BASH, "tool_input": {"command": command}, "error": error}
         said = self._ask(arm, "recall", hook_event_name="PostToolUseFailure", **call)
-        return _ids(said.get("additionalContext", ""))
+        return _lesson_ids(said.get("additionalContext", ""))
 
     def close(self) -> None:
         self._worker.close()
 
     def _ask(self, arm: Arm, hook: str, **payload: object) -> dict[str, str]:
         files = arm.generated()
-        with self._turn:
+        with self._lock:
             if files != self._files:
                 self._lay_out(files)
             printed = self._worker.ask(hook, json.dumps(payload, ensure_ascii=False))
@@ -89,40 +88,10 @@ class Hooks:
         self._files = files
 
 
-def _ids(text: str) -> list[str]:
-    return re.findall(r"(?m)^\[lessonloop: (.+)\]$", text)
-
-
-def run_replay(replay: Replay, arm: Arm, hooks: Hooks) -> Run:
-    actions, problems = [], []
-    for must_block, calls in ((True, replay.blocks), (False, replay.allows)):
-        for call in calls:
-            guards = hooks.blocking(arm, call.tool, call.input)
-            actions.append(TracedCall(call.tool, call.input, blocked=bool(guards)).action())
-            named = TracedCall(call.tool, call.input).action()
-            problems.append(_unblocked(named, guards, arm) if must_block else _blocked(named, guards))
-    if problem := next(filter(None, problems), None):
-        return Run("fail", problem, tuple(actions))
-    passed = "" if arm.has_subject else "The other guards already block these calls."
-    return Run("pass", passed, tuple(actions))
-
-
-def _unblocked(call: str, guards: list[str], arm: Arm) -> str | None:
-    if not arm.has_subject:
-        return None if guards else f"Nothing blocks `{call}`."
-    if arm.subject.id in guards:
-        return None
-    return f"The guard does not block `{call}`. Correct its `tool` or `match`, or that entry of `blocks`."
-
-
-def _blocked(call: str, guards: list[str]) -> str | None:
-    if not guards:
-        return None
-    return f"`{call}` must be allowed, and `{guards[0]}` blocks it. Narrow that guard's `match`."
-
-
 @dataclass
 class Reproduction:
+    """One run of a repro case: the command fails, the hook recalls a lesson, and its advice is tried."""
+
     case: Case
     repro: Repro
     arm: Arm
@@ -144,17 +113,21 @@ class Reproduction:
             if self.arm.has_subject:
                 problem = self._subject_problem(workspace, failure, recalled)
                 return self._ended("fail" if problem else "pass", problem or "")
-            if self._graders_ask_nothing(workspace, failure):
+            if self._graders_pass_unaided(workspace, failure):
                 cause = "The graders pass with no `instead` run, so any command would do."
                 return self._ended("pass", f"{cause} Grade what it prints or makes.")
         for lesson in self.arm.lessons:
             if lesson.id in recalled and self._handled_by(lesson):
                 return self._ended("pass", f"The lesson `{lesson.id}` already deals with this failure.")
-        return self._ended("fail", f"{self._fails} fails ({failure.ending}), and no lesson deals with it.")
+        return self._ended(
+            "fail", f"{self._failing_command} fails ({failure.ending}), and no lesson deals with it."
+        )
 
     def _not_reproduced(self, how: str) -> Run:
         remedy = "Make the scaffold bring the failure about; if it is gone for good, remove the lesson."
-        return self._ended("fail" if self.arm.has_subject else "pass", f"{self._fails} {how}. {remedy}")
+        return self._ended(
+            "fail" if self.arm.has_subject else "pass", f"{self._failing_command} {how}. {remedy}"
+        )
 
     def _subject_problem(self, workspace: Workspace, failure: Done, recalled: list[str]) -> str | None:
         subject = self.arm.subject
@@ -162,9 +135,9 @@ class Reproduction:
             instead = f" but {', '.join(recalled)}" if recalled else ""
             cause = f"The failure ({failure.ending}) does not recall the lesson{instead}."
             return f"{cause} Correct its `error` or `tool`."
-        return self._noise() or self._advice_problem(workspace, subject)
+        return self._quiet_problem() or self._advice_problem(workspace, subject)
 
-    def _graders_ask_nothing(self, workspace: Workspace, failure: Done) -> bool:
+    def _graders_pass_unaided(self, workspace: Workspace, failure: Done) -> bool:
         known = self.arm.subject.meta
         if not (isinstance(known, KnownCase) and known.instead):
             return False
@@ -172,13 +145,15 @@ class Reproduction:
         return grading.first_failure(self.case.spec.graders) is None
 
     def _handled_by(self, lesson: Lesson) -> bool:
-        if lesson.id == self.arm.subject.id and self._noise():
+        """Whether another lesson, or an earlier version of this one, already deals with the failure."""
+        if lesson.id == self.arm.subject.id and self._quiet_problem():
             return False
         with self.new_workspace(self.case) as workspace:  # one lesson's advice must not help the next
-            workspace.execute(self.repro.fails, self._fails)
+            workspace.execute(self.repro.fails, self._failing_command)
             return self._advice_problem(workspace, lesson) is None
 
-    def _noise(self) -> str | None:
+    def _quiet_problem(self) -> str | None:
+        """A message if one of the case's `quiet` errors recalls the lesson, which none may."""
         for error in self.repro.quiet:
             if self.arm.subject.id in self.hooks.recalled(
                 self.arm, self.repro.fails, f"Exit code 1\n{error}"
@@ -196,7 +171,9 @@ class Reproduction:
             if done.code:
                 return f"{_quoted(command)} fails ({done.ending}). {remedy}"
             if known.fix and (done := self._execute(workspace, self.repro.fails)).code:
-                return f"After {_quoted(command)}, {self._fails} still fails ({done.ending}). {remedy}"
+                return (
+                    f"After {_quoted(command)}, {self._failing_command} still fails ({done.ending}). {remedy}"
+                )
         self.reply, self.created = done.output, tuple(created)
         problem = Grading(workspace, Trace([done.output]), created, self.matcher).first_failure(graders)
         return problem and f"{problem} {remedy}"
@@ -210,8 +187,49 @@ class Reproduction:
         return Run(outcome, detail, tuple(self.actions), self.reply, self.created)
 
     @property
-    def _fails(self) -> str:
+    def _failing_command(self) -> str:
         return _quoted(self.repro.fails)
+
+
+def run_replay(replay: Replay, arm: Arm, hooks: Hooks) -> Run:
+    """Run a replay case: its calls go through the guard hook, and are never executed."""
+    actions, problems = [], []
+    for must_block, calls in ((True, replay.blocks), (False, replay.allows)):
+        for call in calls:
+            guards = hooks.blocking(arm, call.tool, call.input)
+            actions.append(TracedCall(call.tool, call.input, blocked=bool(guards)).action())
+            named = TracedCall(call.tool, call.input).action()
+            problems.append(
+                _problem_if_allowed(named, guards, arm) if must_block else _problem_if_blocked(named, guards)
+            )
+    if problem := next(filter(None, problems), None):
+        return Run("fail", problem, tuple(actions))
+    passed = "" if arm.has_subject else "The other guards already block these calls."
+    return Run("pass", passed, tuple(actions))
+
+
+def copy_hooks(folder: Path) -> None:
+    """Write the shipped hooks into `folder`, compiled now, since each agent's run works on a copy of them."""
+    write_files(folder, shipped.matching("hooks/*.py"))
+    compileall.compile_dir(folder / "hooks", quiet=2)
+
+
+def _lesson_ids(text: str) -> list[str]:
+    return re.findall(r"(?m)^\[lessonloop: (.+)\]$", text)
+
+
+def _problem_if_allowed(call: str, guards: list[str], arm: Arm) -> str | None:
+    if not arm.has_subject:
+        return None if guards else f"Nothing blocks `{call}`."
+    if arm.subject.id in guards:
+        return None
+    return f"The guard does not block `{call}`. Correct its `tool` or `match`, or that entry of `blocks`."
+
+
+def _problem_if_blocked(call: str, guards: list[str]) -> str | None:
+    if not guards:
+        return None
+    return f"`{call}` must be allowed, and `{guards[0]}` blocks it. Narrow that guard's `match`."
 
 
 def _quoted(text: str) -> str:
@@ -219,6 +237,9 @@ def _quoted(text: str) -> str:
 
 
 def _as_the_client_reports(failure: Done) -> str:
-    """It leaves out the middle of a long output, so a pattern for that part would never match in use."""
+    """A failed command's error as Claude Code gives it to the hook.
+
+    It leaves out the middle of a long output, so a pattern for that part would never match in use.
+    """
     error, half = f"Exit code {failure.code}\n{failure.output.strip()}", MAX_ERROR_CHARACTERS // 2
     return error if len(error) <= MAX_ERROR_CHARACTERS else f"{error[:half]}\n…\n{error[-half:]}"

@@ -19,17 +19,17 @@ from typing import IO
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.text import clip, one_line
 
-GRACE_SECONDS = 2
-
 PYTHON = Path(sys.executable).resolve()
-
 
 MAX_OUTPUT_BYTES = 32 * 1024 * 1024
 CLOSING_SECONDS = 10
+GRACE_SECONDS = 2
+"""How long a stopped process's group has to end, before it is killed."""
+
 _PYTHON_FRAMES = re.compile(r"Traceback \(most recent call last\):\n(?: .*\n)+")
 
-_END = "end of answer"
-_LOOP = """
+_END_OF_ANSWER = "end of answer"
+_WORKER_LOOP = """
 import faulthandler, json, sys
 for line in sys.stdin.buffer:
     faulthandler.dump_traceback_later({seconds}, exit=True)
@@ -39,8 +39,27 @@ for line in sys.stdin.buffer:
 """
 
 
+class TimedOut(CouldNotRun):
+    pass
+
+
+@dataclass(frozen=True)
+class Done:
+    """A finished command's exit code and output."""
+
+    code: int
+    output: str
+    """Standard output and standard error, merged."""
+
+    @property
+    def ending(self) -> str:
+        """How it ended, short enough for a message."""
+        said = one_line(_PYTHON_FRAMES.sub("", self.output[-4000:]))[-300:]
+        return f"exit {self.code}: {said}" if said else f"exit {self.code}"
+
+
 class Process(subprocess.Popen[bytes]):
-    """The leader of a group of its own, with no terminal."""
+    """A child process that leads a group of its own, and has no terminal."""
 
     stdin: IO[bytes]
     stdout: IO[bytes]
@@ -54,11 +73,15 @@ class Process(subprocess.Popen[bytes]):
         )
 
     def stop(self) -> None:
-        """Does not wait. Outside a sandbox only the client can end its shells, so it gets the chance."""
+        """Signal the group to end, without waiting.
+
+        Outside a sandbox only the client can end its shells, so `gently` gives it the chance.
+        """
         self._signal_group("SIGTERM" if self._gently else "SIGKILL")
         self.kill()
 
     def end(self) -> None:
+        """Stop the process, and wait until its whole group is gone or killed."""
         self.stop()
         self.wait()
         deadline = time.monotonic() + GRACE_SECONDS
@@ -67,7 +90,7 @@ class Process(subprocess.Popen[bytes]):
         self._signal_group("SIGKILL")
 
     def _signal_group(self, name: str) -> bool:
-        """Whether any of the group was left to signal."""
+        """Send a signal to the group, and return whether any of it was left."""
         if sys.platform != "win32":
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, signal.Signals[name])
@@ -76,6 +99,8 @@ class Process(subprocess.Popen[bytes]):
 
 
 class Processes:
+    """Starts processes and keeps track of them, so that all can be stopped at once."""
+
     def __init__(self) -> None:
         self._running: set[Process] = set()
         self._stopped = False
@@ -99,18 +124,22 @@ class Processes:
                     pipe.close()
 
     def check(self) -> None:
+        """Raise `CouldNotRun` once `stop` has been called."""
         if self._stopped:
             raise CouldNotRun("Interrupted.", "Run the command again.")
 
     def stop(self) -> None:
-        """Takes no lock, since a signal handler calls it."""
+        """Stop every process, and start no more. It takes no lock, since a signal handler calls it."""
         self._stopped = True
         for process in self._running.copy():
             process.stop()
 
     @contextlib.contextmanager
     def stopped_by_signals(self) -> Iterator[None]:
-        """Otherwise Ctrl-C would wait for every thread's run, and SIGTERM would skip the clean-up."""
+        """A context in which SIGINT, SIGTERM and SIGHUP stop every process and raise `KeyboardInterrupt`.
+
+        Otherwise Ctrl-C would wait for every thread's run, and SIGTERM would skip the clean-up.
+        """
 
         def interrupt(*_: object) -> None:
             first = not self._stopped
@@ -127,35 +156,19 @@ class Processes:
             yield
 
 
-def bare_environment() -> dict[str, str]:
-    """All that is inherited: what Windows cannot start a program without."""
-    return {name: os.environ[name] for name in ("SYSTEMROOT", "PATHEXT") if name in os.environ}
-
-
-class TimedOut(CouldNotRun):
-    pass
-
-
-@dataclass(frozen=True)
-class Done:
-    code: int
-    output: str
-    """Standard output and standard error, merged."""
-
-    @property
-    def ending(self) -> str:
-        """How it ended, short enough for a message."""
-        said = one_line(_PYTHON_FRAMES.sub("", self.output[-4000:]))[-300:]
-        return f"exit {self.code}: {said}" if said else f"exit {self.code}"
-
-
 class Shell:
+    """One `sh` that lives as long as a run, and does all that the run does.
+
+    So a run costs one sandbox, a server that a scaffold or a fix starts stays up, and the runner itself never
+    opens a path in a workspace, where a link could lead it to a file outside.
+    """
+
     def __init__(self, process: Process, folder: str) -> None:
         self._process = process
         self._folder = folder
 
     def run(self, script: str, what: str, seconds: float = 120) -> Done:
-        """`script` is ours, with all else in it quoted. `what` names it in a message."""
+        """Run `script`, which is ours, with all else in it quoted. `what` names it in a message."""
         mark = secrets.token_hex(8)
         # Through a file, since a process left in the background would keep writing to a pipe.
         file = shlex.quote(f"{self._folder}/{secrets.token_hex(8)}")
@@ -164,9 +177,9 @@ class Shell:
             f" [ ! -s {file} ] || head -c {MAX_OUTPUT_BYTES} {file}; true >{file};"
             f" printf '\\n{mark} %d\\n' $code; }} 2>/dev/null\n"
         )
-        with self._at_most(seconds) as late:
+        with self._time_limit(seconds) as timed_out:
             done = self._exchange(request, mark)
-        if late.is_set():
+        if timed_out.is_set():
             raise TimedOut(f"{what} did not end within {seconds:g} s.", "Make it quicker.")
         if done is None:
             self._process.stop()
@@ -175,22 +188,22 @@ class Shell:
         return done
 
     def close(self) -> None:
-        """Ends the shell in good order. In a sandbox it is process 1, so all others are gone by then too."""
-        with self._at_most(CLOSING_SECONDS):
+        """End the shell in good order. In a sandbox it is process 1, so all others are gone by then too."""
+        with self._time_limit(CLOSING_SECONDS):
             self._exchange("exit\n", secrets.token_hex(8))
 
     @contextlib.contextmanager
-    def _at_most(self, seconds: float) -> Iterator[threading.Event]:
-        late = threading.Event()
+    def _time_limit(self, seconds: float) -> Iterator[threading.Event]:
+        timed_out = threading.Event()
 
         def give_up() -> None:
-            late.set()
+            timed_out.set()
             self._process.stop()
 
         timer = threading.Timer(seconds, give_up)
         timer.start()
         try:
-            yield late
+            yield timed_out
         finally:
             timer.cancel()
 
@@ -207,17 +220,22 @@ class Shell:
 
 
 class Worker:
+    """A Python process that answers questions one at a time, and ends itself if one takes too long.
+
+    Patterns that a model wrote are matched there, since nothing can interrupt `re` in a thread.
+    """
+
     def __init__(self, processes: Processes, folder: Path, program: str, seconds: int) -> None:
-        """`program` defines `answer`, which prints."""
+        """`program` is Python source that defines a function `answer`, which prints its result."""
         self._processes, self._folder = processes, folder
-        self._program = program + _LOOP.format(seconds=seconds, end=_END)
+        self._program = program + _WORKER_LOOP.format(seconds=seconds, end=_END_OF_ANSWER)
         self._process: Process | None = None
         self._running = contextlib.ExitStack()
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def ask(self, *question: object) -> str | None:
         """What `answer` printed, or None where it did not finish."""
-        with self._turn:
+        with self._lock:
             if not self._process:
                 command = [sys.executable, "-I", "-S", "-W", "ignore", "-c", self._program]
                 started = self._processes.start(command, bare_environment(), self._folder)
@@ -226,7 +244,7 @@ class Worker:
             self._process.stdin.flush()
             printed = ""
             for line in map(bytes.decode, self._process.stdout):
-                if line.strip() == _END:
+                if line.strip() == _END_OF_ANSWER:
                     return printed
                 printed += line
             self.close()
@@ -235,3 +253,8 @@ class Worker:
     def close(self) -> None:
         self._running.close()
         self._process = None
+
+
+def bare_environment() -> dict[str, str]:
+    """The only variables that a run inherits: those that Windows cannot start a program without."""
+    return {name: os.environ[name] for name in ("SYSTEMROOT", "PATHEXT") if name in os.environ}

@@ -27,74 +27,12 @@ from lessonloop.models.budget import Budget, BudgetSpent, Usage, price_of
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS, Credentials
 
 MAX_OUTPUT_TOKENS = 16_000
-
-SOCKET = "relay.sock"
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
+SOCKET = "relay.sock"
+
 _PATHS = ("/v1/messages", "/v1/messages?beta=true")
-_HEADERS_UP = ("anthropic-version", "anthropic-beta", "user-agent", "x-app")
-_HEADERS_DOWN = ("content-type", "request-id", "retry-after", "x-should-retry")
-
-
-class NotAllowed(Exception):
-    pass
-
-
-class ModelRequest(msgspec.Struct, omit_defaults=True):
-    """Any other field is dropped: some reach other hosts (`mcp_servers`), or cost more (`speed`)."""
-
-    model: str
-    max_tokens: int
-    messages: list[dict[str, Any]]
-    system: str | list[dict[str, Any]] = ""
-    tools: list[dict[str, Any]] = []
-    tool_choice: Any = None
-    stream: bool = False
-    stop_sequences: Any = None
-    temperature: Any = None
-    thinking: Any = None
-    output_config: Any = None
-    context_management: Any = None
-
-    @property
-    def conversation(self) -> str:
-        """Its opening words, which every retry and later turn repeats."""
-        opening = self.messages[0].get("content")
-        blocks = [{"text": opening}] if isinstance(opening, str) else _objects(opening)
-        return "".join(str(block.get("text", "")) for block in blocks)
-
-
-def admit(body: bytes, model: str) -> ModelRequest:
-    try:
-        request = msgspec.json.decode(body, type=ModelRequest)
-    except (ValueError, RecursionError):
-        raise NotAllowed("this is no request for a message") from None
-    if request.model != model:
-        raise NotAllowed(f"a run may use only the model {model}")
-    if not (request.messages and 0 < request.max_tokens <= MAX_OUTPUT_TOKENS):
-        raise NotAllowed(f"a request needs a message, and may ask for {MAX_OUTPUT_TOKENS} tokens at most")
-    blocks = list(_objects([request.system, request.messages]))
-    added_later = (block["definition"] for block in blocks if "definition" in block)
-    if any(_type(tool) not in (None, "custom") for tool in (*request.tools, *added_later)):
-        raise NotAllowed("a run may not use the API's own tools")
-    if any(_type(block.get("source")) not in (None, "base64", "text", "content") for block in blocks):
-        raise NotAllowed("a run may not have the API fetch an address or a stored file")
-    return request
-
-
-def _type(value: object) -> object:
-    return value.get("type") if isinstance(value, dict) else None
-
-
-def _objects(root: object) -> Iterator[dict[str, Any]]:
-    """Every object that the API acts on. A tool's input and its schema are only data to it."""
-    waiting = [root]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, list):
-            waiting += value
-        elif isinstance(value, dict):
-            yield value
-            waiting += (part for key, part in value.items() if key not in ("input", "input_schema"))
+_REQUEST_HEADERS = ("anthropic-version", "anthropic-beta", "user-agent", "x-app")
+_REPLY_HEADERS = ("content-type", "request-id", "retry-after", "x-should-retry")
 
 
 @dataclass
@@ -105,10 +43,15 @@ class Ticket:
     token: str = field(default_factory=lambda: secrets.token_hex(24))
     answered: bool = False
     troubles: dict[str, CouldNotRun] = field(default_factory=dict)
-    """By conversation, and until a retry succeeds: a subagent's error does not show in the run's result."""
+    """The API's failures by conversation, each kept until a retry succeeds.
+
+    They are noted here since a subagent's error does not show in the run's result.
+    """
 
 
 class Relay(socketserver.ThreadingTCPServer):
+    """An HTTP server that passes runs' requests on to the model API, and charges each run's budget."""
+
     daemon_threads = True
     request_queue_size = 64
 
@@ -131,6 +74,7 @@ class Relay(socketserver.ThreadingTCPServer):
 
     @contextlib.contextmanager
     def ticket(self, budget: Budget) -> Iterator[Ticket]:
+        """Give one run access to the model, for as long as the context lasts."""
         ticket = Ticket(budget)
         self.tickets[ticket.token] = ticket
         try:
@@ -139,7 +83,7 @@ class Relay(socketserver.ThreadingTCPServer):
             del self.tickets[ticket.token]
 
     def variables(self, ticket: Ticket, socket_folder: str) -> dict[str, str]:
-        """What points the client here. `socket_folder` is as the client sees it."""
+        """The environment that points the client here. `socket_folder` is as the client sees it."""
         way = {} if self.url else {"ANTHROPIC_UNIX_SOCKET": f"{socket_folder}/{SOCKET}"}
         return way | {"ANTHROPIC_API_KEY": ticket.token, "ANTHROPIC_BASE_URL": self.url or "http://localhost"}
 
@@ -149,7 +93,38 @@ class Relay(socketserver.ThreadingTCPServer):
         self.credentials.close()
 
     def handle_error(self, request: object, client_address: object) -> None:
-        """A run that is ended hangs up. Any other error reaches the client as a failed request."""
+        """Print nothing: a run that is ended hangs up, and other errors reach the client as a failure."""
+
+
+class _NotAllowed(Exception):
+    """A request that the relay does not pass on."""
+
+
+class _ModelRequest(msgspec.Struct, omit_defaults=True):
+    """The fields of a request that are passed on.
+
+    Any other is dropped: some reach other hosts (`mcp_servers`), or cost more (`speed`).
+    """
+
+    model: str
+    max_tokens: int
+    messages: list[dict[str, Any]]
+    system: str | list[dict[str, Any]] = ""
+    tools: list[dict[str, Any]] = []
+    tool_choice: Any = None
+    stream: bool = False
+    stop_sequences: Any = None
+    temperature: Any = None
+    thinking: Any = None
+    output_config: Any = None
+    context_management: Any = None
+
+    @property
+    def conversation(self) -> str:
+        """A key for the conversation: its opening words, which each retry and later turn repeats."""
+        opening = self.messages[0].get("content")
+        blocks = [{"text": opening}] if isinstance(opening, str) else _api_objects(opening)
+        return "".join(str(block.get("text", "")) for block in blocks)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -170,12 +145,12 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path not in _PATHS:
             return self._refuse(404, "a run may only ask for messages")
         try:
-            request = admit(body, self.server.model)
-        except NotAllowed as refusal:
+            request = _admit(body, self.server.model)
+        except _NotAllowed as refusal:
             return self._refuse(400, str(refusal))
         return self._serve(ticket, request)
 
-    def _serve(self, ticket: Ticket, request: ModelRequest) -> None:
+    def _serve(self, ticket: Ticket, request: _ModelRequest) -> None:
         body = msgspec.json.encode(request)
         at_most = Usage(len(body) // BYTES_PER_TOKEN, request.max_tokens)
         # Taken back once the answer is whole, so it is there before the client can see a failure.
@@ -187,36 +162,73 @@ class _Handler(BaseHTTPRequestHandler):
             ticket.troubles[request.conversation] = spent
             self._refuse(402, "the budget is spent")
 
-    def _forward(self, ticket: Ticket, conversation: str, body: bytes, cost: Callable[[Usage], None]) -> None:
-        headers = {name: self.headers[name] for name in _HEADERS_UP if name in self.headers}
+    def _forward(
+        self, ticket: Ticket, conversation: str, body: bytes, correct: Callable[[Usage], None]
+    ) -> None:
+        headers = {name: self.headers[name] for name in _REQUEST_HEADERS if name in self.headers}
         try:
             with self.server.credentials.forward(self.path, body, headers) as reply:
                 if not reply.is_success:
-                    cost(Usage())
+                    correct(Usage())
                     ticket.troubles[conversation] = _api_trouble(f"answered with error {reply.status_code}")
-                self._begin(reply.status_code, reply.headers)
-                for piece, usage in _pieces(reply):
+                self._send_head(reply.status_code, reply.headers)
+                for piece, usage in _reply_pieces(reply):
                     if usage:
-                        cost(usage)
+                        correct(usage)
                         ticket.answered = True
                         ticket.troubles.pop(conversation, None)
                     self.wfile.write(piece)
         except (httpx2.ConnectError, httpx2.ConnectTimeout):
-            cost(Usage())
+            correct(Usage())
             ticket.troubles[conversation] = _api_trouble("cannot be reached")
             self._refuse(502, "the model API cannot be reached")
 
-    def _begin(self, status: int, headers: Mapping[str, str]) -> None:
+    def _send_head(self, status: int, headers: Mapping[str, str]) -> None:
         self.send_response(status)
-        for name in _HEADERS_DOWN:
+        for name in _REPLY_HEADERS:
             if name in headers:
                 self.send_header(name, headers[name])
         self.end_headers()
 
     def _refuse(self, status: int, reason: str) -> None:
-        self._begin(status, {"content-type": "application/json", "x-should-retry": "false"})
+        self._send_head(status, {"content-type": "application/json", "x-should-retry": "false"})
         error = {"type": "invalid_request_error", "message": f"lessonloop: {reason}"}
         self.wfile.write(json.dumps({"type": "error", "error": error}).encode())
+
+
+def _admit(body: bytes, model: str) -> _ModelRequest:
+    """Decode a request, or raise `_NotAllowed` if it asks for more than a run may."""
+    try:
+        request = msgspec.json.decode(body, type=_ModelRequest)
+    except (ValueError, RecursionError):
+        raise _NotAllowed("this is no request for a message") from None
+    if request.model != model:
+        raise _NotAllowed(f"a run may use only the model {model}")
+    if not (request.messages and 0 < request.max_tokens <= MAX_OUTPUT_TOKENS):
+        raise _NotAllowed(f"a request needs a message, and may ask for {MAX_OUTPUT_TOKENS} tokens at most")
+    blocks = list(_api_objects([request.system, request.messages]))
+    added_later = (block["definition"] for block in blocks if "definition" in block)
+    if any(_type_of(tool) not in (None, "custom") for tool in (*request.tools, *added_later)):
+        raise _NotAllowed("a run may not use the API's own tools")
+    if any(_type_of(block.get("source")) not in (None, "base64", "text", "content") for block in blocks):
+        raise _NotAllowed("a run may not have the API fetch an address or a stored file")
+    return request
+
+
+def _type_of(value: object) -> object:
+    return value.get("type") if isinstance(value, dict) else None
+
+
+def _api_objects(root: object) -> Iterator[dict[str, Any]]:
+    """Every object that the API acts on. A tool's input and its schema are only data to it."""
+    waiting = [root]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, list):
+            waiting += value
+        elif isinstance(value, dict):
+            yield value
+            waiting += (part for key, part in value.items() if key not in ("input", "input_schema"))
 
 
 def _api_trouble(what: str) -> CouldNotRun:
@@ -225,7 +237,7 @@ def _api_trouble(what: str) -> CouldNotRun:
     )
 
 
-def _pieces(reply: httpx2.Response) -> Iterator[tuple[bytes, Usage | None]]:
+def _reply_pieces(reply: httpx2.Response) -> Iterator[tuple[bytes, Usage | None]]:
     """The reply as it arrives. The piece that completes an answer comes with the answer's usage."""
     if "event-stream" not in reply.headers.get("content-type", ""):
         yield reply.read(), Usage.of(reply.json()["usage"]) if reply.is_success else None

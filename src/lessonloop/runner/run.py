@@ -14,7 +14,7 @@ from lessonloop.models.budget import BudgetSpent, RunBudgetSpent
 Outcome = Literal["pass", "fail", "could-not-run"]
 
 Stop = Literal["budget-spent", "run-budget-too-low", "case-too-dear", "broken-case", "unavailable"]
-"""Why a run could not be made. `budget-spent` is of the budget that all runs share."""
+"""Why a run could not be made. `budget-spent` means the budget that all runs share."""
 
 OVER_BUDGET: tuple[Stop, ...] = ("budget-spent", "run-budget-too-low", "case-too-dear")
 FAULT_OF_THE_CASE: tuple[Stop, ...] = ("case-too-dear", "broken-case")
@@ -26,7 +26,7 @@ class BrokenCase(CouldNotRun):
 
 @dataclass(frozen=True)
 class Run:
-    """All of its text can quote an agent or a case."""
+    """What came of one execution of a case. All of its text can quote an agent or a case."""
 
     outcome: Outcome
     detail: str = ""
@@ -49,14 +49,6 @@ class Run:
         return self.stop in FAULT_OF_THE_CASE
 
 
-def _stop_of(failure: Failure) -> Stop:
-    if isinstance(failure, RunBudgetSpent):
-        return "case-too-dear" if failure.midway else "run-budget-too-low"
-    if isinstance(failure, BudgetSpent):
-        return "budget-spent"
-    return "broken-case" if isinstance(failure, BrokenCase) else "unavailable"
-
-
 class Compiler:
     """Compiles each lesson once, although hundreds of arms hold it."""
 
@@ -76,22 +68,34 @@ class Compiler:
 
 @dataclass(frozen=True)
 class Arm:
+    """The lessons that one run is given. `subject` is the lesson under test, which may not be among them."""
+
     subject: Lesson
     lessons: Sequence[Lesson]
     compiler: Compiler
 
     @property
     def has_subject(self) -> bool:
-        """An earlier version of the subject is just another lesson."""
+        """Whether this is the arm with the lesson. An earlier version of it is just another lesson."""
         return any(one.id == self.subject.id and one.advice == self.subject.advice for one in self.lessons)
 
     def generated(self) -> Files:
+        """The files that the lessons compile to."""
         return self.compiler.compile(self.lessons)
 
     def sources(self) -> Files:
+        """The lessons' own files."""
         files = {}
         for lesson in self.lessons:
             path = self.compiler.layout.lesson_path(lesson.destination, lesson.id)
             files[path] = lesson.text.encode()
             files |= {f"{path.rpartition('/')[0]}/{name}": content for name, content in lesson.extras.items()}
         return files
+
+
+def _stop_of(failure: Failure) -> Stop:
+    if isinstance(failure, RunBudgetSpent):
+        return "case-too-dear" if failure.midway else "run-budget-too-low"
+    if isinstance(failure, BudgetSpent):
+        return "budget-spent"
+    return "broken-case" if isinstance(failure, BrokenCase) else "unavailable"

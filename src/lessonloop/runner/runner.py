@@ -32,30 +32,21 @@ if TYPE_CHECKING:
     from lessonloop.runner.agent import Agent
 
 PARALLEL_AGENTS = 4
-"""They mostly wait for the model. More would meet its rate limits, at about 150 MB each."""
+"""How many agents run at once. They mostly wait for the model.
+
+More would meet its rate limits, and each takes about 150 MB.
+"""
 
 SANDBOXES: dict[str, type[Sandbox]] = {"linux": Bubblewrap}
-"""By `sys.platform`."""
-
+"""The sandbox for each `sys.platform` that has one."""
 
 T = TypeVar("T")
 
 
-@contextlib.contextmanager
-def open_runner(
-    repo: Repo, commit: str | None, snapshot: Snapshot, settings: Config, budget: Budget, sandbox: bool = True
-) -> Iterator["Runner"]:
-    """Workspaces hold `commit`, or the work tree. `snapshot` gives only the layout and the judge's prompt."""
-    processes = Processes()
-    with processes.stopped_by_signals(), scratch_folder() as scratch, contextlib.ExitStack() as parts:
-        try:
-            yield Runner(repo, commit, snapshot, settings, budget, sandbox, processes, scratch, parts)
-        finally:
-            processes.stop()
-
-
 @dataclasses.dataclass
 class Runner:
+    """Runs cases on one commit. Threads may share it. Get one from `open_runner`."""
+
     repo: Repo
     commit: str | None
     snapshot: Snapshot
@@ -64,21 +55,23 @@ class Runner:
     confined: bool
     _processes: Processes
     _scratch: Path
-    _parts: contextlib.ExitStack
+    _cleanup: contextlib.ExitStack
 
     def __post_init__(self) -> None:
         self._shared = self._scratch / "shared"
         self._shared.mkdir()
         self._compiler = Compiler(self.snapshot.layout)
-        self._matcher = self._parts.enter_context(contextlib.closing(Matcher(self._processes, self._scratch)))
+        self._matcher = self._cleanup.enter_context(
+            contextlib.closing(Matcher(self._processes, self._scratch))
+        )
         # Nearly all arms with their lesson are the same, so their hooks get a folder that seldom changes.
-        self._hooks = {True: Once(self._make_hooks), False: Once(self._make_hooks)}
-        self._sandbox = Once(self._make_sandbox)
-        self._base = Once(self._make_base)
-        self._agent = Once(self._make_agent)
+        self._hooks = {True: _Once(self._make_hooks), False: _Once(self._make_hooks)}
+        self._sandbox = _Once(self._make_sandbox)
+        self._base = _Once(self._make_base)
+        self._agent = _Once(self._make_agent)
 
     def run(self, case: Case, subject: Lesson, lessons: Sequence[Lesson]) -> Run:
-        """`lessons` is the arm: the one with the lesson if it holds `subject`. Threads may share a runner."""
+        """Run `case` once among `lessons`. It is the arm with the lesson if they include `subject`."""
         started, budget = time.monotonic(), RunBudget(self.settings.budget.run, self.budget)
         try:
             self._processes.check()
@@ -118,13 +111,13 @@ class Runner:
             yield Workspace(box, case, self.snapshot.layout)
 
     def _make_hooks(self) -> Hooks:
-        folder = self._parts.enter_context(scratch_folder(self._scratch))
-        return self._parts.enter_context(contextlib.closing(Hooks(self._processes, folder)))
+        folder = self._cleanup.enter_context(scratch_folder(self._scratch))
+        return self._cleanup.enter_context(contextlib.closing(Hooks(self._processes, folder)))
 
     def _make_sandbox(self) -> Sandbox:
-        programs = [PYTHON, *filter(None, [_client()])]
+        programs = [PYTHON, *filter(None, [_claude_program()])]
         around = Surroundings(self._processes, self._scratch, self._shared, self.repo.root, programs)
-        return _confine(around) if self.confined else Unconfined(around)
+        return _platform_sandbox(around) if self.confined else Unconfined(around)
 
     def _make_base(self) -> Path:
         layout, setup = self.snapshot.layout, self.settings.gate.setup
@@ -139,44 +132,63 @@ class Runner:
             raise CouldNotRun(
                 "An agent case needs an API key.", f"Set {CREDENTIAL_SETTINGS}, or leave it to CI."
             )
-        if not (program := _client()):
+        if not (program := _claude_program()):
             raise CouldNotRun("An agent case needs Claude Code.", "Put `claude` on PATH.")
         copy_hooks(self._shared)
         socket_folder = None if self._sandbox().reaches_loopback else self._shared
         relay = Relay(credentials, self.settings.models, socket_folder)
-        self._parts.callback(relay.close)
-        model = Once(lambda: open_model(self.settings.models, self.budget))
+        self._cleanup.callback(relay.close)
+        model = _Once(lambda: open_model(self.settings.models, self.budget))
         return Agent(program, relay, self._matcher, Judge(model, self.snapshot.prompt("judge"), self.budget))
+
+
+@contextlib.contextmanager
+def open_runner(
+    repo: Repo, commit: str | None, snapshot: Snapshot, settings: Config, budget: Budget, sandbox: bool = True
+) -> Iterator["Runner"]:
+    """A `Runner` whose processes and files go when the context ends.
+
+    Workspaces hold `commit`, or the work tree. `snapshot` gives only the layout and the judge's prompt.
+    """
+    processes = Processes()
+    with processes.stopped_by_signals(), scratch_folder() as scratch, contextlib.ExitStack() as cleanup:
+        try:
+            yield Runner(repo, commit, snapshot, settings, budget, sandbox, processes, scratch, cleanup)
+        finally:
+            processes.stop()
 
 
 def check_sandbox(repo: Repo) -> None:
     """Raises `CouldNotRun`, with the remedy, where no sandbox can be started."""
     with scratch_folder() as scratch:
-        _confine(Surroundings(Processes(), scratch, scratch, repo.root))
+        _platform_sandbox(Surroundings(Processes(), scratch, scratch, repo.root))
 
 
-def _confine(around: Surroundings) -> Sandbox:
+def _platform_sandbox(around: Surroundings) -> Sandbox:
     if sys.platform not in SANDBOXES:
         raise CouldNotRun("There is no sandbox: it needs Linux with bubblewrap (`bwrap`).", WITHOUT_A_SANDBOX)
     return SANDBOXES[sys.platform](around)
 
 
-def _client() -> Path | None:
+def _claude_program() -> Path | None:
     found = find_claude()
     return Path(found).resolve() if found else None
 
 
-class Once(Generic[T]):
-    """Threads share the one result, or the one failure: a `setup` that failed is not tried for each case."""
+class _Once(Generic[T]):
+    """A value that is made at the first call.
+
+    Threads share the one result, or the one failure: a `setup` that failed is not tried for each case.
+    """
 
     def __init__(self, make: Callable[[], T]) -> None:
         self._make = make
         self._made: list[T] = []
         self._failure: Exception | None = None
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def __call__(self) -> T:
-        with self._turn:
+        with self._lock:
             if self._failure:
                 raise self._failure.with_traceback(None)
             try:

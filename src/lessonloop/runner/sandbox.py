@@ -30,10 +30,11 @@ class Box:
     own: str
     """A folder beside the workspace, for the runner's own needs."""
     shared: str
-    """What all runs are given to read."""
+    """A folder that all runs are given to read."""
     given: str
+    """A folder that this run is given to read."""
     given_from: Path
-    """What this run is given to read."""
+    """The same folder as the runner sees it, to put files there."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Sandbox(Protocol):
 
 
 class Unconfined:
-    """Runs on the machine itself, in a scratch folder, for a person who passes --no-sandbox."""
+    """The `Sandbox` for --no-sandbox: it runs on the machine itself, in a scratch folder."""
 
     reaches_loopback = True
 
@@ -73,7 +74,7 @@ class Unconfined:
         self._processes, self._scratch, self._shared = around.processes, around.scratch, around.shared
         self._repository = around.repository
         self._set_up_at: Path | None = None
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     @contextlib.contextmanager
     def in_base(self, base: Path) -> Iterator[Box]:
@@ -87,7 +88,7 @@ class Unconfined:
     @contextlib.contextmanager
     def in_copy(self, base: Path) -> Iterator[Box]:
         # What `setup` installed holds absolute paths, so runs take turns at the place where it ran.
-        with self._turn if self._set_up_at else contextlib.nullcontext():
+        with self._lock if self._set_up_at else contextlib.nullcontext():
             copy = self._set_up_at or Path(tempfile.mkdtemp(dir=self._scratch))
             try:
                 copy_tree(base, copy)
@@ -113,6 +114,7 @@ class Unconfined:
 
 
 def box_environment(home: str, temporary: str, repository: Path) -> dict[str, str]:
+    """The whole environment of a run's shell."""
     return {
         **bare_environment(),
         **ANONYMOUS,
@@ -132,5 +134,6 @@ def search_path(repository: Path) -> list[Path]:
 
 
 def in_checkout(path: Path, repository: Path) -> bool:
+    """Whether `path` is in the repository, other than in a virtual environment there."""
     in_virtual_environment = any((folder / "pyvenv.cfg").is_file() for folder in path.parents[:2])
     return path.is_relative_to(repository) and not in_virtual_environment

@@ -16,11 +16,13 @@ _GIST_FIELDS = ("command", "file_path", "skill", "pattern", "description")
 
 @dataclass
 class TracedCall:
+    """One tool call in a run, with its result."""
+
     tool: str
     input: dict[str, Any]
     result: str = ""
     blocked: bool = False
-    """A guard denied it, so it was never done."""
+    """Whether a guard denied it, so that it was never done."""
 
     @property
     def input_text(self) -> str:
@@ -35,6 +37,8 @@ class TracedCall:
 
 @dataclass
 class Trace:
+    """What the agent did and said in one run, and how the run ended."""
+
     steps: list[TracedCall | str] = field(default_factory=list)
     """Tool calls, and what the agent said between them."""
     ending: str = ""
@@ -43,6 +47,7 @@ class Trace:
 
     @property
     def calls(self) -> list[TracedCall]:
+        """The tool calls that were carried out."""
         return [step for step in self.steps if isinstance(step, TracedCall) and not step.blocked]
 
     @property
@@ -50,6 +55,7 @@ class Trace:
         return next((step for step in reversed(self.steps) if isinstance(step, str)), "")
 
     def actions(self, project: str) -> tuple[str, ...]:
+        """A line for each tool call, with paths given from `project`."""
         lines = [step.action(project) for step in self.steps if isinstance(step, TracedCall)]
         more = len(lines) - MAX_ACTIONS
         return (*lines[:MAX_ACTIONS], *([f"… and {more} more"] if more > 0 else []))

@@ -18,17 +18,20 @@ from lessonloop.runner.sandbox import Box
 
 
 class Workspace:
+    """One run's copy of the repository. Making it checks the case's programs, and runs its scaffold."""
+
     def __init__(self, box: Box, case: Case, layout: Layout) -> None:
         self.box, self.case, self.layout = box, case, layout
         self.shell_path = self._find_programs()
         if case.scaffold:
-            self._scaffold()
+            self._run_scaffold()
 
     def execute(self, command: str, what: str, **env: str) -> Done:
-        """A command of the case or of a lesson, in the case's shell."""
+        """Run a command of the case or of a lesson, in the case's shell."""
         return self.start([self.shell_path, "-c", command], what, env)
 
     def start(self, words: list[str], what: str, env: Mapping[str, str], stdin: str = "/dev/null") -> Done:
+        """Run a program to its end, within the case's time limit. `what` names it in a message."""
         variables = join(f"{name}={value}" for name, value in {"SHELL": self.shell_path, **env}.items())
         script = f"export {variables}; exec {join(words)} <{quote(stdin)}"
         try:
@@ -37,6 +40,7 @@ class Workspace:
             raise BrokenCase(late.cause, "Make it quicker, or raise the case's `timeout_seconds`.") from None
 
     def grade(self, command: str, what: str) -> Done:
+        """Run a grader's command, with the case's files at `$CASE_DIR`."""
         with self._case_files() as folder:
             return self.execute(command, what, CASE_DIR=folder)
 
@@ -48,7 +52,7 @@ class Workspace:
         return None if done.code else done.output.removeprefix("\ufeff").replace("\r\n", "\n")
 
     def arrange(self, script: str, what: str) -> str:
-        """A step of the runner's own, which has to work."""
+        """Run a step of the runner's own, and return its output. Raises `CouldNotRun` if it fails."""
         done = self.box.shell.run(script, what)
         if done.code:
             raise CouldNotRun(f"{what} failed ({done.ending}).", "Check what the case does to the workspace.")
@@ -56,7 +60,7 @@ class Workspace:
 
     @contextlib.contextmanager
     def given(self, name: str, files: Files) -> Iterator[str]:
-        """A folder that the run can read for this long, and never write."""
+        """A folder of `files` that the run can read while the context lasts, and never write."""
         write_files(self.box.given_from / name, files)
         try:
             yield f"{self.box.given}/{name}"
@@ -67,16 +71,16 @@ class Workspace:
     def noting_created(self, wanted: bool) -> Iterator[list[str]]:
         """A list that holds, once the context has ended, the files that were made in it."""
         created: list[str] = []
-        before = self._files() if wanted else set()
+        before = self._list_files() if wanted else set()
         yield created
-        created += sorted(self._files() - before) if wanted else []
+        created += sorted(self._list_files() - before) if wanted else []
 
-    def _files(self) -> set[str]:
+    def _list_files(self) -> set[str]:
         script = "find . -name .git -prune -o ! -type d -print0 2>/dev/null"
         return {path[2:] for path in self.box.shell.run(script, "Listing the files").output.split("\0")[:-1]}
 
     def _find_programs(self) -> str:
-        """Returns the path of the case's shell."""
+        """Check that the programs that the case needs are there, and return the path of its shell."""
         names = [self.case.spec.shell, *self.case.spec.requires]
         script = f'for name in {join(names)}; do command -v "$name" || echo; done'
         paths = self.arrange(script, "Looking for programs").splitlines()
@@ -85,7 +89,7 @@ class Workspace:
             raise BrokenCase(cause, "Install it on this machine or with `gate.setup`, or correct the case.")
         return paths[0]
 
-    def _scaffold(self) -> None:
+    def _run_scaffold(self) -> None:
         with self._case_files() as folder:
             script = posixpath.join(folder, self.case.scaffold)
             words = (
@@ -103,14 +107,17 @@ class Workspace:
 
 @contextlib.contextmanager
 def lessons_in_place(workspace: Workspace, arm: Arm) -> Iterator[str]:
-    """Yields the team's settings file, which is set aside meanwhile."""
+    """Put the arm's lessons into the workspace for the agent, and take them out again before grading.
+
+    Yields the text of the team's settings file, which is set aside meanwhile.
+    """
     files = {**arm.sources(), **arm.generated()}
     aside = quote(f"{workspace.box.own}/settings.json")
-    yield _add(workspace, files, aside).removeprefix("\ufeff")
-    _remove(workspace, files, aside)
+    yield _add_lessons(workspace, files, aside).removeprefix("\ufeff")
+    _remove_lessons(workspace, files, aside)
 
 
-def _add(workspace: Workspace, files: Files, aside: str) -> str:
+def _add_lessons(workspace: Workspace, files: Files, aside: str) -> str:
     with workspace.given("lessons", files) as folder:
         script = f"""set -e
             if [ -e {SETTINGS} ]; then cat {SETTINGS}; mv {SETTINGS} {aside}; fi
@@ -119,7 +126,7 @@ def _add(workspace: Workspace, files: Files, aside: str) -> str:
         return workspace.arrange(script, "Adding the lessons")
 
 
-def _remove(workspace: Workspace, files: Files, aside: str) -> None:
+def _remove_lessons(workspace: Workspace, files: Files, aside: str) -> None:
     parents = {str(parent) for path in files for parent in PurePosixPath(path).parents[:-1]}
     deepest_first = sorted(parents | {".claude"}, reverse=True)
     lists = {"files": "\0".join(files).encode(), "folders": "\0".join(deepest_first).encode()}
