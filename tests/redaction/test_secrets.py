@@ -102,6 +102,14 @@ def test_a_password_of_programming_words_is_hidden_where_no_code_stands(redactor
     assert redactor.for_model(place.replace("§", password)) == place.replace("§", "<SECRET_1>")
 
 
+@pytest.mark.parametrize("place", TYPED_PLACES)
+@pytest.mark.parametrize("case", [str.lower, str.title, str.upper])
+@pytest.mark.parametrize("words", [("blue", "horse"), ("tiger", "q")])
+def test_words_joined_by_a_digit_are_a_password_and_no_identifier(redactor, place, case, words):
+    password = case("7".join(words))
+    assert password not in redactor.for_model(place.replace("§", password))
+
+
 @pytest.mark.parametrize("place", TOLD_PLACES)
 def test_a_password_of_letters_alone_is_hidden_in_other_languages_and_tables(redactor, fakes, place):
     password = "".join(fakes.faker.random_choices("bdfgkmvwx", 12))

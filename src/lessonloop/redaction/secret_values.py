@@ -135,7 +135,8 @@ def is_code_or_prose(value: str, rest: str) -> bool:
     if re.search(r"[(\[]|[a-z\d](?:Key|Type|Str|String|Secret)$", value):
         return True
     is_identifier = len(pieces(value)) > 1 and not re.search(r"\d\d|!$|-", value)
-    return is_identifier and ("." in value or "_" in value or all(map(is_ordinary, pieces(value))))
+    is_camel_case = not re.search(r"\d[A-Za-z]", value) and all(map(is_ordinary, pieces(value)))
+    return is_identifier and ("." in value or "_" in value or is_camel_case)
 
 
 def _is_wording(value: str) -> bool:
