@@ -100,6 +100,12 @@ def test_failures_that_exit_with_0_are_found():
     assert [failure.call.gist for failure in found(session, "failure")] == ["pytest | tail -3", "make serve"]
 
 
+def test_a_search_that_the_shell_refused_is_a_failure_and_a_log_of_one_is_not():
+    refused, search = "(eval):1: no matches found: --include=*.go", r'grep -rn "a\|b" --include=*.go | head'
+    session = Transcript().runs(search, refused).runs("cat old.log", refused)
+    assert [failure.call.gist for failure in found(session, "failure")] == [search]
+
+
 def test_what_ran_before_the_same_call_worked_is_its_fix():
     session = Transcript().fails("python3 tools/build.py", MISSING).runs("ls tools")
     session.runs("python3 tools/generate.py").runs("python3 tools/build.py 2>&1 | tail -5")

@@ -12,7 +12,7 @@ import msgspec
 
 from lessonloop.core.repo import Repo
 from lessonloop.core.tools import ASK, BASH
-from lessonloop.evidence import detours, failures
+from lessonloop.evidence import failures
 from lessonloop.evidence.claude_rows import (
     INTERRUPT,
     Attachment,
@@ -253,7 +253,7 @@ class _Conversation:
                 self.state.open_calls[result.tool_use_id] = issued
             if b" found" in output or b"NotFound" in output:  # spares decoding nearly every output
                 text = text_of(result.content)
-                if failures.hidden_failure(text) and not detours.only_looks(issued.decoded().gist):
+                if failures.hidden_failure(issued.decoded().gist, text):
                     self.recorder.failed(result.tool_use_id, issued, text)
                     return
         self.recorder.worked(result.tool_use_id, issued)

@@ -6,10 +6,16 @@ from collections.abc import Callable
 
 from lessonloop.core.text import clip, one_line
 from lessonloop.core.tools import BASH
+from lessonloop.evidence.detours import only_looks
 
 _COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _ENVELOPE = re.compile(r"(?:<tool_use_error>)?(?:(?:Error: )?Exit code \d+)?")
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+_COULD_NOT_START = re.compile(
+    r"(?m)^(?:\S+: ?(?:line )?\d+: (?:\S+: )?(?:command not|no matches) found|ModuleNotFoundError: )"
+)
+_UNMATCHED_GLOB = re.compile(r"(?m)^\S+:\d+: no matches found: (\S+)")
 
 
 # The client's own refusals and slips, which the agent mends unaided. Patterns here are lower case.
@@ -70,12 +76,14 @@ def is_noise(tool: str, error: str) -> bool:
     return bool(_WRONG_PATH.match(telling_line(error).lower()))
 
 
-def hidden_failure(output: str) -> bool:
-    """Whether a command that exited 0, as `failing | tail` does, shows that it could not even start."""
-    started = (
-        r"(?m)^(?:\S+: ?(?:line )?\d+: (?:\S+: )?(?:command not|no matches) found|ModuleNotFoundError: )"
-    )
-    return bool(re.search(started, output))
+def hidden_failure(line: str, output: str) -> bool:
+    """Whether a shell line that exited 0, as `failing | tail` does, shows that it could not even start.
+
+    One that only looks may be printing an old log, so the complaint must then be about a glob of its own.
+    """
+    if (unmatched := _UNMATCHED_GLOB.search(output)) and unmatched[1] in line:
+        return True
+    return bool(_COULD_NOT_START.search(output)) and not only_looks(line)
 
 
 def signature(tool: str, error: str) -> str:
