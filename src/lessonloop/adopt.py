@@ -23,48 +23,18 @@ _IMPORT = re.compile(r"(?<!\S)@[\w~./-]*(?:\.\w+|/[\w.-]+)")
 
 @dataclass(frozen=True)
 class Section:
+    """A Markdown heading and the text under it."""
+
     title: str
     level: int
     lines: range
-    """With its subsections."""
-
-
-def sections(lines: Sequence[str]) -> list[Section]:
-    headings = [(number, found) for number, line in _prose(lines) if (found := _HEADING.match(line))]
-    result = []
-    for place, (start, found) in enumerate(headings, 1):
-        later = (number for number, other in headings[place:] if len(other[1]) <= len(found[1]))
-        result.append(Section(found[2], len(found[1]), range(start, next(later, len(lines)))))
-    return result
-
-
-def outermost(found: Sequence[Section]) -> list[Section]:
-    """Each section that is inside no other. A title that spans the whole file does not count as one."""
-    if len(found) > 1 and found[0].lines.stop > found[-1].lines.start:
-        found = found[1:]
-    return [one for one in found if not any(one.lines.start in other.lines[1:] for other in found)]
-
-
-def imported_files(lines: Sequence[str]) -> list[str]:
-    """Claude Code resolves `@path` from the file that holds it, so such a line cannot move."""
-    return [path for _, line in _prose(lines) for path in _IMPORT.findall(re.sub("`[^`]*`", "", line))]
-
-
-def _prose(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
-    """The lines outside code blocks."""
-    opening = ""
-    for number, line in enumerate(lines):
-        fence = _FENCE.match(line)
-        if opening:
-            opening = "" if fence and fence[1].startswith(opening) and not fence[2].strip() else opening
-        elif fence and "`" not in fence[2]:
-            opening = fence[1]
-        else:
-            yield number, line
+    """Its line numbers, counted from 0, with those of its subsections."""
 
 
 @dataclass(frozen=True)
-class Candidate:
+class _Candidate:
+    """A hand-written rule, skill or section that could become a lesson."""
+
     source: str
     """A file, or a skill's folder."""
     id: str
@@ -74,36 +44,8 @@ class Candidate:
     section: Section | None = None
 
 
-def candidates(snapshot: Snapshot) -> Iterator[Candidate]:
-    generated = generated_paths(snapshot.files)
-    for path, content in sorted(snapshot.files.items()):
-        if path in INSTRUCTION_FILES:
-            yield from _sections(path, content)
-        elif path in generated or is_bundled(path, content):
-            continue
-        elif rule := re.fullmatch(r"\.claude/rules/(.+)\.md", path):
-            yield Candidate(path, _id(rule[1]), "standard", content, {})
-        elif skill := re.fullmatch(r"\.claude/skills/([^/]+)/SKILL\.md", path):
-            folder = posixpath.dirname(path)
-            beside = (other for other in snapshot.files if other.startswith(f"{folder}/") and other != path)
-            extras = {posixpath.relpath(other, folder): snapshot.files[other] for other in beside}
-            yield Candidate(folder, skill[1], "skill", content, extras)
-
-
-def _sections(path: str, content: bytes) -> Iterator[Candidate]:
-    lines = as_text(path, content).split("\n")
-    for section in sections(lines):
-        text = "\n".join(lines[section.lines.start : section.lines.stop]).rstrip() + "\n"
-        yield Candidate(path, _id(section.title), "standard", text.encode(), {}, section)
-
-
-def _id(name: str) -> str:
-    """Letters of any script are kept, since a person chose them."""
-    return "-".join(re.findall(r"[^\W_]+", name.lower()))[:48].rstrip("-") or "section"
-
-
 def show_candidates(repo: Repo) -> None:
-    found = list(candidates(repo.snapshot()))
+    found = list(_candidates(repo.snapshot()))
     for one in found:
         part = f'  --section "{one.section.title}"' if one.section else ""
         say(f"{estimate_tokens(one.content.decode(errors='replace')):>6,} tokens  {one.source}{part}")
@@ -134,8 +76,71 @@ def adopt(repo: Repo, source: str, titles: Sequence[str], lesson_id: str | None,
     warn_if_ignored(repo, [*lessons, *generated])
 
 
-def _choose(snapshot: Snapshot, source: str, titles: Sequence[str]) -> list[Candidate]:
-    found = [one for one in candidates(snapshot) if one.source == source.removesuffix("/SKILL.md")]
+def sections(lines: Sequence[str]) -> list[Section]:
+    headings = [(number, found) for number, line in _prose_lines(lines) if (found := _HEADING.match(line))]
+    result = []
+    for place, (start, found) in enumerate(headings, 1):
+        later = (number for number, other in headings[place:] if len(other[1]) <= len(found[1]))
+        result.append(Section(found[2], len(found[1]), range(start, next(later, len(lines)))))
+    return result
+
+
+def outermost(found: Sequence[Section]) -> list[Section]:
+    """Return the sections that are inside no other. A title that spans the whole file does not count."""
+    if len(found) > 1 and found[0].lines.stop > found[-1].lines.start:
+        found = found[1:]
+    return [one for one in found if not any(one.lines.start in other.lines[1:] for other in found)]
+
+
+def _imported_files(lines: Sequence[str]) -> list[str]:
+    """List the `@path` imports. Claude Code resolves one from the file that holds it, so it cannot move."""
+    return [path for _, line in _prose_lines(lines) for path in _IMPORT.findall(re.sub("`[^`]*`", "", line))]
+
+
+def _prose_lines(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """Yield the lines outside code blocks, with their numbers."""
+    opening = ""
+    for number, line in enumerate(lines):
+        fence = _FENCE.match(line)
+        if opening:
+            opening = "" if fence and fence[1].startswith(opening) and not fence[2].strip() else opening
+        elif fence and "`" not in fence[2]:
+            opening = fence[1]
+        else:
+            yield number, line
+
+
+def _candidates(snapshot: Snapshot) -> Iterator[_Candidate]:
+    generated = generated_paths(snapshot.files)
+    for path, content in sorted(snapshot.files.items()):
+        if path in INSTRUCTION_FILES:
+            yield from _section_candidates(path, content)
+        elif path in generated or is_bundled(path, content):
+            continue
+        elif rule := re.fullmatch(r"\.claude/rules/(.+)\.md", path):
+            yield _Candidate(path, _id_from(rule[1]), "standard", content, {})
+        elif skill := re.fullmatch(r"\.claude/skills/([^/]+)/SKILL\.md", path):
+            folder = posixpath.dirname(path)
+            beside = (other for other in snapshot.files if other.startswith(f"{folder}/") and other != path)
+            extras = {posixpath.relpath(other, folder): snapshot.files[other] for other in beside}
+            yield _Candidate(folder, skill[1], "skill", content, extras)
+
+
+def _section_candidates(path: str, content: bytes) -> Iterator[_Candidate]:
+    lines = as_text(path, content).split("\n")
+    for section in sections(lines):
+        text = "\n".join(lines[section.lines.start : section.lines.stop]).rstrip() + "\n"
+        yield _Candidate(path, _id_from(section.title), "standard", text.encode(), {}, section)
+
+
+def _id_from(name: str) -> str:
+    """Make a lesson's id of a name. Letters of any script are kept, since a person chose them."""
+    return "-".join(re.findall(r"[^\W_]+", name.lower()))[:48].rstrip("-") or "section"
+
+
+def _choose(snapshot: Snapshot, source: str, titles: Sequence[str]) -> list[_Candidate]:
+    """Return what to adopt from `source`: the sections with these titles, or all that can move."""
+    found = [one for one in _candidates(snapshot) if one.source == source.removesuffix("/SKILL.md")]
     if not found:
         cause = f"{source} is not a hand-written rule or skill, or an instruction file with headings."
         raise WrongUsage(cause, "`lessonloop adopt` with no arguments lists what can be adopted.")
@@ -151,7 +156,7 @@ def _choose(snapshot: Snapshot, source: str, titles: Sequence[str]) -> list[Cand
     return chosen
 
 
-def _titled(found: Sequence[Candidate], titles: Sequence[str]) -> list[Candidate]:
+def _titled(found: Sequence[_Candidate], titles: Sequence[str]) -> list[_Candidate]:
     names = [one.section.title.casefold() if one.section else "" for one in found]
     chosen = []
     for title in dict.fromkeys(title.lstrip("# ").strip().casefold() for title in titles):
@@ -170,13 +175,13 @@ def _titled(found: Sequence[Candidate], titles: Sequence[str]) -> list[Candidate
     return chosen
 
 
-def _imports(candidate: Candidate) -> str:
-    """What a section imports."""
+def _imports(candidate: _Candidate) -> str:
+    """Return the files that a section imports, as a list for a message; empty if there are none."""
     lines = candidate.content.decode(errors="replace").splitlines() if candidate.section else []
-    return ", ".join(imported_files(lines))
+    return ", ".join(_imported_files(lines))
 
 
-def _lesson_files(snapshot: Snapshot, chosen: Sequence[Candidate]) -> Changes:
+def _lesson_files(snapshot: Snapshot, chosen: Sequence[_Candidate]) -> Changes:
     catalog, files = read_catalog(snapshot), {}
     for one in chosen:
         if imports := _imports(one):
@@ -194,8 +199,8 @@ def _lesson_files(snapshot: Snapshot, chosen: Sequence[Candidate]) -> Changes:
     return files
 
 
-def _leftovers(snapshot: Snapshot, source: str, chosen: Sequence[Candidate]) -> Changes:
-    """What remains of the source: every other line as it was, or nothing."""
+def _leftovers(snapshot: Snapshot, source: str, chosen: Sequence[_Candidate]) -> Changes:
+    """Return the changes to the source: every line that stays as it was, or its files deleted."""
     moved = {number for one in chosen if one.section for number in one.section.lines}
     if moved:
         lines = snapshot.files[source].splitlines(keepends=True)

@@ -32,12 +32,15 @@ from lessonloop.models.model import Model, open_model
 from lessonloop.runner.runner import Runner, open_runner
 from lessonloop.trial import Task, Trial, Trials, still_needed
 
-INTERVAL = timedelta(days=28)
+_INTERVAL = timedelta(days=28)
 
 _WEIGHT = 1  # so that new lessons take the free places first
 
-PASSES_TO_RETIRE = 15
-"""A lesson that is still needed one time in five gets this far 3.5% of the time."""
+_PASSES_TO_RETIRE = 15
+"""Runs in a row that an agent case must pass without its lesson before that is retired.
+
+A lesson that is still needed one time in five gets this far 3.5% of the time.
+"""
 
 _PATH = re.compile(r"(?<![\w./:~*-])(?:\./)?([\w.-]*\w(?:/[\w.-]*\w)+|[\w.-]*\.\w+|[\w.-]*\w(?=/))")
 
@@ -52,93 +55,54 @@ _HEADINGS = {
 
 
 def audit(job: WeeklyJob, only_due: bool, sandbox: bool) -> None:
-    """A lesson that cannot be tried holds up no other, and is raised at the end."""
+    """Audit the merged lessons, and show the results.
+
+    A lesson that cannot be tried holds up no other, and its failure is raised at the end.
+    """
     team, audits = job.team, job.team.ledger.audits
     for gone in audits.keys() - team.catalog.lessons.keys():
         del audits[gone]
-    lessons = _in_turn(team, only_due)
+    lessons = _lessons_by_due_date(team, only_due)
     model = open_model(team.base.config.models, job.budget)
-    flags, stops = _flags(team, model, lessons)
+    flags, stops = _find_flags(team, model, lessons)
     done, before = [], dict(audits)
     with open_runner(
         team.remote.repo, team.commit, team.base, team.base.config, job.budget, sandbox
     ) as runner:
-        auditor = Auditor(job, runner, model)
+        auditor = _Auditor(job, runner, model)
         for number, lesson in enumerate(lessons, 1):
             progress(f"[{number}/{len(lessons)}] {lesson.id}")
             spent = job.budget.dollars
             try:
                 found = auditor.audit(lesson)
-                audits[lesson.id] = replace(found, flags=_lines(team, [*found.flags, *flags[lesson.id]]))
+                audits[lesson.id] = replace(
+                    found, flags=_redacted_flags(team, [*found.flags, *flags[lesson.id]])
+                )
                 done.append(lesson.id)
             except CouldNotRun as stop:
                 stops.append(stop.stop if isinstance(stop, Untried) else stop)
             if job.budget.dollars > spent:
                 job.save()
-    put_off = {lesson.id: _lines(team, flags[lesson.id]) for lesson in lessons if lesson.id not in done}
-    show_audit(job, done, put_off, has_model=model is not None)
+    put_off = {
+        lesson.id: _redacted_flags(team, flags[lesson.id]) for lesson in lessons if lesson.id not in done
+    }
+    _show_audit(job, done, put_off, has_model=model is not None)
     # Running out of money is how a large suite's audit ends each time, provided that it got somewhere.
     got_somewhere = bool(done) or audits != before
     if faults := [stop for stop in stops if not (isinstance(stop, BudgetSpent) and got_somewhere)]:
         raise CouldNotRun(faults[0].cause, team.redactor.for_model(faults[0].remedy))
 
 
-def _in_turn(team: Team, only_due: bool) -> list[Lesson]:
-    lessons = team.catalog.lessons
-    due = {name: _due_on(team, lesson) for name, lesson in lessons.items()}
-    return [
-        lessons[name] for name in sorted(due, key=due.__getitem__) if not only_due or due[name] <= today()
-    ]
+class _Auditor:
+    """Audits one lesson at a time, and offers the job a retirement or a new case for it."""
 
-
-def _due_on(team: Team, lesson: Lesson) -> date:
-    earlier = team.ledger.audits.get(lesson.id)
-    if earlier is None or earlier.asked != question_about(team, lesson):
-        return date.min + INTERVAL
-    if earlier.outcome == "unfinished" or (has_expired(lesson) and earlier.outcome != "not-needed"):
-        return date.min
-    return earlier.day + INTERVAL
-
-
-def _flags(
-    team: Team, model: Model | None, lessons: Sequence[Lesson]
-) -> tuple[dict[str, list[str]], list[CouldNotRun]]:
-    """What can be seen without running a case."""
-    flags: dict[str, list[str]] = defaultdict(list)
-    for name, paths in gone_files(team.remote.git, team.commit, lessons).items():
-        flags[name] += [f"It names {path}, which is gone." for path in paths]
-    try:
-        for pair in contradictions(team, model, lessons) if model else []:
-            for one, other in (pair, pair[::-1]):
-                flags[one].append(f"It contradicts {other}.")
-    except CouldNotRun as stop:
-        return flags, [stop]
-    return flags, []
-
-
-def _lines(team: Team, flags: Sequence[str]) -> tuple[str, ...]:
-    return tuple(clip(one_line(team.redactor.for_model(flag)), 400) for flag in flags)
-
-
-def question_about(team: Team, lesson: Lesson) -> str:
-    """Changes when an earlier audit of the lesson no longer says anything."""
-    cases = [substance(case) for case in team.catalog.cases.get(lesson.id, [])]
-    return fingerprint((lesson.advice, cases, team.base.config.models.agent))
-
-
-def has_expired(lesson: Lesson) -> bool:
-    expires = lesson.meta.provenance and lesson.meta.provenance.expires
-    return bool(expires and expires < today())
-
-
-class Auditor:
     def __init__(self, job: WeeklyJob, runner: Runner, model: Model | None) -> None:
         self.job, self.team, self.runner, self.model = job, job.team, runner, model
 
     def audit(self, lesson: Lesson) -> Audited:
-        """Raises `CouldNotRun`, having kept in the ledger how far it got."""
+        """Return what is found of a lesson, or raise `CouldNotRun` with the progress kept in the ledger."""
         cases = self.team.catalog.cases.get(lesson.id, [])
-        if has_expired(lesson):
+        if _has_expired(lesson):
             return self._retire(lesson, "The day that it gives as its expiry has passed.")
         if all(case.is_quiet for case in cases):
             return self._find_case(lesson)
@@ -146,13 +110,13 @@ class Auditor:
 
     def _try_again(self, lesson: Lesson, cases: Sequence[Case]) -> Audited:
         trials, asked = (
-            Trials(self.runner, [*self._staying(lesson), lesson]),
-            question_about(self.team, lesson),
+            Trials(self.runner, [*self._other_lessons(lesson), lesson]),
+            _audit_fingerprint(self.team, lesson),
         )
         if not self._is_needed(trials, lesson, cases, asked):
             return self._retire(lesson, _why_not_needed(cases, self.team.base.config.models.agent))
         for case in cases:
-            if (trial := _finished(trials.run(Task(lesson, case)))).verdict != "proven":
+            if (trial := _require_verdict(trials.run(Task(lesson, case)))).verdict != "proven":
                 flag = f"It has stopped working: `{case.label}` fails with it. {trial.detail}"
                 return Audited(today(), asked, "stopped-working", flags=(flag,))
         return Audited(today(), asked, "needed")
@@ -166,17 +130,20 @@ class Auditor:
         passes = audits[lesson.id].passes if lesson.id in audits and audits[lesson.id].asked == asked else 0
         wanted = 0
         for case in sorted((case for case in cases if not case.is_quiet), key=lambda c: c.basis == "agent"):
-            wanted += PASSES_TO_RETIRE if case.basis == "agent" else 1
+            wanted += _PASSES_TO_RETIRE if case.basis == "agent" else 1
             trial = trials.run(Task(lesson, case, still_needed(wanted - passes)))
             before, passes = passes, 0 if trial.without.failed else passes + trial.without.passed
             if passes != before:
                 audits[lesson.id] = Audited(today(), asked, "unfinished", passes)
-            if _finished(trial).verdict == "proven":
+            if _require_verdict(trial).verdict == "proven":
                 return True
         return False
 
-    def _staying(self, lesson: Lesson) -> list[Lesson]:
-        """Without those on their way out, or two lessons that cover for each other would both be retired."""
+    def _other_lessons(self, lesson: Lesson) -> list[Lesson]:
+        """Return the lessons to load beside this one.
+
+        Those on their way out are left out, or two lessons that cover for each other would both be retired.
+        """
         themes = self.team.ledger.heaviest("ready", "open")
         leaving = {theme.draft.lesson for theme in themes if theme.draft and theme.draft.action == "retire"}
         return [
@@ -195,11 +162,11 @@ class Auditor:
             notes=note("Why", why),
         )
         self.job.offer(draft)
-        return Audited(today(), question_about(self.team, lesson), "not-needed")
+        return Audited(today(), _audit_fingerprint(self.team, lesson), "not-needed")
 
     def _find_case(self, lesson: Lesson) -> Audited:
-        """Text that was adopted has no case yet. One that the model drafts shows whether it does anything."""
-        name, asked = change_id(lesson.id, "case"), question_about(self.team, lesson)
+        """Have a case drafted for an adopted lesson, which has none, to see whether it does anything."""
+        name, asked = change_id(lesson.id, "case"), _audit_fingerprint(self.team, lesson)
         if not (self.model and self.job.wants(name, _WEIGHT)):
             earlier = self.team.ledger.audits.get(lesson.id)
             return Audited(
@@ -213,12 +180,12 @@ class Auditor:
             weight=_WEIGHT,
             existing=lesson,
         )
-        attempt = self._drafter.make(assignment, self.model)
-        if attempt.draft and not attempt.problem:
-            self.job.offer(attempt.draft)
+        rehearsed = self._drafter.make(assignment, self.model)
+        if rehearsed.draft and not rehearsed.problem:
+            self.job.offer(rehearsed.draft)
             return Audited(today(), asked, "earns-its-tokens")
         return Audited(
-            today(), asked, "no-effect-shown" if attempt.verdict == "not-reproduced" else "unproven"
+            today(), asked, "no-effect-shown" if rehearsed.verdict == "not-reproduced" else "unproven"
         )
 
     @cached_property
@@ -226,7 +193,7 @@ class Auditor:
         return Drafter(self.team, self.runner)
 
 
-def _finished(trial: Trial) -> Trial:
+def _require_verdict(trial: Trial) -> Trial:
     if trial.verdict == "could-not-run":
         raise trial.failure(f"`{trial.case}` could not run.", trial.detail)
     return trial
@@ -234,12 +201,60 @@ def _finished(trial: Trial) -> Trial:
 
 def _why_not_needed(cases: Sequence[Case], model: str) -> str:
     if any(case.basis == "agent" and not case.is_quiet for case in cases):
-        return f"Without it, {model} passed each of its cases {PASSES_TO_RETIRE} times in a row."
+        return f"Without it, {model} passed each of its cases {_PASSES_TO_RETIRE} times in a row."
     return "Its cases pass without it: the failure no longer happens, or another lesson deals with it."
 
 
-def contradictions(team: Team, model: Model, due: Sequence[Lesson]) -> list[tuple[str, str]]:
-    """Pairs of ids, of which at least one is due."""
+def _lessons_by_due_date(team: Team, only_due: bool) -> list[Lesson]:
+    lessons = team.catalog.lessons
+    due = {name: _due_on(team, lesson) for name, lesson in lessons.items()}
+    return [
+        lessons[name] for name in sorted(due, key=due.__getitem__) if not only_due or due[name] <= today()
+    ]
+
+
+def _due_on(team: Team, lesson: Lesson) -> date:
+    earlier = team.ledger.audits.get(lesson.id)
+    if earlier is None or earlier.asked != _audit_fingerprint(team, lesson):
+        return date.min + _INTERVAL
+    if earlier.outcome == "unfinished" or (_has_expired(lesson) and earlier.outcome != "not-needed"):
+        return date.min
+    return earlier.day + _INTERVAL
+
+
+def _audit_fingerprint(team: Team, lesson: Lesson) -> str:
+    """Hash what an audit depends on. When it changes, an earlier audit no longer says anything."""
+    cases = [substance(case) for case in team.catalog.cases.get(lesson.id, [])]
+    return fingerprint((lesson.advice, cases, team.base.config.models.agent))
+
+
+def _has_expired(lesson: Lesson) -> bool:
+    expires = lesson.meta.provenance and lesson.meta.provenance.expires
+    return bool(expires and expires < today())
+
+
+def _find_flags(
+    team: Team, model: Model | None, lessons: Sequence[Lesson]
+) -> tuple[dict[str, list[str]], list[CouldNotRun]]:
+    """Return, by lesson, the faults seen without running a case, and whatever stopped the search."""
+    flags: dict[str, list[str]] = defaultdict(list)
+    for name, paths in _gone_files(team.remote.git, team.commit, lessons).items():
+        flags[name] += [f"It names {path}, which is gone." for path in paths]
+    try:
+        for pair in _contradictions(team, model, lessons) if model else []:
+            for one, other in (pair, pair[::-1]):
+                flags[one].append(f"It contradicts {other}.")
+    except CouldNotRun as stop:
+        return flags, [stop]
+    return flags, []
+
+
+def _redacted_flags(team: Team, flags: Sequence[str]) -> tuple[str, ...]:
+    return tuple(clip(one_line(team.redactor.for_model(flag)), 400) for flag in flags)
+
+
+def _contradictions(team: Team, model: Model, due: Sequence[Lesson]) -> list[tuple[str, str]]:
+    """Ask the model for the pairs of lessons that contradict each other, of which one at least is due."""
     lines = {name: team.redactor.for_model(one.summary) for name, one in team.catalog.lessons.items()}
     shortlist = Shortlist()
     for name in sorted(lines.keys() - {lesson.id for lesson in due}):
@@ -259,9 +274,12 @@ def contradictions(team: Team, model: Model, due: Sequence[Lesson]) -> list[tupl
     return pairs
 
 
-def gone_files(git: Git, commit: str, lessons: Iterable[Lesson]) -> dict[str, list[str]]:
-    """Only history tells a file that is gone from an example, or from one that a build makes."""
-    named = {lesson.id: _named(lesson) for lesson in lessons}
+def _gone_files(git: Git, commit: str, lessons: Iterable[Lesson]) -> dict[str, list[str]]:
+    """Return, by lesson, the paths that it names and that have been deleted.
+
+    Only history tells a file that is gone from an example, or from one that a build makes.
+    """
+    named = {lesson.id: _named_paths(lesson) for lesson in lessons}
     present = _with_folders(git.entries("ls-tree", "-r", "--name-only", "-z", commit))
     missing = sorted(set().union(*named.values()) - present)
     if not missing:
@@ -272,7 +290,7 @@ def gone_files(git: Git, commit: str, lessons: Iterable[Lesson]) -> dict[str, li
     return {lesson_id: sorted(paths & gone) for lesson_id, paths in named.items()}
 
 
-def _named(lesson: Lesson) -> set[str]:
+def _named_paths(lesson: Lesson) -> set[str]:
     meta = lesson.meta
     commands = (meta.fix, meta.instead) if isinstance(meta, KnownCase) else ()
     scopes = meta.paths if isinstance(meta, Standard) else ()
@@ -289,7 +307,7 @@ def _with_folders(paths: Iterable[str]) -> set[str]:
     return found
 
 
-def show_audit(
+def _show_audit(
     job: WeeklyJob, done: Sequence[str], put_off: Mapping[str, Sequence[str]], has_model: bool
 ) -> None:
     audits, lessons = job.team.ledger.audits, job.team.catalog.lessons

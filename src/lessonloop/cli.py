@@ -9,7 +9,7 @@ import click
 
 from lessonloop.core.errors import CouldNotRun, Failure
 
-SECTIONS = {
+_SECTIONS = {
     "Try it": ("demo", "scan"),
     "Set up": ("init", "install", "uninstall", "doctor"),
     "On your laptop": ("extract", "note", "share", "status", "redact"),
@@ -18,15 +18,17 @@ SECTIONS = {
 }
 
 
-class Commands(click.Group):
+class _Commands(click.Group):
+    """A group that imports each command only when it is needed, and reports every failure one way."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for names in SECTIONS.values() for name in names]
+        return [name for names in _SECTIONS.values() for name in names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return _load(cmd_name) if cmd_name in self.list_commands(ctx) else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in SECTIONS.items():
+        for title, names in _SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl([(f"{name:9}", _load(name).get_short_help_str(120)) for name in names])
 
@@ -51,12 +53,7 @@ class Commands(click.Group):
         raise click.exceptions.Exit(failure.exit_code)
 
 
-def _load(name: str) -> click.Command:
-    command: click.Command = importlib.import_module(f"lessonloop.commands.{name}").command
-    return command
-
-
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="lessonloop")
 def main() -> None:
     """Turn your team's real misses with Claude Code into small lessons, each proven by an eval.
@@ -66,7 +63,7 @@ def main() -> None:
 
 
 def crash_report(error: Exception) -> CouldNotRun:
-    """The error's type and place. Its message is left out, since that can quote a transcript."""
+    """Describe a crash by its type and place. Its message is left out, as that can quote a transcript."""
     import platform
     import traceback
     from importlib.metadata import version
@@ -77,3 +74,8 @@ def crash_report(error: Exception) -> CouldNotRun:
         f"on Python {platform.python_version()}, {platform.system()}.",
         "Please report the lines above; they hold no text from your sessions.",
     )
+
+
+def _load(name: str) -> click.Command:
+    command: click.Command = importlib.import_module(f"lessonloop.commands.{name}").command
+    return command

@@ -21,7 +21,7 @@ class LessonDay(Record):
 
 
 class Day(Record):
-    """A session, and all that happened in it, belongs to the UTC day on which it began."""
+    """One UTC day's counts. A session, and all that happened in it, belongs to the day on which it began."""
 
     sessions: Natural = 0
     corrections: Natural = 0
@@ -35,5 +35,7 @@ class Day(Record):
 
 
 class Counts(Record):
+    """One laptop's counts, by day."""
+
     format: int
     days: dict[date, Day]

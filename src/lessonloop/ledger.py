@@ -27,18 +27,19 @@ MAX_UNANSWERED = 3
 
 
 class Setback(Record):
-    """A rejection or a failure. It holds until the evidence is twice what it was."""
+    """A theme's rejection or failure. It stands until the evidence is twice what it was."""
 
     sessions: Natural
     reason: Passage
 
     @property
     def lifted_at(self) -> int:
+        """The number of sessions at which it no longer stands."""
         return 2 * max(self.sessions, 1)
 
 
 class _Changeable(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
-    pass
+    """Like `Record`, but not frozen."""
 
 
 class Theme(_Changeable):
@@ -51,44 +52,45 @@ class Theme(_Changeable):
     summary: Line
     destination: Destination
     made_by: Literal["escalation", "audit"] | None = None
+    """The job that made it, for a change to a merged lesson; None for a theme of proposals."""
     state: State = "waiting"
     reason: Passage = ""
     sessions: Natural = 0
     people: Natural = 0
     first_seen: date | None = None
     members: dict[Line, Natural] = {}
-    """`<laptop>/<proposal id>`, with the number of sessions that it had when it was last read."""
+    """Its proposals, as `<laptop>/<proposal id>`, each with its number of sessions when last read."""
     signatures: list[Passage] = []
     compared: bool = True
     """False until a model has compared it with the others."""
     skimmed: bool = False
-    """It was compared with only the most similar others, since all would not fit in one question."""
+    """Whether it was compared with only the most similar others, since all would not fit in a question."""
     unanswered: Natural = 0
     """Runs in which the model gave no usable answer about it."""
     covered_by: Line = ""
     """The key of an instruction that says the same."""
     contradicts: Line = ""
-    """The key of an instruction, or the id of a theme."""
+    """What it contradicts: the key of an instruction, or the id of a theme."""
     heard_at: Natural = 0
     """Its sessions when a reviewer was shown it as the other side of a contradiction."""
     rejection: Setback | None = None
     failure: Setback | None = None
     settled: Line = ""
-    """Its request and that one's state, as last seen."""
+    """Its request's key and state, as last seen."""
     lesson: Line = ""
     """The merged lesson that it became, or that it changes."""
     form: Line = ""
     """A hash of the merged lesson's advice."""
     reworded: date | None = None
-    """When that was last seen to change. Earlier repeats say nothing of the lesson as it is."""
+    """When the merged lesson's advice last changed. Earlier repeats say nothing of the lesson as it is."""
     asked: Line = ""
     """The week in which a reviewer was last asked."""
     draft: Draft | None = None
-    """While the theme waits, one that could not be tried yet."""
+    """Its latest draft. While the theme waits, this is one that could not be tried yet."""
 
     @property
     def weight(self) -> tuple[bool, int, int]:
-        """A mistake that outlived its lesson outweighs any new one."""
+        """The key by which themes are ranked. A mistake that outlived its lesson outweighs any new one."""
         return self.made_by == "escalation", self.sessions, self.people
 
     @property
@@ -97,7 +99,7 @@ class Theme(_Changeable):
         return self.unanswered >= MAX_UNANSWERED
 
     def setback_at(self, sessions: int) -> tuple[State, str] | None:
-        """The rejection or failure that would still stand against this much evidence, with its reason."""
+        """Return the rejection or failure that would stand against so many sessions, with its reason."""
         if self.rejection and sessions < self.rejection.lifted_at:
             return "rejected", self.rejection.reason
         if self.failure and sessions < self.failure.lifted_at:
@@ -119,7 +121,7 @@ class Theme(_Changeable):
         self.summary, self.destination = clip(summary, 400), destination
 
     def count_repeats(self, lesson_id: str, sessions: int, people: int) -> None:
-        """For an escalation: the lesson still has its weaker form, and these sessions erred despite it."""
+        """Weigh an escalation by the sessions that erred despite the lesson, still in its weaker form."""
         if self.state == "merged" and self.lesson == lesson_id:
             self.reject("It was merged, and later undone.")
         if self.state != "merged":
@@ -129,7 +131,7 @@ class Theme(_Changeable):
     # Comparing it with the others
 
     def mark_compared(self) -> None:
-        """A model has now seen it, and may draft what code alone could not."""
+        """Note that a model has compared it. Any failure is lifted: a model may draft what code could not."""
         self.compared, self.unanswered, self.failure = True, 0, None
         self.drop_draft()
 
@@ -146,13 +148,13 @@ class Theme(_Changeable):
         self.contradicts = key
 
     def follow_instructions(self, present: Container[str]) -> None:
-        """If an instruction that it was matched with is reworded or gone, the model must look again."""
+        """Have it compared again if an instruction that it was matched with is reworded or gone."""
         if any(":" in key and key not in present for key in (self.covered_by, self.contradicts)):
             self.covered_by = self.contradicts = ""
             self.compared = self.state not in ("covered", "waiting")
 
     def mark_heard(self) -> None:
-        """A reviewer is being shown it, as the other side of a contradiction."""
+        """Note that a reviewer is being shown it, as the other side of a contradiction."""
         self.heard_at = self.sessions
 
     def lose_to(self, rival_id: str) -> None:
@@ -177,7 +179,7 @@ class Theme(_Changeable):
         self.draft = untried or self.draft
 
     def make_ready(self, draft: Draft | None, reason: str = "") -> None:
-        """Its draft has passed its trial. `reason` says why it is not open yet."""
+        """Keep a draft that has passed its trial. `reason` says why it is not open yet."""
         self._enter("ready", reason)
         self.draft = draft
 
@@ -224,7 +226,7 @@ class Theme(_Changeable):
                 self.fail(reason or "A program closed its pull request.", self.draft)
 
     def follow_lesson(self, form: str) -> None:
-        """The default branch has a lesson with its id. `form` is a fingerprint of that lesson's advice."""
+        """Mark it merged, as the default branch has a lesson with its id. `form` is that lesson's hash."""
         self._merge(self.id)
         if form != self.form:
             self.form, self.reworded = form, today() if self.form else None
@@ -243,9 +245,12 @@ class Theme(_Changeable):
 
 
 class Week(_Changeable):
+    """One week's numbers and spend, for the job's summary and the report."""
+
     proposals: Natural = 0
-    """That arrived, or came back with more sessions."""
+    """Proposals that arrived, or came back with more sessions."""
     new_ideas: Natural = 0
+    """Themes first seen this week, other than those that an instruction covers."""
     set_aside: Natural = 0
     drafted: Natural = 0
     failed: Natural = 0
@@ -261,7 +266,7 @@ class Audited(Record):
 
     day: date
     asked: Line
-    """A hash of the lesson, its cases and the model."""
+    """A hash of the lesson, its cases and the model. The result holds only while that is the same."""
     outcome: Literal[
         "needed",
         "not-needed",
@@ -272,21 +277,23 @@ class Audited(Record):
         "unfinished",
     ]
     passes: Natural = 0
-    """In a row without the lesson, so far."""
+    """Runs in a row that have passed without the lesson so far."""
     flags: tuple[Line, ...] = ()
 
 
 class Ledger(_Changeable):
+    """All that the weekly jobs remember, stored as one file in a ref on the remote."""
+
     format: int
     run: Line = ""
-    """Names the run that wrote this."""
+    """The id of the run that wrote this."""
     after: Line = ""
-    """Names the run whose ledger it started from."""
+    """The id of the run whose ledger that one started from."""
     themes: dict[Name, Theme] = {}
     weeks: dict[Line, Week] = {}
     audits: dict[Name, Audited] = {}
     set_aside: list[Line] = []
-    """The first few entries that the last run could not use, with the reasons."""
+    """The first few inbox entries that the last run could not use, with the reasons."""
 
     def __post_init__(self) -> None:
         if any(key != theme.id or key != (theme.draft or theme).id for key, theme in self.themes.items()):
@@ -297,6 +304,7 @@ class Ledger(_Changeable):
         return self.weeks.setdefault(week_of(today()), Week())
 
     def heaviest(self, *states: State) -> list[Theme]:
+        """Return the themes in these states, heaviest first."""
         themes = (theme for theme in self.themes.values() if theme.state in states)
         return sorted(themes, key=lambda theme: theme.weight, reverse=True)
 
@@ -304,7 +312,7 @@ class Ledger(_Changeable):
         self.run, self.after = secrets.token_hex(8), self.run
 
     def fold(self, theme: Theme, into: Theme) -> None:
-        """Two themes say the same, so one takes the other's evidence."""
+        """Give a theme's evidence to another that says the same, and delete it."""
         into.members |= theme.members
         into.add_signatures(theme.signatures)
         del self.themes[theme.id]
@@ -319,20 +327,22 @@ def week_of(day: date) -> str:
 
 
 def read_ledger(remote: Remote) -> Ledger:
-    return _stored(remote, RefStore(remote, "ledger").read())
+    return _decode_ledger(remote, RefStore(remote, "ledger").read())
 
 
 def write_ledger(remote: Remote, ledger: Ledger) -> None:
-    def replace(files: Files) -> Changes:
-        if _stored(remote, files).run not in (ledger.after, ledger.run):
+    """Store the ledger, unless another run has written one since this was read."""
+
+    def changes(files: Files) -> Changes:
+        if _decode_ledger(remote, files).run not in (ledger.after, ledger.run):
             cause = "Another run has written the ledger since this one read it."
             raise CouldNotRun(cause, "Draft again; this run changed nothing further.")
         return {_FILE: msgspec.json.encode(ledger)}
 
-    RefStore(remote, "ledger").update(replace, "Update the ledger")
+    RefStore(remote, "ledger").update(changes, "Update the ledger")
 
 
-def _stored(remote: Remote, files: Files) -> Ledger:
+def _decode_ledger(remote: Remote, files: Files) -> Ledger:
     return (
         decode(f"{remote.prefix}/ledger", files[_FILE], Ledger, FORMAT) if _FILE in files else Ledger(FORMAT)
     )

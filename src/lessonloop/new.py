@@ -12,7 +12,7 @@ from lessonloop.lessons.schemas import case_header
 from lessonloop.lessons.screening import PLACEHOLDER
 from lessonloop.lessons.sync import generated_files, sync_changes
 
-_LESSONS = {
+_LESSON_TEMPLATES = {
     "standard": """\
 ---
 paths: []   # globs, such as ["src/**/*.py"]; with none, every session loads it
@@ -48,7 +48,7 @@ match:
 {todo} why not, and what to do instead. The agent is shown this as the reason.
 """,
 }
-_CASES = {
+_CASE_TEMPLATES = {
     "agent": """\
 schema_version: "1.1"
 name: {id}
@@ -88,7 +88,7 @@ def start_lesson(repo: Repo, destination: Destination, lesson_id: str, case_name
     files = {} if lesson_id in catalog.lessons else {lesson.path: lesson.text.encode()}
     if all(case.name != case_name for case in catalog.cases.get(lesson_id, [])):
         path = layout.case_path(lesson_id, case_name)
-        text = _CASES[fitting_basis(lesson)].format(id=case_name or lesson_id, todo=PLACEHOLDER)
+        text = _CASE_TEMPLATES[fitting_basis(lesson)].format(id=case_name or lesson_id, todo=PLACEHOLDER)
         files[path] = (case_header(layout, path) + text).encode()
     if not files:
         raise Refused(f"{lesson.path} and that case exist.", "Add a further case with `--case NAME`.")
@@ -108,7 +108,7 @@ def _check_names(*names: str) -> None:
 
 
 def _existing(catalog: Catalog, destination: Destination, lesson_id: str) -> Lesson | None:
-    """Letter case is ignored, as it is on a teammate's Mac."""
+    """Return the lesson with this id, if any, and refuse a clash. Case is ignored, as on a teammate's Mac."""
     for name, problems in catalog.broken.items():
         if name.casefold() == lesson_id.casefold():
             raise problems[0]
@@ -122,5 +122,5 @@ def _existing(catalog: Catalog, destination: Destination, lesson_id: str) -> Les
 
 
 def _blank(layout: Layout, destination: Destination, lesson_id: str) -> Lesson:
-    text = _LESSONS[destination].format(id=lesson_id, todo=PLACEHOLDER)
+    text = _LESSON_TEMPLATES[destination].format(id=lesson_id, todo=PLACEHOLDER)
     return parse_lesson(lesson_id, destination, layout.lesson_path(destination, lesson_id), text.encode())

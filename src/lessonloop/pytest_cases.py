@@ -30,6 +30,7 @@ class Suite:
 
     @classmethod
     def around(cls, path: Path, config: pytest.Config) -> "Suite":
+        """Return the suite that the case file at `path` belongs to, opening it on first use."""
         suites = config.stash.setdefault(_SUITES, {})
         evals = next(folder for folder in path.parents if folder.name == "evals")
         if evals not in suites:
@@ -65,11 +66,11 @@ class CaseItem(pytest.Item):
     suite: Suite
     lesson_id: str
     case: Case | None
-    """None where it cannot be read."""
+    """The case; None where its file cannot be read."""
     _failure = ""
 
     def setup(self) -> None:
-        """The case runs here, so that one that could not run is reported as an error, not as a failure."""
+        """Run the case here, so that one that could not run is reported as an error, not as a failure."""
         catalog = self.suite.catalog
         lesson = catalog.lessons.get(self.lesson_id)
         if not (self.case and lesson):

@@ -14,7 +14,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
-    """Cases cost money, so they run only when asked for. Python files beside one are its fixtures."""
+    """Skip cases unless they are asked for, as they cost money. Skip their fixtures always."""
     if "evals" not in collection_path.parts:
         return None
     folders = [collection_path, *collection_path.parents]

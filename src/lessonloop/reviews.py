@@ -18,7 +18,7 @@ Decision = Literal["accepted", "rejected", "skipped"]
 
 
 class Review(Record, kw_only=True):
-    """One look at one request, which can have several."""
+    """One look that a reviewer took at a request. A request can have several."""
 
     format: int
     request: str
@@ -38,7 +38,7 @@ def record_reviews(remote: Remote, reviews: Iterable[Review]) -> None:
 
 
 def read_reviews(remote: Remote) -> list[Review]:
-    """By day. A record that cannot be read is left out of the figures."""
+    """Return all reviews, by day. A record that cannot be read is left out of the figures."""
     reviews = []
     for name, content in RefStore(remote, "reviews").read().items():
         with suppress(CouldNotRun):

@@ -16,13 +16,14 @@ from lessonloop.evidence.moment import Moment, Reading
 from lessonloop.evidence.source import SourceFile
 
 BATCH_BYTES = 8 << 20
-
-SHOWN = 10
-WIDTH = 110
+_SHOWN = 10
+_WIDTH = 110
 
 
 @dataclass
 class Survey:
+    """One pass over some transcripts. Its counts are filled in as `moments` is consumed."""
+
     files: Sequence[SourceFile]
     sessions: set[str] = field(default_factory=set)
     messages: int = 0
@@ -30,6 +31,7 @@ class Survey:
     unreadable: list[str] = field(default_factory=list)
 
     def moments(self) -> Iterator[Moment]:
+        """Yield each moment once, however many forks and copies hold it."""
         seen: set[str] = set()
         for reading in self._readings():
             if isinstance(reading, str):
@@ -46,7 +48,7 @@ class Survey:
     def _readings(self) -> Iterator[Reading | str]:
         batches = list(_batches(self.files))
         if len(batches) < 4:  # starting workers would take longer than reading
-            yield from _read(self.files)
+            yield from _read_transcripts(self.files)
             return
         from concurrent.futures import ProcessPoolExecutor
 
@@ -56,6 +58,43 @@ class Survey:
                 yield from msgspec.msgpack.decode(packed, type=list[Reading | str])
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+@dataclass
+class _RecurringFailure:
+    """The failures that have one signature. The example is one that was put right, if any was."""
+
+    example: Moment
+    times: int = 0
+    sessions: set[str] = field(default_factory=set)
+
+    @property
+    def weight(self) -> tuple[int, bool, int]:
+        return len(self.sessions), self.example.kind == "detour", self.times
+
+
+def show_summary(survey: Survey) -> None:
+    kinds: Counter[str] = Counter()
+    failures: dict[str, _RecurringFailure] = {}
+    stops = []
+    for moment in survey.moments():
+        kinds[moment.kind] += 1
+        if moment.kind != "human":
+            _count_moment(failures.setdefault(moment.signature, _RecurringFailure(moment)), moment)
+        elif moment.via in ("declined", "after-interrupt"):
+            stops.append(moment)
+    say(
+        f"{count(len(survey.sessions), 'session')}: {count(kinds['human'], 'turn')} by a person, "
+        f"{count(kinds['failure'], 'failure')} beyond routine slips, {count(kinds['detour'], 'detour')}.",
+        bold=True,
+    )
+    ranked = sorted(failures.values(), key=lambda failure: failure.weight, reverse=True)
+    _show_failures("Failures that came back in another session", [f for f in ranked if len(f.sessions) > 1])
+    _show_failures("Failures of one session", [f for f in ranked if len(f.sessions) == 1])
+    _show_stops(sorted(stops, key=lambda moment: moment.time, reverse=True))
+    say(
+        "\nMost corrections are ordinary prompts, which takes a model to see: `lessonloop extract` does that."
+    )
 
 
 def _batches(files: Sequence[SourceFile]) -> Iterator[Sequence[SourceFile]]:
@@ -68,12 +107,12 @@ def _batches(files: Sequence[SourceFile]) -> Iterator[Sequence[SourceFile]]:
 
 
 def _read_packed(files: Sequence[SourceFile]) -> bytes:
-    """Several times cheaper than pickling."""
-    return msgspec.msgpack.encode(_read(files))
+    """Read transcripts in a worker, and return the readings as msgpack: far cheaper than pickling."""
+    return msgspec.msgpack.encode(_read_transcripts(files))
 
 
-def _read(files: Sequence[SourceFile]) -> list[Reading | str]:
-    """A reading for each file, or why there is none."""
+def _read_transcripts(files: Sequence[SourceFile]) -> list[Reading | str]:
+    """Return a reading for each file, or why there is none."""
     readings: list[Reading | str] = []
     for file in files:
         try:
@@ -83,72 +122,37 @@ def _read(files: Sequence[SourceFile]) -> list[Reading | str]:
     return readings
 
 
-@dataclass
-class RecurringFailure:
-    example: Moment
-    times: int = 0
-    sessions: set[str] = field(default_factory=set)
-
-    @property
-    def weight(self) -> tuple[int, bool, int]:
-        return len(self.sessions), self.example.kind == "detour", self.times
-
-
-def show_summary(survey: Survey) -> None:
-    kinds: Counter[str] = Counter()
-    themes: dict[str, RecurringFailure] = {}
-    stops = []
-    for moment in survey.moments():
-        kinds[moment.kind] += 1
-        if moment.kind != "human":
-            _add(themes.setdefault(moment.signature, RecurringFailure(moment)), moment)
-        elif moment.via in ("declined", "after-interrupt"):
-            stops.append(moment)
-    say(
-        f"{count(len(survey.sessions), 'session')}: {count(kinds['human'], 'turn')} by a person, "
-        f"{count(kinds['failure'], 'failure')} beyond routine slips, {count(kinds['detour'], 'detour')}.",
-        bold=True,
-    )
-    ranked = sorted(themes.values(), key=lambda theme: theme.weight, reverse=True)
-    _show_themes("Failures that came back in another session", [t for t in ranked if len(t.sessions) > 1])
-    _show_themes("Failures of one session", [t for t in ranked if len(t.sessions) == 1])
-    _show_stops(sorted(stops, key=lambda moment: moment.time, reverse=True))
-    say(
-        "\nMost corrections are ordinary prompts, which takes a model to see: `lessonloop extract` does that."
-    )
-
-
-def _add(theme: RecurringFailure, moment: Moment) -> None:
+def _count_moment(failure: _RecurringFailure, moment: Moment) -> None:
     if moment.kind == "detour":
-        theme.example = moment
+        failure.example = moment
     else:
-        theme.times += 1
-        theme.sessions.add(moment.session)
+        failure.times += 1
+        failure.sessions.add(moment.session)
 
 
-def _heading(title: str, total: int) -> None:
+def _show_heading(title: str, total: int) -> None:
     if total:
-        say(f"\n{title}" + (f" ({SHOWN} of {total})" if total > SHOWN else ""), bold=True)
+        say(f"\n{title}" + (f" ({_SHOWN} of {total})" if total > _SHOWN else ""), bold=True)
 
 
-def _show_themes(title: str, themes: list[RecurringFailure]) -> None:
-    _heading(title, len(themes))
-    for theme in themes[:SHOWN]:
-        example = theme.example
-        say(f"  {clip(telling_line(example.text), WIDTH)}", fg="red")
-        _detail("seen", f"{count(theme.times, 'time')} in {count(len(theme.sessions), 'session')}")
-        _detail("call", example.call.gist if example.call else "")
-        _detail("fixed by", " ; ".join(call.gist for call in example.fix))
-        _detail("worked", example.instead.gist if example.instead else "")
+def _show_failures(title: str, failures: list[_RecurringFailure]) -> None:
+    _show_heading(title, len(failures))
+    for failure in failures[:_SHOWN]:
+        example = failure.example
+        say(f"  {clip(telling_line(example.text), _WIDTH)}", fg="red")
+        _show_detail("seen", f"{count(failure.times, 'time')} in {count(len(failure.sessions), 'session')}")
+        _show_detail("call", example.call.gist if example.call else "")
+        _show_detail("fixed by", " ; ".join(call.gist for call in example.fix))
+        _show_detail("worked", example.instead.gist if example.instead else "")
 
 
 def _show_stops(stops: list[Moment]) -> None:
-    _heading("Where you stopped the agent, newest first", len(stops))
-    for stop in stops[:SHOWN]:
-        say(f"  {clip(one_line(stop.text), WIDTH)}", fg="cyan")
-        _detail("after", f"{stop.call.tool} {stop.call.gist}" if stop.call else "")
+    _show_heading("Where you stopped the agent, newest first", len(stops))
+    for stop in stops[:_SHOWN]:
+        say(f"  {clip(one_line(stop.text), _WIDTH)}", fg="cyan")
+        _show_detail("after", f"{stop.call.tool} {stop.call.gist}" if stop.call else "")
 
 
-def _detail(label: str, text: str) -> None:
+def _show_detail(label: str, text: str) -> None:
     if text:
-        say(f"    {label:9}{clip(one_line(text), WIDTH - 11)}")
+        say(f"    {label:9}{clip(one_line(text), _WIDTH - 11)}")

@@ -35,18 +35,21 @@ Mode = Literal["ask", "yes", "dry-run"]
 
 _INDENT = "\n" + " " * 6
 
-_FIXED = ("format", "id", "sessions")
+_NOT_EDITABLE = ("format", "id", "sessions")
 
-READERS: dict[Audience, str] = {
+_READERS: dict[Audience, str] = {
     "you": "This repository has no remote, so the inbox stays in this clone.",
     "private": "Everyone who can read this private repository can read the inbox.",
     "public": "This repository is PUBLIC: anyone on the internet can read the inbox.",
     "unknown": "Everyone who can read the repository can read the inbox. It is not known to be private.",
 }
+"""The sentence that tells an author who can read the inbox."""
 
 
 @dataclass
-class Outgoing:
+class _Outgoing:
+    """What would leave this laptop, the author's consent to it, and the remote that it goes to."""
+
     enrolment: Enrolment
     store: Store
     snapshot: Snapshot
@@ -61,17 +64,21 @@ class Outgoing:
         return Redactor.for_repo(self.enrolment.repo, self.snapshot.config.redaction)
 
     def proposals(self) -> list[Proposal]:
-        """Heaviest first. Redacted again, since a name may have been listed as private meanwhile."""
+        """Return the waiting proposals, heaviest first.
+
+        They are redacted again, since a name may have been listed as private meanwhile.
+        """
         return [redacted(each.proposal, self.redactor.all_for_model) for each in self.outbox.waiting()]
 
     def as_sent(self, proposal: Proposal) -> Proposal:
-        """The id is made of the text's words, and must not carry off one that has been taken out since."""
+        """Return the proposal as it will be sent: with a new id, if its id holds a word since taken out."""
         text = free_text(proposal)
         if set(re.sub(r"-\d+\Z", "", proposal.id).split("-")) <= set(slug(text, 3 * len(text)).split("-")):
             return proposal
         return replace(proposal, id=f"{id_of(proposal)}-{self.store.key(proposal.id) % 100_000}")
 
     def unfamiliar(self, proposal: Proposal) -> list[str]:
+        """Return the proposal's words that are neither ordinary nor in the repository."""
         text = free_text(proposal)
         words = Vocabulary.for_repo(self.enrolment.repo).unfamiliar(text)
         # A failure's signature repeats its error in lower case, which makes `typeerror` of a familiar word.
@@ -84,13 +91,16 @@ class Outgoing:
         self.store.set(f"let through {proposal.id}", self._consent(proposal))
 
     def is_let_through(self, proposal: Proposal) -> bool:
-        """Consent is to this text going to this remote. It outlasts more evidence, and being offline."""
+        """Whether the author has agreed to this text going to this remote.
+
+        That consent outlasts more evidence, and being offline.
+        """
         return bool(self.store.setting(f"let through {proposal.id}") == self._consent(proposal))
 
     def counts(self, proposals: list[Proposal]) -> Counts:
-        """The counts as they stand once `proposals` are sent."""
+        """Return the counts as they will stand once `proposals` are sent."""
         counts = read_counts(self.store)
-        days = {when: self._of_known_lessons(day) for when, day in counts.days.items()}
+        days = {when: self._with_pushed_lessons_only(day) for when, day in counts.days.items()}
         if new := {each.id for each in proposals} - {each.id for each in self.outbox.shared()}:
             today = datetime.now(UTC).date()
             day = days.get(today, Day())
@@ -98,7 +108,7 @@ class Outgoing:
         return replace(counts, days=days)
 
     def send(self, proposals: list[Proposal], counts: Counts) -> None:
-        """Marked only after the push, which is safe to repeat."""
+        """Push to the inbox, and only then mark the proposals as shared, since a push is safe to repeat."""
         try:
             send_to_inbox(
                 self.remote,
@@ -120,28 +130,75 @@ class Outgoing:
     def _destination(self) -> list[str]:
         return self.remote.push_urls
 
-    def _of_known_lessons(self, day: Day) -> Day:
-        """The id of a lesson that was never pushed is the author's own text."""
+    def _with_pushed_lessons_only(self, day: Day) -> Day:
+        """Leave out lessons that were never pushed, since such an id is the author's own text."""
         known = {
-            name: tally for name, tally in day.lessons.items() if not self.remote.name or name in self._pushed
+            name: tally
+            for name, tally in day.lessons.items()
+            if not self.remote.name or name in self._pushed_lessons
         }
         return replace(day, lessons=known)
 
     @cached_property
-    def _pushed(self) -> set[str]:
+    def _pushed_lessons(self) -> set[str]:
         history = ("log", f"--remotes={self.remote.name}", "--format=", "--name-only", "--no-renames", "-z")
         paths = self.remote.git.entries(*history, "--", *self.snapshot.layout.lesson_folders)
         return {owner for path in paths if (owner := owner_of(self.snapshot.layout, path))}
 
 
+def share(enrolment: Enrolment, mode: Mode) -> None:
+    with _open_outgoing(enrolment) as outgoing:
+        proposals = outgoing.proposals()
+        if not proposals and not outgoing.counts([]).days:
+            say("Nothing to share.")
+            return
+        audience = _audience_of(outgoing.remote)
+        say(_READERS[audience], bold=True, fg="red" if audience == "public" else None)
+        kept = _choose_proposals(outgoing, proposals, mode)
+        counts = outgoing.counts(kept)
+        _show_counts(counts, in_full=mode == "dry-run")
+        parts = [count(len(kept), "proposal")] * bool(kept) + ["the counts"] * bool(counts.days)
+        what = " and ".join(parts) or "all"
+        if mode == "dry-run":
+            say(f"\nThat is {what}. Nothing was sent.")
+        elif kept or counts.days:
+            _confirm(f"\nSend {what}? {_READERS[audience]}", mode)
+            outgoing.send(kept, counts)
+            say(f"Sent {what} to {outgoing.remote.name or 'the inbox'}.", fg="green")
+
+
+def set_automatic(enrolment: Enrolment, on: bool) -> str:
+    """Turn sharing by the daily run on or off, and return a line that says so."""
+    with _open_outgoing(enrolment) as outgoing:
+        readers = _READERS[_require_private_audience(outgoing)] if on else ""
+        outgoing.outbox.set_automatic(on)
+    if not on:
+        return "Automatic sharing is off."
+    return f"The daily run now sends your counts, and each proposal with no unfamiliar word. {readers}"
+
+
+def share_automatically(enrolment: Enrolment) -> str:
+    """Send what needs no look from its author, if they opted in. Return a line on what happened."""
+    with _open_outgoing(enrolment) as outgoing:
+        if not outgoing.outbox.automatic:
+            return "Automatic sharing is off."
+        _require_private_audience(outgoing)  # on every run, since a repository can be made public
+        proposals = outgoing.proposals()
+        kept = [each for each in proposals if outgoing.is_let_through(each) or not outgoing.unfamiliar(each)]
+        outgoing.send(kept, outgoing.counts(kept))
+    held = len(proposals) - len(kept)
+    waiting = f" Held back {held} with unfamiliar words; run `lessonloop share`." if held else ""
+    return f"Sent {count(len(kept), 'proposal')} and the counts.{waiting}"
+
+
 @contextmanager
-def open_outgoing(enrolment: Enrolment) -> Iterator[Outgoing]:
+def _open_outgoing(enrolment: Enrolment) -> Iterator[_Outgoing]:
     snapshot = enrolment.repo.snapshot()
     with open_store(enrolment) as store:
-        yield Outgoing(enrolment, store, snapshot, Remote.of(enrolment.repo, snapshot.config.share))
+        yield _Outgoing(enrolment, store, snapshot, Remote.of(enrolment.repo, snapshot.config.share))
 
 
-def audience_of(remote: Remote) -> Audience:
+def _audience_of(remote: Remote) -> Audience:
     if not remote.name:
         return "you"
     try:
@@ -150,28 +207,8 @@ def audience_of(remote: Remote) -> Audience:
         return "unknown"
 
 
-def share(enrolment: Enrolment, mode: Mode) -> None:
-    with open_outgoing(enrolment) as outgoing:
-        proposals = outgoing.proposals()
-        if not proposals and not outgoing.counts([]).days:
-            say("Nothing to share.")
-            return
-        audience = audience_of(outgoing.remote)
-        say(READERS[audience], bold=True, fg="red" if audience == "public" else None)
-        kept = _go_through(outgoing, proposals, mode)
-        counts = outgoing.counts(kept)
-        show_counts(counts, in_full=mode == "dry-run")
-        parts = [count(len(kept), "proposal")] * bool(kept) + ["the counts"] * bool(counts.days)
-        what = " and ".join(parts) or "all"
-        if mode == "dry-run":
-            say(f"\nThat is {what}. Nothing was sent.")
-        elif kept or counts.days:
-            _confirm(f"\nSend {what}? {READERS[audience]}", mode)
-            outgoing.send(kept, counts)
-            say(f"Sent {what} to {outgoing.remote.name or 'the inbox'}.", fg="green")
-
-
-def _go_through(outgoing: Outgoing, proposals: list[Proposal], mode: Mode) -> list[Proposal]:
+def _choose_proposals(outgoing: _Outgoing, proposals: list[Proposal], mode: Mode) -> list[Proposal]:
+    """Show each proposal to its author, and return those to send."""
     kept = []
     for place, proposal in enumerate(proposals, 1):
         say(f"\n{place} of {len(proposals)}, seen in {count(len(proposal.sessions), 'session')}", bold=True)
@@ -183,16 +220,17 @@ def _go_through(outgoing: Outgoing, proposals: list[Proposal], mode: Mode) -> li
     return kept
 
 
-def _decide(outgoing: Outgoing, proposal: Proposal, mode: Mode) -> Proposal | None:
-    show_proposal(outgoing.as_sent(proposal), outgoing.unfamiliar(proposal))
+def _decide(outgoing: _Outgoing, proposal: Proposal, mode: Mode) -> Proposal | None:
+    """Show one proposal, and return it, perhaps edited, if it is to be sent."""
+    _show_proposal(outgoing.as_sent(proposal), outgoing.unfamiliar(proposal))
     if mode == "dry-run":
         return proposal
-    match "keep" if mode == "yes" else _ask("keep", "edit", "drop", "later"):
+    match "keep" if mode == "yes" else _ask_author("keep", "edit", "drop", "later"):
         case "keep":
             outgoing.let_through(proposal)
             return proposal
         case "edit":
-            edited = edit_proposal(proposal, outgoing.redactor)
+            edited = _edit_proposal(proposal, outgoing.redactor)
             return _decide(outgoing, outgoing.outbox.edit(edited), mode)
         case "drop":
             outgoing.outbox.drop(proposal.id)
@@ -202,11 +240,11 @@ def _decide(outgoing: Outgoing, proposal: Proposal, mode: Mode) -> Proposal | No
 def _confirm(question: str, mode: Mode) -> None:
     if mode == "ask":
         say(question)
-        if _ask("yes", "no") == "no":
+        if _ask_author("yes", "no") == "no":
             raise Refused("Nothing was sent.", "Run `lessonloop share` to be asked again.")
 
 
-def _ask(*choices: str) -> str:
+def _ask_author(*choices: str) -> str:
     if choice := choose(*choices):
         return choice
     raise WrongUsage(
@@ -214,7 +252,7 @@ def _ask(*choices: str) -> str:
     )
 
 
-def show_proposal(proposal: Proposal, unfamiliar: list[str]) -> None:
+def _show_proposal(proposal: Proposal, unfamiliar: list[str]) -> None:
     fields = plain_fields(proposal)
     del fields["sessions"]
     for label, value in flattened(fields):
@@ -227,7 +265,7 @@ def show_proposal(proposal: Proposal, unfamiliar: list[str]) -> None:
 
 
 def _highlight(text: str, words: set[str]) -> None:
-    """With brackets as well as colour, so that it shows in a pipe and under NO_COLOR."""
+    """Print `text` with `words` marked, by brackets too, so that they show in a pipe and under NO_COLOR."""
     for part in re.split(r"([^\W_]+)", text):
         # After an escape such as `\n`, the vocabulary sees the word without that letter.
         if part in words or part[1:] in words:
@@ -237,7 +275,7 @@ def _highlight(text: str, words: set[str]) -> None:
     say()
 
 
-def show_counts(counts: Counts, *, in_full: bool) -> None:
+def _show_counts(counts: Counts, *, in_full: bool) -> None:
     if not counts.days:
         return
     days = counts.days.values()
@@ -258,15 +296,15 @@ def show_counts(counts: Counts, *, in_full: bool) -> None:
         say("  They hold no other text. `lessonloop share --dry-run` shows every number.", dim=True)
 
 
-def edit_proposal(proposal: Proposal, redactor: Redactor) -> Proposal:
-    """An edit is redacted too. One that cannot be used goes back to the editor as it was left."""
+def _edit_proposal(proposal: Proposal, redactor: Redactor) -> Proposal:
+    """Let the author edit a proposal, and redact the edit. One that cannot be used reopens as left."""
     text = yamlfile.encode(
-        {name: value for name, value in plain_fields(proposal).items() if name not in _FIXED}
+        {name: value for name, value in plain_fields(proposal).items() if name not in _NOT_EDITABLE}
     )
     while True:
         try:
             text = click.edit(text, require_save=False, extension=".yaml") or ""
-            edited = _parse(text, proposal)
+            edited = _parse_edit(text, proposal)
             if edited == proposal:
                 return proposal
             progress("Redacting the edit...")
@@ -277,38 +315,15 @@ def edit_proposal(proposal: Proposal, redactor: Redactor) -> Proposal:
             return proposal
 
 
-def _parse(text: str, original: Proposal) -> Proposal:
+def _parse_edit(text: str, original: Proposal) -> Proposal:
     if not text.strip():
         raise BadFile("the proposal", "it is empty.", "To remove it, undo the edit and drop it.")
-    fixed = yamlfile.encode({name: plain_fields(original)[name] for name in _FIXED})
+    fixed = yamlfile.encode({name: plain_fields(original)[name] for name in _NOT_EDITABLE})
     return yamlfile.decode("the proposal", f"{text}\n{fixed}", Proposal)
 
 
-def set_automatic(enrolment: Enrolment, on: bool) -> str:
-    with open_outgoing(enrolment) as outgoing:
-        readers = READERS[_closed_audience(outgoing)] if on else ""
-        outgoing.outbox.set_automatic(on)
-    if not on:
-        return "Automatic sharing is off."
-    return f"The daily run now sends your counts, and each proposal with no unfamiliar word. {readers}"
-
-
-def share_automatically(enrolment: Enrolment) -> str:
-    """What happened, in a line."""
-    with open_outgoing(enrolment) as outgoing:
-        if not outgoing.outbox.automatic:
-            return "Automatic sharing is off."
-        _closed_audience(outgoing)  # on every run, since a repository can be made public
-        proposals = outgoing.proposals()
-        kept = [each for each in proposals if outgoing.is_let_through(each) or not outgoing.unfamiliar(each)]
-        outgoing.send(kept, outgoing.counts(kept))
-    held = len(proposals) - len(kept)
-    waiting = f" Held back {held} with unfamiliar words; run `lessonloop share`." if held else ""
-    return f"Sent {count(len(kept), 'proposal')} and the counts.{waiting}"
-
-
-def _closed_audience(outgoing: Outgoing) -> Audience:
-    audience = audience_of(outgoing.remote)
+def _require_private_audience(outgoing: _Outgoing) -> Audience:
+    audience = _audience_of(outgoing.remote)
     remedy = "Share by hand, with `lessonloop share`."
     if audience == "public":
         raise Refused("Nothing is shared automatically to a public repository.", remedy)

@@ -18,68 +18,32 @@ _PROPOSAL_STATES = {
     "merged": "in the merged lesson {reason}",
     "set-aside": "set aside: {reason}",
 }
+"""What became of a note, by the state of its proposal."""
 
 _SHOWN = 10
 
 
 @dataclass(frozen=True)
-class LaptopFunnel:
+class _LaptopFunnel:
+    """How much has reached each stage on this laptop, and what waits or was set aside."""
+
     sessions: int
     captured: Counter[str]
-    """Items by kind."""
+    """The number of moments of each kind."""
     corrections: int
-    by_state: Counter[str]
-    """By state."""
+    proposals_by_state: Counter[str]
     proposals: list[tuple[str, int, str]]
-    """The id, sessions and summary of each that is not shared yet."""
+    """The id, sessions and summary of each proposal that is not shared yet."""
     notes: list[tuple[str, str]]
     """Each note with its fate, newest first."""
     set_aside: list[tuple[str, str]]
     """What was set aside in the last `RECENT_DAYS` days, with the reason, newest first."""
 
 
-def read_funnel(store: Store) -> LaptopFunnel:
-    waiting = (
-        "SELECT name, sessions, summary FROM weighed WHERE state = 'waiting' ORDER BY sessions * worth DESC"
-    )
-    return LaptopFunnel(
-        sessions=store.value("SELECT count(*) FROM sessions"),
-        captured=Counter(dict(store.run("SELECT kind, count(*) FROM items GROUP BY 1").fetchall())),
-        corrections=store.value("SELECT count(*) FROM items WHERE is_correction"),
-        by_state=Counter(store.column("SELECT state FROM ideas")),
-        proposals=store.run(waiting).fetchall(),
-        notes=_notes(store),
-        set_aside=_set_aside(store),
-    )
-
-
-def _notes(store: Store) -> list[tuple[str, str]]:
-    rows = store.run(
-        "SELECT label, coalesce(ideas.state, items.state), name, coalesce(ideas.reason, items.reason)"
-        " FROM items LEFT JOIN ideas ON ideas.id = idea WHERE kind = 'note' ORDER BY items.id DESC"
-    )
-    texts = _PROPOSAL_STATES | {"done": "{reason}"}
-    return [
-        (label, texts.get(state, "waits for `lessonloop extract`").format(name=name, reason=reason))
-        for label, state, name, reason in rows
-    ]
-
-
-def _set_aside(store: Store) -> list[tuple[str, str]]:
-    return store.run(
-        "SELECT what, reason FROM ("
-        " SELECT summary AS what, reason, changed AS day FROM ideas WHERE state = 'set-aside' UNION ALL"
-        " SELECT iif(label = '', 'captured moments: ' || count(*), label), reason, max(stored) FROM items"
-        " WHERE state = 'set-aside' AND kind != 'note' GROUP BY label, reason"
-        ") WHERE day >= ? ORDER BY day DESC",
-        iso_day(RECENT_DAYS),
-    ).fetchall()
-
-
 def show_status(store: Store, *, everything: bool) -> None:
-    funnel, health = read_funnel(store), read_health(store)
+    funnel, health = _read_funnel(store), read_health(store)
     sections = {
-        "Funnel": _stages(funnel, health),
+        "Funnel": _funnel_lines(funnel, health),
         "Proposals that wait for `lessonloop share`": [
             f"{summary}\n    {name}, {count(sessions, 'session')}"
             for name, sessions, summary in funnel.proposals
@@ -91,7 +55,7 @@ def show_status(store: Store, *, everything: bool) -> None:
         f"Lost in the last {RECENT_DAYS} days": [
             f"{lost:>7,}  {LOSSES[name]}" for name, lost in health.losses.items()
         ],
-        "Health": _health(health, int(store.total("tokens", iso_day()))),
+        "Health": _health_lines(health, int(store.total("tokens", iso_day()))),
     }
     for number, (title, lines) in enumerate(section for section in sections.items() if section[1]):
         say("\n" * bool(number) + title, bold=True)
@@ -102,8 +66,46 @@ def show_status(store: Store, *, everything: bool) -> None:
             say(f"  and {len(lines) - len(shown):,} more: `lessonloop status --all`", dim=True)
 
 
-def _stages(funnel: LaptopFunnel, health: Health) -> list[str]:
-    captured, by_state = funnel.captured, funnel.by_state
+def _read_funnel(store: Store) -> _LaptopFunnel:
+    waiting = (
+        "SELECT name, sessions, summary FROM weighed WHERE state = 'waiting' ORDER BY sessions * worth DESC"
+    )
+    return _LaptopFunnel(
+        sessions=store.value("SELECT count(*) FROM sessions"),
+        captured=Counter(dict(store.run("SELECT kind, count(*) FROM items GROUP BY 1").fetchall())),
+        corrections=store.value("SELECT count(*) FROM items WHERE is_correction"),
+        proposals_by_state=Counter(store.column("SELECT state FROM ideas")),
+        proposals=store.run(waiting).fetchall(),
+        notes=_read_notes(store),
+        set_aside=_read_set_aside(store),
+    )
+
+
+def _read_notes(store: Store) -> list[tuple[str, str]]:
+    rows = store.run(
+        "SELECT label, coalesce(ideas.state, items.state), name, coalesce(ideas.reason, items.reason)"
+        " FROM items LEFT JOIN ideas ON ideas.id = idea WHERE kind = 'note' ORDER BY items.id DESC"
+    )
+    texts = _PROPOSAL_STATES | {"done": "{reason}"}
+    return [
+        (label, texts.get(state, "waits for `lessonloop extract`").format(name=name, reason=reason))
+        for label, state, name, reason in rows
+    ]
+
+
+def _read_set_aside(store: Store) -> list[tuple[str, str]]:
+    return store.run(
+        "SELECT what, reason FROM ("
+        " SELECT summary AS what, reason, changed AS day FROM ideas WHERE state = 'set-aside' UNION ALL"
+        " SELECT iif(label = '', 'captured moments: ' || count(*), label), reason, max(stored) FROM items"
+        " WHERE state = 'set-aside' AND kind != 'note' GROUP BY label, reason"
+        ") WHERE day >= ? ORDER BY day DESC",
+        iso_day(RECENT_DAYS),
+    ).fetchall()
+
+
+def _funnel_lines(funnel: _LaptopFunnel, health: Health) -> list[str]:
+    captured, proposals_by_state = funnel.captured, funnel.proposals_by_state
     nouns = {"human": "human turn", "failure": "failure", "detour": "detour", "note": "note", "flow": "flow"}
     kinds = ", ".join(count(captured[kind], noun) for kind, noun in nouns.items() if captured[kind])
     stages = [
@@ -111,17 +113,17 @@ def _stages(funnel: LaptopFunnel, health: Health) -> list[str]:
         (captured.total(), "moments captured" + (kinds and f": {kinds}")),
         (health.pending, "wait for a model"),
         (funnel.corrections, "were corrections"),
-        (by_state.total(), f"lessons found, {by_state['set-aside']:,} of them set aside"),
-        (by_state["drafted"] + by_state["approved"], "wait for one of a day's places"),
-        (by_state["waiting"], "wait for you to share them"),
-        (by_state["dropped"], "dropped by you"),
-        (by_state["shared"], "shared, and with the team"),
-        (by_state["merged"], "merged"),
+        (proposals_by_state.total(), f"lessons found, {proposals_by_state['set-aside']:,} of them set aside"),
+        (proposals_by_state["drafted"] + proposals_by_state["approved"], "wait for one of a day's places"),
+        (proposals_by_state["waiting"], "wait for you to share them"),
+        (proposals_by_state["dropped"], "dropped by you"),
+        (proposals_by_state["shared"], "shared, and with the team"),
+        (proposals_by_state["merged"], "merged"),
     ]
     return [f"{number:>7,}  {what}" for number, what in stages]
 
 
-def _health(health: Health, tokens: int) -> list[str]:
+def _health_lines(health: Health, tokens: int) -> list[str]:
     if not health.last_run:
         return ["`lessonloop extract` has not run yet."]
     lines = [

@@ -30,7 +30,7 @@ def sync(repo: Repo, *, check: bool) -> None:
 
 
 def _problems(catalog: Catalog, evals: str) -> list[str]:
-    """A broken case switches nothing off, and is for the gate to report."""
+    """List what switches a lesson off. A broken case does not, and is for the gate to report."""
     unread = [
         str(bad) for bads in catalog.broken.values() for bad in bads if not bad.path.startswith(f"{evals}/")
     ]

@@ -26,15 +26,15 @@ def command(as_json: bool, html: Path | None, lesson: str | None, laptop: bool) 
     import msgspec
 
     from lessonloop.core.repo import Repo
-    from lessonloop.report.figures import gather
+    from lessonloop.report.figures import compute_report
     from lessonloop.report.inputs import read_inputs
     from lessonloop.report.one_lesson import show_story, story_of
     from lessonloop.report.page import write_page
     from lessonloop.report.terminal import show
 
-    sources = read_inputs(Repo.find(), laptop)
-    report = gather(sources)
-    story = None if lesson is None else story_of(sources, report, lesson)
+    inputs = read_inputs(Repo.find(), laptop)
+    report = compute_report(inputs)
+    story = None if lesson is None else story_of(inputs, report, lesson)
     if as_json:
         click.echo(json.dumps(msgspec.to_builtins(story or report), indent=2))
     elif html:

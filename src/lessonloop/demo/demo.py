@@ -45,8 +45,9 @@ fields = Path("schema.txt").read_text().split()
 Path("generated/shop_schema.py").write_text(f"FIELDS = {fields}")
 """,
 }
+"""The files of the pretend project, whose build fails until its code has been generated."""
 
-USELESS_LESSON = {
+_USELESS_LESSON = {
     "known-cases/clean-before-codegen.md": b"""\
 ---
 error: FileExistsError.*generated
@@ -65,7 +66,9 @@ repro:
 _INHERITED = ("PATH", "SYSTEMROOT", "LANG", "SSL_CERT_", "HF_HUB_", "HF_ENDPOINT", "REQUESTS_CA_BUNDLE")
 
 
-class Laptop:
+class _Laptop:
+    """A pretend developer's machine: a scratch home, a clone, and an environment of its own."""
+
     def __init__(self, folder: Path) -> None:
         self.name = folder.name
         self.home = folder
@@ -105,23 +108,20 @@ class Laptop:
         return self.run(sys.executable, "-m", "lessonloop", *args, stdin=stdin, exits=exits)
 
     def demonstrate(self, *args: str, exits: int = 0) -> None:
+        """Run a lessonloop command, and show it with its output."""
         self.prompt(shlex.join(["lessonloop", *args]))
-        show(self.lessonloop(*args, exits=exits))
+        _show(self.lessonloop(*args, exits=exits))
 
     def prompt(self, command: str) -> None:
         say(f"  {self.name}$ {command}", fg="cyan")
 
     def hook(self, name: str, payload: Mapping[str, object]) -> str:
-        """Through the command that `init` registers, as Claude Code calls it."""
+        """Run a hook through the command that `init` registers, as Claude Code calls it."""
         return self.run("sh", "-c", hook_command(name, Layout()), stdin=json.dumps(payload))
 
     def commit(self, message: str) -> None:
         self.git("add", "--all")
         self.git("commit", "--message", message)
-
-
-def show(output: str) -> None:
-    say(textwrap.indent(output.strip("\n"), "    "))
 
 
 def run_demo(folder: Path) -> None:
@@ -132,12 +132,12 @@ def run_demo(folder: Path) -> None:
     task = _capture(first, "first")
     _capture(second, "second")
     _step("2. Redacted: the daily run writes a proposal, and its author sees all that would leave")
-    show(f"The first session began: {task}")
+    _show(f"The first session began: {task}")
     first.demonstrate("extract")
     first.demonstrate("share", "--yes")
     second.prompt("lessonloop extract && lessonloop share --yes")
     second.lessonloop("extract")
-    show(second.lessonloop("share", "--yes").strip().splitlines()[-1])
+    _show(second.lessonloop("share", "--yes").strip().splitlines()[-1])
     _step("3. Deduplicated and proposed: two proposals become one lesson, on a branch with its case")
     branch = _propose(first)
     _step("4. Proven: the gate really runs the case, without the lesson and with it")
@@ -151,12 +151,20 @@ def run_demo(folder: Path) -> None:
     say("Next: `lessonloop scan` shows what keeps going wrong in your own sessions.")
 
 
+def _show(output: str) -> None:
+    say(textwrap.indent(output.strip("\n"), "    "))
+
+
 def _step(title: str) -> None:
     say(f"\n{title}", bold=True)
 
 
-def _set_up(folder: Path) -> tuple[Laptop, Laptop]:
-    first, second, remote = Laptop(folder / "laptop-1"), Laptop(folder / "laptop-2"), str(folder / "shop.git")
+def _set_up(folder: Path) -> tuple[_Laptop, _Laptop]:
+    first, second, remote = (
+        _Laptop(folder / "laptop-1"),
+        _Laptop(folder / "laptop-2"),
+        str(folder / "shop.git"),
+    )
     first.git("init", "--bare", "--initial-branch=main", remote)
     first.git("init", "--initial-branch=main")
     first.git("remote", "add", "origin", remote)
@@ -170,8 +178,8 @@ def _set_up(folder: Path) -> tuple[Laptop, Laptop]:
     return first, second
 
 
-def _capture(laptop: Laptop, name: str) -> str:
-    """Puts a bundled session where Claude Code would have, and fires the hooks. Returns its first prompt."""
+def _capture(laptop: _Laptop, name: str) -> str:
+    """Put a bundled session where Claude Code would have, fire the hooks, and return its first prompt."""
     text = Template((files("lessonloop.demo") / "sessions" / f"{name}.jsonl").read_text("utf-8")).substitute(
         cwd=json.dumps(str(laptop.clone))[1:-1],
         minute=f"{datetime.now(UTC):%Y-%m-%dT%H:%M}",
@@ -183,42 +191,42 @@ def _capture(laptop: Laptop, name: str) -> str:
     prompt, *later = read_transcript(laptop.home / path).moments
     session = {"session_id": prompt.session, "transcript_path": str(laptop.home / path), "cwd": prompt.cwd}
     for failure in (moment for moment in later if moment.kind == "failure"):
-        laptop.hook("capture", {**session, **_failure(failure.text), "tool_use_id": failure.call_id})
-        show(f"{laptop.name}: {BUILD} -> {failure.text.splitlines()[-1]}")
+        laptop.hook("capture", {**session, **_failure_payload(failure.text), "tool_use_id": failure.call_id})
+        _show(f"{laptop.name}: {BUILD} -> {failure.text.splitlines()[-1]}")
     laptop.hook("capture", {**session, "hook_event_name": "SessionEnd", "reason": "other"})
     return prompt.text
 
 
-def _failure(error: str) -> dict[str, object]:
+def _failure_payload(error: str) -> dict[str, object]:
     call = {"tool_name": BASH, "tool_input": {"command": BUILD}}
     return {"hook_event_name": "PostToolUseFailure", **call, "error": error}
 
 
-def _propose(laptop: Laptop) -> str:
+def _propose(laptop: _Laptop) -> str:
     laptop.demonstrate("propose", "--no-sandbox")
     laptop.git("fetch")
     branch = laptop.git("for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin/lessonloop")
     laptop.git("switch", branch)
     for path in laptop.git("diff", "--name-only", "main", "--", "known-cases", "evals").splitlines()[::-1]:
         laptop.prompt(f"cat {path}")
-        show((laptop.clone / path).read_text("utf-8"))
+        _show((laptop.clone / path).read_text("utf-8"))
     return branch
 
 
-def _refuse(laptop: Laptop) -> None:
+def _refuse(laptop: _Laptop) -> None:
     laptop.git("switch", "--create", "a-guess")
-    apply_changes(laptop.clone, USELESS_LESSON)
+    apply_changes(laptop.clone, _USELESS_LESSON)
     laptop.lessonloop("sync")
     laptop.commit("Add a guess")
     laptop.demonstrate("gate", "--base", "main", "--no-sandbox", exits=1)
     laptop.git("switch", "main")
 
 
-def _recall(laptop: Laptop) -> None:
+def _recall(laptop: _Laptop) -> None:
     laptop.prompt(f"git pull && {BUILD}")
     laptop.git("pull")
     error = laptop.run(*BUILD.split(), exits=1)
-    show(error.splitlines()[-1])
-    answer = json.loads(laptop.hook("recall", {"session_id": "demo-next", **_failure(error)}))
+    _show(error.splitlines()[-1])
+    answer = json.loads(laptop.hook("recall", {"session_id": "demo-next", **_failure_payload(error)}))
     say("  The hook tells the agent:")
-    show(answer["hookSpecificOutput"]["additionalContext"])
+    _show(answer["hookSpecificOutput"]["additionalContext"])

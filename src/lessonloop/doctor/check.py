@@ -24,6 +24,8 @@ _NAMED = 5
 
 @dataclass(frozen=True)
 class Problem:
+    """Something that a check found wrong, with the remedy."""
+
     problem: str
     remedy: str
     certain: bool = True
@@ -39,15 +41,12 @@ class Problem:
 
 
 class NotNeeded(Exception):
-    """The check does not apply here, for the reason given."""
-
-
-def listed(names: Collection[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(list(names)[:_NAMED]) + more
+    """Raised by a check that does not apply here. The message is the reason."""
 
 
 class Installation:
+    """What the checks examine: this clone, its enrolment and its team, each read when first needed."""
+
     def __init__(self, repo: Repo) -> None:
         self.repo = repo
         self.snapshot = repo.snapshot()
@@ -68,14 +67,14 @@ class Installation:
         raise CouldNotRun("This clone is not enrolled.", "Run `lessonloop install` first.")
 
     @cached_property
-    def job(self) -> DailyRun | None:
+    def daily_run(self) -> DailyRun | None:
         enrolment = Enrolment.find(self.repo)
         return DailyRun.load(enrolment.folder) if enrolment else None
 
     @property
     def install_again(self) -> str:
-        """The command, as it keeps the person's choice about a schedule."""
-        return "`lessonloop install`" if self.job else "`lessonloop install --no-schedule`"
+        """The `install` command to recommend, which keeps the person's choice about a schedule."""
+        return "`lessonloop install`" if self.daily_run else "`lessonloop install --no-schedule`"
 
     @cached_property
     def health(self) -> Health:
@@ -99,8 +98,14 @@ class Installation:
         return read_ledger(self.remote)
 
 
-def days_since(moment: datetime) -> int:
-    return (datetime.now(UTC) - moment).days
+def listed(names: Collection[str]) -> str:
+    """Join the first few names, and count the rest."""
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(list(names)[:_NAMED]) + more
+
+
+def days_since(time: datetime) -> int:
+    return (datetime.now(UTC) - time).days
 
 
 def changed_at(file: Path) -> datetime:

@@ -20,9 +20,9 @@ from lessonloop.setup.daily import DailyRun, job_file, last_started, last_succee
 from lessonloop.setup.schedule import is_scheduled
 from lessonloop.store.health import LOSSES, RECENT_DAYS
 
-IDLE_DAYS = 4
-"""A long weekend is no stall."""
-UNSHARED_DAYS = 7
+_IDLE_DAYS = 4
+"""The days without a run that count as a stall. A long weekend is none."""
+_UNSHARED_DAYS = 7
 
 _LONGEST_RUN = timedelta(minutes=30)
 _REMEDIES = {
@@ -33,36 +33,35 @@ _REMEDIES = {
 _FROM_ANY_SCHEDULER = ("USER", "LOGNAME", "TMPDIR")
 
 
-def schedule(loop: Installation) -> Iterator[Problem]:
-    folder, job = loop.enrolment.folder, loop.job
-    if not job:
-        last = loop.health.last_run
-        if not last or days_since(last) >= IDLE_DAYS:
+class Ready(msgspec.Struct):
+    ready: bool
+
+
+def schedule(installation: Installation) -> Iterator[Problem]:
+    """Check that the daily run is scheduled and gets started, or else that `extract` is run by hand."""
+    folder, daily_run = installation.enrolment.folder, installation.daily_run
+    if not daily_run:
+        last = installation.health.last_run
+        if not last or days_since(last) >= _IDLE_DAYS:
             since = f"in {days_since(last)} days" if last else "yet"
             problem = f"No daily run is scheduled, and `extract` has not run {since}."
             yield Problem(problem, "Run `lessonloop install`, or `lessonloop extract` yourself each day.")
-    elif not is_scheduled(loop.enrolment):
-        yield Problem(f"{job.scheduler} no longer has the daily run.", "Run `lessonloop install`.")
-    elif not Path(job.root).is_dir():
-        yield Problem(f"The daily run is set for {job.root}, which is gone.", "Run `lessonloop install`.")
-    else:
-        yield from _stalled(folder, job)
-
-
-def _stalled(folder: Path, job: DailyRun) -> Iterator[Problem]:
-    started, installed = last_started(folder), changed_at(job_file(folder))
-    if (days := days_since(max(started or installed, installed))) >= (IDLE_DAYS if started else 1):
+    elif not is_scheduled(installation.enrolment):
+        yield Problem(f"{daily_run.scheduler} no longer has the daily run.", "Run `lessonloop install`.")
+    elif not Path(daily_run.root).is_dir():
         yield Problem(
-            f"{job.scheduler} has not started the daily run for {count(days, 'day')}.",
-            "If the laptop was off, it catches up within the hour. Otherwise run `lessonloop install`.",
+            f"The daily run is set for {daily_run.root}, which is gone.", "Run `lessonloop install`."
         )
+    else:
+        yield from _stalled(folder, daily_run)
 
 
-def last_run(loop: Installation) -> Iterator[Problem]:
-    folder, health = loop.enrolment.folder, loop.health
+def last_run(installation: Installation) -> Iterator[Problem]:
+    """Check that the last run succeeded, and that nothing has been lost lately."""
+    folder, health = installation.enrolment.folder, installation.health
     if health.problem:
         yield Problem(f"The last `extract` failed: {health.problem}", "Then run `lessonloop extract`.")
-    elif loop.job and _ended_badly(folder):
+    elif installation.daily_run and _ended_badly(folder):
         remedy = f"Do what {log_file(folder)} says. The run is tried again within four hours."
         yield Problem("The last daily run failed.", remedy)
     for name, lost in health.losses.items():
@@ -70,18 +69,12 @@ def last_run(loop: Installation) -> Iterator[Problem]:
             yield Problem(f"{lost:,} in the last {RECENT_DAYS} days: {LOSSES[name]}.", _REMEDIES[name])
 
 
-def _ended_badly(folder: Path) -> bool:
-    started, succeeded = last_started(folder), last_succeeded(folder)
-    if not started or (succeeded and succeeded >= started):
-        return False
-    return datetime.now(UTC) - started > _LONGEST_RUN
-
-
-def sharing(loop: Installation) -> Iterator[Problem]:
-    health = loop.health
+def sharing(installation: Installation) -> Iterator[Problem]:
+    """Check that no proposal has waited long to be shared."""
+    health = installation.health
     if (
         health.unshared
-        and (days := (today() - date.fromisoformat(health.unshared_since)).days) > UNSHARED_DAYS
+        and (days := (today() - date.fromisoformat(health.unshared_since)).days) > _UNSHARED_DAYS
     ):
         problem = (
             f"{count(health.unshared, 'proposal')} never left this laptop; the oldest is {days} days old."
@@ -89,18 +82,16 @@ def sharing(loop: Installation) -> Iterator[Problem]:
         yield Problem(problem, "Run `lessonloop share`.")
 
 
-class Ready(msgspec.Struct):
-    ready: bool
-
-
-def back_end(loop: Installation) -> Iterator[Problem]:
-    """A real question to each model of the daily run, since a key or a login can look fine and be dead."""
-    settings = loop.config.models
+def back_end(installation: Installation) -> Iterator[Problem]:
+    """Ask each model of the daily run a real question, since a key or a login can look fine and be dead."""
+    settings = installation.config.models
     if settings.backend == "none":
         raise NotNeeded("`models.backend` is `none`")
-    then = " The daily run keeps the environment of `lessonloop install`, so run that again." * bool(loop.job)
+    then = " The daily run keeps the environment of `lessonloop install`, so run that again." * bool(
+        installation.daily_run
+    )
     try:
-        with _as_scheduled(loop.job):
+        with _as_scheduled(installation.daily_run):
             if not (model := open_model(settings, Budget())):
                 cause = "There is no model, so corrections are never read."
                 raise Unavailable(cause, f"Set {CREDENTIAL_SETTINGS}, or put `claude` on PATH.")
@@ -110,21 +101,41 @@ def back_end(loop: Installation) -> Iterator[Problem]:
         yield Problem(failure.cause, failure.remedy + then)
 
 
-def name_model(loop: Installation) -> Iterator[Problem]:
-    with _as_scheduled(loop.job):
+def name_model(installation: Installation) -> Iterator[Problem]:
+    """Check that the daily run has the model that finds names."""
+    with _as_scheduled(installation.daily_run):
         present = has_name_model()
     if not present:
         problem = "The model that finds names to redact is missing, and no proposal is written without it."
-        yield Problem(problem, f"Run {loop.install_again}, which downloads it.")
+        yield Problem(problem, f"Run {installation.install_again}, which downloads it.")
+
+
+def _stalled(folder: Path, daily_run: DailyRun) -> Iterator[Problem]:
+    started, installed = last_started(folder), changed_at(job_file(folder))
+    if (days := days_since(max(started or installed, installed))) >= (_IDLE_DAYS if started else 1):
+        yield Problem(
+            f"{daily_run.scheduler} has not started the daily run for {count(days, 'day')}.",
+            "If the laptop was off, it catches up within the hour. Otherwise run `lessonloop install`.",
+        )
+
+
+def _ended_badly(folder: Path) -> bool:
+    started, succeeded = last_started(folder), last_succeeded(folder)
+    if not started or (succeeded and succeeded >= started):
+        return False
+    return datetime.now(UTC) - started > _LONGEST_RUN
 
 
 @contextlib.contextmanager
-def _as_scheduled(job: DailyRun | None) -> Iterator[None]:
-    """A key that this shell has is of no use to the daily run. Windows gives a task all of the user's."""
+def _as_scheduled(daily_run: DailyRun | None) -> Iterator[None]:
+    """Run a block in the daily run's environment, since a key that only this shell has is of no use.
+
+    Windows gives a task all of the user's variables.
+    """
     before = dict(os.environ)
-    if job:
+    if daily_run:
         given = {name: before[name] for name in before if os.name == "nt" or name in _FROM_ANY_SCHEDULER}
-        _set_environment(given | job.environment)
+        _set_environment(given | daily_run.environment)
     try:
         yield
     finally:

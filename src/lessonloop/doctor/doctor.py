@@ -15,7 +15,7 @@ FORMAT = 1
 Status = Literal["ok", "problem", "unchecked", "not needed"]
 Check = Callable[[Installation], Iterator[Problem]]
 
-CHECKS: dict[str, Check] = {
+_CHECKS: dict[str, Check] = {
     "enrolment": hooks.enrolment,
     "hook registration": hooks.registration,
     "Claude Code settings": hooks.acceptance,
@@ -49,14 +49,15 @@ class CheckResult:
 
 
 def examine(repo: Repo) -> Iterator[CheckResult]:
-    loop = Installation(repo)
-    return (result_of(loop, name) for name in CHECKS)
+    """Run the checks one by one, and yield each result."""
+    installation = Installation(repo)
+    return (result_of(installation, name) for name in _CHECKS)
 
 
-def result_of(loop: Installation, name: str) -> CheckResult:
+def result_of(installation: Installation, name: str) -> CheckResult:
     findings: list[Problem] = []
     try:
-        for finding in CHECKS[name](loop):
+        for finding in _CHECKS[name](installation):
             findings.append(finding)
     except NotNeeded as reason:
         return CheckResult(name, "not needed", [], str(reason))
@@ -77,7 +78,7 @@ def show(result: CheckResult) -> None:
 
 
 def conclude(results: list[CheckResult]) -> None:
-    """A check that could not be made is no pass."""
+    """Raise unless every check passed or was not needed. One that could not be made is no pass."""
     statuses = [result.status for result in results]
     unmade = f"{count(statuses.count('unchecked'), 'check')} could not be made."
     again = "Do what each says, and run `lessonloop doctor` again."

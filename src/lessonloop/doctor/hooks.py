@@ -38,81 +38,60 @@ from lessonloop.models.model import find_claude
 from lessonloop.store.health import last_fired, set_notice
 
 _SLACK = timedelta(minutes=1)
-_NEWEST = 20
+_NEWEST_TRANSCRIPTS = 20
 
-_SECONDS = 30
-_INVALID = re.compile(r"^- .*?(\.claude|canary)[/\\](settings(?:\.local)?\.json)\W*(.*)", re.MULTILINE)
+_CLAUDE_DOCTOR_SECONDS = 30
+_INVALID_SETTINGS = re.compile(
+    r"^- .*?(\.claude|canary)[/\\](settings(?:\.local)?\.json)\W*(.*)", re.MULTILINE
+)
 # A file that the client is known to refuse. If it says nothing of this one, its silence proves nothing.
 _CANARY = {"canary/settings.json": b'{"cleanupPeriodDays": "x"}'}
 
-WORD = "lessonloop-probe"
+_PROBE_WORD = "lessonloop-probe"
 
-_LESSONS = (
-    Lesson("probe", "guard", "", "", Guard(BASH, {"command": WORD}), WORD),
-    Lesson("probe", "known-case", "", "", KnownCase(WORD), WORD),
+_PROBE_LESSONS = (
+    Lesson("probe", "guard", "", "", Guard(BASH, {"command": _PROBE_WORD}), _PROBE_WORD),
+    Lesson("probe", "known-case", "", "", KnownCase(_PROBE_WORD), _PROBE_WORD),
 )
-_CALL = {"tool_name": BASH, "tool_input": {"command": WORD}}
+_PROBE_CALL = {"tool_name": BASH, "tool_input": {"command": _PROBE_WORD}}
 _PAYLOADS: dict[str, dict[str, object]] = {
-    "guard": {"hook_event_name": "PreToolUse", **_CALL},
-    "recall": {"hook_event_name": "PostToolUseFailure", **_CALL, "error": WORD},
+    "guard": {"hook_event_name": "PreToolUse", **_PROBE_CALL},
+    "recall": {"hook_event_name": "PostToolUseFailure", **_PROBE_CALL, "error": _PROBE_WORD},
     "capture": {"hook_event_name": "SessionEnd"},
     "notice": {"hook_event_name": "SessionStart"},
 }
 
 
-def enrolment(loop: Installation) -> Iterator[Problem]:
-    if not Enrolment.find(loop.repo):
+def enrolment(installation: Installation) -> Iterator[Problem]:
+    """Check that this clone is enrolled."""
+    if not Enrolment.find(installation.repo):
         yield Problem(
             "This clone is not enrolled, so its sessions teach nothing.", "Run `lessonloop install`."
         )
 
 
-def firing(loop: Installation) -> Iterator[Problem]:
-    enrolled = changed_at(loop.enrolment.folder / "format")
-    since = max([enrolled, *last_fired(loop.enrolment).values()]) + _SLACK
-    changed = ((changed_at(file.path), file) for file in find_transcripts(loop.repo))
-    newest = heapq.nlargest(_NEWEST, changed, key=lambda pair: pair[0])
-    if any(when > since and _worked_after(file, since) for when, file in newest):
-        yield Problem(
-            f"No hook has fired since {since:%Y-%m-%d %H:%M} UTC, though a later session here used tools.",
-            "Mend any finding above. Then start `claude` here, and type `/hooks` to see what it has loaded.",
-        )
-
-
-def _worked_after(file: SourceFile, since: datetime) -> bool:
-    """Headless runs are often started with hooks off, so they show nothing."""
-    reading = read_transcript(file.path)
-    starts = [session.started for session in reading.sessions if session.attended and session.started]
-    return bool(reading.successes) and any(datetime.fromisoformat(start) > since for start in starts)
-
-
-def registration(loop: Installation) -> Iterator[Problem]:
-    files = _project_settings(loop)
-    if missing := missing_hooks(files[SETTINGS], loop.layout):
+def registration(installation: Installation) -> Iterator[Problem]:
+    """Check that the settings files register the hooks, and do not switch them off."""
+    files = _project_settings(installation)
+    if missing := missing_hooks(files[SETTINGS], installation.layout):
         problem = f"{SETTINGS} lacks these hooks, or has an older form of them: {listed(missing)}."
         yield Problem(problem, "Run `lessonloop init`, and commit what it writes.")
-    if Enrolment.find(loop.repo) and missing_hooks(files[LOCAL_SETTINGS], loop.layout, LOCAL_SETTINGS):
+    if Enrolment.find(installation.repo) and missing_hooks(
+        files[LOCAL_SETTINGS], installation.layout, LOCAL_SETTINGS
+    ):
         problem = (
             f"{LOCAL_SETTINGS} lacks the hooks, so they do not fire in a session started in a subfolder."
         )
-        yield Problem(problem, f"Run {loop.install_again}.")
+        yield Problem(problem, f"Run {installation.install_again}.")
     yield from _switched_off(files)
 
 
-def _switched_off(files: Files) -> Iterator[Problem]:
-    """The most local file that sets it decides."""
-    own = claude_code.home().with_name("settings.json")
-    for path, content in (*reversed(list(files.items())), (str(own), _read(own))):
-        disabled = setting(path, content, "disableAllHooks", bool)
-        if disabled:
-            yield Problem(f"`disableAllHooks` is on in {path}.", "Delete that key there.")
-        if disabled is not None:
-            return
+def acceptance(installation: Installation) -> Iterator[Problem]:
+    """Ask Claude Code whether it accepts the settings files.
 
-
-def acceptance(loop: Installation) -> Iterator[Problem]:
-    """One wrongly typed key makes the client drop a whole file, and only it knows its keys."""
-    complaints = _INVALID.findall(_claude_doctor({**_project_settings(loop), **_CANARY}))
+    One wrongly typed key makes the client drop a whole file, and only it knows its keys.
+    """
+    complaints = _INVALID_SETTINGS.findall(_claude_doctor({**_project_settings(installation), **_CANARY}))
     if not any(folder == "canary" for folder, _, _ in complaints):
         raise CouldNotRun("This `claude` does not list invalid settings.", "Run `claude update`.")
     for folder, name, said in complaints:
@@ -121,8 +100,65 @@ def acceptance(loop: Installation) -> Iterator[Problem]:
             yield Problem(problem, "Correct that, until `claude doctor` lists no invalid settings.")
 
 
+def hooks_work(installation: Installation) -> Iterator[Problem]:
+    """Run each hook script in a scratch clone, and check that it has its effect."""
+    folder = installation.layout.path("hooks")
+    own = re.compile(rf"{re.escape(folder)}/[^/]+\.py")
+    scripts = {path: content for path, content in installation.snapshot.files.items() if own.fullmatch(path)}
+    if f"{folder}/hook_base.py" not in scripts:  # any others there are the team's own, and not ours to run
+        yield Problem(f"lessonloop's hook scripts are not in {folder}/.", "Run `lessonloop init`.")
+        return
+    failed = defaultdict(list)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        clone = _scratch_clone(
+            Path(scratch), {**scripts, **generated_files(_PROBE_LESSONS, installation.layout)}
+        )
+        for name in _PAYLOADS:
+            if fault := _probe_hook(installation, clone, name):
+                failed[fault].append(name)
+    if failed:
+        faults = "; ".join(f"{listed(names)} ({fault})" for fault, names in failed.items())
+        yield Problem(f"These hooks fail in silence: {faults}.", _remedy(installation, scripts))
+
+
+def firing(installation: Installation) -> Iterator[Problem]:
+    """Check that hooks have fired in the latest sessions that used tools."""
+    enrolled = changed_at(installation.enrolment.folder / "format")
+    since = max([enrolled, *last_fired(installation.enrolment).values()]) + _SLACK
+    changed = ((changed_at(file.path), file) for file in find_transcripts(installation.repo))
+    newest = heapq.nlargest(_NEWEST_TRANSCRIPTS, changed, key=lambda pair: pair[0])
+    if any(when > since and _worked_after(file, since) for when, file in newest):
+        yield Problem(
+            f"No hook has fired since {since:%Y-%m-%d %H:%M} UTC, though a later session here used tools.",
+            "Mend any finding above. Then start `claude` here, and type `/hooks` to see what it has loaded.",
+        )
+
+
+def _project_settings(installation: Installation) -> Files:
+    return {path: _read_or_empty(installation.repo.root / path) for path in (SETTINGS, LOCAL_SETTINGS)}
+
+
+def _read_or_empty(file: Path) -> bytes:
+    """Read a file, through a link as the client does. A missing one is empty."""
+    return file.read_bytes() if file.exists() else b""
+
+
+def _switched_off(files: Files) -> Iterator[Problem]:
+    """Report `disableAllHooks`. The most local file that sets it decides."""
+    own = claude_code.home().with_name("settings.json")
+    for path, content in (*reversed(list(files.items())), (str(own), _read_or_empty(own))):
+        disabled = setting(path, content, "disableAllHooks", bool)
+        if disabled:
+            yield Problem(f"`disableAllHooks` is on in {path}.", "Delete that key there.")
+        if disabled is not None:
+            return
+
+
 def _claude_doctor(files: Files) -> str:
-    """On copies, in a folder that the client does not trust, so that it starts nothing which they name."""
+    """Run `claude doctor` on copies of these files, and return its output.
+
+    They lie in a folder that the client does not trust, so that it starts nothing which they name.
+    """
     if not (program := find_claude()):
         raise CouldNotRun("`claude` was not found.", "Put it on PATH, or name it in LESSONLOOP_CLAUDE.")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
@@ -131,58 +167,37 @@ def _claude_doctor(files: Files) -> str:
         command, environment = [os.path.abspath(program), "doctor"], os.environ | apart
         try:
             done = subprocess.run(
-                command, input=b"", capture_output=True, cwd=scratch, env=environment, timeout=_SECONDS
+                command,
+                input=b"",
+                capture_output=True,
+                cwd=scratch,
+                env=environment,
+                timeout=_CLAUDE_DOCTOR_SECONDS,
             )
         except subprocess.TimeoutExpired:
             return ""
     return done.stdout.decode(errors="replace")
 
 
-def _project_settings(loop: Installation) -> Files:
-    return {path: _read(loop.repo.root / path) for path in (SETTINGS, LOCAL_SETTINGS)}
-
-
-def _read(file: Path) -> bytes:
-    """Through a link, as the client does."""
-    return file.read_bytes() if file.exists() else b""
-
-
-def hooks_work(loop: Installation) -> Iterator[Problem]:
-    folder = loop.layout.path("hooks")
-    own = re.compile(rf"{re.escape(folder)}/[^/]+\.py")
-    scripts = {path: content for path, content in loop.snapshot.files.items() if own.fullmatch(path)}
-    if f"{folder}/hook_base.py" not in scripts:  # any others there are the team's own, and not ours to run
-        yield Problem(f"lessonloop's hook scripts are not in {folder}/.", "Run `lessonloop init`.")
-        return
-    failed = defaultdict(list)
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        clone = _scratch_clone(Path(scratch), {**scripts, **generated_files(_LESSONS, loop.layout)})
-        for name in _PAYLOADS:
-            if fault := _fault(loop, clone, name):
-                failed[fault].append(name)
-    if failed:
-        faults = "; ".join(f"{listed(names)} ({fault})" for fault, names in failed.items())
-        yield Problem(f"These hooks fail in silence: {faults}.", _remedy(loop, scripts))
-
-
-def _scratch_clone(root: Path, files: Files) -> state.Enrolment:
-    clone = state.Enrolment(Repo(root, root / ".git"), root / "state")
+def _scratch_clone(root: Path, files: Files) -> Enrolment:
+    clone = Enrolment(Repo(root, root / ".git"), root / "state")
     marks = {f".git/{state.MARKER}": os.fsencode(clone.folder), "state/format": b"%d" % state.FORMAT}
     apply_changes(root, {**files, **marks})
-    set_notice(clone, "waiting", WORD)
+    set_notice(clone, "waiting", _PROBE_WORD)
     return clone
 
 
-def _fault(loop: Installation, clone: state.Enrolment, name: str) -> str:
+def _probe_hook(installation: Installation, clone: Enrolment, name: str) -> str:
+    """Run one hook on a made-up event, and return what went wrong, or ""."""
     if not (shell := shutil.which("sh")):
         raise CouldNotRun("The hooks need a POSIX shell.", "Put `sh` on PATH; Git for Windows has one.")
     session = {"CLAUDE_PROJECT_DIR": str(clone.repo.root), "CLAUDE_CODE_SESSION_ATTENDED": "1"}
     try:
         done = subprocess.run(
-            [shell, "-c", hook_command(name, loop.layout)],
+            [shell, "-c", hook_command(name, installation.layout)],
             input=json.dumps({"session_id": "probe", **_PAYLOADS[name]}).encode(),
             capture_output=True,
-            cwd=loop.repo.root,  # where a version manager chooses the interpreter
+            cwd=installation.repo.root,  # where a version manager chooses the interpreter
             env=os.environ | session,
             timeout=TIMEOUT_SECONDS,
         )
@@ -191,18 +206,18 @@ def _fault(loop: Installation, clone: state.Enrolment, name: str) -> str:
     if name == "capture":
         worked = any(isinstance(event, SessionEnd) for event in waiting_events(clone))
     else:
-        worked = WORD.encode() in done.stdout
-    return "" if worked else _complaint(done.stderr.decode(errors="replace"))
+        worked = _PROBE_WORD.encode() in done.stdout
+    return "" if worked else _first_error(done.stderr.decode(errors="replace"))
 
 
-def _complaint(errors: str) -> str:
-    """The first interpreter's, since the command goes on to try another."""
+def _first_error(errors: str) -> str:
+    """Pick the first interpreter's error out of stderr, since the command goes on to try another."""
     found = re.search(r"^\w*Error\b.*", errors, re.MULTILINE)
     return clip(found[0] if found else errors.strip().partition("\n")[0], 200).strip() or "no effect"
 
 
-def _remedy(loop: Installation, scripts: Files) -> str:
-    shipped = hook_files(loop.layout)
+def _remedy(installation: Installation, scripts: Files) -> str:
+    shipped = hook_files(installation.layout)
     altered = [
         path for path in shipped if path in scripts and unix_lines(scripts[path]) != unix_lines(shipped[path])
     ]
@@ -211,3 +226,10 @@ def _remedy(loop: Installation, scripts: Files) -> str:
     if shipped.keys() - scripts.keys():
         return "Run `lessonloop init`."
     return "Put Python 3.9 or later on PATH, and check it with `python3 --version`."
+
+
+def _worked_after(file: SourceFile, since: datetime) -> bool:
+    """Whether a person's session began after `since` and used tools. Headless ones often have hooks off."""
+    reading = read_transcript(file.path)
+    starts = [session.started for session in reading.sessions if session.attended and session.started]
+    return bool(reading.successes) and any(datetime.fromisoformat(start) > since for start in starts)

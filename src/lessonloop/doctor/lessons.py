@@ -1,4 +1,4 @@
-"""Whether what the team has written reaches the agent."""
+"""Checks that what the team has written reaches the agent."""
 
 import os
 import shlex
@@ -18,17 +18,18 @@ from lessonloop.store.health import broken_rules
 _THEN_SYNC = "Then run `lessonloop sync`."
 
 
-def readable(loop: Installation) -> Iterator[Problem]:
+def readable(installation: Installation) -> Iterator[Problem]:
+    """Check that the settings and every lesson can be read, and that the hooks can use them."""
     try:
-        _ = loop.snapshot.config
+        _ = installation.snapshot.config
     except BadFile as problem:
         yield Problem.of(problem)
-    for problems in loop.catalog.broken.values():
+    for problems in installation.catalog.broken.values():
         yield from (Problem(problem.cause, f"{problem.remedy} {_THEN_SYNC}") for problem in problems)
-    for lesson in loop.catalog.lessons.values():
+    for lesson in installation.catalog.lessons.values():
         for fault in pattern_problems(lesson):
             yield Problem(f"{lesson.path} is switched off: {fault}", _THEN_SYNC)
-    if enrolment := Enrolment.find(loop.repo):
+    if enrolment := Enrolment.find(installation.repo):
         for name, fault in broken_rules(enrolment).items():
             remedy = (
                 "Delete it, and run `lessonloop init`." if name.endswith(".py") else "Run `lessonloop sync`."
@@ -36,67 +37,80 @@ def readable(loop: Installation) -> Iterator[Problem]:
             yield Problem(f"A hook could not use {name}: {fault}.", remedy)
 
 
-def generated(loop: Installation) -> Iterator[Problem]:
-    wanted = generated_files(loop.catalog.lessons.values(), loop.layout)
-    sources = (lesson.path for lesson in loop.catalog.lessons.values())
-    if hidden := ignored(loop.repo.git, [POINTER, SETTINGS, *hook_files(loop.layout), *wanted, *sources]):
+def generated(installation: Installation) -> Iterator[Problem]:
+    """Check that the generated files are in step, and that git ignores nothing that the team needs."""
+    wanted = generated_files(installation.catalog.lessons.values(), installation.layout)
+    sources = (lesson.path for lesson in installation.catalog.lessons.values())
+    if hidden := ignored(
+        installation.repo.git, [POINTER, SETTINGS, *hook_files(installation.layout), *wanted, *sources]
+    ):
         yield Problem(
             f"git ignores {listed(hidden)}, so your team never gets them.",
-            how_to_unhide(loop.repo.git, hidden),
+            how_to_unhide(installation.repo.git, hidden),
         )
-    if changes := sync_changes(loop.snapshot, loop.catalog):
+    if changes := sync_changes(installation.snapshot, installation.catalog):
         problem = f"What the agent loads is out of step with the lessons: {listed(changes)}."
         yield Problem(problem, "Run `lessonloop sync`, and commit what it writes.")
 
 
-def strays(loop: Installation) -> Iterator[Problem]:
-    yield from _no_lessons(loop)
-    claude = loop.repo.root / ".claude"
+def strays(installation: Installation) -> Iterator[Problem]:
+    """Check for files that look like advice, and that Claude Code never loads."""
+    yield from _strays_in_lesson_folders(installation)
+    claude = installation.repo.root / ".claude"
     rules = (
         file for file in claude.glob("rules/**/*") if file.suffix.lower() in (".txt", ".mdc", ".markdown")
     )
     skills = (file for file in claude.glob("skills/*.md") if file.name.lower() != "readme.md")
     for files, place in ((rules, ".claude/rules/<name>.md"), (skills, ".claude/skills/<name>/SKILL.md")):
-        if paths := sorted(file.relative_to(loop.repo.root).as_posix() for file in files):
+        if paths := sorted(file.relative_to(installation.repo.root).as_posix() for file in files):
             yield Problem(f"Claude Code never loads {listed(paths)}.", f"Use `git mv` to make each {place}.")
-    agents, instead = (loop.snapshot.files.get(name, b"").strip() for name in ("AGENTS.md", "CLAUDE.md"))
+    agents, instead = (
+        installation.snapshot.files.get(name, b"").strip() for name in ("AGENTS.md", "CLAUDE.md")
+    )
     if agents and instead and b"AGENTS.md" not in instead and agents not in instead:
         problem = "Claude Code never loads AGENTS.md beside a CLAUDE.md."
         yield Problem(problem, "Add the line `@AGENTS.md` to CLAUDE.md.")
 
 
-def _no_lessons(loop: Installation) -> Iterator[Problem]:
-    """git lists links too, which a snapshot passes over, and leaves out an editor's ignored litter."""
-    known = {problem.path for problems in loop.catalog.broken.values() for problem in problems}
-    known |= {lesson.path for lesson in loop.catalog.lessons.values()}
+def up_to_date(installation: Installation) -> Iterator[Problem]:
+    """Check that this checkout has every merged lesson."""
+    merged = read_catalog(installation.repo.snapshot(installation.base)).lessons
+    fork = installation.repo.git.maybe("merge-base", "HEAD", installation.base)
+    had = installation.repo.git.blobs(fork, installation.layout.lesson_folders) if fork else {}
+    if new := [
+        name
+        for name, one in merged.items()
+        if one.path not in had and one.path not in installation.snapshot.files
+    ]:
+        remote = installation.remote
+        remedy = f"Run `git pull {remote.name or '.'} {shlex.quote(remote.default_branch)}`."
+        yield Problem(f"This checkout lacks merged lessons, so its sessions do too: {listed(new)}.", remedy)
+
+
+def _strays_in_lesson_folders(installation: Installation) -> Iterator[Problem]:
+    """Report the files in the lesson folders that are no lesson.
+
+    git lists them: it shows links, which a snapshot passes over, and leaves out an editor's ignored litter.
+    """
+    known = {problem.path for problems in installation.catalog.broken.values() for problem in problems}
+    known |= {lesson.path for lesson in installation.catalog.lessons.values()}
     skills = {path.rpartition("/")[0] for path in known if path.lower().endswith("/skill.md")}
     for destination, name in LESSON_FOLDERS.items():
-        folder = loop.layout.path(name)
-        found = loop.repo.git.entries("ls-files", "-z", "-co", "--exclude-standard", "--", folder)
+        folder = installation.layout.path(name)
+        found = installation.repo.git.entries("ls-files", "-z", "-co", "--exclude-standard", "--", folder)
         paths = [
             path
             for path in found
-            if path not in known and _is_stray(loop, folder, path.removeprefix(folder).lstrip("/"), skills)
+            if path not in known
+            and _is_stray(installation, folder, path.removeprefix(folder).lstrip("/"), skills)
         ]
         if paths:
-            place = loop.layout.lesson_path(destination, "<id>")
+            place = installation.layout.lesson_path(destination, "<id>")
             remedy = f"Use `git mv` to make each a real file {place}, or to move it away. {_THEN_SYNC}"
             yield Problem(f"No lesson, and so never loaded: {listed(paths)}.", remedy)
 
 
-def _is_stray(loop: Installation, folder: str, path: str, skills: set[str]) -> bool:
+def _is_stray(installation: Installation, folder: str, path: str, skills: set[str]) -> bool:
     child = path.partition("/")[0]
     belongs = child.startswith(".") or path.lower() == "readme.md" or f"{folder}/{child}" in skills
-    return not belongs and os.path.lexists(loop.repo.root / folder / path)
-
-
-def up_to_date(loop: Installation) -> Iterator[Problem]:
-    merged = read_catalog(loop.repo.snapshot(loop.base)).lessons
-    fork = loop.repo.git.maybe("merge-base", "HEAD", loop.base)
-    had = loop.repo.git.blobs(fork, loop.layout.lesson_folders) if fork else {}
-    if new := [
-        name for name, one in merged.items() if one.path not in had and one.path not in loop.snapshot.files
-    ]:
-        remote = loop.remote
-        remedy = f"Run `git pull {remote.name or '.'} {shlex.quote(remote.default_branch)}`."
-        yield Problem(f"This checkout lacks merged lessons, so its sessions do too: {listed(new)}.", remedy)
+    return not belongs and os.path.lexists(installation.repo.root / folder / path)

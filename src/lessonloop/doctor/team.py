@@ -1,4 +1,4 @@
-"""Whether shared proposals become pull requests, and those become proven lessons."""
+"""Checks that shared proposals become pull requests, and that those become proven lessons."""
 
 import sys
 from collections.abc import Iterator
@@ -11,63 +11,73 @@ from lessonloop.inbox import member_key, read_inbox
 from lessonloop.ledger import today, week_of
 from lessonloop.runner.runner import SANDBOXES, check_sandbox
 
-UNREAD_DAYS = 7
-FIRST_RUN_DAYS = 8
+_UNREAD_DAYS = 7
+_FIRST_RUN_DAYS = 8
 
 
-def weekly_job(loop: Installation) -> Iterator[Problem]:
-    added = loop.repo.git.run("log", "--first-parent", "-1", "--format=%cI", loop.base, "--", POINTER)
+def weekly_job(installation: Installation) -> Iterator[Problem]:
+    """Check that lessonloop is on the default branch, and that `propose` runs each week."""
+    added = installation.repo.git.run(
+        "log", "--first-parent", "-1", "--format=%cI", installation.base, "--", POINTER
+    )
     if not added:
-        problem = f"lessonloop's files are not on {loop.remote.default_branch}."
+        problem = f"lessonloop's files are not on {installation.remote.default_branch}."
         yield Problem(problem, "Run `lessonloop init`, and commit and merge what it writes.")
         return
-    last = max((name for name, week in loop.ledger.weeks.items() if "propose" in week.dollars), default="")
+    last = max(
+        (name for name, week in installation.ledger.weeks.items() if "propose" in week.dollars), default=""
+    )
     is_late = (
-        last < week_of(today() - timedelta(7)) and days_since(datetime.fromisoformat(added)) >= FIRST_RUN_DAYS
+        last < week_of(today() - timedelta(7))
+        and days_since(datetime.fromisoformat(added)) >= _FIRST_RUN_DAYS
     )
     problem = f"The weekly job last ran in {last}." if last else "The weekly job has never run."
-    if loop.host.runs_jobs:
-        yield from map(Problem.on_host, loop.host.weekly_job_problems(problem if is_late else ""))
-    elif is_late and _has_unseen_proposals(loop):
+    if installation.host.runs_jobs:
+        yield from map(Problem.on_host, installation.host.weekly_job_problems(problem if is_late else ""))
+    elif is_late and _has_unseen_proposals(installation):
         yield Problem(f"{problem} Shared proposals wait for it.", "Run `lessonloop propose`, once a week.")
 
 
-def _has_unseen_proposals(loop: Installation) -> bool:
-    seen = {key for theme in loop.ledger.themes.values() for key in theme.members}
-    return any(member_key(shared) not in seen for shared in read_inbox(loop.remote).proposals)
-
-
-def reviewing(loop: Installation) -> Iterator[Problem]:
-    waiting = loop.host.waiting()
-    if unread := [request.id for request in waiting if days_since(request.opened) > UNREAD_DAYS]:
+def reviewing(installation: Installation) -> Iterator[Problem]:
+    """Check that no request has waited long for review."""
+    waiting = installation.host.waiting()
+    if unread := [request.id for request in waiting if days_since(request.opened) > _UNREAD_DAYS]:
         full = " No further lesson is proposed until one closes." * (
-            len(waiting) >= loop.config.propose.max_open
+            len(waiting) >= installation.config.propose.max_open
         )
         yield Problem(
-            f"Open for over {UNREAD_DAYS} days: {listed(unread)}.{full}", "Run `lessonloop review`."
+            f"Open for over {_UNREAD_DAYS} days: {listed(unread)}.{full}", "Run `lessonloop review`."
         )
 
 
-def audit_flags(loop: Installation) -> Iterator[Problem]:
-    for name, audited in loop.ledger.audits.items():
-        if audited.flags and (lesson := loop.catalog.lessons.get(name)):
+def audit_flags(installation: Installation) -> Iterator[Problem]:
+    """Report what the last audit flagged."""
+    for name, audited in installation.ledger.audits.items():
+        if audited.flags and (lesson := installation.catalog.lessons.get(name)):
             yield Problem(
                 f"The audit of {audited.day} flagged {name}: {' '.join(audited.flags)}",
                 f"Edit {lesson.path}, or take it out as `lessonloop report --lesson {name}` shows.",
             )
 
 
-def sandbox(loop: Installation) -> Iterator[Problem]:
-    if sys.platform not in SANDBOXES and loop.host.runs_jobs:
+def sandbox(installation: Installation) -> Iterator[Problem]:
+    """Check that cases can run in the sandbox here."""
+    if sys.platform not in SANDBOXES and installation.host.runs_jobs:
         raise NotNeeded("cases run in CI, since the sandbox needs Linux")
     try:
-        check_sandbox(loop.repo)
+        check_sandbox(installation.repo)
     except CouldNotRun as failure:
         remedy = f"On Debian or Ubuntu, run `sudo apt-get install bubblewrap`. {failure.remedy}"
         yield Problem(failure.cause, remedy)
 
 
-def repository_settings(loop: Installation) -> Iterator[Problem]:
-    if not loop.host.runs_jobs:
+def repository_settings(installation: Installation) -> Iterator[Problem]:
+    """Check the repository's settings on GitHub."""
+    if not installation.host.runs_jobs:
         raise NotNeeded("the repository is not on GitHub")
-    yield from map(Problem.on_host, loop.host.setting_problems(loop.config))
+    yield from map(Problem.on_host, installation.host.setting_problems(installation.config))
+
+
+def _has_unseen_proposals(installation: Installation) -> bool:
+    seen = {key for theme in installation.ledger.themes.values() for key in theme.members}
+    return any(member_key(shared) not in seen for shared in read_inbox(installation.remote).proposals)

@@ -20,6 +20,8 @@ _SCAFFOLD = "scaffold.sh"
 
 @dataclass(frozen=True)
 class DraftCase:
+    """A case as drafted: its spec, the script that sets its scene, and whether it is a quiet case."""
+
     spec: CaseSpec
     scaffold: str = ""
     quiet: bool = False
@@ -27,25 +29,33 @@ class DraftCase:
 
 @dataclass(frozen=True, kw_only=True)
 class Assignment:
+    """What a draft is to do, and what it is made from."""
+
     id: str
+    """The id of the theme, and so of the draft."""
     action: Action
     lesson: str
+    """The id of the lesson that is written or changed."""
     destination: Destination
     weight: int
     existing: Lesson | None = None
     """The lesson to extend, escalate or prove."""
     replaces: Lesson | None = None
-    reports: Sequence[Proposal] = ()
+    proposals: Sequence[Proposal] = ()
     provenance: Provenance | None = None
     evidence: Evidence | None = None
     notes: tuple[Note, ...] = ()
 
     def lesson_text(self, meta: Meta, body: str) -> str:
+        """Write a lesson's whole file, with this assignment's provenance and evidence."""
         known = msgspec.structs.replace(meta, provenance=self.provenance, evidence=self.evidence)
         return render_lesson(known, body).decode()
 
     def draft(self, base: Snapshot, text: str | None, cases: Sequence[DraftCase]) -> Draft:
-        """`text` is the lesson's whole file; None leaves it as it is."""
+        """Make a draft of a lesson's whole file and its new cases.
+
+        With no `text`, the lesson stays as it is.
+        """
         path = base.layout.lesson_path(self.destination, self.lesson)
         files = removal(base, self.replaces.id) if self.replaces else {}
         if self.existing and self.existing.id == self.lesson:
@@ -70,7 +80,7 @@ class Assignment:
         )
 
     def _case_files(self, kept: Snapshot, cases: Sequence[DraftCase]) -> dict[str, str]:
-        """Cases that the lesson already has stay as they are."""
+        """Return the new cases' files, under unused names: the lesson's old cases stay as they are."""
         folder = f"{kept.layout.evals}/{self.lesson}/"
         taken = {path.removeprefix(folder).split("/")[0] for path in kept.files if path.startswith(folder)}
         names = (f"case-{number}" for number in itertools.count(2))
@@ -87,7 +97,7 @@ class Assignment:
 
 
 def _case_text(case: DraftCase, name: str) -> str:
-    """Only what the case does is taken from the drafter."""
+    """Write a case's YAML. Only what the case does is taken from the drafter."""
     spec = CaseSpec(
         schema_version="1.1" if case.spec.execution else None,
         name=name,

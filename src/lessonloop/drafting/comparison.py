@@ -8,8 +8,10 @@ import msgspec
 
 MAX_KNOWN = 500
 BATCH = 50
+"""The most new lines in one question, as `MAX_KNOWN` is the most known ones."""
 
 
+# The model's answer. These classes' names, and any docstrings, are sent to it as the schema.
 class Match(msgspec.Struct):
     item: str
     relation: Literal["same", "contradicts", "different"]
@@ -22,14 +24,14 @@ class Matches(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Comparison:
-    """One question. Both mappings give a line by its key."""
+    """One question, which compares new lines with known ones. Both mappings give a line by its key."""
 
     known: Mapping[str, str]
     new: Mapping[str, str]
 
     @property
     def keys(self) -> dict[str, str]:
-        """By label, in the order shown."""
+        """The key behind each label, such as `K1` or `N2`, in the order shown."""
         lists = (("K", self.known), ("N", self.new))
         return {f"{letter}{number}": key for letter, keys in lists for number, key in enumerate(keys, 1)}
 
@@ -40,7 +42,7 @@ class Comparison:
         return f"Known:\n{known}\nNew:\n{new}"
 
     def decisions(self, answer: Matches) -> dict[str, tuple[str, str]]:
-        """The relation and the other's key, for each new key. A match that names no line is left out."""
+        """Return the relation and the other's key, by new key. A match that names no line is left out."""
         keys = self.keys
         matches = {keys.get(match.item.strip().upper()): match for match in answer.matches}
         decided: dict[str, tuple[str, str]] = {}

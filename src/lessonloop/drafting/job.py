@@ -21,7 +21,7 @@ from lessonloop.ledger import FORMAT, Ledger, State, Theme, Week, write_ledger
 from lessonloop.lessons.draft import Draft
 from lessonloop.models.budget import Budget
 
-MAX_FILE_BYTES = 64 * 1024 * 1024
+_MAX_FILE_BYTES = 64 * 1024 * 1024
 
 _LISTED = 5
 _HEADINGS: dict[State, str] = {
@@ -33,6 +33,8 @@ _HEADINGS: dict[State, str] = {
 
 
 class WeeklyJob:
+    """One run of `propose` or `audit`: the team's state, the run's budget, and where its ledger goes."""
+
     def __init__(self, team: Team, name: Literal["propose", "audit"], file: Path | None) -> None:
         self.team, self.name, self.file = team, name, file
         self.week = team.ledger.this_week
@@ -43,13 +45,14 @@ class WeeklyJob:
         self.week.dollars[self.name] = self.budget.dollars
 
     def save(self) -> None:
+        """Write the ledger to the job's file, if it has one, and otherwise to the remote."""
         if self.file:
             write_atomically(self.file, msgspec.json.encode(self.team.ledger))
         else:
             write_ledger(self.team.remote, self.team.ledger)
 
     def wants(self, draft_id: str, weight: int) -> bool:
-        """False for a change that is queued or open, or that was turned down at over half this weight."""
+        """Whether to offer a change: not if it is queued, open, or turned down at over half this weight."""
         theme = self.team.ledger.themes.get(draft_id)
         if theme is None:
             return True
@@ -71,7 +74,10 @@ class WeeklyJob:
 
 @contextmanager
 def open_job(repo: Repo, name: Literal["propose", "audit"], draft_to: Path | None) -> Iterator[WeeklyJob]:
-    """What is ready at the end is published, even if the rest could not run; or is left in `draft_to`."""
+    """Start a job, and at its end publish what is ready, even if the rest could not run.
+
+    With `draft_to`, the ledger is left in that file, and nothing is published.
+    """
     team = Team.find(repo)
     team.ledger.begin_run()
     catch_up(team)
@@ -84,49 +90,53 @@ def open_job(repo: Repo, name: Literal["propose", "audit"], draft_to: Path | Non
     finally:
         job.save()
     if not draft_to:
-        publish(repo, team.ledger, show_summary if name == "propose" else show_requests)
+        publish(repo, team.ledger, _show_summary if name == "propose" else _show_requests)
     if stop:
         raise stop
 
 
 def publish_file(repo: Repo, file: Path) -> None:
-    if file.stat().st_size > MAX_FILE_BYTES:
-        raise Refused(f"{file} is over the limit of {MAX_FILE_BYTES >> 20} MB.", "Draft again.")
-    publish(repo, decode(str(file), file.read_bytes(), Ledger, FORMAT), show_summary)
-
-
-def show_summary(team: Team) -> None:
-    show_page("lessonloop this week", "\n".join(_lines(team)))
-
-
-def show_requests(team: Team) -> None:
-    say("\n".join(_requests(team)))
+    """Publish the drafts in a ledger that `--draft-to` left in a file."""
+    if file.stat().st_size > _MAX_FILE_BYTES:
+        raise Refused(f"{file} is over the limit of {_MAX_FILE_BYTES >> 20} MB.", "Draft again.")
+    publish(repo, decode(str(file), file.read_bytes(), Ledger, FORMAT), _show_summary)
 
 
 def show_page(heading: str, text: str) -> None:
+    """Print a text, and in GitHub Actions add it to the job's summary."""
     say(text)
     add_to_job_summary(f"## {heading}\n\n{inert(text)}\n")
 
 
-def _lines(team: Team) -> Iterator[str]:
-    yield from _funnel(team.ledger, team.base.config.budget.week_for("propose"))
-    yield from _requests(team)
+def _show_summary(team: Team) -> None:
+    show_page("lessonloop this week", "\n".join(_summary_lines(team)))
+
+
+def _show_requests(team: Team) -> None:
+    say("\n".join(_request_lines(team)))
+
+
+def _summary_lines(team: Team) -> Iterator[str]:
+    yield from _funnel_lines(team.ledger, team.base.config.budget.week_for("propose"))
+    yield from _request_lines(team)
     for state, heading in _HEADINGS.items():
         themes = [theme for theme in team.ledger.heaviest(state) if theme.sessions]
         lines = [
             f"{theme.id} ({count(theme.sessions, 'session')}): {theme.reason}" for theme in themes[:_LISTED]
         ]
-        yield from _section(heading, lines, len(themes))
-    yield from _section("Set aside from the inbox", team.ledger.set_aside, team.ledger.this_week.set_aside)
+        yield from _section_lines(heading, lines, len(themes))
+    yield from _section_lines(
+        "Set aside from the inbox", team.ledger.set_aside, team.ledger.this_week.set_aside
+    )
 
 
-def _requests(team: Team) -> Iterator[str]:
+def _request_lines(team: Team) -> Iterator[str]:
     if requests := team.open_requests:
         yield f"\nOpen for review ({len(requests)} of at most {team.base.config.propose.max_open})"
         yield from (f"  {request.branch}  {request.url}".rstrip() for request in requests)
 
 
-def _funnel(ledger: Ledger, budget: float) -> Iterator[str]:
+def _funnel_lines(ledger: Ledger, budget: float) -> Iterator[str]:
     week = ledger.this_week
     states = Counter(theme.state for theme in ledger.themes.values())
     yield (
@@ -150,7 +160,7 @@ def _remark(week: Week) -> str:
     return ""
 
 
-def _section(heading: str, lines: list[str], total: int) -> Iterator[str]:
+def _section_lines(heading: str, lines: list[str], total: int) -> Iterator[str]:
     if lines:
         yield f"\n{heading} ({total:,})"
         yield from (f"  - {clip(one_line(line), 400)}" for line in lines)

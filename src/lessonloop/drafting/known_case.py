@@ -16,7 +16,7 @@ from lessonloop.proposal import Proposal, Trigger
 from lessonloop.redaction.placeholders import PLACEHOLDER
 from lessonloop.runner.runner import Runner
 
-_QUIET = (
+_UNRELATED_ERRORS = (
     "AssertionError: 2 != 3",
     "ModuleNotFoundError: No module named 'an_unrelated_module'",
     "FileNotFoundError: [Errno 2] No such file or directory: 'an-unrelated-file'",
@@ -27,48 +27,52 @@ _VARIES = re.compile(
     rf"(?P<folder>(?<![^\s'\"`(=])(?:[A-Za-z]:|~)?[/\\][^\s'\"`]*[/\\])|(?P<word>{PLACEHOLDER.pattern}"
     r"|\b(?=[a-f]*\d)[0-9a-f]{7,}\b)|(?P<number>(?<![\w.])\d+(?:\.\d+)*)|(?P<space>\s+)|(?P<sign>[^\w'\":,/=@<>!-])"
 )
+"""The parts of an error line that differ from run to run, or that need escaping."""
 _STANDS_FOR = {"folder": r"\S*", "word": r"\S+", "number": r"[\d.]+"}
 _INCIDENTAL = re.compile(r"(^|/)(\.|__pycache__|node_modules)|\d{4}|[*?\[]")
+"""Paths that a command makes in passing, or names differently each time."""
 _LIST_CREATED = Regex(pattern="^", target="files")
 
 
-def usable_report(assignment: Assignment) -> tuple[Proposal, Trigger] | None:
+def draft_known_case(team: Team, runner: Runner, assignment: Assignment) -> Draft | None:
+    """Draft a known case with no model, or return None if the assignment does not allow that."""
+    found = runnable_proposal(assignment)
+    if not found or not (error := pattern_of(telling_line(found[1].error))):
+        return None
+    proposal, trigger = found
+    meta = KnownCase(error=error, tool=BASH, fix=trigger.fix, instead="" if trigger.fix else trigger.instead)
+    text = assignment.lesson_text(meta, _body(proposal))
+
+    def with_graders(graders: Sequence[Grader]) -> Draft:
+        spec = CaseSpec(repro=Repro(trigger.call, _UNRELATED_ERRORS), graders=tuple(graders))
+        return assignment.draft(team.base, text, [DraftCase(spec)])
+
+    if meta.fix:
+        return with_graders([])
+    gone = Regex(name="the-error-is-gone", pattern=error, match="not_contains")
+    results = _result_graders(team, runner, with_graders([_LIST_CREATED]))
+    return with_graders([gone, *results] if results is not None else [])
+
+
+def runnable_proposal(assignment: Assignment) -> tuple[Proposal, Trigger] | None:
+    """Return the first proposal, with its trigger, from which code alone can draft a known case."""
     if assignment.action != "add" or assignment.destination != "known-case":
         return None
-    found = ((one, one.trigger) for one in assignment.reports if one.trigger and _can_be_run(one.trigger))
+    found = ((one, one.trigger) for one in assignment.proposals if one.trigger and _can_be_run(one.trigger))
     return next(found, None)
+
+
+def pattern_of(line: str) -> str:
+    """Return a regex for this line on another laptop and day: folders, ids and numbers may differ."""
+    whole_words = line if len(line) <= 160 else line[:160].rpartition(" ")[0]
+    pattern = _VARIES.sub(_replacement, whole_words.strip())
+    return re.sub(r"(?:\\S[*+]){2,}", r"\\S+", pattern).removeprefix(r"\S*").removeprefix(r"\S+")
 
 
 def _can_be_run(trigger: Trigger) -> bool:
     advice = trigger.fix or trigger.instead
     is_whole = trigger.tool == BASH and all((trigger.call, trigger.error, advice))
     return is_whole and not PLACEHOLDER.search(trigger.call + advice)
-
-
-def draft_known_case(team: Team, runner: Runner, assignment: Assignment) -> Draft | None:
-    found = usable_report(assignment)
-    if not found or not (error := pattern_of(telling_line(found[1].error))):
-        return None
-    report, trigger = found
-    meta = KnownCase(error=error, tool=BASH, fix=trigger.fix, instead="" if trigger.fix else trigger.instead)
-    text = assignment.lesson_text(meta, _body(report))
-
-    def with_graders(graders: Sequence[Grader]) -> Draft:
-        spec = CaseSpec(repro=Repro(trigger.call, _QUIET), graders=tuple(graders))
-        return assignment.draft(team.base, text, [DraftCase(spec)])
-
-    if meta.fix:
-        return with_graders([])
-    gone = Regex(name="the-error-is-gone", pattern=error, match="not_contains")
-    results = _results(team, runner, with_graders([_LIST_CREATED]))
-    return with_graders([gone, *results] if results is not None else [])
-
-
-def pattern_of(line: str) -> str:
-    """A regex for this line on another laptop and another day: folders, ids and numbers may differ."""
-    whole_words = line if len(line) <= 160 else line[:160].rpartition(" ")[0]
-    pattern = _VARIES.sub(_replacement, whole_words.strip())
-    return re.sub(r"(?:\\S[*+]){2,}", r"\\S+", pattern).removeprefix(r"\S*").removeprefix(r"\S+")
 
 
 def _replacement(found: re.Match[str]) -> str:
@@ -79,8 +83,8 @@ def _replacement(found: re.Match[str]) -> str:
     return next(stands for kind, stands in _STANDS_FOR.items() if found[kind])
 
 
-def _results(team: Team, runner: Runner, probe: Draft) -> list[Grader] | None:
-    """Runs the `instead` once, and requires what it was seen to make or to print. None if that is nothing."""
+def _result_graders(team: Team, runner: Runner, probe: Draft) -> list[Grader] | None:
+    """Run the `instead` once, and return graders for what it made or printed; None if that is nothing."""
     if problem_with(team, probe):
         return []
     rehearsal = Rehearsal(team, runner, probe)
@@ -93,6 +97,6 @@ def _results(team: Team, runner: Runner, probe: Draft) -> list[Grader] | None:
     return [Regex(name="result", pattern=printed)] if (printed := pattern_of(last_line)) else None
 
 
-def _body(report: Proposal) -> str:
-    """Without the command, which the recall hook adds."""
-    return f"{one_line(report.summary)}\n\n{clip(one_line(report.why), 400)}"
+def _body(proposal: Proposal) -> str:
+    """Write the known case's text. It leaves out the command, which the recall hook adds."""
+    return f"{one_line(proposal.summary)}\n\n{clip(one_line(proposal.why), 400)}"

@@ -13,7 +13,7 @@ from lessonloop.core.files import Changes
 from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.core.terminal import count, progress, warn
 from lessonloop.core.text import clip, estimate_tokens
-from lessonloop.drafting.rehearsal import problem_with, unsafe
+from lessonloop.drafting.rehearsal import problem_with, why_unsafe
 from lessonloop.drafting.team import Team, catch_up
 from lessonloop.hosts.host import Request, inert
 from lessonloop.ledger import Ledger, Theme, today, week_of, write_ledger
@@ -30,7 +30,7 @@ _VERBS = {
     "retire": "Retire",
     "prove": "Add a case for",
 }
-_HOW = """### Your decision
+_HOW_TO_DECIDE = """### Your decision
 
 Run `lessonloop review`, or do it here:
 
@@ -45,14 +45,29 @@ Run `lessonloop review`, or do it here:
 - **Reject:** close this with a comment that says why. The lesson stays, and you are not asked again."""
 
 
+@dataclass(frozen=True)
+class UnfinishedDraft:
+    """A draft that failed its rehearsal, which a reviewer may finish by hand."""
+
+    id: str
+    title: str
+    body: str
+    reason: str
+    changes: Changes
+    """The lesson and its cases, without the generated files."""
+
+
 def publish(repo: Repo, ledger: Ledger, show: Callable[[Team], None]) -> None:
-    """The ledger is written first, so that a run which dies later has lost no draft."""
+    """Store a job's ledger, and open a request for each ready draft that has a place.
+
+    The ledger is written first, so that a run which dies later has lost no draft.
+    """
     team = Team.find(repo)  # afresh, since drafting takes long enough for people to act meanwhile
     stored, team.ledger = team.ledger, ledger
     catch_up(team)
     for theme in ledger.themes.values():
         if theme.draft or theme != stored.themes.get(theme.id):
-            _vet(team, theme)
+            _redact_and_recheck(team, theme)
     write_ledger(team.remote, ledger)
     try:
         _open_requests(team)
@@ -61,27 +76,51 @@ def publish(repo: Repo, ledger: Ledger, show: Callable[[Team], None]) -> None:
         show(team)
 
 
+def unfinished_drafts(repo: Repo) -> list[UnfinishedDraft]:
+    """Return the failed drafts that a reviewer could finish, heaviest first.
+
+    Left out are those that a person has opened or rejected since, and those that would conflict.
+    """
+    team = Team.find(repo)
+    catch_up(team)
+    found: list[UnfinishedDraft] = []
+    changed: set[str] = set()
+    for theme in team.ledger.heaviest("failed"):
+        draft = theme.draft
+        if draft and theme.id not in team.refused and not draft.lessons & changed and _can_open(team, draft):
+            changed |= draft.lessons
+            body = _body_of(draft.with_notes(note("The first draft failed", theme.reason)), team.base)
+            found.append(UnfinishedDraft(theme.id, title_of(draft), body, theme.reason, draft.changes))
+    return found
+
+
+def title_of(draft: Draft) -> str:
+    return f"{_VERBS[draft.action]} {draft.lesson}" + (
+        f", replacing {draft.replaces}" if draft.replaces else ""
+    )
+
+
 def _open_requests(team: Team) -> None:
     team.withdraw_refused()
     for theme in team.ledger.heaviest("ready"):
         if theme.draft:
-            _open(team, theme, theme.draft)
+            _open_request(team, theme, theme.draft)
     for request in team.open_requests:
         _ask_review(team, team.ledger.themes[request.id], request)
 
 
-def _vet(team: Team, theme: Theme) -> None:
+def _redact_and_recheck(team: Team, theme: Theme) -> None:
     """Redact a theme and check its draft again, since the job that wrote them ran unreviewed code."""
     theme.redact(team.redactor.for_model)
     if not theme.draft or theme.state == "open":
         return
     if not theme.draft.fits(team.base):
         theme.drop_draft()
-    elif problem := (problem_with if theme.state == "ready" else unsafe)(team, theme.draft):
+    elif problem := (problem_with if theme.state == "ready" else why_unsafe)(team, theme.draft):
         theme.fail(team.redactor.for_model(problem))
 
 
-def _open(team: Team, theme: Theme, draft: Draft) -> None:
+def _open_request(team: Team, theme: Theme, draft: Draft) -> None:
     if team.free_places <= 0:
         theme.make_ready(draft, "It waits for a free place among the open requests.")
     elif branch := team.open_on(draft.lessons):
@@ -90,12 +129,12 @@ def _open(team: Team, theme: Theme, draft: Draft) -> None:
         progress(f"Opening {draft.id}")
         changes = {**draft.changes, **sync_changes(team.base.changed(draft.changes))}
         commit = team.remote.git.commit([team.commit], changes, f"{title_of(draft)}\n")
-        team.latest[draft.id] = team.host.open(draft.id, commit, title_of(draft), body_of(draft, team.base))
+        team.latest[draft.id] = team.host.open(draft.id, commit, title_of(draft), _body_of(draft, team.base))
         theme.open()
 
 
 def _ask_review(team: Team, theme: Theme, request: Request) -> None:
-    """What is left over from last week goes to this week's person too."""
+    """Ask this week's person on the rota for a review, also of what is left over from last week."""
     rota, week = team.base.config.propose.rota, week_of(today())
     if rota and request.number and theme.asked != week:
         login = rota[(today().toordinal() - 1) // 7 % len(rota)]
@@ -105,28 +144,23 @@ def _ask_review(team: Team, theme: Theme, request: Request) -> None:
             theme.mark_asked(week)
 
 
-def title_of(draft: Draft) -> str:
-    return f"{_VERBS[draft.action]} {draft.lesson}" + (
-        f", replacing {draft.replaces}" if draft.replaces else ""
-    )
-
-
-def body_of(draft: Draft, base: Snapshot) -> str:
+def _body_of(draft: Draft, base: Snapshot) -> str:
     snapshots = base, base.changed(draft.changes)
     before, after = (catalog_of(one, draft.lesson).lessons.get(draft.lesson) for one in snapshots)
     lesson = after or before
     parts = [
         f"### The {lesson.destination.replace('-', ' ')}" if lesson else "",
-        inert(clip(_shown(draft, before, after), _LESSON_CHARACTERS)),
-        _evidence(draft.evidence) if draft.evidence else "",
-        _cost(before, after, base.config.gate.always_loaded_tokens),
+        inert(clip(_lesson_as_shown(draft, before, after), _LESSON_CHARACTERS)),
+        _evidence_line(draft.evidence) if draft.evidence else "",
+        _cost_line(before, after, base.config.gate.always_loaded_tokens),
         *(f"### {note.heading}\n\n{inert(_wrapped(note.text))}" for note in draft.notes),
-        _HOW_TO_RETIRE if draft.action == "retire" else _HOW,
+        _HOW_TO_RETIRE if draft.action == "retire" else _HOW_TO_DECIDE,
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def _shown(draft: Draft, before: Lesson | None, after: Lesson | None) -> str:
+def _lesson_as_shown(draft: Draft, before: Lesson | None, after: Lesson | None) -> str:
+    """Return the lesson for a request's body: a diff for a new step, else its text without bookkeeping."""
     if draft.action == "extend" and before and after:
         diff = difflib.unified_diff(before.body.split("\n"), after.body.split("\n"), n=2, lineterm="")
         return "\n".join(line for line in list(diff)[2:] if not line.startswith("@@"))
@@ -139,14 +173,14 @@ def _shown(draft: Draft, before: Lesson | None, after: Lesson | None) -> str:
     return text.removeprefix("---\n---\n")
 
 
-def _evidence(evidence: Evidence) -> str:
+def _evidence_line(evidence: Evidence) -> str:
     seen = (
         f"**Evidence:** {count(evidence.sessions, 'session')}, {count(evidence.people, 'person', 'people')}."
     )
     return seen + (" All of it is from one laptop, so it may be a personal tool." * (evidence.people == 1))
 
 
-def _cost(before: Lesson | None, after: Lesson | None, budget: int) -> str:
+def _cost_line(before: Lesson | None, after: Lesson | None, budget: int) -> str:
     old, new = (always_loaded_tokens(lesson) if lesson else 0 for lesson in (before, after))
     always = f"{new - old:+,} tokens in every session (the budget is {budget:,})"
     if after and after.destination != "standard":
@@ -155,37 +189,12 @@ def _cost(before: Lesson | None, after: Lesson | None, budget: int) -> str:
 
 
 def _wrapped(text: str) -> str:
-    """A code block does not wrap by itself."""
+    """Wrap long lines, since a code block does not wrap by itself."""
     lines = text.split("\n")
     return "\n".join(
         textwrap.fill(line, 100, break_long_words=False, break_on_hyphens=False) for line in lines
     )
 
 
-@dataclass(frozen=True)
-class Unfinished:
-    id: str
-    title: str
-    body: str
-    reason: str
-    changes: Changes
-    """The lesson and its cases, without the generated files."""
-
-
-def unfinished_drafts(repo: Repo) -> list[Unfinished]:
-    """Heaviest first. Left out: what a person has opened or rejected since, and what would conflict."""
-    team = Team.find(repo)
-    catch_up(team)
-    found: list[Unfinished] = []
-    changed: set[str] = set()
-    for theme in team.ledger.heaviest("failed"):
-        draft = theme.draft
-        if draft and theme.id not in team.refused and not draft.lessons & changed and _can_open(team, draft):
-            changed |= draft.lessons
-            body = body_of(draft.with_notes(note("The first draft failed", theme.reason)), team.base)
-            found.append(Unfinished(theme.id, title_of(draft), body, theme.reason, draft.changes))
-    return found
-
-
 def _can_open(team: Team, draft: Draft) -> bool:
-    return draft.fits(team.base) and not unsafe(team, draft) and not team.open_on(draft.lessons)
+    return draft.fits(team.base) and not why_unsafe(team, draft) and not team.open_on(draft.lessons)

@@ -17,14 +17,14 @@ from lessonloop.drafting.team import Team
 from lessonloop.proposal import Proposal
 
 _LISTED_PATHS = 150
-_FILES = 8
+_MOST_FILES = 8
 _FILE_CHARACTERS = 4000
 _READABLE_BYTES = 200_000
 _MANIFESTS = ("pyproject.toml", "package.json", "Makefile", "justfile", "go.mod", "Cargo.toml", "Gemfile")
 _HOLDS_SECRETS = re.compile(r"(^|/)\.(env|npmrc|netrc|pypirc)|\.(pem|key|p12|tfvars)$", re.IGNORECASE)
 
-_REPORTS = 4
-_REPORT_CHARACTERS = 8000
+_MOST_PROPOSALS = 4
+_PROPOSAL_CHARACTERS = 8000
 _LESSON_CHARACTERS = 24_000
 _OTHER_LESSONS = 20
 _BOOKKEEPING = {"format", "id", "sessions", "provenance", "severity", "destination", "destination_reason"}
@@ -43,6 +43,8 @@ _JOBS = {
 
 
 class Excerpts:
+    """Picks the paths and files of the repository that bear on an assignment."""
+
     def __init__(self, team: Team) -> None:
         self.team = team
 
@@ -66,15 +68,22 @@ class Excerpts:
         return shortlist
 
     def paths(self, about: str) -> str:
+        """List the paths that are most related to the text `about`, one a line."""
         chosen = sorted(self.shortlist.choose([about], _LISTED_PATHS))
         more = len(self.blobs) - len(chosen)
         return printable("\n".join([*chosen, f"(and {more:,} more)"] if more else chosen))
 
     def files(self, about: str, named: Sequence[str]) -> dict[str, str]:
-        """Files that `about` names, then those that say how the project is built, then those nearby."""
+        """Return a few redacted files: instructions, those named, build manifests, then related ones."""
         mentioned = (word.removeprefix("./").rstrip(".") for word in re.findall(r"[\w./-]+", about))
-        wanted = (*INSTRUCTION_FILES, *named, *mentioned, *_MANIFESTS, *self.shortlist.nearest(about, _FILES))
-        chosen = list(filter(self._is_readable, dict.fromkeys(wanted)))[:_FILES]
+        wanted = (
+            *INSTRUCTION_FILES,
+            *named,
+            *mentioned,
+            *_MANIFESTS,
+            *self.shortlist.nearest(about, _MOST_FILES),
+        )
+        chosen = list(filter(self._is_readable, dict.fromkeys(wanted)))[:_MOST_FILES]
         contents = self.team.remote.git.read({path: self.blobs[path] for path in chosen})
         return {
             printable(path): clip(
@@ -89,20 +98,19 @@ class Excerpts:
         return small and not _HOLDS_SECRETS.search(path)
 
 
-def tagged(tag: str, text: str) -> str:
-    inside = _TAG.sub("< ", text.strip())
-    return f"<{tag}>\n{inside}\n</{tag}>" if inside else ""
-
-
 def question(team: Team, excerpts: Excerpts, assignment: Assignment) -> str:
+    """Write the drafter's question. The prompt calls a proposal a report."""
     redact, existing, replaces = team.redactor.for_model, assignment.existing, assignment.replaces
-    reports = [clip(redact(_report(one)), _REPORT_CHARACTERS) for one in assignment.reports[:_REPORTS]]
+    proposals = [
+        clip(redact(_proposal_text(one)), _PROPOSAL_CHARACTERS)
+        for one in assignment.proposals[:_MOST_PROPOSALS]
+    ]
     current = clip(redact(_numbered(existing.text)), _LESSON_CHARACTERS) if existing else ""
-    about = "\n".join([*reports, current])
-    files = excerpts.files(about, [path for one in assignment.reports for path in one.paths])
+    about = "\n".join([*proposals, current])
+    files = excerpts.files(about, [path for one in assignment.proposals for path in one.paths])
     parts = [
         f"Job: {_JOBS[assignment.action]}\nDestination: {assignment.destination}",
-        *(tagged("report", report) for report in reports),
+        *(tagged("report", proposal) for proposal in proposals),
         f"The existing {existing.destination}, `{existing.id}`:" if existing else "",
         tagged("existing", current),
         "The reports contradict this lesson, which yours replaces:" if replaces else "",
@@ -114,7 +122,13 @@ def question(team: Team, excerpts: Excerpts, assignment: Assignment) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _report(proposal: Proposal) -> str:
+def tagged(tag: str, text: str) -> str:
+    """Put `text` between tags, with any of our tags inside it defused. Empty text gives nothing."""
+    inside = _TAG.sub("< ", text.strip())
+    return f"<{tag}>\n{inside}\n</{tag}>" if inside else ""
+
+
+def _proposal_text(proposal: Proposal) -> str:
     fields = msgspec.to_builtins(proposal)
     return yamlfile.encode({name: value for name, value in fields.items() if name not in _BOOKKEEPING})
 

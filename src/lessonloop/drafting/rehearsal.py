@@ -31,81 +31,11 @@ _ACTIONS_SHOWN = 8
 
 _CASE_FILE = re.compile(r"([\w-]+/)?(case\.yaml|scaffold\.sh)", re.IGNORECASE)
 
-_BASIS = {
+_WHAT_IT_SHOWS = {
     "agent": "An agent case: it shows that the agent's behaviour changes.",
     "repro": "A repro case: it shows that the fix works, not that the agent follows it.",
     "replay": "A replay case: it shows that the rule blocks these calls and no others of the case.",
 }
-
-
-def problem_with(team: Team, draft: Draft) -> str:
-    """Empty where there is none."""
-    if problem := unsafe(team, draft):
-        return problem
-    head = team.base.changed(draft.changes)
-    try:
-        sync_changes(head)
-    except Refused as clash:
-        return str(clash)
-    if draft.action == "retire":
-        return (
-            "A retirement may only delete." if any(text is not None for text in draft.files.values()) else ""
-        )
-    catalog = catalog_of(head, draft.lesson)
-    if broken := catalog.broken.get(draft.lesson):
-        return str(broken[0])
-    if draft.lesson not in catalog.lessons or all(
-        case.is_quiet for case in catalog.cases.get(draft.lesson, [])
-    ):
-        return "It needs both a lesson and a case."
-    refusals = [f"{one.message} {one.remedy}".strip() for one in findings(team.base, draft) if one.refuses]
-    return " ".join(refusals) or _over_budget(team, draft)
-
-
-def findings(base: Snapshot, draft: Draft) -> list[Finding]:
-    catalog = catalog_of(base.changed(draft.changes), draft.lesson)
-    return screen(catalog.lessons[draft.lesson], catalog.cases[draft.lesson], base.layout)
-
-
-def unsafe(team: Team, draft: Draft) -> str:
-    """Why a draft may not even be kept for a person to finish; empty where it may."""
-    if not all(_may_change(team.base, draft, path) for path in draft.files):
-        return "It changes a file that is neither its lesson nor one of its cases."
-    for path, text in draft.files.items():
-        old = team.base.files.get(path, b"").decode(errors="replace").split("\n")
-        lines = (text or "").split("\n")
-        for leak in team.redactor.leaks(text or ""):
-            if lines[leak.line - 1] not in old:
-                return f"Line {leak.line} of {path} holds private text ({leak.kind}). Write it without."
-    return ""
-
-
-def _may_change(base: Snapshot, draft: Draft, path: str) -> bool:
-    if draft.files[path] is None:
-        return path in base.files and owner_of(base.layout, path) in draft.lessons
-    place = place_of(base.layout, path)
-    if not place or place.lesson != draft.lesson:
-        return False
-    return place.role == "lesson" or (place.role == "case" and bool(_CASE_FILE.fullmatch(place.name)))
-
-
-def _over_budget(team: Team, draft: Draft) -> str:
-    """Its siblings count too, or whichever merged last would be refused."""
-    siblings = [
-        one.draft for one in team.ledger.heaviest("ready", "open") if one.draft and one.id != draft.id
-    ]
-    before = team.base.changed({path: text for one in siblings for path, text in one.changes.items() if text})
-    old, new = _always_loaded(before), _always_loaded(before.changed(draft.changes))
-    limit = team.base.config.gate.always_loaded_tokens
-    if new > max(old, limit):
-        return f"The standards would come to {new:,} tokens, over {limit:,}. Shorten it, or give it `paths`."
-    return ""
-
-
-def _always_loaded(snapshot: Snapshot) -> int:
-    folder = snapshot.layout.path("standards/")
-    standards = {path: content for path, content in snapshot.files.items() if path.startswith(folder)}
-    return always_loaded(read_catalog(Snapshot(snapshot.layout, standards)).lessons.values())
 
 
 @dataclass(frozen=True)
@@ -113,22 +43,15 @@ class Rehearsed:
     """A draft, and how it fared."""
 
     draft: Draft | None
-    """None where the drafter gave nothing that can be kept."""
+    """The draft; None where the drafter gave nothing that can be kept."""
     problem: str = ""
-    """Empty where it passed."""
+    """Why it failed; empty where it passed."""
     verdict: Verdict | None = None
-    """Of the trial that it failed, if it got as far as one."""
-
-
-def rehearse(team: Team, runner: Runner, draft: Draft) -> Rehearsed:
-    """Check a draft and try its cases. Raises `CouldNotRun` where that is no fault of the draft."""
-    if problem := problem_with(team, draft):
-        return Rehearsed(draft, problem)
-    return Rehearsal(team, runner, draft).run()
+    """The verdict of the trial that it failed, if it got as far as one."""
 
 
 class Rehearsal:
-    """A draft's lesson and new cases, among the merged lessons."""
+    """The short trial of a draft's new cases, with its lesson loaded among the merged ones."""
 
     def __init__(self, team: Team, runner: Runner, draft: Draft) -> None:
         self.team, self.draft = team, draft
@@ -151,10 +74,10 @@ class Rehearsal:
                 return self._failed("The quiet case", other)
         task = case.spec.execution.prompt if case.spec.execution else ""
         notes = (
-            *note("The case", _BASIS[case.basis], task and f"Task: {task}"),
+            *note("The case", _WHAT_IT_SHOWS[case.basis], task and f"Task: {task}"),
             *note("Trial without it, failed", self._account(trial.without)),
             *note("Trial with it, passed", self._account(trial.with_lesson)),
-            *note("Mind", *(one.message for one in findings(self.team.base, self.draft))),
+            *note("Mind", *(one.message for one in _screen_draft(self.team.base, self.draft))),
         )
         return Rehearsed(self.draft.with_notes(notes))
 
@@ -174,5 +97,88 @@ class Rehearsal:
         return Rehearsed(self.draft, f"{which} {how}.\n{self._account(arm)}", trial.verdict)
 
     def _account(self, arm: ArmResult) -> str:
+        """Describe what happened in one arm, redacted and cut short."""
         lines = [arm.detail, *(f"- {action}" for action in arm.actions[-_ACTIONS_SHOWN:])]
         return clip(self.team.redactor.for_model("\n".join(lines).strip()), 1400)
+
+
+def rehearse(team: Team, runner: Runner, draft: Draft) -> Rehearsed:
+    """Check a draft and try its cases. Raises `CouldNotRun` where that is no fault of the draft."""
+    if problem := problem_with(team, draft):
+        return Rehearsed(draft, problem)
+    return Rehearsal(team, runner, draft).run()
+
+
+def problem_with(team: Team, draft: Draft) -> str:
+    """Check a draft without running it. Return its first problem, or "" if it has none."""
+    if problem := why_unsafe(team, draft):
+        return problem
+    head = team.base.changed(draft.changes)
+    try:
+        sync_changes(head)
+    except Refused as clash:
+        return str(clash)
+    if draft.action == "retire":
+        return (
+            "A retirement may only delete." if any(text is not None for text in draft.files.values()) else ""
+        )
+    catalog = catalog_of(head, draft.lesson)
+    if broken := catalog.broken.get(draft.lesson):
+        return str(broken[0])
+    if draft.lesson not in catalog.lessons or all(
+        case.is_quiet for case in catalog.cases.get(draft.lesson, [])
+    ):
+        return "It needs both a lesson and a case."
+    refusals = [
+        f"{one.message} {one.remedy}".strip() for one in _screen_draft(team.base, draft) if one.refuses
+    ]
+    return " ".join(refusals) or _over_budget(team, draft)
+
+
+def why_unsafe(team: Team, draft: Draft) -> str:
+    """Return why a draft may not even be kept for a person to finish, or "" if it may."""
+    if not all(_may_change(team.base, draft, path) for path in draft.files):
+        return "It changes a file that is neither its lesson nor one of its cases."
+    for path, text in draft.files.items():
+        old = team.base.files.get(path, b"").decode(errors="replace").split("\n")
+        lines = (text or "").split("\n")
+        for leak in team.redactor.leaks(text or ""):
+            if lines[leak.line - 1] not in old:
+                return f"Line {leak.line} of {path} holds private text ({leak.kind}). Write it without."
+    return ""
+
+
+def _screen_draft(base: Snapshot, draft: Draft) -> list[Finding]:
+    catalog = catalog_of(base.changed(draft.changes), draft.lesson)
+    return screen(catalog.lessons[draft.lesson], catalog.cases[draft.lesson], base.layout)
+
+
+def _may_change(base: Snapshot, draft: Draft, path: str) -> bool:
+    if draft.files[path] is None:
+        return path in base.files and owner_of(base.layout, path) in draft.lessons
+    place = place_of(base.layout, path)
+    if not place or place.lesson != draft.lesson:
+        return False
+    return place.role == "lesson" or (place.role == "case" and bool(_CASE_FILE.fullmatch(place.name)))
+
+
+def _over_budget(team: Team, draft: Draft) -> str:
+    """Return why a draft overruns the always-loaded tokens, or "" if it does not.
+
+    Other ready and open drafts count too, or whichever merged last would be refused.
+    """
+    siblings = [
+        one.draft for one in team.ledger.heaviest("ready", "open") if one.draft and one.id != draft.id
+    ]
+    before = team.base.changed({path: text for one in siblings for path, text in one.changes.items() if text})
+    old, new = _always_loaded(before), _always_loaded(before.changed(draft.changes))
+    limit = team.base.config.gate.always_loaded_tokens
+    if new > max(old, limit):
+        return f"The standards would come to {new:,} tokens, over {limit:,}. Shorten it, or give it `paths`."
+    return ""
+
+
+def _always_loaded(snapshot: Snapshot) -> int:
+    folder = snapshot.layout.path("standards/")
+    standards = {path: content for path, content in snapshot.files.items() if path.startswith(folder)}
+    return always_loaded(read_catalog(Snapshot(snapshot.layout, standards)).lessons.values())

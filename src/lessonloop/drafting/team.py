@@ -21,11 +21,14 @@ from lessonloop.redaction.redactor import Redactor
 
 @dataclass
 class Team:
+    """The team's shared state, read at the start of a job."""
+
     remote: Remote
     host: Host
     latest: dict[str, Request]
-    """By id."""
+    """The latest request with each id."""
     commit: str
+    """The head of the default branch, whose files are `base`."""
     base: Snapshot
     ledger: Ledger
 
@@ -57,6 +60,7 @@ class Team:
 
     @property
     def names_in_use(self) -> set[str]:
+        """The ids that a new lesson cannot take."""
         places = (place_of(self.base.layout, path) for path in self.base.files)
         loaded = (place.lesson for place in places if place and place.role == "loaded")
         catalog = self.catalog
@@ -86,10 +90,14 @@ class Team:
 
     @property
     def free_places(self) -> int:
+        """How many more requests may be opened."""
         return self.base.config.propose.max_open - len(self.open_requests)
 
     def open_on(self, lessons: set[str]) -> str:
-        """The branch of an open request that changes one of these lessons: a second would conflict."""
+        """Return the branch of an open request that changes one of these lessons, or "".
+
+        A second would conflict.
+        """
         for request in self.open_requests:
             paths = self.remote.git.changed(f"{self.commit}...{request.head}")
             if any(owner_of(self.base.layout, path) in lessons for path in paths):
@@ -104,7 +112,7 @@ def catch_up(team: Team) -> None:
         themes.setdefault(lesson.id, Theme(lesson.id, "", lesson.destination))
     for request in team.latest.values():
         if request.id not in themes and request.state in ("open", "rejected"):
-            themes[request.id] = _made_by_hand(team, request)
+            themes[request.id] = _theme_of_unknown_request(team, request)
     for theme in themes.values():
         if theme.id in team.latest:
             _follow_request(team, theme, team.latest[theme.id])
@@ -113,8 +121,8 @@ def catch_up(team: Team) -> None:
         _follow_default_branch(team, theme)
 
 
-def _made_by_hand(team: Team, request: Request) -> Theme:
-    """A request that the ledger has never seen counts all the same, so that nothing repeats it."""
+def _theme_of_unknown_request(team: Team, request: Request) -> Theme:
+    """Make a theme for a request that the ledger has never seen, so that nothing repeats it."""
     theme = Theme(request.id, request.id.replace("-", " "), "standard")
     if team.host.fetch(request):
         lessons = catalog_of(team.remote.repo.snapshot(request.head), request.id).lessons

@@ -25,27 +25,29 @@ from lessonloop.redaction.redactor import Leak, Redactor
 
 _PERSONAL = {"email": "an e-mail address", "user": "a user's name", "name": "a private name"}
 
-_ADVICE = re.compile(
+_ADVICE_FILE = re.compile(
     r"(.*/)?((CLAUDE(\.local)?|AGENTS)\.md|\.claude(/(rules|skills|agents|commands|output-styles)(/.+)?)?)",
     re.IGNORECASE,
 )
-_SETTINGS = (".claude/settings.json", ".mcp.json")
+_SETTINGS_FILES = (".claude/settings.json", ".mcp.json")
 _IMPORT = re.compile(r"(?<!\S)@(\S*[\w/])")
 
 
 @dataclass(frozen=True)
-class Edit:
+class DirectEdit:
+    """A change to a file that the agent loads and that `sync` does not write, such as CLAUDE.md."""
+
     path: str
     before: str
     after: str
 
     @property
     def is_advice(self) -> bool:
-        return self.path not in _SETTINGS
+        return self.path not in _SETTINGS_FILES
 
     @property
     def added(self) -> dict[int, str]:
-        """By line number."""
+        """The new lines, by line number."""
         return _lines_only_in(self.after, self.before)
 
     @property
@@ -53,10 +55,61 @@ class Edit:
         return _lines_only_in(self.before, self.after)
 
 
-def check_change(change: Change, edits: Sequence[Edit]) -> Iterator[Finding]:
-    for check in (_moved_layout, _links, _strays, _orphans, _out_of_step, _settings, _own_hooks):
+def check_change(change: Change, edits: Sequence[DirectEdit]) -> Iterator[Finding]:
+    """Yield the findings that are about the change as a whole, and not about one lesson."""
+    for check in (
+        _moved_layout,
+        _hiding_links,
+        _never_loaded_files,
+        _orphan_cases,
+        _out_of_step,
+        _changed_settings,
+        _changed_hooks,
+    ):
         yield from check(change)
     yield from _direct_advice(edits, change.rules.config.gate.strict)
+
+
+def find_leaks(change: Change) -> dict[str, list[Finding]]:
+    """Return the secrets and personal data in the lessons and cases that a change touches, by lesson id."""
+    files = change.after.files
+    places = {path: place_of(change.after.layout, path) for path in change.touched if path in files}
+    found: dict[str, list[Finding]] = defaultdict(list)
+    if owners := {path: place.lesson for path, place in places.items() if place and place.role != "loaded"}:
+        redactor = Redactor.for_repo(change.repo, change.rules.config.redaction)
+        for path, lesson_id in owners.items():
+            for leak in redactor.leaks(files[path].decode(errors="replace")):
+                found[lesson_id].append(_leak_finding(path, leak))
+    return found
+
+
+def over_budget(change: Change, adopted: Iterable[Lesson]) -> Iterator[Finding]:
+    """Refuse standards that grow past the budget. A team that is over it can still work its way down."""
+    limit = change.rules.config.gate.always_loaded_tokens
+    tokens = always_loaded(change.new.lessons.values())
+    if tokens > max(limit, always_loaded(change.old.lessons.values()) + always_loaded(adopted)):
+        yield Finding(
+            "over-budget",
+            change.after.layout.path("standards"),
+            f"The always-loaded standards come to {tokens:,} tokens, over the budget of {limit:,}.",
+            "Shorten, retire or scope one (`paths`), or first merge a higher `gate.always_loaded_tokens`.",
+        )
+
+
+def direct_edits(change: Change) -> list[DirectEdit]:
+    """Return the change's edits of loaded files that `sync` does not write."""
+    sources = _imported_or_linked(change)
+    paths = [
+        path
+        for path in change.touched
+        if path in _SETTINGS_FILES or _is_advice(change, path) or is_within(path, *sources)
+    ]
+    before, after = (_hand_written(change, commit, paths) for commit in (change.base, change.head))
+    after |= {
+        path: f"(a link to {_link_target(change, path)})" for path in paths if change.modes.get(path) == LINK
+    }
+    edits = (DirectEdit(path, before.get(path, ""), after.get(path, "")) for path in paths)
+    return [edit for edit in edits if edit.added or edit.removed]
 
 
 def _moved_layout(change: Change) -> Iterator[Finding]:
@@ -70,7 +123,7 @@ def _moved_layout(change: Change) -> Iterator[Finding]:
         yield Finding("moved-layout", POINTER, message, remedy, detail="\n".join(left))
 
 
-def _links(change: Change) -> Iterator[Finding]:
+def _hiding_links(change: Change) -> Iterator[Finding]:
     layout = change.after.layout
     watched = [*layout.lesson_folders, layout.evals, layout.config, POINTER, *GENERATED_FOLDERS]
     for path in change.touched if change.before.layout == layout else change.modes:
@@ -81,7 +134,7 @@ def _links(change: Change) -> Iterator[Finding]:
             yield Finding("link", path, message, "Replace it with real files.")
 
 
-def _strays(change: Change) -> Iterator[Finding]:
+def _never_loaded_files(change: Change) -> Iterator[Finding]:
     lessons = change.new.lessons.values()
     known = {lesson.path for lesson in lessons} | {
         bad.path for of in change.new.broken.values() for bad in of
@@ -98,8 +151,8 @@ def _strays(change: Change) -> Iterator[Finding]:
             )
 
 
-def _orphans(change: Change) -> Iterator[Finding]:
-    """A case that had no lesson before may be the team's own, for another tool."""
+def _orphan_cases(change: Change) -> Iterator[Finding]:
+    """Refuse a case that is new or newly without a lesson. An older one may be for another tool."""
     for lesson_id in sorted(change.new.cases.keys() - change.new.lessons.keys() - change.new.broken.keys()):
         path = change.new.cases[lesson_id][0].path
         if lesson_id in change.old.lessons or path not in change.before.files:
@@ -119,7 +172,7 @@ def _out_of_step(change: Change) -> Iterator[Finding]:
         yield Finding("out-of-step", stale[0], message, remedy, detail="\n".join(stale))
 
 
-def _settings(change: Change) -> Iterator[Finding]:
+def _changed_settings(change: Change) -> Iterator[Finding]:
     try:
         after = change.after.config
     except BadFile as problem:
@@ -132,13 +185,13 @@ def _settings(change: Change) -> Iterator[Finding]:
 
 
 def _spelt_out(settings: object) -> object:
-    """With defaults too, so that a difference shows both values."""
+    """Return settings as a mapping with their defaults too, so that a difference shows both values."""
     if not isinstance(settings, msgspec.Struct):
         return settings
     return {name: _spelt_out(value) for name, value in msgspec.structs.asdict(settings).items()}
 
 
-def _own_hooks(change: Change) -> Iterator[Finding]:
+def _changed_hooks(change: Change) -> Iterator[Finding]:
     for name, content in shipped.matching("hooks/*.py").items():
         path = change.after.layout.path(name)
         if path in change.touched and change.after.files.get(path) != content:
@@ -147,25 +200,12 @@ def _own_hooks(change: Change) -> Iterator[Finding]:
             yield Finding("changed-hook", path, message, remedy, refuses=False)
 
 
-def _direct_advice(edits: Sequence[Edit], strict: bool) -> Iterator[Finding]:
+def _direct_advice(edits: Sequence[DirectEdit], strict: bool) -> Iterator[Finding]:
     for edit in edits:
         if edit.is_advice and (added := edit.added):
             message = f"This file gets {count(len(added), 'line')} of advice that no case proves."
             remedy = "Make it a lesson, with `lessonloop new`."
             yield Finding("direct-advice", edit.path, message, remedy, refuses=strict, line=min(added))
-
-
-def find_leaks(change: Change) -> dict[str, list[Finding]]:
-    """Secrets and personal data in the lessons and cases that a change touches, by lesson id."""
-    files = change.after.files
-    places = {path: place_of(change.after.layout, path) for path in change.touched if path in files}
-    found: dict[str, list[Finding]] = defaultdict(list)
-    if owners := {path: place.lesson for path, place in places.items() if place and place.role != "loaded"}:
-        redactor = Redactor.for_repo(change.repo, change.rules.config.redaction)
-        for path, lesson_id in owners.items():
-            for leak in redactor.leaks(files[path].decode(errors="replace")):
-                found[lesson_id].append(_leak_finding(path, leak))
-    return found
 
 
 def _leak_finding(path: str, leak: Leak) -> Finding:
@@ -176,45 +216,16 @@ def _leak_finding(path: str, leak: Leak) -> Finding:
     return Finding("personal", path, message, "Remove it unless it is meant.", refuses=False, line=leak.line)
 
 
-def over_budget(change: Change, adopted: Iterable[Lesson]) -> Iterator[Finding]:
-    """Only growth is refused, so that a team that is over the budget can work its way down."""
-    limit = change.rules.config.gate.always_loaded_tokens
-    tokens = always_loaded(change.new.lessons.values())
-    if tokens > max(limit, always_loaded(change.old.lessons.values()) + always_loaded(adopted)):
-        yield Finding(
-            "over-budget",
-            change.after.layout.path("standards"),
-            f"The always-loaded standards come to {tokens:,} tokens, over the budget of {limit:,}.",
-            "Shorten, retire or scope one (`paths`), or first merge a higher `gate.always_loaded_tokens`.",
-        )
-
-
-def direct_edits(change: Change) -> list[Edit]:
-    """Edits of loaded files that `sync` does not write."""
-    sources = _sources(change)
-    paths = [
-        path
-        for path in change.touched
-        if path in _SETTINGS or _is_advice(change, path) or is_within(path, *sources)
-    ]
-    before, after = (_hand_written(change, commit, paths) for commit in (change.base, change.head))
-    after |= {
-        path: f"(a link to {_target(change, path)})" for path in paths if change.modes.get(path) == LINK
-    }
-    edits = (Edit(path, before.get(path, ""), after.get(path, "")) for path in paths)
-    return [edit for edit in edits if edit.added or edit.removed]
-
-
 def _is_advice(change: Change, path: str) -> bool:
-    return bool(_ADVICE.fullmatch(path)) and not is_within(path, change.after.layout.evals)
+    return bool(_ADVICE_FILE.fullmatch(path)) and not is_within(path, change.after.layout.evals)
 
 
-def _sources(change: Change) -> set[str]:
-    """The files and folders that loaded files import or link to, however indirectly."""
+def _imported_or_linked(change: Change) -> set[str]:
+    """Return the files and folders that loaded files import or link to, however indirectly."""
     found: set[str] = set()
     paths = {path for path in change.modes if _is_advice(change, path)}
     while paths:
-        linked = {_target(change, path) for path in paths if change.modes.get(path) == LINK}
+        linked = {_link_target(change, path) for path in paths if change.modes.get(path) == LINK}
         texts = _hand_written(change, change.head, paths & change.modes.keys())
         imported = {
             _relative_to(path, name) for path, text in texts.items() for name in _IMPORT.findall(text)
@@ -224,7 +235,7 @@ def _sources(change: Change) -> set[str]:
     return found
 
 
-def _target(change: Change, link: str) -> str:
+def _link_target(change: Change, link: str) -> str:
     return _relative_to(link, change.repo.git.run("cat-file", "blob", f"{change.head}:{link}"))
 
 
@@ -233,6 +244,7 @@ def _relative_to(path: str, name: str) -> str:
 
 
 def _hand_written(change: Change, commit: str, paths: Iterable[str]) -> dict[str, str]:
+    """Read those of `paths` at `commit` that lessonloop neither generated nor shipped."""
     git, snapshot = change.repo.git, change.after if commit == change.head else change.before
     wanted = set(paths) - generated_paths(snapshot.files)
     # By top folder, since thousands of paths would not fit on a command line.

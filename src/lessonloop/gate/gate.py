@@ -11,7 +11,7 @@ from lessonloop.core.errors import BadFile, CouldNotRun
 from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.core.terminal import count, progress
 from lessonloop.gate.earlier import EarlierGates, scope_of
-from lessonloop.gate.output import show_report, title
+from lessonloop.gate.output import lesson_title, show_report
 from lessonloop.gate.plan import Plan, plan_for
 from lessonloop.gate.report import GateReport, Judgement, TaskResult, judge
 from lessonloop.hosts.host import GateStatus
@@ -23,7 +23,7 @@ from lessonloop.models.budget import Budget
 from lessonloop.runner.runner import open_runner
 from lessonloop.trial import Task, Trial, Trials
 
-JUDGE = "extractor/judge.md"
+_JUDGE_PROMPT = "extractor/judge.md"
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
@@ -31,7 +31,7 @@ _NEVER = datetime.min.replace(tzinfo=UTC)
 def gate(
     repo: Repo, base: str, head: str | None = None, sandbox: bool = True, shard: tuple[int, int] = (1, 1)
 ) -> GateReport:
-    """With no `head`, the work tree is judged. Settings and the judge's prompt come from `base`."""
+    """Judge `head`, or else the work tree. The settings and the judge's prompt come from `base`."""
     change = Change.between(repo, base, head)
     try:
         plan = plan_for(change).shard(*shard)
@@ -42,10 +42,10 @@ def gate(
     earlier = _earlier_gates(change, plan, head)
     budget = earlier.budget() if isinstance(earlier, EarlierGates) else Budget()
     rules = Snapshot(
-        change.after.layout, {change.after.layout.path(JUDGE): change.rules.prompt("judge").encode()}
+        change.after.layout, {change.after.layout.path(_JUDGE_PROMPT): change.rules.prompt("judge").encode()}
     )
     with open_runner(repo, change.head, rules, change.rules.config, budget, sandbox) as runner:
-        task_runner = TaskRunner(Trials(runner, plan.lessons), earlier)
+        task_runner = _TaskRunner(Trials(runner, plan.lessons), earlier)
         _add_results(plan.report, task_runner.run(plan.changed + plan.model_free))
         if plan.report.exit_code != 1:  # no money is spent on a change that has to come again
             _add_results(plan.report, task_runner.run(plan.related))
@@ -58,45 +58,17 @@ def gate_here(repo: Repo, base: str, head: str, sandbox: bool) -> GateStatus:
     show_report(report)
     if report.exit_code == CouldNotRun.exit_code:
         raise CouldNotRun("The gate could not run.", "Mend what it names, and accept the lesson again.")
-    notes = [(f"{title(each)}: {each.message}", str(each.verdict)) for each in report.lessons if each.refuses]
+    notes = [
+        (f"{lesson_title(each)}: {each.message}", str(each.verdict))
+        for each in report.lessons
+        if each.refuses
+    ]
     notes += [(f"{each.path}: {each.message}", each.code) for each in report.findings if each.refuses]
     return GateStatus("failed" if notes else "passed", *map(tuple, zip(*notes, strict=True)))
 
 
-def _add_results(report: GateReport, results: Iterable[TaskResult]) -> None:
-    by_lesson = defaultdict(list)
-    for result in results:
-        by_lesson[result.task.lesson.id].append(result)
-        report.dollars = round(report.dollars + result.trial.dollars, 6)
-    for found in by_lesson.values():
-        judgement = judge(found)
-        if judgement.verdict != "proven" or found[0].task.is_proof:
-            report.lessons.append(judgement)
-        else:
-            report.still_pass += [result.trial.case for result in found]
-            report.findings += _retried(judgement)
-
-
-def _retried(judgement: Judgement) -> list[Finding]:
-    if not judgement.earlier_refusals:
-        return []
-    message = f"`{judgement.id}` passes now, but did not on an earlier try."
-    detail = "\n".join(judgement.earlier_refusals)
-    return [Finding("retried", judgement.path, message, refuses=False, detail=detail)]
-
-
-def _earlier_gates(change: Change, plan: Plan, head: str | None) -> EarlierGates | CouldNotRun | None:
-    if all(task.case.basis != "agent" for task in plan.changed + plan.related):
-        return None
-    try:
-        return EarlierGates.open(
-            change.repo, change.trusted, change.rules, scope_of(change.repo, head, change.base)
-        )
-    except CouldNotRun as problem:
-        return problem
-
-
 def recheck(repo: Repo, ref: str, sandbox: bool = True) -> GateReport:
+    """Run the merged lessons' agent cases again, least recently checked first, while the budget lasts."""
     commit = resolve(repo.git, ref)
     snapshot, report = repo.snapshot(commit), GateReport()
     catalog = read_catalog(snapshot)
@@ -108,7 +80,7 @@ def recheck(repo: Repo, ref: str, sandbox: bool = True) -> GateReport:
     checked, budget = earlier.last_checked(), earlier.budget()
     tasks.sort(key=lambda task: checked.get(task.case.label, _NEVER))
     with open_runner(repo, commit, snapshot, snapshot.config, budget, sandbox) as runner:
-        results = _until_spent(TaskRunner(Trials(runner, lessons), earlier), tasks)
+        results = _until_spent(_TaskRunner(Trials(runner, lessons), earlier), tasks)
     _add_results(report, results)
     if left := [task.case.label for task in tasks[len(results) :]]:
         message = (
@@ -120,12 +92,14 @@ def recheck(repo: Repo, ref: str, sandbox: bool = True) -> GateReport:
     return report
 
 
-class TaskRunner:
-    """Runs a gate's tasks: lessons side by side, and each lesson's cases in turn until one refuses it."""
+class _TaskRunner:
+    """Runs a gate's tasks: lessons side by side, and each lesson's cases in turn until one refuses it.
+
+    `earlier` is None where no agent case is due, and a failure where none may run.
+    """
 
     def __init__(self, trials: Trials, earlier: EarlierGates | CouldNotRun | None) -> None:
         self.trials, self.earlier = trials, earlier
-        """None where no agent case is due, or the reason why none may run."""
 
     def run(self, tasks: Sequence[Task]) -> list[TaskResult]:
         by_lesson = defaultdict(list)
@@ -137,7 +111,7 @@ class TaskRunner:
         ) as pool:
             for done, found in enumerate(pool.map(self._in_turn, by_lesson.values()), 1):
                 results += found
-                progress(f"[{done}/{len(by_lesson)}] {found[-1].trial.case}: {_word(found[-1])}")
+                progress(f"[{done}/{len(by_lesson)}] {found[-1].trial.case}: {_verdict_word(found[-1])}")
         return results
 
     def _in_turn(self, tasks: Iterable[Task]) -> list[TaskResult]:
@@ -161,12 +135,48 @@ class TaskRunner:
         return TaskResult(task, trial, self.earlier.earlier_refusals(task))
 
     def _is_a_copy(self, lesson: Lesson) -> bool:
-        """A kept proof follows the advice through a rename, so it may be the original's."""
+        """Whether another lesson has the same advice.
+
+        A kept proof follows the advice through a rename, so it may be the original's.
+        """
         return any(other.id != lesson.id and other.advice == lesson.advice for other in self.trials.lessons)
 
 
-def _until_spent(task_runner: TaskRunner, tasks: list[Task]) -> list[TaskResult]:
-    """One at a time, so that the budget ends between cases. If none fits, that is could-not-run."""
+def _add_results(report: GateReport, results: Iterable[TaskResult]) -> None:
+    by_lesson = defaultdict(list)
+    for result in results:
+        by_lesson[result.task.lesson.id].append(result)
+        report.dollars = round(report.dollars + result.trial.dollars, 6)
+    for found in by_lesson.values():
+        judgement = judge(found)
+        if judgement.verdict != "proven" or found[0].task.is_proof:
+            report.lessons.append(judgement)
+        else:
+            report.still_pass += [result.trial.case for result in found]
+            report.findings += _retry_findings(judgement)
+
+
+def _retry_findings(judgement: Judgement) -> list[Finding]:
+    if not judgement.earlier_refusals:
+        return []
+    message = f"`{judgement.id}` passes now, but did not on an earlier try."
+    detail = "\n".join(judgement.earlier_refusals)
+    return [Finding("retried", judgement.path, message, refuses=False, detail=detail)]
+
+
+def _earlier_gates(change: Change, plan: Plan, head: str | None) -> EarlierGates | CouldNotRun | None:
+    if all(task.case.basis != "agent" for task in plan.changed + plan.related):
+        return None
+    try:
+        return EarlierGates.open(
+            change.repo, change.trusted, change.rules, scope_of(change.repo, head, change.base)
+        )
+    except CouldNotRun as problem:
+        return problem
+
+
+def _until_spent(task_runner: _TaskRunner, tasks: list[Task]) -> list[TaskResult]:
+    """Run tasks one at a time, until the budget is spent. If not one fits, that is could-not-run."""
     results: list[TaskResult] = []
     for task in tasks:
         [result] = task_runner.run([task])
@@ -176,5 +186,5 @@ def _until_spent(task_runner: TaskRunner, tasks: list[Task]) -> list[TaskResult]
     return results
 
 
-def _word(result: TaskResult) -> str:
+def _verdict_word(result: TaskResult) -> str:
     return "passes" if result.trial.verdict == "proven" and not result.task.is_proof else result.trial.verdict

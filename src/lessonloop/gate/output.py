@@ -24,101 +24,37 @@ _COLOURS = {"proven": "green", "could-not-run": "yellow"}
 
 _LONGEST_ANNOTATION = 4000
 _LONGEST_SUMMARY = 250_000  # characters of up to 4 bytes; over 1 MiB, GitHub drops it all
-_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
-_PROPERTY = _MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
+_MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_PROPERTY_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def show_report(report: GateReport) -> None:
     for lesson in report.lessons:
-        say(title(lesson), bold=True, fg=_COLOURS.get(lesson.verdict, "red"))
-        say(textwrap.indent(f"{lesson.path}:{lesson.line}\n{account(lesson)}", "  "))
+        say(lesson_title(lesson), bold=True, fg=_COLOURS.get(lesson.verdict, "red"))
+        say(textwrap.indent(f"{lesson.path}:{lesson.line}\n{_lesson_details(lesson)}", "  "))
     for finding in report.findings:
-        say(finding_title(finding), bold=True, fg="red" if finding.refuses else "yellow")
-        say(textwrap.indent(f"{finding.path}:{finding.line}\n{finding_account(finding)}", "  "))
-    for line in listings(report):
+        say(_finding_title(finding), bold=True, fg="red" if finding.refuses else "yellow")
+        say(textwrap.indent(f"{finding.path}:{finding.line}\n{_finding_details(finding)}", "  "))
+    for line in _listing_lines(report):
         say(line)
-    say(ending(report), bold=True)
+    say(_closing_line(report), bold=True)
 
 
 def report_as_json(report: GateReport) -> str:
-    """With `#` escaped, since a workflow's runner looks for `##[` in any output."""
+    """Write the report as JSON, with `##[` escaped, since a workflow's runner obeys it in any output."""
     return json.dumps(asdict(report), indent=2).replace("##[", "#\\u0023[")
 
 
-def as_markdown(report: GateReport) -> str:
-    """All text from a lesson, a case or an agent stands in code blocks."""
-    blocks = [(title(lesson), f"{lesson.path}\n{account(lesson)}") for lesson in report.lessons]
-    blocks += [(finding_title(each), f"{each.path}\n{finding_account(each)}") for each in report.findings]
-    parts = [f"## {ending(report)}", *(f"### {_code(head)}\n\n{fenced(body)}" for head, body in blocks)]
-    if lines := list(listings(report)):
-        parts.append(fenced("\n".join(lines)))
-    return printable("\n\n".join(parts)) + "\n"
-
-
-def title(lesson: Judgement) -> str:
+def lesson_title(lesson: Judgement) -> str:
     return f"{lesson.id}: {lesson.verdict} ({lesson.basis})"
-
-
-def finding_title(finding: Finding) -> str:
-    return f"{'Refused' if finding.refuses else 'Note'}: {finding.code}"
-
-
-def account(lesson: Judgement) -> str:
-    lines = [f"{lesson.message} {lesson.remedy}".strip()]
-    if lesson.earlier_refusals:
-        lines.append(
-            f"This is attempt {len(lesson.earlier_refusals) + 1}; retrying until green defeats the rule:"
-        )
-        lines += [f"  {refusal}" for refusal in lesson.earlier_refusals]
-    return "\n".join([*lines, *(line for trial in lesson.trials if trial.runs for line in _trial(trial))])
-
-
-def finding_account(finding: Finding) -> str:
-    return (
-        f"{finding.message} {finding.remedy}".strip() + f"\n{clip(finding.detail, _LONGEST_DETAIL)}".rstrip()
-    )
-
-
-def listings(report: GateReport) -> Iterator[str]:
-    if report.unproven:
-        yield f"Adopted word for word, and unproven until they have a case: {', '.join(report.unproven)}"
-    if report.removed:
-        yield f"Removed: {', '.join(report.removed)}"
-    if report.still_pass:
-        yield f"Passing: {count(len(report.still_pass), 'other case')}"
-
-
-def ending(report: GateReport) -> str:
-    proven = sum(lesson.verdict == "proven" for lesson in report.lessons)
-    judged = f"{proven} of {count(len(report.lessons), 'lesson')} proven"
-    outcome = judged if report.lessons else "no lesson to prove"
-    return f"{_ENDINGS[report.exit_code]}: {outcome}, ${report.dollars:.2f} spent."
-
-
-def _trial(trial: Trial) -> Iterator[str]:
-    yield f"{trial.case}: {count(trial.runs, 'run')}, ${trial.dollars:.2f}"
-    yield from _arm("without", trial.without, trial.with_lesson.actions)
-    yield from _arm("with", trial.with_lesson, trial.without.actions)
-
-
-def _arm(name: str, arm: ArmResult, other_actions: Sequence[str]) -> Iterator[str]:
-    """With what was done in this arm alone."""
-    if not (runs := arm.passed + arm.failed):
-        return
-    yield f"  {name}: {arm.passed} of {runs} passed. {clip(one_line(arm.detail), 400)}".rstrip()
-    own = [action for action in arm.actions if action not in other_actions]
-    yield from (f"    {clip(one_line(action), 160)}" for action in own[:_SHOWN_ACTIONS])
-    if len(own) > _SHOWN_ACTIONS:
-        yield f"    and {len(own) - _SHOWN_ACTIONS} more"
-
-
-def _code(text: str) -> str:
-    return f"`{one_line(text).replace('`', '')}`"
 
 
 @contextlib.contextmanager
 def commands_stopped(err: bool) -> Iterator[None]:
-    """The runner obeys `##[...]` anywhere in a line, so no indenting would do."""
+    """Have GitHub Actions ignore workflow commands in what the block prints.
+
+    The runner obeys `##[...]` anywhere in a line, so no indenting would do.
+    """
     if not in_workflow():
         yield
         return
@@ -131,7 +67,10 @@ def commands_stopped(err: bool) -> Iterator[None]:
 
 
 def note_rerun(report: GateReport) -> None:
-    """GitHub deletes a run's artifact when it is started again, and with it any refusal."""
+    """Add a finding for each lesson that was tried afresh in a re-run of the workflow.
+
+    GitHub deletes a run's artifact when it is started again, and with it any refusal.
+    """
     attempt = os.environ.get("GITHUB_RUN_ATTEMPT", "1")
     for lesson in report.lessons if in_workflow() and attempt != "1" else ():
         if any(trial.basis == "agent" and trial.without.failed for trial in lesson.trials):
@@ -146,14 +85,90 @@ def annotate(report: GateReport, err: bool) -> None:
         return
     for lesson in report.lessons:
         level = "error" if lesson.verdict != "proven" else "warning" if lesson.earlier_refusals else "notice"
-        click.echo(_annotation(level, lesson, title(lesson), account(lesson), lesson.verdict), err=err)
+        click.echo(
+            _annotation(level, lesson, lesson_title(lesson), _lesson_details(lesson), lesson.verdict), err=err
+        )
     for each in report.findings:
         level = "error" if each.refuses else "warning"
-        click.echo(_annotation(level, each, finding_title(each), finding_account(each), each.code), err=err)
-    add_to_job_summary(clip(as_markdown(report), _LONGEST_SUMMARY))
+        click.echo(_annotation(level, each, _finding_title(each), _finding_details(each), each.code), err=err)
+    add_to_job_summary(clip(_as_markdown(report), _LONGEST_SUMMARY))
+
+
+def _as_markdown(report: GateReport) -> str:
+    """Write the report as Markdown, with all text from a lesson, a case or an agent in code blocks."""
+    blocks = [
+        (lesson_title(lesson), f"{lesson.path}\n{_lesson_details(lesson)}") for lesson in report.lessons
+    ]
+    blocks += [(_finding_title(each), f"{each.path}\n{_finding_details(each)}") for each in report.findings]
+    parts = [
+        f"## {_closing_line(report)}",
+        *(f"### {_inline_code(head)}\n\n{fenced(body)}" for head, body in blocks),
+    ]
+    if lines := list(_listing_lines(report)):
+        parts.append(fenced("\n".join(lines)))
+    return printable("\n\n".join(parts)) + "\n"
+
+
+def _finding_title(finding: Finding) -> str:
+    return f"{'Refused' if finding.refuses else 'Note'}: {finding.code}"
+
+
+def _lesson_details(lesson: Judgement) -> str:
+    lines = [f"{lesson.message} {lesson.remedy}".strip()]
+    if lesson.earlier_refusals:
+        lines.append(
+            f"This is attempt {len(lesson.earlier_refusals) + 1}; retrying until green defeats the rule:"
+        )
+        lines += [f"  {refusal}" for refusal in lesson.earlier_refusals]
+    return "\n".join(
+        [*lines, *(line for trial in lesson.trials if trial.runs for line in _trial_lines(trial))]
+    )
+
+
+def _finding_details(finding: Finding) -> str:
+    return (
+        f"{finding.message} {finding.remedy}".strip() + f"\n{clip(finding.detail, _LONGEST_DETAIL)}".rstrip()
+    )
+
+
+def _listing_lines(report: GateReport) -> Iterator[str]:
+    if report.unproven:
+        yield f"Adopted word for word, and unproven until they have a case: {', '.join(report.unproven)}"
+    if report.removed:
+        yield f"Removed: {', '.join(report.removed)}"
+    if report.still_pass:
+        yield f"Passing: {count(len(report.still_pass), 'other case')}"
+
+
+def _closing_line(report: GateReport) -> str:
+    proven = sum(lesson.verdict == "proven" for lesson in report.lessons)
+    judged = f"{proven} of {count(len(report.lessons), 'lesson')} proven"
+    outcome = judged if report.lessons else "no lesson to prove"
+    return f"{_ENDINGS[report.exit_code]}: {outcome}, ${report.dollars:.2f} spent."
+
+
+def _trial_lines(trial: Trial) -> Iterator[str]:
+    yield f"{trial.case}: {count(trial.runs, 'run')}, ${trial.dollars:.2f}"
+    yield from _arm_lines("without", trial.without, trial.with_lesson.actions)
+    yield from _arm_lines("with", trial.with_lesson, trial.without.actions)
+
+
+def _arm_lines(name: str, arm: ArmResult, other_actions: Sequence[str]) -> Iterator[str]:
+    """Yield an arm's result, and the actions that were taken in this arm alone."""
+    if not (runs := arm.passed + arm.failed):
+        return
+    yield f"  {name}: {arm.passed} of {runs} passed. {clip(one_line(arm.detail), 400)}".rstrip()
+    own = [action for action in arm.actions if action not in other_actions]
+    yield from (f"    {clip(one_line(action), 160)}" for action in own[:_SHOWN_ACTIONS])
+    if len(own) > _SHOWN_ACTIONS:
+        yield f"    and {len(own) - _SHOWN_ACTIONS} more"
+
+
+def _inline_code(text: str) -> str:
+    return f"`{one_line(text).replace('`', '')}`"
 
 
 def _annotation(level: str, about: Judgement | Finding, heading: str, message: str, code: str) -> str:
-    path, heading = (printable(text).translate(_PROPERTY) for text in (about.path, heading))
-    text = with_code(clip(printable(message), _LONGEST_ANNOTATION), code).translate(_MESSAGE)
+    path, heading = (printable(text).translate(_PROPERTY_ESCAPES) for text in (about.path, heading))
+    text = with_code(clip(printable(message), _LONGEST_ANNOTATION), code).translate(_MESSAGE_ESCAPES)
     return f"::{level} file={path},line={about.line},title={heading}::{text}".replace("##[", "## [")

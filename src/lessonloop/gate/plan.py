@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from lessonloop.core.formats import fingerprint
 from lessonloop.core.shortlist import Shortlist
-from lessonloop.gate.checks import Edit, check_change, direct_edits, find_leaks, over_budget
+from lessonloop.gate.checks import DirectEdit, check_change, direct_edits, find_leaks, over_budget
 from lessonloop.gate.report import GateReport, any_refuses, no_case, refused_unrun
 from lessonloop.gate.revision import Revision, adopted, revisions
 from lessonloop.lessons.change import Change
@@ -16,16 +16,24 @@ from lessonloop.trial import Task, must_pass, prove_by_agent, prove_once
 
 @dataclass
 class Plan:
+    """The gate's work for one change: what is decided already, and the tasks to run."""
+
     report: GateReport = field(default_factory=GateReport)
     """All that is known before any run."""
     lessons: list[Lesson] = field(default_factory=list)
-    """Those that are fit to be loaded in an arm."""
+    """The lessons that are fit to be loaded in an arm."""
     changed: list[Task] = field(default_factory=list)
+    """The cases of lessons that need a proof, and all new cases."""
     model_free: list[Task] = field(default_factory=list)
+    """The other cases that need no model."""
     related: list[Task] = field(default_factory=list)
+    """The agent cases of other lessons that the change is most likely to break."""
 
     def shard(self, index: int, total: int) -> "Plan":
-        """All that costs money stays in the first shard, so that one budget covers the whole run."""
+        """Return one shard's part.
+
+        All that costs money is in the first, so that one budget covers the run.
+        """
         share = self.model_free[index - 1 :: total]
         if index == 1:
             return Plan(self.report, self.lessons, self.changed, share, self.related)
@@ -36,24 +44,27 @@ def plan_for(change: Change) -> Plan:
     every, edits = revisions(change.old, change.new), direct_edits(change)
     moved_in = adopted(change, (each.lesson for each in every if each.old is None))
     plan = Plan(GateReport(findings=[*check_change(change, edits), *over_budget(change, moved_in)]))
-    problems = _problems(change, every)
+    problems = _problems_by_lesson(change, every)
     for revision in every:
         found = problems.pop(revision.lesson.id, [])
         if any_refuses(found):
             problems[revision.lesson.id] = found
         else:
             plan.report.findings += [*found, *revision.remarks()]
-            _schedule(plan, revision, is_adopted=revision.lesson in moved_in)
+            _add_tasks(plan, revision, is_adopted=revision.lesson in moved_in)
     for lesson_id, found in problems.items():
         _refuse(plan.report, change, lesson_id, found)
     kept = {each.old.id for each in every if each.old} | change.new.broken.keys()
     plan.report.removed = sorted(change.old.lessons.keys() - kept)
-    plan.related = _related(change, plan, edits)
+    plan.related = _related_tasks(change, plan, edits)
     return plan
 
 
-def _problems(change: Change, every: Sequence[Revision]) -> dict[str, list[Finding]]:
-    """By lesson id. A file that could not be read before either holds up only its own lesson's changes."""
+def _problems_by_lesson(change: Change, every: Sequence[Revision]) -> dict[str, list[Finding]]:
+    """Return each lesson's leaks, unreadable files and screening findings.
+
+    A file that could not be read before either holds up only its own lesson's changes.
+    """
     found = find_leaks(change)
     changed = {each.lesson.id: each for each in every if each.is_changed}
     for lesson_id, broken in change.new.broken.items():
@@ -65,7 +76,7 @@ def _problems(change: Change, every: Sequence[Revision]) -> dict[str, list[Findi
 
 
 def _refuse(report: GateReport, change: Change, lesson_id: str, found: list[Finding]) -> None:
-    """The first refusal becomes the lesson's verdict. Beside a secret nothing is quoted."""
+    """Make a lesson's first refusal its verdict. If it holds a secret, nothing else of it is quoted."""
     if secrets := [finding for finding in found if finding.code == "secret"]:
         found = secrets
     if first := next((finding for finding in found if finding.refuses), None):
@@ -73,7 +84,7 @@ def _refuse(report: GateReport, change: Change, lesson_id: str, found: list[Find
     report.findings += [finding for finding in found if finding is not first]
 
 
-def _schedule(plan: Plan, revision: Revision, is_adopted: bool) -> None:
+def _add_tasks(plan: Plan, revision: Revision, is_adopted: bool) -> None:
     plan.lessons.append(revision.lesson)
     proving = revision.proving_case if revision.needs_proof else None
     if revision.needs_proof and not proving:
@@ -93,7 +104,7 @@ def _schedule(plan: Plan, revision: Revision, is_adopted: bool) -> None:
             plan.model_free.append(Task(revision.lesson, case))
 
 
-def _related(change: Change, plan: Plan, edits: Sequence[Edit]) -> list[Task]:
+def _related_tasks(change: Change, plan: Plan, edits: Sequence[DirectEdit]) -> list[Task]:
     before, after = (
         {fingerprint(lesson.advice): lesson for lesson in catalog.lessons.values()}
         for catalog in (change.old, change.new)
@@ -109,11 +120,11 @@ def _related(change: Change, plan: Plan, edits: Sequence[Edit]) -> list[Task]:
         for case in change.new.cases.get(lesson.id, [])
         if case.basis == "agent" and taken.isdisjoint((case.path, lesson.id))
     ]
-    return most_related("\n".join(texts), candidates, change.rules.config.gate.related_cases)
+    return _most_related("\n".join(texts), candidates, change.rules.config.gate.related_cases)
 
 
-def most_related(text: str, candidates: Sequence[Task], limit: int) -> list[Task]:
-    """The agent cases that a change of this loaded text is most likely to break."""
+def _most_related(text: str, candidates: Sequence[Task], limit: int) -> list[Task]:
+    """Return the agent cases that a change of this loaded text is most likely to break."""
     shortlist, by_path = Shortlist(), {task.case.path: task for task in candidates}
     for path, task in by_path.items():
         shortlist.add(path, _text_of(task))

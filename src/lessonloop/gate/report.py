@@ -13,6 +13,8 @@ from lessonloop.trial import Task, Trial, Verdict
 
 @dataclass(frozen=True)
 class Judgement:
+    """The gate's verdict on one lesson, with its cause, its remedy and the trials behind it."""
+
     id: str
     verdict: Verdict
     basis: Basis
@@ -31,11 +33,13 @@ class Judgement:
 
 @dataclass
 class GateReport:
+    """All that one run of the gate concludes."""
+
     lessons: list[Judgement] = field(default_factory=list)
     """Lessons that needed a proof or got a new case, and any other whose case did not pass."""
     findings: list[Finding] = field(default_factory=list)
     unproven: list[str] = field(default_factory=list)
-    """Lessons that hold text which the base already loaded."""
+    """Adopted lessons, which hold text that the base already loaded, and have no case."""
     removed: list[str] = field(default_factory=list)
     still_pass: list[str] = field(default_factory=list)
     """Cases of untouched lessons that were run again."""
@@ -48,10 +52,6 @@ class GateReport:
         return 3 if any(lesson.verdict == "could-not-run" for lesson in self.lessons) else 0
 
 
-def any_refuses(found: Iterable[Judgement | Finding]) -> bool:
-    return any(item.refuses for item in found)
-
-
 @dataclass(frozen=True)
 class TaskResult:
     task: Task
@@ -59,8 +59,12 @@ class TaskResult:
     earlier_refusals: tuple[str, ...] = ()
 
 
+def any_refuses(found: Iterable[Judgement | Finding]) -> bool:
+    return any(each.refuses for each in found)
+
+
 def judge(results: Sequence[TaskResult]) -> Judgement:
-    """One lesson's results. A refusal counts before could-not-run, and that before a pass."""
+    """Judge one lesson by its results. A refusal counts before could-not-run, and that before a pass."""
     order = {"could-not-run": 1, "proven": 2}
     deciding = min(results, key=lambda result: order.get(result.trial.verdict, 0))
     lesson, trial = deciding.task.lesson, deciding.trial
@@ -79,6 +83,7 @@ def judge(results: Sequence[TaskResult]) -> Judgement:
 
 
 def no_case(revision: Revision) -> Judgement:
+    """Judge a lesson that needs a proof, and has no case that could give one."""
     lesson = revision.lesson
     if revision.weakened:
         message = "Its case is gone or `quiet` now, while the lesson stays."
@@ -90,13 +95,14 @@ def no_case(revision: Revision) -> Judgement:
 
 
 def refused_unrun(change: Change, lesson_id: str, finding: Finding) -> Judgement:
+    """Judge a lesson that a finding refuses before any of its cases has run."""
     lesson, cases = change.new.lessons.get(lesson_id), change.new.cases.get(lesson_id)
     basis = cases[0].basis if cases else fitting_basis(lesson) if lesson else "agent"
     return Judgement(lesson_id, "invalid", basis, finding.path, finding.message, finding.remedy, finding.line)
 
 
 def _explain(task: Task, trial: Trial) -> tuple[str, str]:
-    """What the case did, and the remedy."""
+    """Return what the case did, in words, and the remedy."""
     match trial.verdict:
         case "proven" if not trial.without.failed:
             return "has proven this lesson before, and still passes.", ""

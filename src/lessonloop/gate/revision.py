@@ -55,6 +55,8 @@ _COMMENT = re.compile(r"^[ \t]*<!--.*?-->[ \t]*$", re.DOTALL | re.MULTILINE)  # 
 
 @dataclass(frozen=True)
 class Revision:
+    """A lesson and its cases after the change, beside what they were in the base, if anything."""
+
     lesson: Lesson
     cases: Sequence[Case]
     old: Lesson | None
@@ -71,7 +73,8 @@ class Revision:
 
     @cached_property
     def weakened(self) -> list[Case]:
-        return [old for old in self.old_cases if not any(is_as_strict(new, old) for new in self.cases)]
+        """The old cases for which no case is as strict now."""
+        return [old for old in self.old_cases if not any(_is_as_strict(new, old) for new in self.cases)]
 
     @property
     def needs_proof(self) -> bool:
@@ -84,7 +87,10 @@ class Revision:
 
     @property
     def proving_case(self) -> Case | None:
-        """One case, chosen before any run: a try with each would multiply a useless lesson's chances."""
+        """The one case that must prove the lesson, chosen before any run.
+
+        A try with each would multiply a useless lesson's chances.
+        """
         old_names = {case.name for case in self.old_cases}
         return min(
             (case for case in self.cases if not case.is_quiet),
@@ -98,6 +104,7 @@ class Revision:
         return self.old if self.old and adds_advice(self.old, self.lesson) else None
 
     def remarks(self) -> Iterator[Finding]:
+        """Yield the findings that refuse nothing, and that a reviewer should see."""
         now = {case.name: case for case in self.cases}
         yield from (_weakening(old, now.get(old.name)) for old in self.weakened)
         if self.old and self.advice_changed and not self.baseline:
@@ -107,19 +114,54 @@ class Revision:
             )
 
 
-def _weakening(old: Case, new: Case | None) -> Finding:
-    return Finding(
-        "weakened",
-        (new or old).path,
-        f"The case was {'changed' if new else 'deleted'} while its lesson stays, "
-        "so what remains must prove the lesson again.",
-        refuses=False,
-        detail=difference(substance(old), substance(new) if new else {}),
-    )
+class _Statement(NamedTuple):
+    """A sentence or list item of a lesson, reduced to its terms and whether it is negated."""
+
+    terms: frozenset[str]
+    forbids: bool
+
+
+class _HandWritten:
+    """The hand-written instructions, rules and skills of a snapshot."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        generated = generated_paths(snapshot.files)
+        self.files = {path: held for path, held in snapshot.files.items() if path not in generated}
+
+    def copies_of(self, lesson: Lesson) -> int:
+        if isinstance(lesson.meta, Standard):
+            lines = _whole_lines(lesson.body)
+            return self.passages[frozenset(lesson.meta.paths)].count(lines) if lines.strip() else 0
+        return self.skills.count(fingerprint(lesson.advice))
+
+    @cached_property
+    def passages(self) -> dict[frozenset[str], str]:
+        """The text of the instructions and rules, by the `paths` that it is loaded for."""
+        found: dict[frozenset[str], str] = defaultdict(str)
+        for path in loaded_instruction_files(self.files):
+            found[frozenset()] += _whole_lines(self.files[path].decode("utf-8-sig", errors="replace"))
+        for path in (p for p in self.files if is_within(p, ".claude/rules") and p.endswith(".md")):
+            with contextlib.suppress(BadFile):
+                paths, body = _read_rule(path, self.files[path])
+                found[paths] += _whole_lines(body)
+        return found
+
+    @cached_property
+    def skills(self) -> list[str]:
+        """A hash of each skill's advice."""
+        found = []
+        for path in (p for p in self.files if re.fullmatch(r"\.claude/skills/[^/]+/SKILL\.md", p)):
+            with contextlib.suppress(BadFile):
+                skill = parse_lesson("any", "skill", path, self.files[path], _files_beside(self.files, path))
+                found.append(fingerprint(skill.advice))
+        return found
 
 
 def revisions(old: Catalog, new: Catalog) -> list[Revision]:
-    """The first lesson to take the advice or a case of one that is gone is that lesson, renamed."""
+    """Pair each lesson with its old version.
+
+    The first lesson to take the advice or a case of one that is gone is that lesson, renamed.
+    """
     gone = {
         mark: lesson
         for lesson in old.lessons.values()
@@ -137,34 +179,42 @@ def revisions(old: Catalog, new: Catalog) -> list[Revision]:
     return found
 
 
-def _marks(lesson: Lesson, catalog: Catalog) -> Iterator[str]:
-    yield fingerprint(lesson.advice)
-    yield from (fingerprint(substance(c)) for c in catalog.cases.get(lesson.id, []) if not c.is_quiet)
+def adopted(change: Change, lessons: Iterable[Lesson]) -> list[Lesson]:
+    """Return the lessons whose text the change moves out of hand-written files that were loaded already."""
+    before, after = _HandWritten(change.before), _HandWritten(change.after)
+    return [lesson for lesson in lessons if before.copies_of(lesson) > after.copies_of(lesson)]
 
 
-def is_as_strict(new: Case, old: Case) -> bool:
-    after, before = substance(new), substance(old)
-    demands = [(before.pop(name, ()), after.pop(name, ())) for name in _DEMANDS]
-    return before == after and all(entry in now for was, now in demands for entry in was)
+def adds_advice(old: Lesson, new: Lesson) -> bool:
+    """Whether an edit is more than a rewording, and so must be proven against the old version."""
+    return old.destination != new.destination or _reaches_further(old, new) or _says_more(old, new)
 
 
 def difference(before: object, after: object) -> str:
     return str(DeepDiff(before, after, verbose_level=2, threshold_to_diff_deeper=0).pretty())
 
 
-def terms(text: str) -> list[str]:
-    """The words that carry meaning, cut to their stems."""
-    words = _WORD.findall(text.lower())
-    return [word.removesuffix("s")[:_STEM_LETTERS] for word in words if not _FILLER.fullmatch(word)]
+def _weakening(old: Case, new: Case | None) -> Finding:
+    return Finding(
+        "weakened",
+        (new or old).path,
+        f"The case was {'changed' if new else 'deleted'} while its lesson stays, "
+        "so what remains must prove the lesson again.",
+        refuses=False,
+        detail=difference(substance(old), substance(new) if new else {}),
+    )
 
 
-class _Statement(NamedTuple):
-    terms: frozenset[str]
-    forbids: bool
+def _marks(lesson: Lesson, catalog: Catalog) -> Iterator[str]:
+    """Yield hashes of a lesson's advice and cases, by which it is recognised after a rename."""
+    yield fingerprint(lesson.advice)
+    yield from (fingerprint(substance(c)) for c in catalog.cases.get(lesson.id, []) if not c.is_quiet)
 
 
-def adds_advice(old: Lesson, new: Lesson) -> bool:
-    return old.destination != new.destination or _reaches_further(old, new) or _says_more(old, new)
+def _is_as_strict(new: Case, old: Case) -> bool:
+    after, before = substance(new), substance(old)
+    demands = [(before.pop(name, ()), after.pop(name, ())) for name in _DEMANDS]
+    return before == after and all(entry in now for was, now in demands for entry in was)
 
 
 def _says_more(old: Lesson, new: Lesson) -> bool:
@@ -188,8 +238,14 @@ def _restates(new: _Statement, before: set[_Statement], gone: set[_Statement]) -
 
 def _statements(lesson: Lesson) -> set[_Statement]:
     texts = _STATEMENT_END.split(_LIST_NUMBER.sub("- ", advice_text(lesson)))
-    found = (_Statement(frozenset(terms(text)), bool(_NEGATION.search(text))) for text in texts)
+    found = (_Statement(frozenset(_terms_of(text)), bool(_NEGATION.search(text))) for text in texts)
     return {statement for statement in found if statement.terms}
+
+
+def _terms_of(text: str) -> list[str]:
+    """Return the words that carry meaning, cut to their stems."""
+    words = _WORD.findall(text.lower())
+    return [word.removesuffix("s")[:_STEM_LETTERS] for word in words if not _FILLER.fullmatch(word)]
 
 
 def _terms_in(statements: set[_Statement]) -> set[str]:
@@ -197,7 +253,7 @@ def _terms_in(statements: set[_Statement]) -> set[str]:
 
 
 def _reaches_further(old: Lesson, new: Lesson) -> bool:
-    """Code cannot tell which of two patterns is the wider, so any other pattern counts."""
+    """Whether it applies more widely. Code cannot compare two patterns, so any other pattern counts."""
     match old.meta, new.meta:
         case Standard(paths=before), Standard(paths=after):
             return bool(before) and not (after and set(after) <= set(before))
@@ -208,53 +264,13 @@ def _reaches_further(old: Lesson, new: Lesson) -> bool:
     return False
 
 
-def adopted(change: Change, lessons: Iterable[Lesson]) -> list[Lesson]:
-    before, after = _HandWritten(change.before), _HandWritten(change.after)
-    return [lesson for lesson in lessons if before.copies_of(lesson) > after.copies_of(lesson)]
-
-
-class _HandWritten:
-    """The hand-written instructions, rules and skills of a snapshot."""
-
-    def __init__(self, snapshot: Snapshot) -> None:
-        generated = generated_paths(snapshot.files)
-        self.files = {path: held for path, held in snapshot.files.items() if path not in generated}
-
-    def copies_of(self, lesson: Lesson) -> int:
-        if isinstance(lesson.meta, Standard):
-            lines = _whole_lines(lesson.body)
-            return self.passages[frozenset(lesson.meta.paths)].count(lines) if lines.strip() else 0
-        return self.skills.count(fingerprint(lesson.advice))
-
-    @cached_property
-    def passages(self) -> dict[frozenset[str], str]:
-        """By the `paths` that they are loaded for."""
-        found: dict[frozenset[str], str] = defaultdict(str)
-        for path in loaded_instruction_files(self.files):
-            found[frozenset()] += _whole_lines(self.files[path].decode("utf-8-sig", errors="replace"))
-        for path in (p for p in self.files if is_within(p, ".claude/rules") and p.endswith(".md")):
-            with contextlib.suppress(BadFile):
-                paths, body = _read_rule(path, self.files[path])
-                found[paths] += _whole_lines(body)
-        return found
-
-    @cached_property
-    def skills(self) -> list[str]:
-        found = []
-        for path in (p for p in self.files if re.fullmatch(r"\.claude/skills/[^/]+/SKILL\.md", p)):
-            with contextlib.suppress(BadFile):
-                skill = parse_lesson("any", "skill", path, self.files[path], _beside(self.files, path))
-                found.append(fingerprint(skill.advice))
-        return found
-
-
 def _read_rule(path: str, content: bytes) -> tuple[frozenset[str], str]:
     front_matter, _, body = split_front_matter(path, as_text(path, content))
     scope = yamlfile.decode(path, front_matter, dict[str, tuple[str, ...]])
     return frozenset(scope.get("paths", ())), body
 
 
-def _beside(files: Files, main: str) -> dict[str, bytes]:
+def _files_beside(files: Files, main: str) -> dict[str, bytes]:
     folder = main.removesuffix("SKILL.md")
     return {
         path.removeprefix(folder): files[path] for path in files if path.startswith(folder) and path != main
@@ -262,6 +278,6 @@ def _beside(files: Files, main: str) -> dict[str, bytes]:
 
 
 def _whole_lines(text: str) -> str:
-    """Marked at both ends, so that a sentence with its "Never" cut off does not match."""
+    """Mark each line at both ends, so that a sentence with its "Never" cut off does not match."""
     lines = filter(None, map(one_line, _COMMENT.sub("", text.replace("\r", "")).splitlines()))
     return "".join(f"\n{line}\n" for line in lines)

@@ -11,13 +11,15 @@ from lessonloop.ledger import Theme
 from lessonloop.models.backend import BadAnswer
 from lessonloop.models.model import Model, ask_in_halves
 
-_LINE = 240
+_MAX_LINE = 240
 _MAX_BAD_ANSWERS = 14  # enough to halve one batch down to a single line, and ask about the rest
 _BATCHES_PER_SAVE = 10
 _KEPT_FOR_DRAFTING = 0.3  # of the budget, so that a flood of proposals cannot stop all pull requests
 
 
 class Deduplicator:
+    """Compares new themes with known themes and instructions, and joins those that say the same."""
+
     def __init__(self, team: Team, model: Model) -> None:
         self.team, self.model, self.themes = team, model, team.ledger.themes
         self.lines: dict[str, str] = {}
@@ -26,53 +28,59 @@ class Deduplicator:
         self.bad_answers = 0
 
     def run(self, save: Callable[[], None]) -> None:
-        """Raises `BadAnswer` once the rest is done, if the model left something undecided."""
+        """Compare every new theme. If the model leaves any undecided, raise `BadAnswer` after the rest."""
         new = [one for one in self.themes.values() if not one.compared and not one.is_unanswerable]
         if new:
-            self.learn_known()
+            self._load_known()
         for number, start in enumerate(range(0, len(new), BATCH), 1):
             progress(f"Comparing new proposals: {start:,} of {len(new):,}")
             self.model.budget.check(self.model.budget.max_dollars * _KEPT_FOR_DRAFTING)
-            self.compare(new[start : start + BATCH])
+            self._compare(new[start : start + BATCH])
             if number % _BATCHES_PER_SAVE == 0:
                 save()
         if undecided := sum(not theme.compared for theme in new):
             raise BadAnswer(f"it left {undecided:,} of {len(new):,} new proposals undecided")
 
     def look_again(self, due: Sequence[Theme]) -> None:
-        """Shortlists miss paraphrases, so what is about to be drafted meets all that people have decided."""
+        """Compare themes that are due for a draft with all that people have decided on.
+
+        They have met only a shortlist so far, and shortlists miss paraphrases.
+        """
         batch = [one for one in due if one.skimmed and not one.is_unanswerable][:BATCH]
         if not batch:
             return
-        self.learn_known()
+        self._load_known()
         decided = [key for key in self.lines if key not in self.themes or self.themes[key].state != "waiting"]
         answered = {theme.id for theme in batch}
         for start in range(0, len(decided), MAX_KNOWN):
             if left := [theme for theme in batch if theme.id in self.themes and not theme.covered_by]:
-                answered -= {one.id for one in left} - self.ask(left, decided[start : start + MAX_KNOWN])
+                answered -= {one.id for one in left} - self._ask(left, decided[start : start + MAX_KNOWN])
         for theme in batch:
             theme.mark_skimmed(theme.id not in answered)
         if len(answered) < len(batch):
             raise BadAnswer("it left proposals undecided")
 
-    def learn_known(self) -> None:
-        """In the order that fills a shortlist's spare room: what has most often come back goes first."""
+    def _load_known(self) -> None:
+        """Add the compared themes, heaviest first, then the instructions.
+
+        That is the order in which they fill a shortlist's spare room.
+        """
         for theme in sorted(self.themes.values(), key=lambda theme: theme.weight, reverse=True):
             if theme.compared and not theme.made_by:
-                self.learn(theme.id, self.line(theme.summary))
+                self._add_known(theme.id, self._line(theme.summary))
         for key, instruction in self.team.instructions.items():
-            self.learn(key, self.line(instruction.text))
+            self._add_known(key, self._line(instruction.text))
 
-    def learn(self, key: str, line: str) -> None:
+    def _add_known(self, key: str, line: str) -> None:
         if key not in self.lines:
             self.lines[key] = line
             self.shortlist.add(key, line)
 
-    def line(self, text: str) -> str:
-        return clip(one_line(self.team.redactor.for_model(text)), _LINE)
+    def _line(self, text: str) -> str:
+        return clip(one_line(self.team.redactor.for_model(text)), _MAX_LINE)
 
-    def compare(self, batch: list[Theme]) -> None:
-        for part, failure in ask_in_halves(batch, self.compare_with_shortlist):
+    def _compare(self, batch: list[Theme]) -> None:
+        for part, failure in ask_in_halves(batch, self._compare_with_shortlist):
             if failure:
                 self.bad_answers += 1
                 if len(part) == 1:
@@ -80,16 +88,16 @@ class Deduplicator:
                 if self.bad_answers > _MAX_BAD_ANSWERS:
                     raise failure
 
-    def compare_with_shortlist(self, batch: Sequence[Theme]) -> None:
+    def _compare_with_shortlist(self, batch: Sequence[Theme]) -> None:
         known = self.shortlist.choose([theme.summary for theme in batch], MAX_KNOWN)
         skimmed = len(known) < len(self.lines)
-        for name in sorted(self.ask(batch, known) & self.themes.keys()):
+        for name in sorted(self._ask(batch, known) & self.themes.keys()):
             self.themes[name].mark_skimmed(skimmed)
-            self.learn(name, self.line(self.themes[name].summary))
+            self._add_known(name, self._line(self.themes[name].summary))
 
-    def ask(self, batch: Sequence[Theme], known: Sequence[str]) -> set[str]:
-        """The ids of those that were decided."""
-        new = {theme.id: self.line(theme.summary) for theme in batch}
+    def _ask(self, batch: Sequence[Theme], known: Sequence[str]) -> set[str]:
+        """Compare `batch` with the `known` keys, apply the answer, and return the ids of those decided."""
+        new = {theme.id: self._line(theme.summary) for theme in batch}
         comparison = Comparison({key: self.lines[key] for key in known}, new)
         if not known and len(new) == 1:
             answer = Matches([Match("N1", "different", "")])
@@ -98,15 +106,15 @@ class Deduplicator:
         decisions = comparison.decisions(answer)
         for theme in batch:
             if theme.id in decisions:
-                self.decide(theme, *decisions[theme.id])
+                self._apply_decision(theme, *decisions[theme.id])
             else:
                 theme.mark_unanswered()
         for theme in batch:
-            theme.mark_contradicting(self.survivor(theme.contradicts))
+            theme.mark_contradicting(self._survivor(theme.contradicts))
         return set(decisions)
 
-    def decide(self, theme: Theme, relation: str, other: str) -> None:
-        other = self.survivor(other)
+    def _apply_decision(self, theme: Theme, relation: str, other: str) -> None:
+        other = self._survivor(other)
         theme.mark_compared()
         if relation == "different" or other == theme.id:
             return
@@ -118,7 +126,8 @@ class Deduplicator:
         else:
             theme.mark_covered_by(other)
 
-    def survivor(self, key: str) -> str:
+    def _survivor(self, key: str) -> str:
+        """Return the key of the theme that this one was folded into, or its own."""
         while key in self.folded:
             key = self.folded[key]
         return key

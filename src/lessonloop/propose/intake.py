@@ -23,11 +23,13 @@ _REASONS_KEPT = 20
 
 @dataclass(frozen=True)
 class Support:
+    """The shared proposals behind a theme, and what they add up to."""
+
     shared: list[Shared]
 
     @classmethod
     def of(cls, theme: Theme, inbox: Mapping[str, Shared]) -> "Support":
-        """A proposal that has expired, or has left the inbox, no longer counts."""
+        """Collect a theme's proposals. One that has expired, or has left the inbox, no longer counts."""
         found = (inbox[key] for key in theme.members if key in inbox)
         return cls([one for one in found if (one.proposal.provenance.expires or date.max) >= today()])
 
@@ -37,8 +39,8 @@ class Support:
         return Evidence(sessions=len(sessions), people=len({one.laptop for one in self.shared}))
 
     @property
-    def reports(self) -> list[Proposal]:
-        """The most trusted first, and among those the most often seen."""
+    def proposals(self) -> list[Proposal]:
+        """The proposals, most trusted first, and among those the most often seen."""
         return sorted(
             (one.proposal for one in self.shared),
             key=lambda proposal: (get_args(Trust).index(proposal.provenance.trust), -len(proposal.sessions)),
@@ -46,18 +48,19 @@ class Support:
 
     @property
     def needs_one_session(self) -> bool:
-        return any(one.severity == "high" or one.provenance.source == "note" for one in self.reports)
+        """Whether a single session is evidence enough: for a note, or a severe mistake."""
+        return any(one.severity == "high" or one.provenance.source == "note" for one in self.proposals)
 
     @property
     def provenance(self) -> Provenance:
-        reports = self.reports
-        first = reports[0].provenance
-        signatures = dict.fromkeys(signature for one in reports for signature in one.provenance.signatures)
+        proposals = self.proposals
+        first = proposals[0].provenance
+        signatures = dict.fromkeys(signature for one in proposals for signature in one.provenance.signatures)
         return Provenance(first.scope, first.source, first.trust, first.expires, tuple(signatures)[:10])
 
 
 def take_in(team: Team, inbox: Inbox) -> dict[str, Shared]:
-    """The proposals that count, by member key."""
+    """File each shared proposal under a theme, and return the usable ones by member key."""
     sorter = _Sorter(team)
     usable, set_aside = {}, list(inbox.set_aside)
     for shared in inbox.proposals:
@@ -74,7 +77,32 @@ def take_in(team: Team, inbox: Inbox) -> dict[str, Shared]:
     return usable
 
 
+def count_repeats(team: Team, counts: Mapping[str, Counts]) -> None:
+    """Keep an escalation theme for each lesson that sessions had, and whose mistake they still made."""
+    themes = team.ledger.themes
+    for theme in themes.values():
+        if theme.made_by == "escalation" and theme.state not in ("open", "merged"):
+            theme.weigh(0)
+    for lesson_id, by_laptop in _repeats_by_laptop(team, counts).items():
+        lesson = team.catalog.lessons[lesson_id]
+        if stronger := stronger_form(lesson):
+            name = change_id(lesson_id, "as-guard" if stronger == "guard" else "always")
+            summary = f"The mistake keeps coming back in spite of {lesson_id}."
+            theme = themes.setdefault(name, Theme(name, summary, stronger, "escalation", lesson=lesson_id))
+            if theme.made_by == "escalation":
+                theme.count_repeats(lesson_id, by_laptop.total(), len(by_laptop))
+
+
+def stronger_form(lesson: Lesson) -> Destination | None:
+    """Return what a lesson escalates to: an always-loaded standard, and from there a guard."""
+    if lesson.destination == "guard":
+        return None
+    return "guard" if isinstance(lesson.meta, Standard) and not lesson.meta.paths else "standard"
+
+
 class _Sorter:
+    """Files proposals under themes, by their member key or a failure's signature, with no model."""
+
     def __init__(self, team: Team) -> None:
         self.team = team
         self.ledger = team.ledger
@@ -85,7 +113,10 @@ class _Sorter:
         self.taken = {name.lower() for name in (*self.ledger.themes, *team.names_in_use)}
 
     def objection(self, shared: Shared) -> str:
-        """What came in earlier is not scanned every week: whatever is drafted from it will be."""
+        """Return why a new proposal must be set aside, or "".
+
+        What came in earlier is not scanned every week: whatever is drafted from it will be.
+        """
         if member_key(shared) in self.by_member:
             return ""
         leaks = self.team.redactor.leaks("\n".join(_texts(msgspec.to_builtins(shared.proposal))))
@@ -126,36 +157,14 @@ def _texts(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict):
-        yield from _texts([item for name, item in value.items() if name != "sessions"])
+        yield from _texts([inner for name, inner in value.items() if name != "sessions"])
     elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _texts(item)
+        for inner in value:
+            yield from _texts(inner)
 
 
-def stronger_form(lesson: Lesson) -> Destination | None:
-    """What is loaded only sometimes is loaded always; what is always loaded becomes a guard."""
-    if lesson.destination == "guard":
-        return None
-    return "guard" if isinstance(lesson.meta, Standard) and not lesson.meta.paths else "standard"
-
-
-def count_repeats(team: Team, counts: Mapping[str, Counts]) -> None:
-    """Keeps a theme for each such lesson, whose evidence is the sessions that had it and erred anyway."""
-    themes = team.ledger.themes
-    for theme in themes.values():
-        if theme.made_by == "escalation" and theme.state not in ("open", "merged"):
-            theme.weigh(0)
-    for lesson_id, by_laptop in _repeats(team, counts).items():
-        lesson = team.catalog.lessons[lesson_id]
-        if stronger := stronger_form(lesson):
-            name = change_id(lesson_id, "as-guard" if stronger == "guard" else "always")
-            summary = f"The mistake keeps coming back in spite of {lesson_id}."
-            theme = themes.setdefault(name, Theme(name, summary, stronger, "escalation", lesson=lesson_id))
-            if theme.made_by == "escalation":
-                theme.count_repeats(lesson_id, by_laptop.total(), len(by_laptop))
-
-
-def _repeats(team: Team, counts: Mapping[str, Counts]) -> dict[str, Counter[str]]:
+def _repeats_by_laptop(team: Team, counts: Mapping[str, Counts]) -> dict[str, Counter[str]]:
+    """Count, by lesson and laptop, the sessions that erred despite it since it was last reworded."""
     since = {name: team.ledger.themes[name].reworded or date.min for name in team.catalog.lessons}
     repeats: dict[str, Counter[str]] = defaultdict(Counter)
     for laptop, shared in counts.items():

@@ -18,39 +18,12 @@ _AGAINST = {"merged": "Against, and merged", "waiting": "Against", "failed": "Ag
 
 
 class Waits(Exception):
-    """With the reason why a theme cannot be drafted now."""
-
-
-def weigh(team: Team, inbox: Mapping[str, Shared]) -> None:
-    themes = [theme for theme in team.ledger.themes.values() if theme.members]
-    for theme in themes:
-        evidence = Support.of(theme, inbox).evidence
-        theme.weigh(evidence.sessions, evidence.people)
-    week = week_of(today())
-    new = (one for one in themes if one.first_seen and week_of(one.first_seen) == week and not one.covered_by)
-    team.ledger.this_week.new_ideas = sum(1 for _ in new)
-
-
-def sessions_needed(team: Team, support: Support) -> int:
-    return 1 if support.needs_one_session else team.base.config.propose.min_sessions
-
-
-def with_enough_evidence(team: Team, inbox: Mapping[str, Shared]) -> list[Theme]:
-    waiting = (theme for theme in team.ledger.heaviest("waiting") if not theme.covered_by)
-    return [theme for theme in waiting if theme.sessions >= sessions_needed(team, Support.of(theme, inbox))]
-
-
-def check_due(team: Team, theme: Theme, support: Support, has_model: bool) -> None:
-    needed = sessions_needed(team, support)
-    if theme.is_unanswerable:
-        raise Waits(f"The model gave no usable answer about it in {MAX_UNANSWERED} runs.")
-    if theme.sessions < needed or not (support.shared or theme.made_by):
-        raise Waits(f"It needs {count(needed, 'session')}, and has {theme.sessions}.")
-    if has_model and (theme.skimmed or not theme.compared):
-        raise Waits("It has not been compared with all other lessons yet.")
+    """Raised when a theme cannot be drafted now. The message is the reason."""
 
 
 class Contradictions:
+    """The themes that contradict each other, here called rivals, and what follows for their drafts."""
+
     def __init__(self, team: Team) -> None:
         self.team = team
         self.rivals: dict[str, list[Theme]] = defaultdict(list)
@@ -60,19 +33,20 @@ class Contradictions:
                 self.rivals[other.id].append(theme)
 
     def settle(self) -> None:
-        """A reviewer who saw both sides and merged one has rejected the other."""
+        """Reject each theme whose rival was merged by a reviewer who saw both sides."""
         for theme in self.team.ledger.heaviest("waiting", "failed"):
             chosen = [rival.id for rival in self.rivals.get(theme.id, []) if rival.state == "merged"]
             if theme.heard_at and chosen:
                 theme.lose_to(chosen[0])
 
     def mark_heard(self, theme: Theme) -> None:
-        """`theme` goes to the reviewer, with its rivals in the body."""
+        """Note that the rivals of `theme` go before the reviewer, in the body of its request."""
         for rival in self.rivals[theme.id]:
             if rival.state in ("waiting", "failed"):
                 rival.mark_heard()
 
     def replaced_by(self, theme: Theme, trust: Trust) -> Lesson | None:
+        """Return the merged lesson that `theme` would replace, or raise `Waits` if a rival bars it."""
         for rival in self.rivals[theme.id]:
             if rival.state in ("ready", "open"):
                 raise Waits(f"It contradicts {rival.id}, which is with the reviewer.")
@@ -83,6 +57,7 @@ class Contradictions:
         return None if lesson and says_several_things(lesson) else lesson
 
     def both_sides(self, theme: Theme) -> tuple[Note, ...]:
+        """Return a note that lays the contradiction before the reviewer, if there is one."""
         others = [self._against(one) for one in self.rivals[theme.id] if one.state in _AGAINST]
         if instruction := self.team.instructions.get(theme.contradicts):
             said = self.team.redactor.for_model(instruction.text)
@@ -96,11 +71,9 @@ class Contradictions:
         return _side(_AGAINST[rival.state], rival)
 
 
-def _side(label: str, theme: Theme) -> str:
-    return f"{label} ({count(theme.sessions, 'session')}): {theme.summary}"
-
-
 class Assignments:
+    """Makes the assignment for a theme, or raises `Waits`."""
+
     def __init__(self, team: Team, inbox: Mapping[str, Shared]) -> None:
         self.team, self.inbox = team, inbox
         self.contradictions = Contradictions(team)
@@ -114,7 +87,7 @@ class Assignments:
 
     def _from_proposals(self, theme: Theme) -> Assignment:
         support = Support.of(theme, self.inbox)
-        first = support.reports[0]
+        first = support.proposals[0]
         skill = self._skill(first.flow.extends) if first.flow and first.flow.extends else None
         return Assignment(
             id=theme.id,
@@ -124,10 +97,10 @@ class Assignments:
             weight=theme.sessions,
             existing=skill,
             replaces=self.contradictions.replaced_by(theme, support.provenance.trust),
-            reports=support.reports,
+            proposals=support.proposals,
             provenance=support.provenance,
             evidence=support.evidence,
-            notes=(*self.contradictions.both_sides(theme), *_why(first), *_earlier(theme)),
+            notes=(*self.contradictions.both_sides(theme), *_why_notes(first), *_rejection_notes(theme)),
         )
 
     def _escalation(self, theme: Theme) -> Assignment:
@@ -143,10 +116,10 @@ class Assignments:
             destination=theme.destination,
             weight=theme.sessions,
             existing=lesson,
-            reports=Support.of(self.team.ledger.themes[lesson.id], self.inbox).reports,
+            proposals=Support.of(self.team.ledger.themes[lesson.id], self.inbox).proposals,
             provenance=lesson.meta.provenance,
             evidence=Evidence(sessions=theme.sessions, people=theme.people),
-            notes=(*note("Why", why), *note("The lesson until now", lesson.body), *_earlier(theme)),
+            notes=(*note("Why", why), *note("The lesson until now", lesson.body), *_rejection_notes(theme)),
         )
 
     def _skill(self, name: str) -> Lesson:
@@ -158,17 +131,52 @@ class Assignments:
         return skill
 
 
-def _why(report: Proposal) -> tuple[Note, ...]:
-    why = note("Why", report.what_happened, report.why, report.quote and f'Quoted: "{report.quote}"')
-    if not report.guard:
+def weigh(team: Team, inbox: Mapping[str, Shared]) -> None:
+    """Set each theme's evidence from the inbox, and count this week's new themes."""
+    themes = [theme for theme in team.ledger.themes.values() if theme.members]
+    for theme in themes:
+        evidence = Support.of(theme, inbox).evidence
+        theme.weigh(evidence.sessions, evidence.people)
+    week = week_of(today())
+    new = (one for one in themes if one.first_seen and week_of(one.first_seen) == week and not one.covered_by)
+    team.ledger.this_week.new_ideas = sum(1 for _ in new)
+
+
+def with_enough_evidence(team: Team, inbox: Mapping[str, Shared]) -> list[Theme]:
+    waiting = (theme for theme in team.ledger.heaviest("waiting") if not theme.covered_by)
+    return [theme for theme in waiting if theme.sessions >= _sessions_needed(team, Support.of(theme, inbox))]
+
+
+def check_due(team: Team, theme: Theme, support: Support, has_model: bool) -> None:
+    """Raise `Waits` unless the theme has enough evidence, and has been compared with the others."""
+    needed = _sessions_needed(team, support)
+    if theme.is_unanswerable:
+        raise Waits(f"The model gave no usable answer about it in {MAX_UNANSWERED} runs.")
+    if theme.sessions < needed or not (support.shared or theme.made_by):
+        raise Waits(f"It needs {count(needed, 'session')}, and has {theme.sessions}.")
+    if has_model and (theme.skimmed or not theme.compared):
+        raise Waits("It has not been compared with all other lessons yet.")
+
+
+def _sessions_needed(team: Team, support: Support) -> int:
+    return 1 if support.needs_one_session else team.base.config.propose.min_sessions
+
+
+def _side(label: str, theme: Theme) -> str:
+    return f"{label} ({count(theme.sessions, 'session')}): {theme.summary}"
+
+
+def _why_notes(proposal: Proposal) -> tuple[Note, ...]:
+    why = note("Why", proposal.what_happened, proposal.why, proposal.quote and f'Quoted: "{proposal.quote}"')
+    if not proposal.guard:
         return why
-    blocked = f"{count(report.guard.would_block, 'call')} that worked, of {report.guard.calls_tried:,}"
+    blocked = f"{count(proposal.guard.would_block, 'call')} that worked, of {proposal.guard.calls_tried:,}"
     return why + note(
         "False alarms", f"In its author's history, the first form would have blocked {blocked}."
     )
 
 
-def _earlier(theme: Theme) -> tuple[Note, ...]:
+def _rejection_notes(theme: Theme) -> tuple[Note, ...]:
     if not theme.rejection:
         return ()
     then = f"It had {count(theme.rejection.sessions, 'session')} then. The reason was:"

@@ -8,7 +8,7 @@ from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.terminal import progress
 from lessonloop.drafting.drafter import Drafter, Untried
 from lessonloop.drafting.job import WeeklyJob
-from lessonloop.drafting.known_case import usable_report
+from lessonloop.drafting.known_case import runnable_proposal
 from lessonloop.drafting.rehearsal import Rehearsed
 from lessonloop.inbox import Shared, read_inbox
 from lessonloop.ledger import Theme
@@ -23,6 +23,8 @@ _TRIES_PER_PLACE = 4
 
 
 class Proposer:
+    """One run of `propose`. A place is room for one more open request."""
+
     def __init__(self, job: WeeklyJob, sandbox: bool) -> None:
         self.job, self.team, self.sandbox = job, job.team, sandbox
         self.model = open_model(self.team.base.config.models, job.budget)
@@ -33,33 +35,35 @@ class Proposer:
         self.tries = self.places * _TRIES_PER_PLACE
 
     def run(self) -> None:
-        """Whatever cannot run holds up nothing else, and is raised at the end."""
-        inbox = self.sort()
+        """Sort, then draft. Whatever cannot run holds up nothing else, and is raised at the end."""
+        inbox = self._sort_inbox()
         with self.resources:
-            self.fill_places(inbox)
+            self._fill_places(inbox)
         if self.stops:
             raise self.stops[0]
 
-    def sort(self) -> dict[str, Shared]:
+    def _sort_inbox(self) -> dict[str, Shared]:
+        """Sort the inbox into themes and weigh them. Return the usable proposals, by member key."""
         progress("Reading the inbox")
         inbox = read_inbox(self.team.remote)
         usable = take_in(self.team, inbox)
         if self.model:
-            self.deduplicate(Deduplicator(self.team, self.model), usable)
+            self._deduplicate(Deduplicator(self.team, self.model), usable)
         weigh(self.team, usable)
         count_repeats(self.team, inbox.counts)
         return usable
 
-    def deduplicate(self, deduplicator: Deduplicator, inbox: Mapping[str, Shared]) -> None:
-        with self.noting_a_stop():
+    def _deduplicate(self, deduplicator: Deduplicator, inbox: Mapping[str, Shared]) -> None:
+        with self._noting_a_stop():
             deduplicator.run(self.job.save)
         weigh(self.team, inbox)
         if self.model and self.places > 0:
-            with self.noting_a_stop():
+            with self._noting_a_stop():
                 deduplicator.look_again(with_enough_evidence(self.team, inbox))
 
     @contextmanager
-    def noting_a_stop(self) -> Iterator[None]:
+    def _noting_a_stop(self) -> Iterator[None]:
+        """Keep a `CouldNotRun` for the end of the run, and go on without a model that is unavailable."""
         try:
             yield
         except CouldNotRun as stop:
@@ -67,53 +71,53 @@ class Proposer:
             if isinstance(stop, Unavailable):
                 self.model = None
 
-    def fill_places(self, inbox: Mapping[str, Shared]) -> None:
+    def _fill_places(self, inbox: Mapping[str, Shared]) -> None:
         assignments = Assignments(self.team, inbox)
         assignments.contradictions.settle()
         for theme in self.team.ledger.heaviest("waiting", "ready", "rejected", "failed", "covered"):
             if theme.draft and not theme.draft.fits(self.team.base):
                 theme.drop_draft()
             if theme.state != "ready" and theme.made_by != "audit":
-                self.consider(theme, assignments, inbox)
+                self._consider(theme, assignments, inbox)
             self.places -= theme.state == "ready"
 
-    def consider(self, theme: Theme, assignments: Assignments, inbox: Mapping[str, Shared]) -> None:
+    def _consider(self, theme: Theme, assignments: Assignments, inbox: Mapping[str, Shared]) -> None:
         covering = self.team.instructions.get(theme.covered_by)
         theme.reconsider(covering.path if covering else "")
         if theme.state == "waiting":
             try:
                 check_due(self.team, theme, Support.of(theme, inbox), self.has_model)
-                self.draft(theme, assignments)
+                self._draft(theme, assignments)
             except Waits as reason:
                 theme.wait(str(reason))
 
-    def draft(self, theme: Theme, assignments: Assignments) -> None:
+    def _draft(self, theme: Theme, assignments: Assignments) -> None:
         if self.places <= 0 or self.tries <= 0:
             raise Waits("Heavier lessons come first.")
         assignment = assignments.assign(theme)
-        if not (self.model or theme.draft or usable_report(assignment)):
-            raise self.no_model()
+        if not (self.model or theme.draft or runnable_proposal(assignment)):
+            raise self._no_model()
         progress(f"Drafting and trying {theme.id}")
         self.tries -= 1
         try:
-            self.keep(theme, self.drafter.make(assignment, self.model, theme.draft))
+            self._record_result(theme, self._drafter.make(assignment, self.model, theme.draft))
         except CouldNotRun as stop:
-            self.put_off(theme, stop)
+            self._put_off(theme, stop)
         if theme.state == "ready":
             assignments.contradictions.mark_heard(theme)
         self.job.save()
 
-    def keep(self, theme: Theme, attempt: Rehearsed) -> None:
-        if attempt.problem and self.has_model and not self.model:
-            raise self.no_model()  # once it is back, it may do better
-        if attempt.problem:
-            theme.fail(attempt.problem, attempt.draft)
+    def _record_result(self, theme: Theme, rehearsed: Rehearsed) -> None:
+        if rehearsed.problem and self.has_model and not self.model:
+            raise self._no_model()  # once it is back, it may do better
+        if rehearsed.problem:
+            theme.fail(rehearsed.problem, rehearsed.draft)
         else:
-            theme.make_ready(attempt.draft)
+            theme.make_ready(rehearsed.draft)
         self.job.week.drafted += 1
-        self.job.week.failed += bool(attempt.problem)
+        self.job.week.failed += bool(rehearsed.problem)
 
-    def put_off(self, theme: Theme, stop: CouldNotRun) -> None:
+    def _put_off(self, theme: Theme, stop: CouldNotRun) -> None:
         self.stops.append(stop)
         theme.wait(str(stop), stop.draft if isinstance(stop, Untried) else None)
         if isinstance(stop, BadAnswer):
@@ -121,12 +125,12 @@ class Proposer:
         elif not isinstance(stop, Untried):
             self.model = None
 
-    def no_model(self) -> Waits:
+    def _no_model(self) -> Waits:
         return Waits(self.stops[-1].cause if self.has_model else "Drafting it needs a model.")
 
     @cached_property
-    def drafter(self) -> Drafter:
-        """Opened late, since the team's `setup` command may be slow and most runs draft little."""
+    def _drafter(self) -> Drafter:
+        """The drafter, opened late, since the team's `setup` may be slow and most runs draft little."""
         team, budget = self.team, self.job.budget
         opening = open_runner(
             team.remote.repo, team.commit, team.base, team.base.config, budget, self.sandbox

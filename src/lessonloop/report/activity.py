@@ -12,60 +12,30 @@ from lessonloop.counts import Counts, Day, LessonDay
 from lessonloop.report.model import Measure, Rate, Trend, WeeklyRates, Window
 
 MIN_SESSIONS = 10
-"""For a rate per session."""
+"""The fewest sessions from which a rate per session is given."""
 MIN_WEEKS = 4
-"""With `MIN_SESSIONS` each, for a line through them."""
-STANDARD_ERRORS = 2
+"""The fewest weeks, with `MIN_SESSIONS` each, through which a line is drawn."""
+_STANDARD_ERRORS = 2
 
-DAYS = 180
-WEEKS = 13
-MOST_IN_A_DAY = 1_000_000
-"""Anyone who can push can share counts, and one absurd number would swamp every figure."""
+_DAYS = 180
+_WEEKS = 13
+_MOST_IN_A_DAY = 1_000_000
+"""The largest plausible count. Anyone who can push can share one that would swamp every figure."""
 
 _MEASURES: tuple[Measure, ...] = get_args(Measure)
 _NUMBERS = [name for name in Day.__struct_fields__ if name != "lessons"]
 
 
-def rate(events: int, sessions: int) -> Rate:
-    return Rate(events, sessions, round(events / sessions, 4) if sessions >= MIN_SESSIONS else None)
-
-
-def trend(before: Rate, after: Rate) -> Trend:
-    """Were both rates the same, the events would fall to each side in proportion to its sessions."""
-    if before.per_session is None or after.per_session is None:
-        return "too-few"
-    events = before.events + after.events
-    share = after.sessions / (before.sessions + after.sessions)
-    surplus = after.events - events * share
-    # Half an event is taken off, since small counts move in whole steps.
-    if abs(surplus) - 0.5 <= STANDARD_ERRORS * math.sqrt(events * share * (1 - share)):
-        return "unclear"
-    return "up" if surplus > 0 else "down"
-
-
-def monday_of(day: date) -> date:
-    return day - timedelta(day.weekday())
-
-
-def is_plausible(counts: Counts) -> bool:
-    return all(max(_numbers(day)) <= MOST_IN_A_DAY for day in counts.days.values())
-
-
-def _numbers(day: Day) -> Iterator[float]:
-    yield from (getattr(day, name) for name in _NUMBERS)
-    yield from map(max, map(astuple, day.lessons.values()))
-
-
 class Activity:
-    """The last `DAYS` days. A span includes its start and leaves out its end."""
+    """All laptops' counts of the last `_DAYS` days. A span includes its start and leaves out its end."""
 
     def __init__(self, counts: Iterable[Counts], today: date) -> None:
         self.today = today
-        self.mondays = [monday_of(today) - timedelta(weeks=back) for back in reversed(range(WEEKS))]
+        self.mondays = [monday_of(today) - timedelta(weeks=back) for back in reversed(range(_WEEKS))]
         self.laptops = 0
         by_date: dict[date, list[Day]] = defaultdict(list)
         for laptop in counts:
-            recent = [when for when in laptop.days if 0 <= (today - when).days <= DAYS]
+            recent = [when for when in laptop.days if 0 <= (today - when).days <= _DAYS]
             self.laptops += any(when >= self.since for when in recent)
             for when in recent:
                 by_date[when].append(laptop.days[when])
@@ -79,7 +49,9 @@ class Activity:
         return _sum_days(self._span(start, end), {})
 
     def lesson(self, lesson_id: str, start: date = date.min, end: date = date.max) -> LessonDay:
-        return _sum(day.lessons[lesson_id] for day in self._span(start, end) if lesson_id in day.lessons)
+        return _sum_lesson_days(
+            day.lessons[lesson_id] for day in self._span(start, end) if lesson_id in day.lessons
+        )
 
     def windows(self) -> list[Window]:
         windows = []
@@ -107,6 +79,39 @@ class Activity:
         return [day for when, day in self._days.items() if start <= when < end]
 
 
+def rate(events: int, sessions: int) -> Rate:
+    return Rate(events, sessions, round(events / sessions, 4) if sessions >= MIN_SESSIONS else None)
+
+
+def trend(before: Rate, after: Rate) -> Trend:
+    """Say whether a rate went up or down by more than chance.
+
+    Were both rates the same, the events would fall to each side in proportion to its sessions.
+    """
+    if before.per_session is None or after.per_session is None:
+        return "too-few"
+    events = before.events + after.events
+    share = after.sessions / (before.sessions + after.sessions)
+    surplus = after.events - events * share
+    # Half an event is taken off, since small counts move in whole steps.
+    if abs(surplus) - 0.5 <= _STANDARD_ERRORS * math.sqrt(events * share * (1 - share)):
+        return "unclear"
+    return "up" if surplus > 0 else "down"
+
+
+def monday_of(day: date) -> date:
+    return day - timedelta(day.weekday())
+
+
+def is_plausible(counts: Counts) -> bool:
+    return all(max(_numbers(day)) <= _MOST_IN_A_DAY for day in counts.days.values())
+
+
+def _numbers(day: Day) -> Iterator[float]:
+    yield from (getattr(day, name) for name in _NUMBERS)
+    yield from map(max, map(astuple, day.lessons.values()))
+
+
 def _sum_days(days: list[Day], lessons: dict[str, LessonDay]) -> Day:
     return Day(**{name: sum(getattr(day, name) for day in days) for name in _NUMBERS}, lessons=lessons)
 
@@ -116,8 +121,8 @@ def _sum_by_lesson(days: list[Day]) -> dict[str, LessonDay]:
     for day in days:
         for lesson_id, numbers in day.lessons.items():
             found[lesson_id].append(numbers)
-    return {lesson_id: _sum(numbers) for lesson_id, numbers in found.items()}
+    return {lesson_id: _sum_lesson_days(numbers) for lesson_id, numbers in found.items()}
 
 
-def _sum(numbers: Iterable[LessonDay]) -> LessonDay:
+def _sum_lesson_days(numbers: Iterable[LessonDay]) -> LessonDay:
     return LessonDay(*map(sum, zip(*map(astuple, numbers), strict=True)))

@@ -36,61 +36,63 @@ from lessonloop.report.model import (
 )
 
 DAYS_BEFORE = 30
-MIN_REPEATS = 2
-"""One repeat can be a misreading."""
+"""The days before a lesson's merge over which its earlier rate is taken."""
+_MIN_REPEATS = 2
+"""The repeats from which a mistake is said to recur. One can be a misreading."""
 
-_ORDER: list[Effect] = ["recurs", "fewer", "unclear", "too-few"]
+_EFFECT_ORDER: list[Effect] = ["recurs", "fewer", "unclear", "too-few"]
 
-THEMES = 10
-LONGEST_LOOK = 3600
-"""Seconds. A review that took longer was left open."""
+_THEMES_SHOWN = 10
+_LONGEST_REVIEW = 3600
+"""The most seconds that one review counts for. One that took longer was left open."""
 _DAY = timedelta(days=1)
 
-TRUST_DAYS = 180
-MIN_DECIDED = 10
-MIN_UNEDITED_PERCENT = 80
+_TRUST_DAYS = 180
+_MIN_DECIDED = 10
+_MIN_UNEDITED_PERCENT = 80
 
-CRITERIA = [
-    f"at least {MIN_DECIDED} drafts decided in the last {TRUST_DAYS} days",
-    f"at least {MIN_UNEDITED_PERCENT}% of them accepted unedited",
+_CRITERIA = [
+    f"at least {_MIN_DECIDED} drafts decided in the last {_TRUST_DAYS} days",
+    f"at least {_MIN_UNEDITED_PERCENT}% of them accepted unedited",
     "no lesson reverted in that time",
     f"agent cases rechecked in the last {KEPT_FOR.days} days, and none regressed",
 ]
+"""What a destination's record must show to earn lighter review."""
 
 
-def gather(sources: Inputs) -> Report:
-    catalog = read_catalog(sources.snapshot)
-    activity = Activity(sources.counts, today())
+def compute_report(inputs: Inputs) -> Report:
+    catalog = read_catalog(inputs.snapshot)
+    activity = Activity(inputs.counts, today())
     weeks = activity.weeks()
     return Report(
         format=FORMAT,
-        repository=sources.repo.root.name,
+        repository=inputs.repo.root.name,
         day=activity.today,
         since=activity.since,
-        scope=sources.scope,
+        scope=inputs.scope,
         laptops=activity.laptops,
         sessions=activity.total(activity.since).sessions,
-        missing=sources.missing + _unreadable(catalog),
+        missing=inputs.missing + _unreadable_lessons(catalog),
         windows=activity.windows(),
         weeks=weeks,
         has_trend=sum(week.corrections.per_session is not None for week in weeks) >= MIN_WEEKS,
-        themes=_recurring_themes(sources.ledger) if sources.ledger else None,
-        lessons=lesson_records(sources, catalog, activity),
-        funnel=_funnel(sources, activity),
-        review=_review_time(sources, activity.since, activity.today),
-        spend=_spend(sources, activity),
-        context=_context(sources.snapshot, catalog),
-        trust=trust_records(sources, catalog, activity.today),
-        criteria=CRITERIA,
+        themes=_recurring_themes(inputs.ledger) if inputs.ledger else None,
+        lessons=_lesson_records(inputs, catalog, activity),
+        funnel=_funnel(inputs, activity),
+        review=_review_time(inputs, activity.since, activity.today),
+        spend=_spend(inputs, activity),
+        context=_loaded_tokens(inputs.snapshot, catalog),
+        trust=_trust_records(inputs, catalog, activity.today),
+        criteria=_CRITERIA,
     )
 
 
-def _unreadable(catalog: Catalog) -> list[str]:
+def _unreadable_lessons(catalog: Catalog) -> list[str]:
     lost = {name: problems[0] for name, problems in catalog.broken.items() if name not in catalog.lessons}
     return [f"The lesson {name}: {problem}" for name, problem in lost.items()]
 
 
-def _context(snapshot: Snapshot, catalog: Catalog) -> LoadedTokens:
+def _loaded_tokens(snapshot: Snapshot, catalog: Catalog) -> LoadedTokens:
     lessons = catalog.lessons.values()
     loaded = loaded_instruction_files(snapshot.files)
     return LoadedTokens(
@@ -101,28 +103,28 @@ def _context(snapshot: Snapshot, catalog: Catalog) -> LoadedTokens:
     )
 
 
-def lesson_records(sources: Inputs, catalog: Catalog, activity: Activity) -> list[LessonRecord]:
-    """Those that need a look come first."""
-    records = (_lesson_record(lesson, sources, catalog, activity) for lesson in catalog.lessons.values())
+def _lesson_records(inputs: Inputs, catalog: Catalog, activity: Activity) -> list[LessonRecord]:
+    """Return each lesson's figures, with the lessons that need a look first."""
+    records = (_lesson_record(lesson, inputs, catalog, activity) for lesson in catalog.lessons.values())
     return sorted(records, key=_urgency)
 
 
 def _urgency(lesson: LessonRecord) -> tuple[bool, int, int, str]:
     is_flagged = bool(lesson.audit and lesson.audit.flags)
-    return not is_flagged, _ORDER.index(lesson.effect), -lesson.before.events, lesson.id
+    return not is_flagged, _EFFECT_ORDER.index(lesson.effect), -lesson.before.events, lesson.id
 
 
-def _lesson_record(lesson: Lesson, sources: Inputs, catalog: Catalog, activity: Activity) -> LessonRecord:
-    events = (sources.history or {}).get(lesson.id, [])
+def _lesson_record(lesson: Lesson, inputs: Inputs, catalog: Catalog, activity: Activity) -> LessonRecord:
+    events = (inputs.history or {}).get(lesson.id, [])
     merged = max((event.day for event in events if not event.before), default=None)
-    before, after = _before(activity, lesson.id, merged), _after(activity, lesson.id, events)
+    before, after = _rate_before(activity, lesson.id, merged), _rate_after(activity, lesson.id, events)
     ever = activity.lesson(lesson.id)
-    audited = sources.ledger.audits.get(lesson.id) if sources.ledger else None
+    audited = inputs.ledger.audits.get(lesson.id) if inputs.ledger else None
     return LessonRecord(
         id=lesson.id,
         destination=lesson.destination,
         summary=lesson.summary,
-        evidence=lesson.meta.evidence or _evidence_in_ledger(sources, lesson.id),
+        evidence=lesson.meta.evidence or _evidence_in_ledger(inputs, lesson.id),
         merged=merged,
         has_case=lesson.id in catalog.cases,
         tokens=always_loaded_tokens(lesson),
@@ -135,15 +137,15 @@ def _lesson_record(lesson: Lesson, sources: Inputs, catalog: Catalog, activity: 
     )
 
 
-def _before(activity: Activity, lesson_id: str, merged: date | None) -> Rate:
+def _rate_before(activity: Activity, lesson_id: str, merged: date | None) -> Rate:
     if not merged:
         return rate(0, 0)
     span = merged - timedelta(DAYS_BEFORE), merged
     return rate(activity.lesson(lesson_id, *span).repeats_unloaded, activity.total(*span).sessions)
 
 
-def _after(activity: Activity, lesson_id: str, events: list[LessonEvent]) -> Rate:
-    """From the day after its last change: earlier repeats say nothing of the lesson as it is."""
+def _rate_after(activity: Activity, lesson_id: str, events: list[LessonEvent]) -> Rate:
+    """Return the rate of repeats since the lesson last changed: earlier ones say nothing of it as it is."""
     changes = (event.day for event in events if event.kind != "renamed")
     total = activity.lesson(lesson_id, max(changes, default=date.min) + timedelta(1))
     return rate(total.repeats_loaded, total.loaded)
@@ -154,46 +156,46 @@ def _effect(before: Rate, after: Rate) -> Effect:
         return "too-few"
     if trend(before, after) == "down":
         return "fewer"
-    return "recurs" if after.events >= MIN_REPEATS else "unclear"
+    return "recurs" if after.events >= _MIN_REPEATS else "unclear"
 
 
-def _evidence_in_ledger(sources: Inputs, lesson_id: str) -> Evidence | None:
-    theme = sources.ledger.themes.get(lesson_id) if sources.ledger else None
+def _evidence_in_ledger(inputs: Inputs, lesson_id: str) -> Evidence | None:
+    theme = inputs.ledger.themes.get(lesson_id) if inputs.ledger else None
     return Evidence(theme.sessions, theme.people) if theme and theme.sessions else None
 
 
 def _recurring_themes(ledger: Ledger) -> list[RecurringTheme]:
-    """The heaviest that more than one session has run into."""
+    """Return the heaviest themes that more than one session has run into."""
     themes = (theme for theme in ledger.themes.values() if theme.members and theme.sessions > 1)
-    heaviest = sorted(themes, key=lambda theme: (-theme.sessions, -theme.people, theme.id))[:THEMES]
+    heaviest = sorted(themes, key=lambda theme: (-theme.sessions, -theme.people, theme.id))[:_THEMES_SHOWN]
     return [RecurringTheme(t.id, t.summary, t.destination, t.state, t.sessions, t.people) for t in heaviest]
 
 
-def drafted_requests(sources: Inputs) -> list[Request] | None:
-    """Those that put a lesson of the loop's making to a person: no retirement, and nothing hand-written."""
-    if not sources.ledger or sources.requests is None:
+def _drafted_requests(inputs: Inputs) -> list[Request] | None:
+    """Return the requests for lessons that the loop drafted: no retirement, and nothing hand-written."""
+    if not inputs.ledger or inputs.requests is None:
         return None
-    themes = sources.ledger.themes.values()
+    themes = inputs.ledger.themes.values()
     drafted = {theme.id for theme in themes if theme.members or theme.made_by == "escalation"}
-    return [request for request in sources.requests if request.id in drafted]
+    return [request for request in inputs.requests if request.id in drafted]
 
 
-def _funnel(sources: Inputs, activity: Activity) -> Funnel:
+def _funnel(inputs: Inputs, activity: Activity) -> Funnel:
     since, total = activity.since, activity.total(activity.since)
     distinct = opened = merged = None
-    if sources.ledger:
-        themes = sources.ledger.themes.values()
+    if inputs.ledger:
+        themes = inputs.ledger.themes.values()
         distinct = sum((theme.first_seen or date.min) >= since for theme in themes if theme.members)
-    if (requests := drafted_requests(sources)) is not None:
+    if (requests := _drafted_requests(inputs)) is not None:
         states = [request.state for request in requests if request.opened.date() >= since]
         opened, merged = len(states), states.count("merged")
     return Funnel(total.captured, total.proposed, total.shared, distinct, opened, merged)
 
 
-def _review_time(sources: Inputs, since: date, today: date) -> ReviewTime:
-    reviews = [review for review in sources.reviews or [] if since <= review.day <= today]
-    minutes = _by_week((review.day, min(review.seconds, LONGEST_LOOK) / 60) for review in reviews)
-    requests = sources.requests or []
+def _review_time(inputs: Inputs, since: date, today: date) -> ReviewTime:
+    reviews = [review for review in inputs.reviews or [] if since <= review.day <= today]
+    minutes = _by_week((review.day, min(review.seconds, _LONGEST_REVIEW) / 60) for review in reviews)
+    requests = inputs.requests or []
     days_open = [
         (request.closed - request.opened) / _DAY
         for request in requests
@@ -204,19 +206,19 @@ def _review_time(sources: Inputs, since: date, today: date) -> ReviewTime:
         minutes_by_week=minutes,
         median_minutes=round(median(minutes.values()), 1) if minutes else None,
         median_days_open=round(median(days_open), 1) if days_open else None,
-        waiting=None if sources.requests is None else sum(request.state == "open" for request in requests),
+        waiting=None if inputs.requests is None else sum(request.state == "open" for request in requests),
     )
 
 
-def _spend(sources: Inputs, activity: Activity) -> Spend:
+def _spend(inputs: Inputs, activity: Activity) -> Spend:
     mondays = activity.mondays
     paid = {"extract": [(day, activity.total(day, day + timedelta(7)).dollars) for day in mondays]}
-    if sources.ledger:
-        weeks = [(day, sources.ledger.weeks.get(week_of(day), Week())) for day in mondays]
+    if inputs.ledger:
+        weeks = [(day, inputs.ledger.weeks.get(week_of(day), Week())) for day in mondays]
         for job in ("propose", "audit"):
             paid[job] = [(day, week.dollars.get(job, 0)) for day, week in weeks]
-    if sources.attempts is not None:
-        attempts = [one for one in sources.attempts if activity.since <= one.at.date() <= activity.today]
+    if inputs.attempts is not None:
+        attempts = [one for one in inputs.attempts if activity.since <= one.at.date() <= activity.today]
         paid["gate"] = [(one.at.date(), one.dollars) for one in attempts if one.scope != RECHECK]
         paid["recheck"] = [(one.at.date(), one.dollars) for one in attempts if one.scope == RECHECK]
     by_job = {job: round(sum(dollars for _, dollars in amounts), 2) for job, amounts in paid.items()}
@@ -231,21 +233,27 @@ def _by_week(amounts: Iterable[tuple[date, float]]) -> dict[date, float]:
     return {monday: round(sums[monday], 2) for monday in sorted(sums)}
 
 
-def trust_records(sources: Inputs, catalog: Catalog, today: date) -> list[TrustRecord] | None:
-    """None where the decisions or the reverts are not known, since half a record would flatter."""
-    requests, since = drafted_requests(sources), today - timedelta(TRUST_DAYS)
-    if requests is None or sources.history is None or not sources.ledger:
+def _trust_records(inputs: Inputs, catalog: Catalog, today: date) -> list[TrustRecord] | None:
+    """Return how each destination's drafts have fared.
+
+    Return None where the decisions or the reverts are not known, since half a record would flatter.
+    """
+    requests, since = _drafted_requests(inputs), today - timedelta(_TRUST_DAYS)
+    if requests is None or inputs.history is None or not inputs.ledger:
         return None
     decided = [request for request in requests if request.closed and request.closed.date() >= since]
-    outcomes = Counter(_outcomes(sources, sources.ledger, decided))
-    events = (event for events in sources.history.values() for event in events if event.day >= since)
+    outcomes = Counter(_outcomes(inputs, inputs.ledger, decided))
+    events = (event for events in inputs.history.values() for event in events if event.day >= since)
     outcomes.update((event.destination, "reverted") for event in events if event.kind == "reverted")
-    return [_trust_record(sources, catalog, outcomes, destination) for destination in get_args(Destination)]
+    return [_trust_record(inputs, catalog, outcomes, destination) for destination in get_args(Destination)]
 
 
-def _outcomes(sources: Inputs, ledger: Ledger, requests: list[Request]) -> Iterator[tuple[str, str]]:
-    """The ledger follows a lesson that moves, so a review knows better where the draft was bound."""
-    reviews = sources.reviews or []
+def _outcomes(inputs: Inputs, ledger: Ledger, requests: list[Request]) -> Iterator[tuple[str, str]]:
+    """Yield each decided request's destination and outcome.
+
+    The ledger follows a lesson that moves, so a review knows better where the draft was bound.
+    """
+    reviews = inputs.reviews or []
     destinations = {review.request: review.destination for review in reviews}
     edited = {review.request for review in reviews if review.edited}
     for request in requests:
@@ -257,23 +265,28 @@ def _outcomes(sources: Inputs, ledger: Ledger, requests: list[Request]) -> Itera
 
 
 def _trust_record(
-    sources: Inputs, catalog: Catalog, outcomes: Counter[tuple[str, str]], destination: Destination
+    inputs: Inputs, catalog: Catalog, outcomes: Counter[tuple[str, str]], destination: Destination
 ) -> TrustRecord:
     unedited, edited, rejected, reverted = (
         outcomes[destination, outcome] for outcome in ("unedited", "edited", "rejected", "reverted")
     )
-    evals, rechecked, regressed = _evals(sources, catalog, destination)
-    unmet = list(_unmet(unedited, unedited + edited + rejected, reverted, evals))
+    evals, rechecked, regressed = _recheck_record(inputs, catalog, destination)
+    unmet = list(_unmet_criteria(unedited, unedited + edited + rejected, reverted, evals))
     return TrustRecord(
         destination, unedited, edited, rejected, reverted, evals, rechecked, regressed, unmet, not unmet
     )
 
 
-def _evals(sources: Inputs, catalog: Catalog, destination: Destination) -> tuple[Evals, int, list[str]]:
+def _recheck_record(
+    inputs: Inputs, catalog: Catalog, destination: Destination
+) -> tuple[Evals, int, list[str]]:
+    """Return how a destination's cases stand, how many lessons were rechecked, and which regressed."""
     verdicts = {
         (one.lesson, one.verdict)
-        for one in sources.attempts or []
-        if one.scope == RECHECK and one.verdict != "could-not-run" and _place_at(sources, one) == destination
+        for one in inputs.attempts or []
+        if one.scope == RECHECK
+        and one.verdict != "could-not-run"
+        and _destination_at(inputs, one) == destination
     }
     if verdicts:
         regressed = sorted({lesson for lesson, verdict in verdicts if verdict != "proven"})
@@ -283,17 +296,17 @@ def _evals(sources: Inputs, catalog: Catalog, destination: Destination) -> tuple
     return "model-free" if bases and "agent" not in bases else "unchecked", 0, []
 
 
-def _place_at(sources: Inputs, attempt: Attempt) -> Destination | None:
-    """Where the lesson was when it was rechecked. It may since have been moved, or taken out."""
-    events = (sources.history or {}).get(attempt.lesson, [])
+def _destination_at(inputs: Inputs, attempt: Attempt) -> Destination | None:
+    """Return where a lesson was when it was rechecked. It may since have been moved, or taken out."""
+    events = (inputs.history or {}).get(attempt.lesson, [])
     earlier = [event for event in events if event.day < attempt.at.date()] or events[:1]
     return next((event.after.destination for event in reversed(earlier) if event.after), None)
 
 
-def _unmet(unedited: int, decided: int, reverted: int, evals: Evals) -> Iterator[str]:
-    if decided < MIN_DECIDED:
-        yield f"{decided} of {MIN_DECIDED} decided"
-    if unedited * 100 < decided * MIN_UNEDITED_PERCENT:
+def _unmet_criteria(unedited: int, decided: int, reverted: int, evals: Evals) -> Iterator[str]:
+    if decided < _MIN_DECIDED:
+        yield f"{decided} of {_MIN_DECIDED} decided"
+    if unedited * 100 < decided * _MIN_UNEDITED_PERCENT:
         yield f"{unedited * 100 // decided}% unedited"
     if reverted:
         yield count(reverted, "revert")

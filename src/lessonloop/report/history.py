@@ -12,7 +12,7 @@ from lessonloop.core.layout import Layout
 from lessonloop.lessons.lesson import Destination
 from lessonloop.lessons.paths import place_of
 
-UNDONE_WITHIN_DAYS = 30
+_UNDONE_WITHIN_DAYS = 30
 """A change that is undone this soon was reverted, whatever the commit calls it."""
 
 Kind = Literal["added", "edited", "moved", "renamed", "removed", "reverted"]
@@ -29,6 +29,8 @@ _RETIREMENT = re.compile(r"Retire |Merge .*lessonloop/\S+-retire\b")
 
 @dataclass(frozen=True)
 class Version:
+    """A lesson's file as one commit has it."""
+
     id: str
     destination: Destination
     path: str
@@ -37,6 +39,8 @@ class Version:
 
 @dataclass(frozen=True)
 class LessonEvent:
+    """What one commit on the default branch did to one lesson."""
+
     kind: Kind
     day: date
     commit: str
@@ -52,7 +56,10 @@ class LessonEvent:
 
 
 LessonHistory = dict[str, list[LessonEvent]]
-"""By lesson id, oldest first. A renamed lesson takes its events with it."""
+"""The events of each lesson, by its id, oldest first. A renamed lesson takes its events with it."""
+
+
+_Change = tuple[Version | None, Version | None]
 
 
 def read_history(git: Git, commit: str, layout: Layout) -> LessonHistory:
@@ -75,7 +82,7 @@ def _undoes(last: LessonEvent, day: date, subject: str, after: Version | None) -
     if _RETIREMENT.match(subject) or (after and last.kind in ("reverted", "removed", "renamed")):
         return False
     return bool(_REVERT.match(subject)) or (
-        after == last.before and (day - last.day).days <= UNDONE_WITHIN_DAYS
+        after == last.before and (day - last.day).days <= _UNDONE_WITHIN_DAYS
     )
 
 
@@ -87,11 +94,8 @@ def _kind(before: Version | None, after: Version | None) -> Kind:
     return "edited" if before.id == after.id else "renamed"
 
 
-_Change = tuple[Version | None, Version | None]
-
-
 def _commits(git: Git, commit: str, layout: Layout) -> Iterator[tuple[str, dict[str, _Change]]]:
-    """Each commit's header, with what it made of each lesson that it touched."""
+    """Yield each commit's header, with each lesson that it touched as it was before and after."""
     output = git.output(*_LOG, commit, "--", *layout.lesson_folders).decode(errors="replace")
     fields = iter(output.split("\0")[:-1])
     header = ""
@@ -101,7 +105,7 @@ def _commits(git: Git, commit: str, layout: Layout) -> Iterator[tuple[str, dict[
             _, _, old_blob, new_blob, status = field.split()
             old_path = next(fields)
             new_path = next(fields) if status.startswith("R") else old_path
-            _note(changes, _version(layout, old_path, old_blob), _version(layout, new_path, new_blob))
+            _merge_change(changes, _version(layout, old_path, old_blob), _version(layout, new_path, new_blob))
         else:
             if changes:
                 yield header, changes
@@ -110,14 +114,15 @@ def _commits(git: Git, commit: str, layout: Layout) -> Iterator[tuple[str, dict[
         yield header, changes
 
 
-def _note(changes: dict[str, _Change], before: Version | None, after: Version | None) -> None:
-    """A move to another folder can come as a deletion and an addition."""
+def _merge_change(changes: dict[str, _Change], before: Version | None, after: Version | None) -> None:
+    """Add a file's change to a commit's, joining the deletion and addition that a move can come as."""
     if version := after or before:
         known_before, known_after = changes.get(version.id, (None, None))
         changes[version.id] = (before or known_before, after or known_after)
 
 
 def _version(layout: Layout, path: str, blob: str) -> Version | None:
+    """Return the lesson at this path; None for another file, or for git's all-zero hash of no file."""
     place = place_of(layout, path)
     if place and place.role == "lesson" and place.destination and blob.strip("0"):
         return Version(place.lesson, place.destination, path, blob)

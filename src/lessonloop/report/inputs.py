@@ -13,7 +13,7 @@ from lessonloop.counts import Counts
 from lessonloop.hosts import host_of
 from lessonloop.hosts.host import Request
 from lessonloop.hosts.remote import Remote
-from lessonloop.inbox import COUNTS, read_inbox
+from lessonloop.inbox import COUNTS_FILE, read_inbox
 from lessonloop.ledger import Ledger, read_ledger
 from lessonloop.report.activity import is_plausible
 from lessonloop.report.history import LessonHistory, read_history
@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 @dataclass
 class Inputs:
+    """All that the report is computed from. A field is None where its source could not be read."""
+
     repo: Repo
     commit: str | None
     """The default branch, as far as it is known."""
@@ -40,7 +42,8 @@ class Inputs:
     attempts: list[Attempt] | None = None
     missing: list[str] = field(default_factory=list)
 
-    def attempt(self, what: str, read: Callable[[], T]) -> T | None:
+    def try_read(self, what: str, read: Callable[[], T]) -> T | None:
+        """Return what `read` gives; if it cannot run, list `what` as missing and return None."""
         try:
             return read()
         except CouldNotRun as failure:
@@ -49,25 +52,25 @@ class Inputs:
 
 
 def read_inputs(repo: Repo, laptop: bool = False) -> Inputs:
-    """The counts are this laptop's where that is asked for, or the team's cannot be had."""
+    """Read every source. The counts are this laptop's if that is asked for, or the team's cannot be had."""
     enrolment = Enrolment.require(repo) if laptop else Enrolment.find(repo)
-    sources, remote = _start(repo)
+    inputs, remote = _open_inputs(repo)
     if enrolment and (laptop or not remote or not remote.name):
-        sources.scope = "laptop"
-        sources.counts = sources.attempt("This laptop's counts", lambda: _own_counts(enrolment)) or []
+        inputs.scope = "laptop"
+        inputs.counts = inputs.try_read("This laptop's counts", lambda: _own_counts(enrolment)) or []
     elif remote:
-        sources.counts = sources.attempt("The shared counts", lambda: _shared_counts(sources, remote)) or []
-    sources.history = sources.attempt("Merge dates and reverts", lambda: _history(sources))
-    if remote and (base := sources.commit):
-        sources.ledger = sources.attempt("Themes and the weekly job's spend", lambda: read_ledger(remote))
-        sources.requests = sources.attempt("Pull requests", lambda: host_of(remote).all())
-        sources.reviews = sources.attempt("Review time", lambda: read_reviews(remote))
-        sources.attempts = sources.attempt("The gate's rechecks and spend", lambda: team_attempts(repo, base))
-    return sources
+        inputs.counts = inputs.try_read("The shared counts", lambda: _shared_counts(inputs, remote)) or []
+    inputs.history = inputs.try_read("Merge dates and reverts", lambda: _lesson_history(inputs))
+    if remote and (base := inputs.commit):
+        inputs.ledger = inputs.try_read("Themes and the weekly job's spend", lambda: read_ledger(remote))
+        inputs.requests = inputs.try_read("Pull requests", lambda: host_of(remote).all())
+        inputs.reviews = inputs.try_read("Review time", lambda: read_reviews(remote))
+        inputs.attempts = inputs.try_read("The gate's rechecks and spend", lambda: team_attempts(repo, base))
+    return inputs
 
 
-def _start(repo: Repo) -> tuple[Inputs, Remote | None]:
-    """Offline, the lessons are those of the last fetch."""
+def _open_inputs(repo: Repo) -> tuple[Inputs, Remote | None]:
+    """Find the remote and its default branch. Offline, the lessons are those of the last fetch."""
     settings = repo.snapshot().config.share
     try:
         remote = Remote.of(repo, settings)
@@ -86,19 +89,23 @@ def _own_counts(enrolment: Enrolment) -> list[Counts]:
         return [read_counts(store)]
 
 
-def _shared_counts(sources: Inputs, remote: Remote) -> list[Counts]:
+def _shared_counts(inputs: Inputs, remote: Remote) -> list[Counts]:
     inbox = read_inbox(remote)
     usable = list(filter(is_plausible, inbox.counts.values()))
-    if lost := len(inbox.counts) - len(usable) + sum(bad.name in (COUNTS, "") for bad in inbox.set_aside):
-        sources.missing.append(
+    if (
+        lost := len(inbox.counts)
+        - len(usable)
+        + sum(bad.name in (COUNTS_FILE, "") for bad in inbox.set_aside)
+    ):
+        inputs.missing.append(
             f"The counts of {count(lost, 'laptop')}: they are malformed, or in a newer format. "
             "Upgrade lessonloop; `lessonloop share` replaces a laptop's counts."
         )
     return usable
 
 
-def _history(sources: Inputs) -> LessonHistory:
-    git = sources.repo.git
+def _lesson_history(inputs: Inputs) -> LessonHistory:
+    git = inputs.repo.git
     if git.run("rev-parse", "--is-shallow-repository") == "true":
         raise CouldNotRun("This clone is shallow.", "Run `git fetch --unshallow`.")
-    return read_history(git, sources.commit, sources.snapshot.layout) if sources.commit else {}
+    return read_history(git, inputs.commit, inputs.snapshot.layout) if inputs.commit else {}

@@ -18,15 +18,17 @@ Evals = Literal["steady", "regressed", "model-free", "unchecked"]
 
 @dataclass(frozen=True)
 class Rate:
+    """How often something happened in a number of sessions."""
+
     events: int
     sessions: int
     per_session: float | None
-    """None where there are too few sessions to say."""
+    """The events per session; None where there are too few sessions to say."""
 
 
 @dataclass(frozen=True)
 class Window:
-    """The last `days` days, beside as many days before them."""
+    """A rate over the last `days` days, beside the rate over as many days before them."""
 
     measure: Measure
     days: int
@@ -54,6 +56,8 @@ class RecurringTheme:
 
 @dataclass(frozen=True)
 class Audit:
+    """What the last audit found of a lesson."""
+
     day: date
     outcome: str
     flags: tuple[str, ...]
@@ -61,6 +65,8 @@ class Audit:
 
 @dataclass(frozen=True)
 class LessonRecord:
+    """A merged lesson's figures. `before` and `after` are the rates of its mistake."""
+
     id: str
     destination: Destination
     summary: str
@@ -68,7 +74,7 @@ class LessonRecord:
     merged: date | None
     has_case: bool
     tokens: int
-    """What it adds to the start of every session."""
+    """The tokens that it adds to the start of every session."""
     before: Rate
     after: Rate
     effect: Effect
@@ -79,6 +85,8 @@ class LessonRecord:
 
 @dataclass(frozen=True)
 class Funnel:
+    """How much reached each stage, from captured moments to merged lessons."""
+
     captured: int
     proposed: int
     shared: int
@@ -91,7 +99,7 @@ class Funnel:
 class ReviewTime:
     decisions: int
     minutes_by_week: dict[date, float]
-    """By Monday, for the weeks in which `review` was used."""
+    """The minutes of each week in which `review` was used, by its Monday."""
     median_minutes: float | None
     median_days_open: float | None
     waiting: int | None
@@ -99,8 +107,10 @@ class ReviewTime:
 
 @dataclass(frozen=True)
 class Spend:
+    """What the models cost, in dollars."""
+
     by_job: dict[str, float]
-    """Dollars. A job whose records cannot be read is left out."""
+    """Each job's spend. A job whose records cannot be read is left out."""
     by_week: dict[date, float]
     total: float
 
@@ -118,6 +128,8 @@ class LoadedTokens:
 
 @dataclass(frozen=True)
 class TrustRecord:
+    """How one destination's drafts have fared, and whether that earns them lighter review."""
+
     destination: Destination
     unedited: int
     edited: int

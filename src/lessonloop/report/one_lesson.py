@@ -18,6 +18,8 @@ from lessonloop.report.model import FORMAT, LessonRecord, Report
 
 @dataclass(frozen=True)
 class StoryLine:
+    """One event in a lesson's history."""
+
     day: date
     what: str
     detail: str
@@ -25,79 +27,25 @@ class StoryLine:
 
 @dataclass(frozen=True)
 class Story:
+    """All that `report --lesson` shows. `--json` prints it as it is."""
+
     format: int
     id: str
     lesson: LessonRecord | None
-    """None where it is not on the default branch."""
+    """The lesson's figures; None where it is not on the default branch."""
     history: list[StoryLine]
     commands: dict[str, str]
-    """By what they do."""
+    """The shell commands that take it back, by what each does."""
     missing: list[str]
 
 
-def story_of(sources: Inputs, report: Report, lesson_id: str) -> Story:
+def story_of(inputs: Inputs, report: Report, lesson_id: str) -> Story:
     records = {lesson.id: lesson for lesson in report.lessons}
-    known = {*records, *(sources.history or {}), *(request.id for request in sources.requests or [])}
-    name = lesson_id if lesson_id in known else _meant(lesson_id, known)
-    events = (sources.history or {}).get(name, [])
-    entries = sorted(_entries(sources, name, events), key=lambda entry: entry.day)
-    return Story(FORMAT, name, records.get(name), entries, _commands(sources, events), report.missing)
-
-
-def _meant(typed: str, known: set[str]) -> str:
-    spellings = {name.casefold(): name for name in sorted(known)}
-    if typed.casefold() in spellings:
-        return spellings[typed.casefold()]
-    near = difflib.get_close_matches(typed, known, 1)
-    remedy = f"Did you mean `{near[0]}`?" if near else "`lessonloop report` lists the lessons."
-    raise WrongUsage(f"The default branch has never had a lesson `{typed}`.", remedy)
-
-
-def _entries(sources: Inputs, lesson_id: str, events: list[LessonEvent]) -> list[StoryLine]:
-    themes = sources.ledger.themes.values() if sources.ledger else []
-    branches = {lesson_id, *(theme.id for theme in themes if theme.lesson == lesson_id)}
-    entries = []
-    for request in (request for request in sources.requests or [] if request.id in branches):
-        entries.append(StoryLine(request.opened.date(), "proposed", f"{request.title} {request.url}".strip()))
-        if request.closed and request.state != "merged":
-            entries.append(StoryLine(request.closed.date(), request.state, request.reason))
-    entries += (StoryLine(event.day, event.kind, f"{event.commit[:10]} {event.subject}") for event in events)
-    for one in sources.attempts or []:
-        if (one.scope, one.lesson) == (RECHECK, lesson_id):
-            verdict = "still passes" if one.verdict == "proven" else one.verdict
-            entries.append(StoryLine(one.at.date(), "rechecked", f"{one.case}: {verdict}"))
-    return entries
-
-
-def _commands(sources: Inputs, events: list[LessonEvent]) -> dict[str, str]:
-    """By path, since `git revert` would also undo whatever else came with the commit."""
-    if not events or not sources.commit:
-        return {}
-    last, commands = events[-1], {}
-    if last.after:
-        paths = _held(sources, [sources.commit], [last.after])
-        commands["take it out"] = f"git rm -r -- {paths} && lessonloop sync"
-    if last.before:
-        parent = sources.repo.git.run("rev-parse", f"{last.commit}^")
-        paths = _held(sources, [parent, last.commit], [last.before, last.after])
-        restore = f"git restore --source={parent[:12]} --staged --worktree -- {paths} && lessonloop sync"
-        commands["undo its last change" if last.after else "bring it back"] = restore
-    return commands
-
-
-def _held(sources: Inputs, commits: list[str], versions: list[Version | None]) -> str:
-    """The lesson's and its cases' paths, as shell words. git refuses a path that is nowhere."""
-    paths = {
-        path
-        for version in filter(None, versions)
-        for path in (_place(version), f"{sources.snapshot.layout.evals}/{version.id}")
-        if any(sources.repo.git.blobs(commit, [path]) for commit in commits)
-    }
-    return shlex.join(f":/{path}" for path in sorted(paths))
-
-
-def _place(version: Version) -> str:
-    return posixpath.dirname(version.path) if version.destination == "skill" else version.path
+    known = {*records, *(inputs.history or {}), *(request.id for request in inputs.requests or [])}
+    name = lesson_id if lesson_id in known else _id_meant(lesson_id, known)
+    events = (inputs.history or {}).get(name, [])
+    entries = sorted(_story_lines(inputs, name, events), key=lambda entry: entry.day)
+    return Story(FORMAT, name, records.get(name), entries, _revert_commands(inputs, events), report.missing)
 
 
 def show_story(story: Story) -> None:
@@ -114,6 +62,66 @@ def show_story(story: Story) -> None:
         say(f"  {command}")
     if story.commands:
         say(f'\nCommit that with the generated files, as "Revert {story.id}", and open a pull request.')
+
+
+def _id_meant(typed: str, known: set[str]) -> str:
+    """Return the id that differs from `typed` only in letter case, or raise with the nearest one."""
+    spellings = {name.casefold(): name for name in sorted(known)}
+    if typed.casefold() in spellings:
+        return spellings[typed.casefold()]
+    near = difflib.get_close_matches(typed, known, 1)
+    remedy = f"Did you mean `{near[0]}`?" if near else "`lessonloop report` lists the lessons."
+    raise WrongUsage(f"The default branch has never had a lesson `{typed}`.", remedy)
+
+
+def _story_lines(inputs: Inputs, lesson_id: str, events: list[LessonEvent]) -> list[StoryLine]:
+    themes = inputs.ledger.themes.values() if inputs.ledger else []
+    branches = {lesson_id, *(theme.id for theme in themes if theme.lesson == lesson_id)}
+    entries = []
+    for request in (request for request in inputs.requests or [] if request.id in branches):
+        entries.append(StoryLine(request.opened.date(), "proposed", f"{request.title} {request.url}".strip()))
+        if request.closed and request.state != "merged":
+            entries.append(StoryLine(request.closed.date(), request.state, request.reason))
+    entries += (StoryLine(event.day, event.kind, f"{event.commit[:10]} {event.subject}") for event in events)
+    for one in inputs.attempts or []:
+        if (one.scope, one.lesson) == (RECHECK, lesson_id):
+            verdict = "still passes" if one.verdict == "proven" else one.verdict
+            entries.append(StoryLine(one.at.date(), "rechecked", f"{one.case}: {verdict}"))
+    return entries
+
+
+def _revert_commands(inputs: Inputs, events: list[LessonEvent]) -> dict[str, str]:
+    """Return commands that take the lesson out, or undo its last change.
+
+    They go by path, since `git revert` would also undo whatever else came with the commit.
+    """
+    if not events or not inputs.commit:
+        return {}
+    last, commands = events[-1], {}
+    if last.after:
+        paths = _pathspecs(inputs, [inputs.commit], [last.after])
+        commands["take it out"] = f"git rm -r -- {paths} && lessonloop sync"
+    if last.before:
+        parent = inputs.repo.git.run("rev-parse", f"{last.commit}^")
+        paths = _pathspecs(inputs, [parent, last.commit], [last.before, last.after])
+        restore = f"git restore --source={parent[:12]} --staged --worktree -- {paths} && lessonloop sync"
+        commands["undo its last change" if last.after else "bring it back"] = restore
+    return commands
+
+
+def _pathspecs(inputs: Inputs, commits: list[str], versions: list[Version | None]) -> str:
+    """Return the lesson's and its cases' paths as shell words: only those that exist, or git refuses."""
+    paths = {
+        path
+        for version in filter(None, versions)
+        for path in (_file_or_folder(version), f"{inputs.snapshot.layout.evals}/{version.id}")
+        if any(inputs.repo.git.blobs(commit, [path]) for commit in commits)
+    }
+    return shlex.join(f":/{path}" for path in sorted(paths))
+
+
+def _file_or_folder(version: Version) -> str:
+    return posixpath.dirname(version.path) if version.destination == "skill" else version.path
 
 
 def _facts(lesson: LessonRecord) -> list[str]:

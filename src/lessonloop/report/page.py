@@ -15,7 +15,54 @@ from lessonloop.core.terminal import printable, say
 from lessonloop.report import words
 from lessonloop.report.model import Report
 
-GRID_LINES = 4
+_GRID_LINES = 4
+
+
+@dataclass(frozen=True)
+class Point:
+    """A week's value, placed in percent of the chart's width and height."""
+
+    x: float
+    y: float
+    day: date
+    value: float
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A chart's axes: a column for each week, and a scale from zero to a round number."""
+
+    days: Sequence[date]
+    step: float
+
+    @classmethod
+    def of(cls, days: Sequence[date], highest: float) -> "Plot":
+        least = (highest or 1) / _GRID_LINES
+        power = 10.0 ** math.floor(math.log10(least))
+        return cls(
+            days, next(power * n for n in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 15) if power * n >= least)
+        )
+
+    @property
+    def column(self) -> float:
+        return 100 / len(self.days)
+
+    def x(self, day: date) -> float:
+        return round((self.days.index(day) + 0.5) * self.column, 2)
+
+    def y(self, value: float) -> float:
+        return round(100 - 100 * value / (self.step * _GRID_LINES), 2)
+
+    def grid(self) -> list[tuple[float, str]]:
+        return [(self.y(self.step * n), f"{self.step * n:,g}") for n in range(_GRID_LINES + 1)]
+
+    def points(self, values: Mapping[date, float | None]) -> list[Point]:
+        known = ((day, values.get(day)) for day in self.days)
+        return [Point(self.x(day), self.y(value), day, value) for day, value in known if value is not None]
+
+    def segments(self, values: Mapping[date, float | None]) -> list[tuple[Point, Point]]:
+        """Return the lines between neighbouring weeks. None crosses a week without a value."""
+        return [(one, two) for one, two in pairwise(self.points(values)) if (two.day - one.day).days == 7]
 
 
 def write_page(report: Report, path: Path) -> None:
@@ -33,7 +80,7 @@ def _page(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals |= {"words": words, "Plot": Plot, "log_width": log_width}
+    templates.globals |= {"words": words, "Plot": Plot, "log_width": _log_width}
     weekly = {
         "corrections": {week.monday: week.corrections.per_session for week in report.weeks},
         "failures": {week.monday: week.failures.per_session for week in report.weeks},
@@ -44,51 +91,6 @@ def _page(report: Report) -> str:
     )
 
 
-@dataclass(frozen=True)
-class Point:
-    x: float
-    y: float
-    day: date
-    value: float
-
-
-@dataclass(frozen=True)
-class Plot:
-    """A column for each week, and a scale from zero to a round number."""
-
-    days: Sequence[date]
-    step: float
-
-    @classmethod
-    def of(cls, days: Sequence[date], highest: float) -> "Plot":
-        least = (highest or 1) / GRID_LINES
-        power = 10.0 ** math.floor(math.log10(least))
-        return cls(
-            days, next(power * n for n in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 15) if power * n >= least)
-        )
-
-    @property
-    def column(self) -> float:
-        return 100 / len(self.days)
-
-    def x(self, day: date) -> float:
-        return round((self.days.index(day) + 0.5) * self.column, 2)
-
-    def y(self, value: float) -> float:
-        return round(100 - 100 * value / (self.step * GRID_LINES), 2)
-
-    def grid(self) -> list[tuple[float, str]]:
-        return [(self.y(self.step * n), f"{self.step * n:,g}") for n in range(GRID_LINES + 1)]
-
-    def points(self, values: Mapping[date, float | None]) -> list[Point]:
-        known = ((day, values.get(day)) for day in self.days)
-        return [Point(self.x(day), self.y(value), day, value) for day, value in known if value is not None]
-
-    def segments(self, values: Mapping[date, float | None]) -> list[tuple[Point, Point]]:
-        """No line crosses a week without a value."""
-        return [(one, two) for one, two in pairwise(self.points(values)) if (two.day - one.day).days == 7]
-
-
-def log_width(value: int, widest: int) -> float:
-    """The funnel narrows a hundredfold, which would leave nothing to see on a plain scale."""
+def _log_width(value: int, widest: int) -> float:
+    """Return a funnel bar's width in percent, on a log scale, since the funnel narrows a hundredfold."""
     return round(100 * math.log1p(value) / math.log1p(widest), 1) if value else 0

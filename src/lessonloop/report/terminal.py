@@ -14,18 +14,18 @@ from lessonloop.core.terminal import printable
 from lessonloop.report import words
 from lessonloop.report.model import LessonRecord, Rate, Report
 
-PIPE_WIDTH = 160
+_PIPE_WIDTH = 160
 _COLOURS = {"fewer": "green", "down": "green", "recurs": "red", "up": "red"}
 
-Cell = str | Text
+_Cell = str | Text
 
 
-class Screen:
-    """Takes all text as text, never as markup."""
+class _Screen:
+    """Prints headings, lines and tables. It takes all text as text, never as markup."""
 
     def __init__(self) -> None:
         self._console = Console(
-            width=None if sys.stdout.isatty() else PIPE_WIDTH,
+            width=None if sys.stdout.isatty() else _PIPE_WIDTH,
             color_system=None if os.environ.get("NO_COLOR") else "auto",
         )
 
@@ -35,7 +35,7 @@ class Screen:
     def line(self, text: str, style: str = "") -> None:
         self._print(_text(text, style))
 
-    def table(self, headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    def table(self, headers: Sequence[str], rows: Iterable[Sequence[_Cell]]) -> None:
         columns = (Column(header, overflow="fold") for header in headers)
         table = Table(*columns, box=None, pad_edge=False, header_style="dim", show_header=any(headers))
         for row in rows:
@@ -43,28 +43,24 @@ class Screen:
         self._print(table)
 
     def _print(self, part: Text | Table, indent: int = 2) -> None:
-        """Without the spaces that rich fills lines up with."""
+        """Print a part indented, without the spaces that rich fills lines up with."""
         with self._console.capture() as shown:
             self._console.print(Padding.indent(part, indent))
         for line in shown.get().splitlines():
             click.echo(line.rstrip())
 
 
-def _text(text: str, style: str = "") -> Text:
-    return Text(printable(text), style)
-
-
 def show(report: Report) -> None:
-    screen = Screen()
+    screen = _Screen()
     screen.heading(report.repository)
     screen.line(words.basis(report))
     for missing in report.missing:
         screen.line(f"Missing. {missing}", "yellow")
-    for section in (_rates, _themes, _lessons, _costs, _trust):
+    for section in (_show_rates, _show_themes, _show_lessons, _show_costs, _show_trust):
         section(screen, report)
 
 
-def _rates(screen: Screen, report: Report) -> None:
+def _show_rates(screen: _Screen, report: Report) -> None:
     screen.heading("Per session")
     rows = (
         (
@@ -88,7 +84,7 @@ def _series(rates: Iterable[Rate]) -> str:
     return " ".join(f"{words.per_session(rate):>4}" for rate in rates)
 
 
-def _themes(screen: Screen, report: Report) -> None:
+def _show_themes(screen: _Screen, report: Report) -> None:
     screen.heading("Recurring themes")
     if report.themes:
         rows = ((str(t.sessions), str(t.people), t.state, t.summary) for t in report.themes)
@@ -97,7 +93,7 @@ def _themes(screen: Screen, report: Report) -> None:
         screen.line("Not known." if report.themes is None else words.NO_THEMES, "dim")
 
 
-def _lessons(screen: Screen, report: Report) -> None:
+def _show_lessons(screen: _Screen, report: Report) -> None:
     screen.heading("Lessons")
     if not report.lessons:
         screen.line(words.NO_LESSONS, "dim")
@@ -109,8 +105,8 @@ def _lessons(screen: Screen, report: Report) -> None:
     screen.line(f"{words.REPEATS} {words.HISTORY}", "dim")
 
 
-def _lesson_row(lesson: LessonRecord) -> Sequence[Cell]:
-    """Two lines, so that it fits 80 columns."""
+def _lesson_row(lesson: LessonRecord) -> Sequence[_Cell]:
+    """Return a lesson's cells, of two lines each so that the row fits 80 columns."""
     return (
         _text(lesson.id, "bold") + _text(f"\n{lesson.destination}", "not bold dim"),
         words.evidence(lesson).replace(", ", "\n"),
@@ -121,7 +117,7 @@ def _lesson_row(lesson: LessonRecord) -> Sequence[Cell]:
     )
 
 
-def _costs(screen: Screen, report: Report) -> None:
+def _show_costs(screen: _Screen, report: Report) -> None:
     screen.heading("From captured to merged")
     screen.table(["", ""], ((stage, words.number(total)) for stage, total in words.stages(report).items()))
     screen.heading("Review time")
@@ -132,7 +128,7 @@ def _costs(screen: Screen, report: Report) -> None:
     screen.line(words.context(report))
 
 
-def _trust(screen: Screen, report: Report) -> None:
+def _show_trust(screen: _Screen, report: Report) -> None:
     screen.heading("Trust record")
     if report.trust is None:
         screen.line("Not known.", "dim")
@@ -145,3 +141,7 @@ def _trust(screen: Screen, report: Report) -> None:
     screen.heading("Lighter review")
     screen.table(["", ""], ((record.destination, words.standing(record)) for record in report.trust))
     screen.line(words.criteria(report), "dim")
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)

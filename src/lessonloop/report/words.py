@@ -5,7 +5,7 @@ from lessonloop.report.activity import MIN_SESSIONS, MIN_WEEKS
 from lessonloop.report.figures import DAYS_BEFORE
 from lessonloop.report.model import Audit, LessonRecord, Rate, Report, ReviewTime, Spend, TrustRecord, Window
 
-UNKNOWN = "not known"
+_UNKNOWN = "not known"
 NO_TREND = (
     f"Too little data for a trend: it takes {MIN_WEEKS} weeks with at least {MIN_SESSIONS} sessions each."
 )
@@ -25,6 +25,7 @@ EFFECTS = {
 
 
 def basis(report: Report) -> str:
+    """Say which days and whose sessions the figures come from."""
     whose = "on this laptop" if report.scope == "laptop" else f"shared by {count(report.laptops, 'laptop')}"
     said = f"{report.since} to {report.day}: {count(report.sessions, 'session')} {whose}."
     if report.sessions or report.missing:
@@ -33,7 +34,7 @@ def basis(report: Report) -> str:
 
 
 def number(value: int | None) -> str:
-    return UNKNOWN if value is None else f"{value:,}"
+    return _UNKNOWN if value is None else f"{value:,}"
 
 
 def per_session(rate: Rate) -> str:
@@ -64,7 +65,7 @@ def evidence(lesson: LessonRecord) -> str:
 
 
 def fired(lesson: LessonRecord) -> str:
-    """A lesson that was a known case and is a guard has both."""
+    """Say how often a lesson was recalled or blocked a call. A guard that was a known case has both."""
     times = {"recall": lesson.recalls, "block": lesson.blocks}
     own = {"known-case": "recall", "guard": "block"}.get(lesson.destination)
     return ", ".join(count(total, noun) for noun, total in times.items() if total or noun == own) or "-"
@@ -122,6 +123,7 @@ def evals(record: TrustRecord) -> str:
 
 
 def standing(record: TrustRecord) -> str:
+    """Say whether a destination has earned lighter review, or what it lacks."""
     return "earned" if record.lighter_review else f"not yet: {', '.join(record.unmet)}"
 
 

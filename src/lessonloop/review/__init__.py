@@ -1,1 +1,1 @@
-"""Walking the week's lessons with a reviewer."""
+"""Takes a reviewer through the week's requests."""

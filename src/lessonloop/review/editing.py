@@ -20,7 +20,10 @@ from lessonloop.review.submission import ReviewedChange
 
 
 def edit(change: ReviewedChange, paths: list[str]) -> str:
-    """The commit with the edit and its generated files; the same one where nothing changed."""
+    """Open `paths` in the editor, and return a commit with the edit and its generated files.
+
+    Where nothing changed, that is the commit that it started from.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         apply_changes(folder, {path: change.after.files[path] for path in paths})
@@ -28,50 +31,15 @@ def edit(change: ReviewedChange, paths: list[str]) -> str:
             try:
                 if paths:
                     click.edit(filename=[folder / path for path in paths])
-                return _commit(change, _edited(change, read_files(folder, paths)))
+                return _commit_edit(change, _changed_files(change, read_files(folder, paths)))
             except (Failure, click.ClickException) as problem:
                 warn(str(problem))
             if choose("edit again", "undo the edit") != "edit again":
                 return change.head
 
 
-def _edited(change: ReviewedChange, saved: dict[str, bytes]) -> dict[str, bytes]:
-    before = change.after.files
-    return {
-        path: unix_lines(content)
-        for path, content in saved.items()
-        if unix_lines(content) != unix_lines(before[path])
-    }
-
-
-def _commit(change: ReviewedChange, edited: dict[str, bytes]) -> str:
-    _check(change, edited)
-    changes: Changes = {**edited, **sync_changes(change.after.changed(edited))}
-    if not changes:
-        return change.head
-    git = change.repo.git
-    return git.commit([change.head], changes, "Edit the lesson in review\n", identity(git))
-
-
-def _check(change: ReviewedChange, edited: dict[str, bytes]) -> None:
-    """Before the push, since a secret cannot be taken back from the remote."""
-    redactor = Redactor.for_repo(change.repo, change.before.config.redaction)
-    for path, content in edited.items():
-        for leak in redactor.leaks(content.decode(errors="replace")):
-            if leak.kind in ("secret", "name"):
-                what = "a secret" if leak.kind == "secret" else "a private name"
-                raise Refused(f"{path}:{leak.line}: this line holds {what}.", "Take it out.")
-    catalog = read_catalog(change.after.changed(edited))
-    for problems in catalog.broken.values():
-        for problem in problems:
-            if problem.path in edited:
-                raise problem
-    for lesson in catalog.lessons.values():
-        if lesson.path in edited and (faults := pattern_problems(lesson)):
-            raise Refused(f"{lesson.path}:", faults[0])
-
-
 def resync(repo: Repo, branch: str) -> str:
+    """Bring a lesson branch's generated files in step after an edit in the browser, and say what was done."""
     if not branch.startswith(BRANCHES):
         raise WrongUsage(f"Only branches below {BRANCHES} are changed.", "On others, run `lessonloop sync`.")
     remote, ref = Remote.of(repo, repo.snapshot().config.share), branch_ref(branch.removeprefix(BRANCHES))
@@ -87,3 +55,39 @@ def resync(repo: Repo, branch: str) -> str:
         raise problems[0]
     remote.push({ref: Move(head, repo.git.commit([head], changes, "Bring the generated files in step\n"))})
     return f"Pushed {count(len(changes), 'generated file')}. Approve the new run in the pull request."
+
+
+def _changed_files(change: ReviewedChange, saved: dict[str, bytes]) -> dict[str, bytes]:
+    before = change.after.files
+    return {
+        path: unix_lines(content)
+        for path, content in saved.items()
+        if unix_lines(content) != unix_lines(before[path])
+    }
+
+
+def _commit_edit(change: ReviewedChange, edited: dict[str, bytes]) -> str:
+    _check_edit(change, edited)
+    changes: Changes = {**edited, **sync_changes(change.after.changed(edited))}
+    if not changes:
+        return change.head
+    git = change.repo.git
+    return git.commit([change.head], changes, "Edit the lesson in review\n", identity(git))
+
+
+def _check_edit(change: ReviewedChange, edited: dict[str, bytes]) -> None:
+    """Refuse a leak or a broken lesson before the push, since a secret cannot be taken back."""
+    redactor = Redactor.for_repo(change.repo, change.before.config.redaction)
+    for path, content in edited.items():
+        for leak in redactor.leaks(content.decode(errors="replace")):
+            if leak.kind in ("secret", "name"):
+                what = "a secret" if leak.kind == "secret" else "a private name"
+                raise Refused(f"{path}:{leak.line}: this line holds {what}.", "Take it out.")
+    catalog = read_catalog(change.after.changed(edited))
+    for problems in catalog.broken.values():
+        for problem in problems:
+            if problem.path in edited:
+                raise problem
+    for lesson in catalog.lessons.values():
+        if lesson.path in edited and (faults := pattern_problems(lesson)):
+            raise Refused(f"{lesson.path}:", faults[0])

@@ -19,37 +19,20 @@ from lessonloop.review.editing import edit
 from lessonloop.review.submission import Submission, show_submission
 from lessonloop.reviews import FORMAT, Decision, Review, record_reviews
 
-DRAFTS_OFFERED = 2
-
-
-def review(repo: Repo, run_gate: RunGate) -> int:
-    """Returns the exit code."""
-    remote = Remote.of(repo, repo.snapshot().config.share)
-    host = host_of(remote)
-    waiting = host.waiting()
-    say(f"{count(len(waiting), 'lesson')} to review." if waiting else "No lesson waits for review.")
-    reviewer, codes = Reviewer(host, remote.base()), [0]
-    try:
-        for place, request in enumerate(waiting, 1):
-            with _going_on(codes):
-                _look_at(reviewer, request, f"{place} of {len(waiting)}")
-        with _going_on(codes):
-            _offer_drafts(reviewer, repo, {request.id for request in waiting})
-    finally:
-        with _going_on(codes):
-            _sum_up(reviewer, remote)
-    return max(*codes, host.finish_review(run_gate))
+_DRAFTS_OFFERED = 2
 
 
 @dataclass
-class Reviewer:
+class _Reviewer:
+    """One sitting of a reviewer: it takes their decisions, and times each."""
+
     host: Host
     base: str
     reviews: list[Review] = field(default_factory=list)
     has_quit: bool = False
     _started: float = field(default_factory=time.monotonic)
     _counted: int = 0
-    """Seconds that earlier items have taken."""
+    """Seconds that earlier submissions have taken."""
 
     @property
     def time_used(self) -> str:
@@ -72,7 +55,7 @@ class Reviewer:
                     self.has_quit = choice != "skip"
                     decision = self._skip(submission)
         if not self.has_quit:
-            self._note(submission, decision)
+            self._record(submission, decision)
 
     def _edit(self, submission: Submission, place: str, *, cases: bool) -> None:
         layout = submission.change.after.layout
@@ -106,7 +89,7 @@ class Reviewer:
             say(f"Your edit is kept on {submission.publish(self.host).branch}.")
         return "skipped"
 
-    def _note(self, submission: Submission, decision: Decision) -> None:
+    def _record(self, submission: Submission, decision: Decision) -> None:
         lesson, seconds = submission.change.lesson, self._seconds()
         review = Review(
             format=FORMAT,
@@ -126,7 +109,26 @@ class Reviewer:
         return round(time.monotonic() - self._started)
 
 
-def _look_at(reviewer: Reviewer, request: Request, place: str) -> None:
+def review(repo: Repo, run_gate: RunGate) -> int:
+    """Go through the open requests and a few failed drafts, and return the exit code."""
+    remote = Remote.of(repo, repo.snapshot().config.share)
+    host = host_of(remote)
+    waiting = host.waiting()
+    say(f"{count(len(waiting), 'lesson')} to review." if waiting else "No lesson waits for review.")
+    reviewer, codes = _Reviewer(host, remote.base()), [0]
+    try:
+        for place, request in enumerate(waiting, 1):
+            with _continuing_on_failure(codes):
+                _review_request(reviewer, request, f"{place} of {len(waiting)}")
+        with _continuing_on_failure(codes):
+            _offer_drafts(reviewer, repo, {request.id for request in waiting})
+    finally:
+        with _continuing_on_failure(codes):
+            _sum_up(reviewer, remote)
+    return max(*codes, host.finish_review(run_gate))
+
+
+def _review_request(reviewer: _Reviewer, request: Request, place: str) -> None:
     if reviewer.has_quit:
         return
     gate = reviewer.host.gate(request)
@@ -134,9 +136,9 @@ def _look_at(reviewer: Reviewer, request: Request, place: str) -> None:
         reviewer.review(Submission.of_request(reviewer.host, reviewer.base, request, gate), place)
 
 
-def _offer_drafts(reviewer: Reviewer, repo: Repo, seen: set[str]) -> None:
+def _offer_drafts(reviewer: _Reviewer, repo: Repo, seen: set[str]) -> None:
     drafts = [] if reviewer.has_quit else [draft for draft in unfinished_drafts(repo) if draft.id not in seen]
-    for draft in drafts[:DRAFTS_OFFERED]:
+    for draft in drafts[:_DRAFTS_OFFERED]:
         if reviewer.has_quit:
             return
         if len(reviewer.host.waiting()) >= repo.snapshot(reviewer.base).config.propose.max_open:
@@ -148,7 +150,7 @@ def _offer_drafts(reviewer: Reviewer, repo: Repo, seen: set[str]) -> None:
         )
 
 
-def _sum_up(reviewer: Reviewer, remote: Remote) -> None:
+def _sum_up(reviewer: _Reviewer, remote: Remote) -> None:
     if decisions := Counter(each.decision for each in reviewer.reviews):
         tally = ", ".join(f"{number} {decision}" for decision, number in sorted(decisions.items()))
         say(f"\n{tally}; {reviewer.time_used}.", bold=True)
@@ -156,8 +158,8 @@ def _sum_up(reviewer: Reviewer, remote: Remote) -> None:
 
 
 @contextmanager
-def _going_on(codes: list[int]) -> Iterator[None]:
-    """One request's trouble does not cost the reviewer the others."""
+def _continuing_on_failure(codes: list[int]) -> Iterator[None]:
+    """Show a failure and add its exit code to `codes`, so that one request does not cost the others."""
     try:
         yield
     except Failure as failure:

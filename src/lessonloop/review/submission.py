@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from lessonloop.core.files import Changes, is_within
 from lessonloop.core.repo import Snapshot
 from lessonloop.core.terminal import count, say
-from lessonloop.drafting.publish import Unfinished
+from lessonloop.drafting.publish import UnfinishedDraft
 from lessonloop.hosts.host import GateStatus, Host, Request, as_written
 from lessonloop.hosts.remote import Moved
 from lessonloop.lessons.catalog import Catalog, read_catalog
@@ -22,17 +22,17 @@ from lessonloop.reviews import Kind
 
 _AS_TEXT = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--text")
 
-_PART = re.compile(r"^(`{3,})\w*\n(.*?)\n\1$|<!--.*?-->|^#+ ([^\n]*)", re.DOTALL | re.MULTILINE)
-_REPEATED = re.compile(r"The (standard|skill|known case|guard)|Your decision")
+_MARKDOWN_PART = re.compile(r"^(`{3,})\w*\n(.*?)\n\1$|<!--.*?-->|^#+ ([^\n]*)", re.DOTALL | re.MULTILINE)
+_REDUNDANT_HEADING = re.compile(r"The (standard|skill|known case|guard)|Your decision")
 _COLOURS = {"+": "green", "-": "red"}
-_KINDS = {
+_KIND_WORDS = {
     "add": "adds a {}",
     "edit": "changes a {}",
     "escalate": "ESCALATES a lesson, to a {} with more reach",
     "retire": "RETIRES a {}",
     "other": "changes no lesson's text",
 }
-_GATE = {
+_GATE_WORDS = {
     "missing": ("has not run on this commit yet", "yellow"),
     "waiting": ("starts when you accept; read the case first, since it is code that will run", "yellow"),
     "running": ("is running", "yellow"),
@@ -47,7 +47,8 @@ class ReviewedChange(Change):
 
     @cached_property
     def out_of_step(self) -> Changes:
-        return sync_changes(self._concerned(self.after), self._catalogs[1])
+        """The changes that `sync` would still make to its lessons' generated files."""
+        return sync_changes(self._touched_lessons_only(self.after), self._catalogs[1])
 
     @cached_property
     def generated(self) -> set[str]:
@@ -56,7 +57,7 @@ class ReviewedChange(Change):
         return (generated_paths(self.after.files) | gone) & set(self.touched) - self.out_of_step.keys()
 
     def diff(self) -> str:
-        """Lessons before cases, and anything else first of all."""
+        """Return the diff: any other files first, then lessons, then cases, and no generated files."""
         layout = self.before.layout
         lessons = [path for path in self.touched if is_within(path, *layout.lesson_folders)]
         cases = [path for path in self.touched if is_within(path, layout.evals)]
@@ -70,7 +71,7 @@ class ReviewedChange(Change):
 
     @property
     def lesson(self) -> Lesson | None:
-        """The one that it is about: as it will be, or as it was if it is being retired."""
+        """The lesson that it is about: as it will be, or as it was if it is being retired."""
         return next(iter(self._lessons(1) or self._lessons(0)), None)
 
     @property
@@ -87,14 +88,17 @@ class ReviewedChange(Change):
         return [path for path in self.touched if is_within(path, *folders) and path in self.after.files]
 
     def _lessons(self, side: int) -> list[Lesson]:
+        """Return the touched lessons as they were (side 0), or as they will be (side 1)."""
         return [lesson for lesson in self._catalogs[side].lessons.values() if lesson.path in self.touched]
 
     @cached_property
     def _catalogs(self) -> tuple[Catalog, Catalog]:
-        return read_catalog(self._concerned(self.before)), read_catalog(self._concerned(self.after))
+        return read_catalog(self._touched_lessons_only(self.before)), read_catalog(
+            self._touched_lessons_only(self.after)
+        )
 
-    def _concerned(self, snapshot: Snapshot) -> Snapshot:
-        """Only the files of the lessons that it changes: parsing hundreds of others would take a second."""
+    def _touched_lessons_only(self, snapshot: Snapshot) -> Snapshot:
+        """Keep only the touched lessons' files: parsing hundreds of others would take a second."""
 
         def lesson_at(path: str) -> str | None:
             place = place_of(snapshot.layout, path)
@@ -107,13 +111,17 @@ class ReviewedChange(Change):
 
 @dataclass
 class Submission:
+    """A request or a failed draft before the reviewer, with their edits so far."""
+
     id: str
     title: str
     body: str
     change: ReviewedChange
     proposed: str
+    """The commit as it was proposed, before any edit."""
     gate: GateStatus
     request: Request | None = None
+    """Its request; None for a failed draft that has not been opened."""
 
     @classmethod
     def of_request(cls, host: Host, base: str, request: Request, gate: GateStatus) -> "Submission":
@@ -121,7 +129,7 @@ class Submission:
         return cls(request.id, request.title, request.body, change, request.proposed, gate, request)
 
     @classmethod
-    def of_draft(cls, host: Host, base: str, draft: Unfinished) -> "Submission":
+    def of_draft(cls, host: Host, base: str, draft: UnfinishedDraft) -> "Submission":
         repo = host.remote.repo
         changes = {**draft.changes, **sync_changes(repo.snapshot(base).changed(draft.changes))}
         head = repo.git.commit([base], changes, f"{draft.title}\n")
@@ -143,14 +151,14 @@ class Submission:
         return self.change.head != (self.request.head if self.request else self.proposed)
 
     def move_to(self, commit: str) -> None:
-        """Edits are pushed together, at the decision, since every push costs a run of the gate."""
+        """Take up an edit. All are pushed at the decision, since every push costs a run of the gate."""
         self.change, self.gate = (
             dataclasses.replace(self.change, head=commit),
             GateStatus("missing"),
         )
 
     def publish(self, host: Host) -> Request:
-        """The request, at the commit that the reviewer sees."""
+        """Open or update the request so that it is at the commit that the reviewer sees, and return it."""
         head = self.change.head
         if self.request is None:
             opened = host.open(self.id, self.proposed, self.title, self.body, edit=head)
@@ -167,7 +175,7 @@ def show_submission(submission: Submission, place: str) -> None:
     change = submission.change
     destination = change.lesson.destination.replace("-", " ") if change.lesson else ""
     say(f"\n=== {place}: {submission.title}", bold=True)
-    say(f"Commit {change.head[:12]} {_KINDS[change.kind].format(destination)}.")
+    say(f"Commit {change.head[:12]} {_KIND_WORDS[change.kind].format(destination)}.")
     _show_diff(change)
     _show_body(submission.body)
     _show_gate(submission.gate)
@@ -198,14 +206,14 @@ def _show_diff(change: ReviewedChange) -> None:
 
 
 def _show_body(body: str) -> None:
-    """The request's Markdown as plain text, without what the diff and the keys already say."""
+    """Print a request's Markdown as plain text, without what the diff and the keys already say."""
     say()
     place, repeated = 0, False
-    for part in _PART.finditer(body):
+    for part in _MARKDOWN_PART.finditer(body):
         _show_prose(body[place : part.start()], repeated)
         place = part.end()
         if part[3] is not None:
-            repeated = bool(_REPEATED.fullmatch(part[3]))
+            repeated = bool(_REDUNDANT_HEADING.fullmatch(part[3]))
             if not repeated:
                 say(part[3], bold=True)
         elif part[2] and not repeated:
@@ -220,7 +228,7 @@ def _show_prose(text: str, repeated: bool) -> None:
 
 
 def _show_gate(status: GateStatus) -> None:
-    words, colour = _GATE[status.state]
+    words, colour = _GATE_WORDS[status.state]
     say(f"\nThe gate {words}.", fg=colour, bold=True)
     for note in status.notes:
         say("  " + note.replace("\n", "\n  "))

@@ -21,17 +21,19 @@ from lessonloop.core.formats import decode
 
 FORMAT = 1
 
-_PREFIXES = ("ANTHROPIC_", "LESSONLOOP_", "CLAUDE_CODE_USE_", "SSL_CERT_", "XDG_CONFIG_", "HF_HUB_")
-_NAMES = {
+_SAVED_PREFIXES = ("ANTHROPIC_", "LESSONLOOP_", "CLAUDE_CODE_USE_", "SSL_CERT_", "XDG_CONFIG_", "HF_HUB_")
+_SAVED_NAMES = {
     *("PATH", "HOME", "LANG", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"),
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
     *("HF_ENDPOINT", "GITHUB_API_URL", "AWS_PROFILE", "AWS_REGION", "CLOUD_ML_REGION"),
 }
 
-RETRY_AFTER = timedelta(hours=4)
+_RETRY_AFTER = timedelta(hours=4)
 
 
 class DailyRun(msgspec.Struct, frozen=True):
+    """What `install` saves for the daily run: its scheduler, its clone and its environment variables."""
+
     format: int
     scheduler: str
     root: str
@@ -39,7 +41,10 @@ class DailyRun(msgspec.Struct, frozen=True):
 
     @classmethod
     def here(cls, scheduler: str, root: Path) -> "DailyRun":
-        kept = {k: v for k, v in os.environ.items() if k.startswith(_PREFIXES) or k.upper() in _NAMES}
+        """Describe a daily run with those of this process's environment variables that it needs."""
+        kept = {
+            k: v for k, v in os.environ.items() if k.startswith(_SAVED_PREFIXES) or k.upper() in _SAVED_NAMES
+        }
         places = {"LESSONLOOP_HOME": str(state.home()), "LESSONLOOP_CACHE": str(state.download_cache())}
         return cls(FORMAT, scheduler, str(root), kept | places)
 
@@ -57,36 +62,38 @@ class DailyRun(msgspec.Struct, frozen=True):
 
 
 def job_file(folder: Path) -> Path:
+    """Return the file in which the `DailyRun` is saved."""
     return folder / "daily" / "job.json"
 
 
 def log_file(folder: Path) -> Path:
-    """The output of the latest run."""
+    """Return the file that holds the output of the latest run."""
     return folder / "daily" / "log.txt"
 
 
 def last_started(folder: Path) -> datetime | None:
-    return _stamp(folder / "daily" / "started")
+    return _read_stamp(folder / "daily" / "started")
 
 
 def last_succeeded(folder: Path) -> datetime | None:
-    return _stamp(folder / "daily" / "succeeded")
+    return _read_stamp(folder / "daily" / "succeeded")
 
 
-def stamp(folder: Path, name: str) -> None:
+def _write_stamp(folder: Path, name: str) -> None:
     write_atomically(folder / "daily" / name, datetime.now(UTC).isoformat().encode())
 
 
-def _stamp(file: Path) -> datetime | None:
+def _read_stamp(file: Path) -> datetime | None:
     return datetime.fromisoformat(file.read_text(encoding="utf-8")) if file.exists() else None
 
 
 def run_if_due(folder: Path) -> int:
-    job = DailyRun.load(folder)
+    """Run `extract --daily` if it is due and not running already, and return the exit code."""
+    daily_run = DailyRun.load(folder)
     with contextlib.suppress(Timeout):
-        if job:
+        if daily_run:
             with FileLock(folder / "daily" / "lock", blocking=False):
-                return _run(folder, job) if _is_due(folder) else 0
+                return _run(folder, daily_run) if _is_due(folder) else 0
     return 0
 
 
@@ -94,25 +101,25 @@ def _is_due(folder: Path) -> bool:
     now, succeeded, started = datetime.now(UTC), last_succeeded(folder), last_started(folder)
     if succeeded and succeeded.astimezone().date() == now.astimezone().date():
         return False
-    return started is None or abs(now - started) >= RETRY_AFTER
+    return started is None or abs(now - started) >= _RETRY_AFTER
 
 
-def _run(folder: Path, job: DailyRun) -> int:
-    stamp(folder, "started")
+def _run(folder: Path, daily_run: DailyRun) -> int:
+    _write_stamp(folder, "started")
     with log_file(folder).open("wb") as log:
-        if not Path(job.root).is_dir():
-            log.write(f"{job.root} is gone. If it moved, run `lessonloop install` there.\n".encode())
+        if not Path(daily_run.root).is_dir():
+            log.write(f"{daily_run.root} is gone. If it moved, run `lessonloop install` there.\n".encode())
             return 3
         code = subprocess.call(
             [sys.executable, "-P", "-m", "lessonloop", "extract", "--daily"],
-            cwd=job.root,
-            env=os.environ | job.environment,
+            cwd=daily_run.root,
+            env=os.environ | daily_run.environment,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
         )
     if code == 0:
-        stamp(folder, "succeeded")
+        _write_stamp(folder, "succeeded")
     return code
 
 

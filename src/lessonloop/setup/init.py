@@ -27,7 +27,7 @@ from lessonloop.lessons.sync import is_generated
 from lessonloop.setup.install import register, registered_settings
 from lessonloop.setup.package import Package, find_package
 
-_NEXT = """
+_NEXT_STEPS = """
 Next:
   1. Commit these files, and merge them by pull request.
   2. On GitHub, add the secret ANTHROPIC_API_KEY and require the check `lessonloop gate`.
@@ -40,100 +40,55 @@ _FOLDER_NOTES = {
     "hooks/guards": "Calls that must not happen. Each `<id>.md` denies the tool calls that it matches.",
     "evals": "The proof of each lesson: `<id>/case.yaml` fails without lesson `<id>`, and passes with it.",
 }
-_HOW = "`lessonloop new` starts a lesson with its case. After an edit, run `lessonloop sync` and commit."
+_README_FOOTER = (
+    "`lessonloop new` starts a lesson with its case. After an edit, run `lessonloop sync` and commit."
+)
 _SOURCE_LINE = re.compile(rb"^( +LESSONLOOP_SOURCE: )[^\r\n$]*(?=\r?$)", re.MULTILINE)
 
 _FOLDERS = ("hooks", "extractor", "standards", "skills", "known-cases", "evals")
 _HARMLESS = {"readme.md", ".gitkeep", ".ds_store"}
 
 MANIFEST = ".claude/lessonloop/installed.json"
-MANIFEST_FORMAT = 1
+_MANIFEST_FORMAT = 1
+
+
+class _Manifest(msgspec.Struct):
+    """The stored list of the files that `init` offered, with their checksums."""
+
+    format: int
+    files: dict[str, str] = {}
 
 
 def init(repo: Repo, folder: str | None, *, yes: bool) -> None:
     layout = choose_layout(repo, folder)
-    source = find_package(repo)
-    offered = starter_files(layout, source)
-    earlier = read_manifest(repo.root)
+    package = find_package(repo)
+    offered = _starter_files(layout, package)
+    earlier = _read_manifest(repo.root)
     present = read_files(repo.root, {POINTER, SETTINGS, MANIFEST, *offered, *earlier})
-    changes = _changes(layout, source, offered, earlier, present)
+    changes = _plan_changes(layout, package, offered, earlier, present)
     refuse_links(repo, changes)
     if changes:
-        _show(changes, present)
+        _show_changes(changes, present)
         confirm(f"Change {count(len(changes), 'file')} in {repo.root}?", yes=yes)
         apply_changes(repo.root, changes)
     if Enrolment.find(repo):  # both registrations must hold the same text, or each hook fires twice
         register(repo, registered_settings(repo))
-    say(_NEXT if POINTER not in present else "Commit these files." if changes else "Nothing to change.")
+    say(_NEXT_STEPS if POINTER not in present else "Commit these files." if changes else "Nothing to change.")
     warn_if_ignored(repo, [POINTER, SETTINGS, MANIFEST, *offered])
 
 
-def _changes(
-    layout: Layout, source: Package, offered: Files, earlier: dict[str, str], present: Files
-) -> Changes:
-    """The pointer comes first and the manifest last, so that a killed run is finished by the next."""
-    unedited = {path for path, content in present.items() if checksum(content) == earlier.get(path)}
-    wanted: dict[str, bytes | None] = {POINTER: present.get(POINTER, layout.pointer())}
-    for path, content in offered.items():
-        if path not in present or path in unedited:
-            wanted[path] = content
-            continue
-        if path.startswith(".github/workflows/"):
-            wanted[path] = with_package(present[path], source)
-        if checksum(content) not in (earlier.get(path), checksum(wanted.get(path) or present[path])):
-            warn(f"Kept your version of {path}. To get the shipped one, delete it and run this again.")
-    wanted[SETTINGS] = with_hooks(present.get(SETTINGS, b""), layout)
-    wanted |= dict.fromkeys(sorted(unedited - offered.keys()))
-    wanted[MANIFEST] = manifest_of(offered)
-    return {path: new for path, new in wanted.items() if not _is_same(present.get(path), new)}
-
-
-def _is_same(old: bytes | None, new: bytes | None) -> bool:
-    return old is not None and new is not None and unix_lines(old) == unix_lines(new)
-
-
-def _show(changes: Changes, present: Files) -> None:
-    for path, content in sorted(changes.items()):
-        say(f"  {'remove' if content is None else 'update' if path in present else 'create'} {path}")
-
-
-def team_files(layout: Layout) -> dict[str, bytes]:
-    """What goes in the folders that the team owns. A README holds each folder's place in git."""
-    files = {
-        layout.path(f"{name}/README.md"): f"{text}\n\n{_HOW}\n".encode()
-        for name, text in _FOLDER_NOTES.items()
-    }
-    files |= {layout.path(path): content for path, content in shipped.matching("extractor/*.*").items()}
-    files[layout.config] = CONFIG_HEADER.encode() + files[layout.config]
-    files |= hook_files(layout) | schema_files(layout)
-    return {path: unix_lines(content) for path, content in files.items()}
-
-
-def starter_files(layout: Layout, source: Package) -> dict[str, bytes]:
-    workflows = shipped.matching(".github/workflows/lessonloop-*.yml")
-    return {
-        **team_files(layout),
-        NOTE_SKILL_PATH: NOTE_SKILL,
-        **source.files,
-        **{path: with_package(unix_lines(content), source) for path, content in workflows.items()},
-    }
-
-
-def with_package(workflow: bytes, source: Package) -> bytes:
-    return _SOURCE_LINE.sub(lambda line: line[1] + f'"{source.requirement}"'.encode(), workflow)
-
-
 def choose_layout(repo: Repo, folder: str | None) -> Layout:
+    """Return the repository's layout, or a new one in `folder`. Refuse folders that are in other use."""
     if (repo.root / POINTER).exists():
         chosen = Layout.read(read_files(repo.root, [POINTER]))
-        if folder is not None and _layout(folder) != chosen:
+        if folder is not None and _parse_layout(folder) != chosen:
             raise Refused(
                 f"This repository already keeps its lessons in `{chosen.folder or '.'}`.",
                 f"Leave out --dir; or move the folders with `git mv`, and change `dir` in {POINTER}.",
             )
         return chosen
-    layout = _layout(folder or ".")
-    ours = team_files(layout)
+    layout = _parse_layout(folder or ".")
+    ours = _team_files(layout)
     if taken := [layout.path(name) for name in _FOLDERS if _is_taken(repo.root, layout, name, ours)]:
         raise Refused(
             f"This repository already uses {', '.join(f'`{name}`' for name in taken)} for something else.",
@@ -142,7 +97,71 @@ def choose_layout(repo: Repo, folder: str | None) -> Layout:
     return layout
 
 
-def _layout(folder: str) -> Layout:
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(unix_lines(content)).hexdigest()[:16]
+
+
+def _plan_changes(
+    layout: Layout, package: Package, offered: Files, earlier: dict[str, str], present: Files
+) -> Changes:
+    """Return the files to write or delete, keeping those that the team has edited.
+
+    The pointer comes first and the manifest last, so that a killed run is finished by the next.
+    """
+    unedited = {path for path, content in present.items() if checksum(content) == earlier.get(path)}
+    wanted: dict[str, bytes | None] = {POINTER: present.get(POINTER, layout.pointer())}
+    for path, content in offered.items():
+        if path not in present or path in unedited:
+            wanted[path] = content
+            continue
+        if path.startswith(".github/workflows/"):
+            wanted[path] = _with_package(present[path], package)
+        if checksum(content) not in (earlier.get(path), checksum(wanted.get(path) or present[path])):
+            warn(f"Kept your version of {path}. To get the shipped one, delete it and run this again.")
+    wanted[SETTINGS] = with_hooks(present.get(SETTINGS, b""), layout)
+    wanted |= dict.fromkeys(sorted(unedited - offered.keys()))
+    wanted[MANIFEST] = _manifest_of(offered)
+    return {path: new for path, new in wanted.items() if not _is_same(present.get(path), new)}
+
+
+def _is_same(old: bytes | None, new: bytes | None) -> bool:
+    return old is not None and new is not None and unix_lines(old) == unix_lines(new)
+
+
+def _show_changes(changes: Changes, present: Files) -> None:
+    for path, content in sorted(changes.items()):
+        say(f"  {'remove' if content is None else 'update' if path in present else 'create'} {path}")
+
+
+def _team_files(layout: Layout) -> dict[str, bytes]:
+    """Return what goes in the folders that the team owns. A README holds each folder's place in git."""
+    files = {
+        layout.path(f"{name}/README.md"): f"{text}\n\n{_README_FOOTER}\n".encode()
+        for name, text in _FOLDER_NOTES.items()
+    }
+    files |= {layout.path(path): content for path, content in shipped.matching("extractor/*.*").items()}
+    files[layout.config] = CONFIG_HEADER.encode() + files[layout.config]
+    files |= hook_files(layout) | schema_files(layout)
+    return {path: unix_lines(content) for path, content in files.items()}
+
+
+def _starter_files(layout: Layout, package: Package) -> dict[str, bytes]:
+    """Return every file that `init` offers, by path."""
+    workflows = shipped.matching(".github/workflows/lessonloop-*.yml")
+    return {
+        **_team_files(layout),
+        NOTE_SKILL_PATH: NOTE_SKILL,
+        **package.files,
+        **{path: _with_package(unix_lines(content), package) for path, content in workflows.items()},
+    }
+
+
+def _with_package(workflow: bytes, package: Package) -> bytes:
+    """Return a workflow that installs lessonloop from this package."""
+    return _SOURCE_LINE.sub(lambda line: line[1] + f'"{package.requirement}"'.encode(), workflow)
+
+
+def _parse_layout(folder: str) -> Layout:
     folder = posixpath.normpath(folder.replace("\\", "/"))
     if folder == ".":
         return Layout()
@@ -165,7 +184,10 @@ def _is_taken(root: Path, layout: Layout, name: str, ours: Files) -> bool:
 
 
 def _belongs(root: Path, layout: Layout, path: str, ours: Files) -> bool:
-    """Lessons may have been written before `init`. Other Markdown must not turn into rules by accident."""
+    """Whether a file that is in one of our folders already is ours, or is harmless there.
+
+    Lessons may have been written before `init`. Other Markdown must not turn into rules by accident.
+    """
     if posixpath.basename(path).lower() in _HARMLESS:
         return True
     if path == layout.config:
@@ -180,7 +202,10 @@ def _belongs(root: Path, layout: Layout, path: str, ours: Files) -> bool:
 
 
 def _is_compiled(root: Path, lesson: str) -> bool:
-    """What `adopt` moved has no case yet."""
+    """Whether `sync` has generated a file of this lesson.
+
+    That shows one which `adopt` moved, with no case.
+    """
     files = read_files(root, [f".claude/rules/{lesson}.md", f".claude/skills/{lesson}/SKILL.md"])
     return any(is_generated(path, content) for path, content in files.items())
 
@@ -193,24 +218,15 @@ def _is_config(path: str, content: bytes) -> bool:
     return True
 
 
-class _Manifest(msgspec.Struct):
-    format: int
-    files: dict[str, str] = {}
-
-
-def checksum(content: bytes) -> str:
-    return hashlib.sha256(unix_lines(content)).hexdigest()[:16]
-
-
-def read_manifest(root: Path) -> dict[str, str]:
-    """A checksum of each file as the last `init` offered it, which tells edited files from unedited."""
+def _read_manifest(root: Path) -> dict[str, str]:
+    """Return each file's checksum as the last `init` offered it, which tells edited files from unedited."""
     if not (root / MANIFEST).exists():
         return {}
     content = as_text(MANIFEST, (root / MANIFEST).read_bytes()).encode()
     damaged = BadFile(MANIFEST, "this is not what `init` wrote.", "Restore it from git, or delete it.")
-    return decode(MANIFEST, content, _Manifest, MANIFEST_FORMAT, damaged).files
+    return decode(MANIFEST, content, _Manifest, _MANIFEST_FORMAT, damaged).files
 
 
-def manifest_of(files: Files) -> bytes:
+def _manifest_of(files: Files) -> bytes:
     checksums = {path: checksum(files[path]) for path in sorted(files)}
-    return json.dumps({"format": MANIFEST_FORMAT, "files": checksums}, indent=2).encode() + b"\n"
+    return json.dumps({"format": _MANIFEST_FORMAT, "files": checksums}, indent=2).encode() + b"\n"

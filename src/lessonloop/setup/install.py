@@ -25,41 +25,21 @@ def install(repo: Repo, *, scheduled: bool, auto_share: bool, yes: bool) -> None
     settings = registered_settings(repo)
     scheduler = find_scheduler() if scheduled else ""
     say(f"For {repo.root}, lessonloop will:")
-    for step in _plan(bool(settings), scheduler, auto_share):
+    for step in _planned_steps(bool(settings), scheduler, auto_share):
         say(f"  - {step}")
     confirm("Go ahead?", yes=yes)
     enrolment = Enrolment.create(repo)
     register(repo, settings)
     if scheduler:
-        schedule(enrolment, scheduler, worktrees(repo)[0])
+        schedule(enrolment, scheduler, _worktrees(repo)[0])
     say("Enrolled. `lessonloop status` shows what was found, and `lessonloop uninstall` undoes this.")
     if not scheduler:
         say("To get proposals, run `lessonloop extract` each day.")
     if not settings:
         warn("No hooks were registered. If the repository has none yet, run `lessonloop init`.")
-    _fetch_ahead()
+    _try_fetching_name_model()
     if auto_share:
         say(set_automatic(enrolment, True))
-
-
-def _plan(has_hooks: bool, scheduler: str, auto_share: bool) -> list[str]:
-    has_key = any(os.environ.get(name) for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"))
-    steps = {
-        f"keep this clone's tool failures and proposals in {state.home()}, private to you": True,
-        f"register the hooks in {LOCAL_SETTINGS}, which stays out of git": has_hooks,
-        f"run `lessonloop extract` daily through {scheduler}; a model sees a redacted digest": scheduler,
-        "save your API key for that run, in a file there that only you can read": scheduler and has_key,
-        "download the model that finds names to redact": not has_name_model(),
-        "share redacted proposals with your team without asking each time": auto_share,
-    }
-    return [step for step, applies in steps.items() if applies]
-
-
-def _fetch_ahead() -> None:
-    try:
-        fetch_name_model()
-    except CouldNotRun as failure:
-        warn(f"{failure.cause} `lessonloop extract` will try again when it needs it.")
 
 
 def uninstall(repo: Repo, *, yes: bool) -> None:
@@ -74,19 +54,13 @@ def uninstall(repo: Repo, *, yes: bool) -> None:
     else:
         unschedule_orphan(repo)
         say("This repository is not enrolled.")
-    unregister(repo)
-
-
-def worktrees(repo: Repo) -> list[Path]:
-    """The clone's work trees that still exist, the main one first."""
-    present = (root for root in repo.git.worktrees() if (root / ".git").exists())
-    return list(dict.fromkeys([*present, repo.root]))
+    _unregister(repo)
 
 
 def registered_settings(repo: Repo) -> dict[Path, bytes]:
-    """New contents for each worktree that has our hooks."""
+    """Return the local settings, with our hooks added, of each work tree that has their scripts."""
     wanted = {}
-    for root in worktrees(repo):
+    for root in _worktrees(repo):
         layout = Layout.read(read_files(root, [POINTER]))
         if not (root / layout.path("hooks/hook_base.py")).exists():
             continue
@@ -95,33 +69,60 @@ def registered_settings(repo: Repo) -> dict[Path, bytes]:
             warn("For hooks in subfolders, `git rm --cached` it and run `lessonloop install` again.")
         else:
             file = root / LOCAL_SETTINGS
-            wanted[file] = with_hooks(_read(file), layout, path=str(file))
+            wanted[file] = with_hooks(_read_or_empty(file), layout, path=str(file))
     return wanted
 
 
 def register(repo: Repo, settings: dict[Path, bytes]) -> None:
+    """Write these local settings files, and keep them out of git."""
     exclude = repo.git_folder / "info" / "exclude"
-    if settings and _EXCLUSION not in _read(exclude):
-        write_atomically(exclude, _read(exclude) + _EXCLUSION)
+    if settings and _EXCLUSION not in _read_or_empty(exclude):
+        write_atomically(exclude, _read_or_empty(exclude) + _EXCLUSION)
     for file, content in settings.items():
         write_atomically(file, content)
 
 
-def unregister(repo: Repo) -> None:
-    """A file that holds other settings stays, and stays out of git."""
-    files = {root: root / LOCAL_SETTINGS for root in worktrees(repo)}
+def _planned_steps(has_hooks: bool, scheduler: str, auto_share: bool) -> list[str]:
+    has_key = any(os.environ.get(name) for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"))
+    steps = {
+        f"keep this clone's tool failures and proposals in {state.home()}, private to you": True,
+        f"register the hooks in {LOCAL_SETTINGS}, which stays out of git": has_hooks,
+        f"run `lessonloop extract` daily through {scheduler}; a model sees a redacted digest": scheduler,
+        "save your API key for that run, in a file there that only you can read": scheduler and has_key,
+        "download the model that finds names to redact": not has_name_model(),
+        "share redacted proposals with your team without asking each time": auto_share,
+    }
+    return [step for step, applies in steps.items() if applies]
+
+
+def _try_fetching_name_model() -> None:
+    try:
+        fetch_name_model()
+    except CouldNotRun as failure:
+        warn(f"{failure.cause} `lessonloop extract` will try again when it needs it.")
+
+
+def _worktrees(repo: Repo) -> list[Path]:
+    """Return the clone's work trees that still exist, the main one first."""
+    present = (root for root in repo.git.worktrees() if (root / ".git").exists())
+    return list(dict.fromkeys([*present, repo.root]))
+
+
+def _unregister(repo: Repo) -> None:
+    """Take our hooks out of the local settings. A file that holds others stays, and stays out of git."""
+    files = {root: root / LOCAL_SETTINGS for root in _worktrees(repo)}
     for root, file in files.items():
-        remaining = without_hooks(_read(file), str(file))
-        if remaining == _read(file):
+        remaining = without_hooks(_read_or_empty(file), str(file))
+        if remaining == _read_or_empty(file):
             continue
         if remaining.strip() == b"{}" and not file.is_symlink():
             apply_changes(root, {LOCAL_SETTINGS: None})
         else:
             write_atomically(file, remaining)
     exclude = repo.git_folder / "info" / "exclude"
-    if _EXCLUSION in _read(exclude) and not any(file.exists() for file in files.values()):
-        write_atomically(exclude, _read(exclude).replace(_EXCLUSION, b""))
+    if _EXCLUSION in _read_or_empty(exclude) and not any(file.exists() for file in files.values()):
+        write_atomically(exclude, _read_or_empty(exclude).replace(_EXCLUSION, b""))
 
 
-def _read(file: Path) -> bytes:
+def _read_or_empty(file: Path) -> bytes:
     return file.read_bytes() if file.exists() else b""

@@ -16,12 +16,12 @@ from lessonloop.core.files import Files, read_files
 from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import progress
 
-SHIPPED = ("hooks/*.py", "extractor/*.*", ".github/workflows/lessonloop-*.yml")
+_SHIPPED = ("hooks/*.py", "extractor/*.*", ".github/workflows/lessonloop-*.yml")
 
 _PUBLIC_URL = re.compile(
     r"https://(github\.com|gitlab\.com|codeberg\.org|bitbucket\.org)(/[\w.-]+)+", re.ASCII
 )
-_WHEEL = b"Wheel-Version: 1.0\nGenerator: lessonloop\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+_WHEEL_METADATA = b"Wheel-Version: 1.0\nGenerator: lessonloop\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 # Whatever the repository's own rules say about wheels, line ends or Git LFS.
 _COMMITTED_AS_IT_IS = {
     ".github/lessonloop/.gitignore": b"!*.whl\n",
@@ -31,12 +31,15 @@ _COMMITTED_AS_IT_IS = {
 
 @dataclass(frozen=True)
 class Package:
+    """Where workflows get lessonloop from, with any files that must be committed for that."""
+
     requirement: str
     """What `uv tool install` is given."""
     files: Files = field(default_factory=dict)
 
 
 def find_package(repo: Repo) -> Package:
+    """Return this lessonloop as a public commit if it is one, and otherwise as a wheel to commit."""
     if repo.root == shipped.ROOT:
         return Package(".")
     installed = distribution("lessonloop")
@@ -44,7 +47,7 @@ def find_package(repo: Repo) -> Package:
     commit = origin.get("vcs_info", {}).get("commit_id")
     if commit and "subdirectory" not in origin and _is_public(repo, origin["url"]):
         return Package(f"git+{origin['url']}@{commit}")
-    wheel = _wheel(installed)
+    wheel = _build_wheel(installed)
     # A new path for each build, so that the pull request which upgrades it is checked by the new one.
     folder = f".github/lessonloop/{hashlib.sha256(wheel).hexdigest()[:12]}"
     path = f"{folder}/lessonloop-{installed.version}-py3-none-any.whl"
@@ -52,7 +55,7 @@ def find_package(repo: Repo) -> Package:
 
 
 def _is_public(repo: Repo, url: str) -> bool:
-    """A runner has none of this person's credentials."""
+    """Whether `url` can be read without logging in, as a runner has none of this person's credentials."""
     if not _PUBLIC_URL.fullmatch(url):
         return False
     progress(f"Checking that {url} can be read without logging in")
@@ -60,10 +63,10 @@ def _is_public(repo: Repo, url: str) -> bool:
     return repo.git.attempt(*ask, env={"GIT_ASKPASS": ""}).returncode == 0
 
 
-def _wheel(installed: Distribution) -> bytes:
-    """Uncompressed and undated, so that the same program gives the same bytes anywhere."""
+def _build_wheel(installed: Distribution) -> bytes:
+    """Build a wheel, uncompressed and undated, so that the same program gives the same bytes anywhere."""
     files = read_files(Path(lessonloop.__file__).parents[1], ["lessonloop"])
-    for pattern in SHIPPED:  # outside the package, when it runs from a checkout
+    for pattern in _SHIPPED:  # outside the package, when it runs from a checkout
         files |= {
             f"lessonloop/shipped/{path}": content for path, content in shipped.matching(pattern).items()
         }
@@ -71,7 +74,7 @@ def _wheel(installed: Distribution) -> bytes:
     for file in installed.files or []:
         if re.fullmatch(rf"{re.escape(info)}/(METADATA|entry_points\.txt|licenses/.*)", file.as_posix()):
             files[file.as_posix()] = file.read_binary()
-    files[f"{info}/WHEEL"] = _WHEEL
+    files[f"{info}/WHEEL"] = _WHEEL_METADATA
     record = "".join(f"{path},sha256={_digest(files[path])},{len(files[path])}\n" for path in sorted(files))
     files[f"{info}/RECORD"] = f"{record}{info}/RECORD,,\n".encode()
     archive = io.BytesIO()

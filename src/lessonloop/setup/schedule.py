@@ -21,30 +21,12 @@ from lessonloop.setup.daily import DailyRun, job_file
 
 
 class Scheduler(Protocol):
+    """A system's way of starting a named command about once an hour."""
+
     def works(self) -> bool: ...
     def add(self, name: str, command: Sequence[str]) -> None: ...
     def has(self, name: str) -> bool: ...
     def remove(self, name: str) -> None: ...
-
-
-def _attempt(program: str, *args: str, stdin: str = "") -> subprocess.CompletedProcess[bytes]:
-    found = which(program)
-    if not found:
-        return subprocess.CompletedProcess(program, 127, b"", b"it was not found")
-    environment = os.environ | {"LC_ALL": "C"}
-    return subprocess.run([found, *args], input=os.fsencode(stdin), capture_output=True, env=environment)
-
-
-def _succeeds(*command: str) -> bool:
-    return _attempt(*command).returncode == 0
-
-
-def _output(*command: str, stdin: str = "") -> str:
-    done = _attempt(*command, stdin=stdin)
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip()
-        raise CouldNotRun(f"{command[0]} failed: {said}", "Fix that, and run the command again.")
-    return os.fsdecode(done.stdout)
 
 
 class Systemd:
@@ -66,10 +48,10 @@ class Systemd:
         return _succeeds("systemctl", "--user", "is-active", f"{name}.timer")
 
     def remove(self, name: str) -> None:
-        _attempt("systemctl", "--user", "disable", "--now", f"{name}.timer")
+        _try_run("systemctl", "--user", "disable", "--now", f"{name}.timer")
         for kind in ("timer", "service"):
             self._file(f"{name}.{kind}").unlink(missing_ok=True)
-        _attempt("systemctl", "--user", "daemon-reload")
+        _try_run("systemctl", "--user", "daemon-reload")
 
     def _file(self, name: str) -> Path:
         return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd", "user", name)
@@ -93,7 +75,7 @@ class Launchd:
         return _succeeds("launchctl", "print", f"{self._domain()}/{name}")
 
     def remove(self, name: str) -> None:
-        _attempt("launchctl", "bootout", f"{self._domain()}/{name}")
+        _try_run("launchctl", "bootout", f"{self._domain()}/{name}")
         self._file(name).unlink(missing_ok=True)
 
     def _domain(self) -> str:
@@ -119,10 +101,13 @@ class Cron:
             self._write(self._others(name))
 
     def _is_empty(self) -> bool:
-        return b"no crontab" in _attempt("crontab", "-l").stderr
+        return b"no crontab" in _try_run("crontab", "-l").stderr
 
     def _lines(self) -> list[str]:
-        """A table that cannot be read is an error: taken as empty, it would be overwritten."""
+        """Return the crontab's lines.
+
+        One that cannot be read raises: taken as empty, it would be overwritten.
+        """
         table = "" if self._is_empty() else _output("crontab", "-l")
         return table.removesuffix("\n").split("\n") if table else []
 
@@ -137,6 +122,8 @@ class Cron:
 
 
 class TaskScheduler:
+    """The scheduler of Windows."""
+
     # Only this form can lift the default, which is never to start on battery.
     _TASK = """<?xml version="1.0" encoding="UTF-16"?>
 <Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
@@ -172,21 +159,21 @@ class TaskScheduler:
             _output("schtasks", "/Delete", "/F", "/TN", name)
 
 
-SCHEDULERS: dict[str, Scheduler] = {
+_SCHEDULERS: dict[str, Scheduler] = {
     "systemd": Systemd(),
     "launchd": Launchd(),
     "Task Scheduler": TaskScheduler(),
     "cron": Cron(),
 }
-"""In order of preference."""
+"""The schedulers by name, in order of preference."""
 
 
 def find_scheduler() -> str:
-    for name, scheduler in SCHEDULERS.items():
+    for name, scheduler in _SCHEDULERS.items():
         if scheduler.works():
             return name
     raise CouldNotRun(
-        f"None of these schedulers answers here: {', '.join(SCHEDULERS)}.",
+        f"None of these schedulers answers here: {', '.join(_SCHEDULERS)}.",
         "Run `lessonloop install --no-schedule`, and then `lessonloop extract` yourself each day.",
     )
 
@@ -198,31 +185,51 @@ def schedule(enrolment: Enrolment, scheduler: str, root: Path) -> None:
     # Saved first, so that `uninstall` finds whatever a killed `install` left.
     DailyRun.here(scheduler, root).save(enrolment.folder)
     command = [sys.executable, "-P", "-m", "lessonloop.setup.daily", str(enrolment.folder)]
-    SCHEDULERS[scheduler].add(_name(enrolment), command)
+    _SCHEDULERS[scheduler].add(_schedule_name(enrolment), command)
 
 
 def unschedule(enrolment: Enrolment) -> None:
-    """The saved environment goes too, with any key in it."""
-    if job := DailyRun.load(enrolment.folder):
-        SCHEDULERS[job.scheduler].remove(_name(enrolment))
+    """Remove the daily run, and its saved environment with any key in it."""
+    if daily_run := DailyRun.load(enrolment.folder):
+        _SCHEDULERS[daily_run.scheduler].remove(_schedule_name(enrolment))
         job_file(enrolment.folder).unlink()
 
 
 def unschedule_orphan(repo: Repo) -> None:
-    """For a person who deleted the state folder first: the marker still holds the schedule's name."""
+    """Remove the daily run after its state folder was deleted: the marker still gives its name."""
     marker = repo.git_folder / MARKER
     if marker.exists():
-        name = _name(Enrolment(repo, Path(os.fsdecode(marker.read_bytes()))))
-        for scheduler in SCHEDULERS.values():
+        name = _schedule_name(Enrolment(repo, Path(os.fsdecode(marker.read_bytes()))))
+        for scheduler in _SCHEDULERS.values():
             if scheduler.works():
                 scheduler.remove(name)
         marker.unlink()
 
 
 def is_scheduled(enrolment: Enrolment) -> bool:
-    job = DailyRun.load(enrolment.folder)
-    return job is not None and SCHEDULERS[job.scheduler].has(_name(enrolment))
+    daily_run = DailyRun.load(enrolment.folder)
+    return daily_run is not None and _SCHEDULERS[daily_run.scheduler].has(_schedule_name(enrolment))
 
 
-def _name(enrolment: Enrolment) -> str:
+def _schedule_name(enrolment: Enrolment) -> str:
     return f"lessonloop-{enrolment.laptop}"
+
+
+def _try_run(program: str, *args: str, stdin: str = "") -> subprocess.CompletedProcess[bytes]:
+    found = which(program)
+    if not found:
+        return subprocess.CompletedProcess(program, 127, b"", b"it was not found")
+    environment = os.environ | {"LC_ALL": "C"}
+    return subprocess.run([found, *args], input=os.fsencode(stdin), capture_output=True, env=environment)
+
+
+def _succeeds(*command: str) -> bool:
+    return _try_run(*command).returncode == 0
+
+
+def _output(*command: str, stdin: str = "") -> str:
+    done = _try_run(*command, stdin=stdin)
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip()
+        raise CouldNotRun(f"{command[0]} failed: {said}", "Fix that, and run the command again.")
+    return os.fsdecode(done.stdout)
