@@ -69,7 +69,7 @@ def rows(scratch):
         )
 
     yield from compare("a failure", "capture", failure(TRACE), 1.4)
-    spool.acknowledge(enrolment, [event.id for event in spool.waiting_events(enrolment)])
+    spool.acknowledge(enrolment, [event.id for event in spool.waiting(enrolment)])
     for number in range(10_000):
         (enrolment.folder / "spool" / f"{number}-1.hook.1").write_bytes(failure(TRACE))
     spool.acknowledge(enrolment, [])

@@ -6,6 +6,9 @@ from lessonloop.core.formats import Dollars, Natural, Record
 
 FORMAT = 1
 
+HISTORY_DAYS = 180
+"""How far back the store's rows, and the counts made of them, go."""
+
 
 class LessonDay(Record):
     """Sessions and events of one day, for one lesson."""

@@ -2,9 +2,14 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
+from lessonloop import evidence
+from lessonloop.evidence.moment import Reading
+from lessonloop.evidence.recorder import Recorder, SessionState
+from lessonloop.evidence.source import SourceFile
 from tests.support.extractor import lines_of
 from tests.support.transcript import Transcript
 
@@ -129,3 +134,33 @@ def test_two_given_files_with_one_name_are_both_read_once(laptop, extractor, mod
     laptop.extract(tmp_path / "given", tmp_path / "copy")
     assert turns(model_api) == ["in one", "in two"]
     assert laptop.extract(tmp_path / "given") == "Nothing new.\n"
+
+
+def test_a_file_in_another_agents_format_is_not_passed_over_in_silence(laptop, tmp_path):
+    foreign = tmp_path / "other.jsonl"
+    foreign.write_text(json.dumps({"sessionId": "other", "messages": [{"content": "Use uv."}]}, indent=2))
+    assert "Passed over the transcript other" in laptop.extract(foreign)
+    assert laptop.health.losses == {"unread transcripts": 1}
+
+
+def test_a_new_source_needs_only_to_be_listed(laptop, monkeypatch, tmp_path):
+    log = tmp_path / "chat.log"
+    log.write_text("No, prices are in cents.")
+
+    def read(path, cursor, with_successes):
+        reading = Reading(b"all", rows=1, messages=1)
+        recorder = Recorder(SessionState(), reading, with_successes)
+        recorder.place("chat", str(laptop.project.root), "2030-01-01T00:00:00Z")
+        recorder.heard(path.read_text(), "prompt", None, [])
+        recorder.finish()
+        return reading
+
+    source = SimpleNamespace(
+        identify=lambda location: "chat" if location.endswith(".log") else None,
+        find=lambda repo, known: [SourceFile(str(log), "chat", log.stat().st_size)],
+        read=read,
+    )
+    monkeypatch.setattr(evidence, "SOURCES", (source, *evidence.SOURCES))
+    laptop.session().user("Add a price.").save()
+    assert "2 new moments" in laptop.extract()
+    assert "prices are in cents" in laptop.project.run("scan", "--jsonl", tmp_path).stdout

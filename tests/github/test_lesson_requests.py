@@ -1,8 +1,12 @@
 """The same promises on GitHub, on a plain remote, and with no remote."""
 
+from urllib.parse import unquote
+
 import pytest
 
 from lessonloop.core.errors import CouldNotRun, Refused
+from lessonloop.gate.output import annotate
+from lessonloop.gate.report import GateReport, Judgement
 from tests.support.lesson_requests import open_request, requests_of, states
 
 
@@ -137,3 +141,20 @@ def test_the_gate_is_read_for_the_head_commit_alone(project, github_api):
     assert gate().state == "running"
     github_api.runs.pop()
     assert gate().state == "missing"
+
+
+@pytest.mark.parametrize(("verdict", "refuses"), [("does-not-help", True), ("could-not-run", False)])
+def test_a_verdict_comes_back_as_a_code_whatever_the_words_say(
+    project, github_api, monkeypatch, capsys, verdict, refuses
+):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    message = "cents: not-reproduced (agent)\n[code: not-reproduced]"
+    annotate(GateReport([Judgement("cents", verdict, "agent", "standards/cents.md", message)]), err=False)
+    printed = unquote(capsys.readouterr().out.strip().rpartition("::")[2])
+    propose(project, "cents")
+    github_api.approve_run(1)
+    github_api.finish_run(1, "failure", [("Any title", printed)])
+    requests = requests_of(project)
+    status = requests.gate(requests.waiting()[0])
+    assert (status.codes, status.notes) == ((verdict,), (f"Any title: {message}",))
+    assert bool(status.refusal) == refuses

@@ -20,7 +20,7 @@ def test_records_failures_and_session_ends_and_nothing_else(hooks):
     enrolment = hooks.enrol()
     for stdin in (failure("設定", cwd="D:\\Work"), call("ls"), payload("SessionEnd", reason="clear")):
         assert hooks.fire("capture", stdin, LC_ALL="C") == {}
-    failed, ended = spool.waiting_events(enrolment)
+    failed, ended = spool.waiting(enrolment)
     assert (failed.error, failed.cwd, failed.tool_input) == ("設定", "D:\\Work", {"command": "make"})
     assert (ended.session_id, ended.reason) == ("one", "clear")
     assert [path for path in (enrolment.folder / "spool").iterdir() if path.stat().st_mode & 0o077] == []
@@ -33,7 +33,7 @@ def test_keeps_nothing_without_enrolment(hooks, home, tmp_path):
     hooks.fire("capture", failure(), folder=hooks.project.clone(tmp_path / "another").root)
     enrolment.end()
     hooks.fire("capture", failure())
-    assert list(spool.waiting_events(enrolment)) == []
+    assert list(spool.waiting(enrolment)) == []
 
 
 def test_64_at_once_lose_nothing_while_the_spool_is_being_emptied(hooks):
@@ -46,7 +46,7 @@ def test_64_at_once_lose_nothing_while_the_spool_is_being_emptied(hooks):
     for process in running:
         with process:
             process.wait()
-        events = list(spool.waiting_events(enrolment))
+        events = list(spool.waiting(enrolment))
         seen += [int(event.error.split()[0]) for event in events]
         spool.acknowledge(enrolment, [event.id for event in events])
     assert sorted(seen) == list(range(64))
@@ -58,18 +58,18 @@ def test_a_full_spool_counts_what_it_drops_until_it_is_read(hooks):
     os.truncate(enrolment.folder / "spool" / "used", 16 * 1024)
     for _ in range(3):
         hooks.fire("capture", failure("lost"))
-    kept, dropped = spool.waiting_events(enrolment)
+    kept, dropped = spool.waiting(enrolment)
     assert (kept.error, dropped.count) == ("kept", 3)
-    assert list(spool.waiting_events(enrolment)) == [kept, dropped]
+    assert list(spool.waiting(enrolment)) == [kept, dropped]
     spool.acknowledge(enrolment, [kept.id, dropped.id])
     hooks.fire("capture", failure("later"))
-    assert [event.error for event in spool.waiting_events(enrolment)] == ["later"]
+    assert [event.error for event in spool.waiting(enrolment)] == ["later"]
 
 
 def test_a_huge_failure_is_shortened_between_words(hooks):
     enrolment = hooks.enrol()
     hooks.fire("capture", failure("first " + "unbroken " * 1_000_000 + "last"))
-    [event] = spool.waiting_events(enrolment)
+    [event] = spool.waiting(enrolment)
     assert set(event.error.split()) == {"first", "unbroken", "…", "last"}
     assert len(event.error) < 5000
 
@@ -78,14 +78,14 @@ def test_bad_bytes_cost_only_themselves_and_the_unreadable_is_counted(hooks):
     enrolment = hooks.enrol()
     hooks.fire("capture", failure("A B").replace(b"A B", b"\xff and \\ud83d"))
     hooks.fire("capture", failure()[:-20])
-    mended, dropped = spool.waiting_events(enrolment)
+    mended, dropped = spool.waiting(enrolment)
     assert (mended.error, dropped.count) == ("\ufffd and \ufffd", 1)
 
 
 def test_a_newer_format_is_neither_written_to_nor_read(hooks):
     enrolment = hooks.enrol()
     hooks.fire("capture", failure())
-    [event] = spool.waiting_events(enrolment)
+    [event] = spool.waiting(enrolment)
     folder = enrolment.folder / "spool"
     (folder / event.id).rename((folder / event.id).with_suffix(".2"))
     (enrolment.folder / "format").write_text("2")
@@ -93,7 +93,7 @@ def test_a_newer_format_is_neither_written_to_nor_read(hooks):
     hooks.fire("capture", failure())
     assert os.listdir(folder) == before
     with pytest.raises(NewerFormat):
-        list(spool.waiting_events(enrolment))
+        list(spool.waiting(enrolment))
 
 
 ODD_INPUT = {
@@ -135,7 +135,7 @@ def test_a_write_that_runs_out_of_room_leaves_no_half_event_and_is_counted(hooks
     done = subprocess.run(limited, cwd=hooks.project.root, input=failure("x" * 9000), capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
     assert os.listdir(enrolment.folder / "spool") == ["dropped"]
-    assert [event.count for event in spool.waiting_events(enrolment)] == [1]
+    assert [event.count for event in spool.waiting(enrolment)] == [1]
 
 
 def test_the_oldest_supported_python_runs_every_hook(hooks, tmp_path):
@@ -149,5 +149,5 @@ def test_the_oldest_supported_python_runs_every_hook(hooks, tmp_path):
     assert hooks.recalled(failure(), PATH=str(tmp_path))
     hooks.fire("capture", failure("x " * 200_000), PATH=str(tmp_path))
     hooks.fire("notice", payload("SessionStart"), PATH=str(tmp_path))
-    assert len(list(spool.waiting_events(enrolment))) == 3
+    assert len(list(spool.waiting(enrolment))) == 3
     assert broken_rules(enrolment) == {}

@@ -51,9 +51,7 @@ def test_works_from_a_subfolder_of_a_worktree_with_an_awkward_path(home, tmp_pat
     hooks.project.git("worktree", "add", "--detach", tmp_path / "büro two")
     (inner := tmp_path / "büro two" / "a" / "b").mkdir(parents=True)
     assert hooks.denial(call("pip install x"), folder=inner, LC_ALL="C")
-    assert [(type(event), event.lesson) for event in spool.waiting_events(enrolment)] == [
-        (spool.Block, "no-pip")
-    ]
+    assert [(type(event), event.lesson) for event in spool.waiting(enrolment)] == [(spool.Block, "no-pip")]
     assert list(last_fired(enrolment)) == ["guard"]
 
 

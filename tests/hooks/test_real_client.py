@@ -68,7 +68,7 @@ def test_all_four_destinations_reach_a_session_and_each_hook_fires_once(model_ap
     assert not (tmp_path / "ran").exists()
     assert Project(root).git("status", "--porcelain") == ""
     if place != "unenrolled":
-        kinds = sorted(type(event).__name__ for event in spool.waiting_events(enrolment))
+        kinds = sorted(type(event).__name__ for event in spool.waiting(enrolment))
         assert kinds == ["Block", "Block", "Recall", "Recall", "SessionEnd", "ToolFailure", "ToolFailure"]
         assert last_fired(enrolment).keys() == {"capture", "guard", "notice", "recall"}
         assert broken_rules(enrolment) == {}

@@ -70,5 +70,5 @@ def test_japanese_is_read_and_written_as_utf8_in_any_locale(project):
 def test_an_enrolled_clone_counts_it(hooks):
     enrolment = hooks.enrol()
     hooks.recalled(failure())
-    [event] = spool.waiting_events(enrolment)
+    [event] = spool.waiting(enrolment)
     assert (type(event), event.session_id, event.lesson) == (spool.Recall, "one", "stale-schema")

@@ -8,6 +8,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 
 from lessonloop.core.errors import BadFile, Refused
@@ -133,3 +134,12 @@ def _remove_with_empty_parents(root: Path, file: Path) -> None:
     while folder != root and folder.is_dir() and not any(folder.iterdir()):
         folder.rmdir()
         folder = folder.parent
+
+
+def read_or_empty(file: Path) -> bytes:
+    """Read a file, through a link too. A missing one is empty."""
+    return file.read_bytes() if file.exists() else b""
+
+
+def changed_at(file: Path) -> datetime:
+    return datetime.fromtimestamp(file.stat().st_mtime, UTC)

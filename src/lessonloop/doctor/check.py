@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from pathlib import Path
 
 from lessonloop.core.config import Config
 from lessonloop.core.errors import BadFile, CouldNotRun, Failure
@@ -106,7 +105,3 @@ def listed(names: Collection[str]) -> str:
 
 def days_since(time: datetime) -> int:
     return (datetime.now(UTC) - time).days
-
-
-def changed_at(file: Path) -> datetime:
-    return datetime.fromtimestamp(file.stat().st_mtime, UTC)

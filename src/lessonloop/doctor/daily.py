@@ -8,8 +8,9 @@ from pathlib import Path
 
 import msgspec
 
+from lessonloop.core.files import changed_at
 from lessonloop.core.terminal import count
-from lessonloop.doctor.check import Installation, NotNeeded, Problem, changed_at, days_since
+from lessonloop.doctor.check import Installation, NotNeeded, Problem, days_since
 from lessonloop.ledger import today
 from lessonloop.models.backend import Unavailable
 from lessonloop.models.budget import Budget

@@ -14,15 +14,15 @@ from pathlib import Path
 
 from lessonloop.core import state
 from lessonloop.core.errors import CouldNotRun
-from lessonloop.core.files import Files, apply_changes, unix_lines
+from lessonloop.core.files import Files, apply_changes, changed_at, read_or_empty, unix_lines
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import Enrolment
 from lessonloop.core.text import clip
 from lessonloop.core.tools import BASH
-from lessonloop.doctor.check import Installation, Problem, changed_at, listed
-from lessonloop.evidence import claude_code, find_transcripts, read_transcript
+from lessonloop.doctor.check import Installation, Problem, listed
+from lessonloop.evidence import claude_code, find_transcripts, read_transcript, spool
 from lessonloop.evidence.source import SourceFile
-from lessonloop.evidence.spool import SessionEnd, waiting_events
+from lessonloop.evidence.spool import SessionEnd
 from lessonloop.lessons.lesson import Guard, KnownCase, Lesson
 from lessonloop.lessons.registration import (
     LOCAL_SETTINGS,
@@ -135,18 +135,13 @@ def firing(installation: Installation) -> Iterator[Problem]:
 
 
 def _project_settings(installation: Installation) -> Files:
-    return {path: _read_or_empty(installation.repo.root / path) for path in (SETTINGS, LOCAL_SETTINGS)}
-
-
-def _read_or_empty(file: Path) -> bytes:
-    """Read a file, through a link as the client does. A missing one is empty."""
-    return file.read_bytes() if file.exists() else b""
+    return {path: read_or_empty(installation.repo.root / path) for path in (SETTINGS, LOCAL_SETTINGS)}
 
 
 def _switched_off(files: Files) -> Iterator[Problem]:
     """Report `disableAllHooks`. The most local file that sets it decides."""
     own = claude_code.home().with_name("settings.json")
-    for path, content in (*reversed(list(files.items())), (str(own), _read_or_empty(own))):
+    for path, content in (*reversed(list(files.items())), (str(own), read_or_empty(own))):
         disabled = setting(path, content, "disableAllHooks", bool)
         if disabled:
             yield Problem(f"`disableAllHooks` is on in {path}.", "Delete that key there.")
@@ -204,7 +199,7 @@ def _probe_hook(installation: Installation, clone: Enrolment, name: str) -> str:
     except subprocess.TimeoutExpired:
         return f"no answer in {TIMEOUT_SECONDS} s"
     if name == "capture":
-        worked = any(isinstance(event, SessionEnd) for event in waiting_events(clone))
+        worked = any(isinstance(event, SessionEnd) for event in spool.waiting(clone))
     else:
         worked = _PROBE_WORD.encode() in done.stdout
     return "" if worked else _first_error(done.stderr.decode(errors="replace"))

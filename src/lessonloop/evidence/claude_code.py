@@ -105,7 +105,8 @@ def read(path: Path, cursor: bytes, with_successes: bool) -> Reading:
         reading.cursor = msgspec.json.encode(
             _Cursor(stream.offset, _checksum(file, stream.offset), earlier.memory)
         )
-    reading.bytes_read, reading.damaged = stream.offset - earlier.offset, stream.damaged
+    reading.bytes_read = stream.offset - earlier.offset
+    reading.damaged += stream.damaged
     return reading
 
 
@@ -160,6 +161,9 @@ class _Conversation:
                 self._take_attachment(row, row.attachment)
             elif row.type == "queue-operation":
                 self._take_queue_row(row)
+            elif not row.type:
+                self.reading.damaged += 1
+                self.reading.rows -= 1
         self.reading.rows += len(rows)
 
     def finish(self) -> None:

@@ -78,7 +78,7 @@ _TYPES: dict[str, type[HookEvent]] = {
 }
 
 
-def waiting_events(enrolment: Enrolment) -> Iterator[HookEvent]:
+def waiting(enrolment: Enrolment) -> Iterator[HookEvent]:
     """The events that have not been acknowledged, oldest first."""
     folder = enrolment.folder / "spool"
     with contextlib.suppress(FileNotFoundError, PermissionError):  # the hooks' tally becomes an event

@@ -11,22 +11,13 @@ from lessonloop.core.repo import GENERATED_FOLDERS
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import count, progress, warn
 from lessonloop.core.text import head
-from lessonloop.evidence import files_under, find_transcripts, read_transcript
+from lessonloop.evidence import files_under, find_transcripts, read_transcript, spool
 from lessonloop.evidence.claude_code import find_session
 from lessonloop.evidence.failures import is_noise, signature
 from lessonloop.evidence.moment import Moment, Reading, Session, call_key, call_of
 from lessonloop.evidence.recorder import MAX_ERROR
 from lessonloop.evidence.source import SourceFile
-from lessonloop.evidence.spool import (
-    Block,
-    Dropped,
-    HookEvent,
-    Recall,
-    SessionEnd,
-    ToolFailure,
-    acknowledge,
-    waiting_events,
-)
+from lessonloop.evidence.spool import Block, Dropped, HookEvent, Recall, SessionEnd, ToolFailure, acknowledge
 from lessonloop.extract.extraction import Extraction
 from lessonloop.lessons.lesson import Lesson, Skill, Standard
 from lessonloop.lessons.sync import generated_files
@@ -93,7 +84,7 @@ class _LoadedLessons:
 
 def gather(extraction: Extraction, enrolment: Enrolment, paths: Sequence[Path]) -> None:
     """Store what is new in the repository's transcripts, in those under `paths`, and in the hooks' spool."""
-    sizes, events = extraction.sessions.sizes(), list(waiting_events(enrolment))
+    sizes, events = extraction.sessions.sizes(), list(spool.waiting(enrolment))
     files = [*find_transcripts(extraction.repo, sizes), *files_under(paths)]
     files += _hinted_files(events, {file.identity for file in files})
     on_disk = {file.identity for file in files}
@@ -135,12 +126,16 @@ def _read_new_part(extraction: Extraction, file: SourceFile) -> Reading | None:
 
     A file that cannot be read keeps its cursor, so that a later run or version tries again.
     """
+    cursor = extraction.sessions.cursor(file.identity)
     try:
-        reading = read_transcript(file.path, extraction.sessions.cursor(file.identity))
+        reading = read_transcript(file.path, cursor)
     except OSError as error:
         problem = error.strerror
     else:
-        if reading.messages or reading.rows + reading.damaged < _ROWS_THAT_HOLD_A_MESSAGE:
+        is_foreign = reading.damaged and not (reading.rows or cursor)
+        if reading.messages or (
+            reading.rows + reading.damaged < _ROWS_THAT_HOLD_A_MESSAGE and not is_foreign
+        ):
             return reading
         problem = "it holds no message in a format that this lessonloop knows"
     warn(f"Passed over the transcript {file.identity}: {problem}.")

@@ -8,7 +8,7 @@ from typing import get_args
 
 from msgspec.structs import astuple
 
-from lessonloop.counts import Counts, Day, LessonDay
+from lessonloop.counts import HISTORY_DAYS, Counts, Day, LessonDay
 from lessonloop.report.model import Measure, Rate, Trend, WeeklyRates, Window
 
 MIN_SESSIONS = 10
@@ -17,7 +17,6 @@ MIN_WEEKS = 4
 """The fewest weeks, with `MIN_SESSIONS` each, through which a line is drawn."""
 _STANDARD_ERRORS = 2
 
-_DAYS = 180
 _WEEKS = 13
 _MOST_IN_A_DAY = 1_000_000
 """The largest plausible count. Anyone who can push can share one that would swamp every figure."""
@@ -27,7 +26,7 @@ _NUMBERS = [name for name in Day.__struct_fields__ if name != "lessons"]
 
 
 class Activity:
-    """All laptops' counts of the last `_DAYS` days. A span includes its start and leaves out its end."""
+    """The last `HISTORY_DAYS` days of all laptops. A span includes its start and leaves out its end."""
 
     def __init__(self, counts: Iterable[Counts], today: date) -> None:
         self.today = today
@@ -35,7 +34,7 @@ class Activity:
         self.laptops = 0
         by_date: dict[date, list[Day]] = defaultdict(list)
         for laptop in counts:
-            recent = [when for when in laptop.days if 0 <= (today - when).days <= _DAYS]
+            recent = [when for when in laptop.days if 0 <= (today - when).days <= HISTORY_DAYS]
             self.laptops += any(when >= self.since for when in recent)
             for when in recent:
                 by_date[when].append(laptop.days[when])

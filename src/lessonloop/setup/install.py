@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lessonloop.core import state
 from lessonloop.core.errors import CouldNotRun
-from lessonloop.core.files import apply_changes, read_files, write_atomically
+from lessonloop.core.files import apply_changes, read_files, read_or_empty, write_atomically
 from lessonloop.core.git import Git
 from lessonloop.core.layout import POINTER, Layout
 from lessonloop.core.repo import Repo
@@ -69,15 +69,15 @@ def registered_settings(repo: Repo) -> dict[Path, bytes]:
             warn("For hooks in subfolders, `git rm --cached` it and run `lessonloop install` again.")
         else:
             file = root / LOCAL_SETTINGS
-            wanted[file] = with_hooks(_read_or_empty(file), layout, path=str(file))
+            wanted[file] = with_hooks(read_or_empty(file), layout, path=str(file))
     return wanted
 
 
 def register(repo: Repo, settings: dict[Path, bytes]) -> None:
     """Write these local settings files, and keep them out of git."""
     exclude = repo.git_folder / "info" / "exclude"
-    if settings and _EXCLUSION not in _read_or_empty(exclude):
-        write_atomically(exclude, _read_or_empty(exclude) + _EXCLUSION)
+    if settings and _EXCLUSION not in read_or_empty(exclude):
+        write_atomically(exclude, read_or_empty(exclude) + _EXCLUSION)
     for file, content in settings.items():
         write_atomically(file, content)
 
@@ -112,17 +112,13 @@ def _unregister(repo: Repo) -> None:
     """Take our hooks out of the local settings. A file that holds others stays, and stays out of git."""
     files = {root: root / LOCAL_SETTINGS for root in _worktrees(repo)}
     for root, file in files.items():
-        remaining = without_hooks(_read_or_empty(file), str(file))
-        if remaining == _read_or_empty(file):
+        remaining = without_hooks(read_or_empty(file), str(file))
+        if remaining == read_or_empty(file):
             continue
         if remaining.strip() == b"{}" and not file.is_symlink():
             apply_changes(root, {LOCAL_SETTINGS: None})
         else:
             write_atomically(file, remaining)
     exclude = repo.git_folder / "info" / "exclude"
-    if _EXCLUSION in _read_or_empty(exclude) and not any(file.exists() for file in files.values()):
-        write_atomically(exclude, _read_or_empty(exclude).replace(_EXCLUSION, b""))
-
-
-def _read_or_empty(file: Path) -> bytes:
-    return file.read_bytes() if file.exists() else b""
+    if _EXCLUSION in read_or_empty(exclude) and not any(file.exists() for file in files.values()):
+        write_atomically(exclude, read_or_empty(exclude).replace(_EXCLUSION, b""))

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Literal
 
-from lessonloop.core.files import read_files, write_atomically
+from lessonloop.core.files import changed_at, read_files, write_atomically
 from lessonloop.core.layout import POINTER, Layout
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import count, printable
@@ -80,20 +79,20 @@ def record_run(store: Store, *, daily: bool, problem: str) -> None:
 
 def last_fired(enrolment: Enrolment) -> dict[str, datetime]:
     """Return when each hook last fired, by its name. A hook that never fired is absent."""
-    return {file.stem: _modified_at(file) for file in (enrolment.folder / "hooks").glob("*.fired")}
+    return {file.stem: changed_at(file) for file in (enrolment.folder / "hooks").glob("*.fired")}
 
 
 def broken_rules(enrolment: Enrolment) -> dict[str, str]:
     """Return the problem of each lesson or hook script that failed this week, and is unchanged since."""
     root = enrolment.repo.root
     scripts = (root / Layout.read(read_files(root, [POINTER])).path("hooks")).glob("*.py")
-    changed = {file.stem: _modified_at(file) for file in root.glob(".claude/lessonloop/*/*.json")}
-    changed |= {file.name: _modified_at(file) for file in scripts}
+    changed = {file.stem: changed_at(file) for file in root.glob(".claude/lessonloop/*/*.json")}
+    changed |= {file.name: changed_at(file) for file in scripts}
     return {
         file.stem: file.read_text(encoding="utf-8")
         for file in sorted((enrolment.folder / "hooks").glob("*.broken"))
         if file.stem in changed
-        and _modified_at(file) >= max(changed[file.stem], datetime.now(UTC) - _BROKEN_FOR)
+        and changed_at(file) >= max(changed[file.stem], datetime.now(UTC) - _BROKEN_FOR)
     }
 
 
@@ -118,7 +117,3 @@ def update_notices(enrolment: Enrolment, store: Store) -> None:
 
 def _parse_time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
-
-
-def _modified_at(file: Path) -> datetime:
-    return datetime.fromtimestamp(file.stat().st_mtime, UTC)

@@ -1,8 +1,8 @@
 """Deletes old rows and old text, to keep the store bounded and private text short-lived."""
 
+from lessonloop.counts import HISTORY_DAYS
 from lessonloop.store.database import Store, iso_day
 from lessonloop.store.proposals import Proposals
-from lessonloop.store.sessions import HISTORY_DAYS
 
 _TEXT_DAYS = 30
 """How long text from transcripts is kept: as long as Claude Code keeps a transcript."""

@@ -12,12 +12,9 @@ from typing import Any
 
 import msgspec
 
-from lessonloop.counts import FORMAT, Counts, Day, LessonDay
+from lessonloop.counts import FORMAT, HISTORY_DAYS, Counts, Day, LessonDay
 from lessonloop.evidence.moment import Call, Session, Success, call_key
 from lessonloop.store.database import Store, iso_day
-
-HISTORY_DAYS = 180
-"""How far back the store's rows, and the counts made of them, go."""
 
 _ABOUT_A_SECRET = re.compile(rb"pass|pwd|secret|token|key|:\S{1,200}@", re.IGNORECASE)
 _MOST_CALLS_ABOUT_SECRETS = 500
