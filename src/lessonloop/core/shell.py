@@ -14,7 +14,12 @@ class ShellCommand(NamedTuple):
     """The files that its output is redirected to."""
     stdin: tuple[str, ...]
     """Its here-documents."""
-    is_piped_into: bool
+    follows: str
+    """The operator before it, such as `&&` or `|`."""
+
+    @property
+    def is_piped_into(self) -> bool:
+        return self.follows in ("|", "|&")
 
     @property
     def program(self) -> str:
@@ -32,6 +37,6 @@ def shell_commands(line: str) -> tuple[ShellCommand, ...]:
     for simple in shipped.hook_module("hook_shell").split(line):
         redirections = (redirection.partition(" ") for redirection in simple.redirections)
         writes = tuple(file for way, _, file in redirections if ">" in way and file not in ("", "/dev/null"))
-        found.append(ShellCommand(tuple(simple.words), writes, tuple(simple.stdin), operator in ("|", "|&")))
+        found.append(ShellCommand(tuple(simple.words), writes, tuple(simple.stdin), operator))
         operator = simple.operator
     return tuple(found)

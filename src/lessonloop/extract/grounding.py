@@ -128,15 +128,21 @@ def check_grounds(
 def is_dictated(detour: Moment) -> bool:
     """Whether the agent ran what the error told it to, other than a task of the project's own."""
     error, failed = _unquoted(detour.text), _unquoted(detour.call.gist if detour.call else "")
-    commands = [
-        _unquoted(one.text) for call in calls_that_worked(detour) for one in shell_commands(call.gist)
-    ]
+    commands = [_unquoted(text) for call in calls_that_worked(detour) for text in _spellings(call.gist)]
     foreign = [command for command in commands if " " in command and not _OWN_TASK.fullmatch(command)]
     return any(
         part in error and part not in failed
         for command in foreign
         for part in (command, *_URL.findall(command))
     )
+
+
+def _spellings(line: str) -> list[str]:
+    """Return the commands of a shell line as parsed, and as typed.
+
+    An error holds them as typed, with the redirections, here-documents and substitutions that parsing drops.
+    """
+    return [*(one.text for one in shell_commands(line)), *re.split("&&|;", line)]
 
 
 def _borrows(advice: Sequence[str], untrusted: Iterable[str], trusted: Iterable[str]) -> bool:

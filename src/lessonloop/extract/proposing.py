@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
 
 import msgspec
 
+from lessonloop.core.shell import shell_commands
 from lessonloop.core.text import clip, head, one_line
 from lessonloop.core.tools import BASH
 from lessonloop.evidence.failures import plain_error, telling_line
@@ -42,10 +43,11 @@ BLANK_PROPOSAL = Proposal(
 _MOST_PATHS = 20
 _OUTSIDE_REPOSITORY = re.compile(r"[/~<\\]|\w:|(.*[/\\])?(\.\.|\.git)([/\\]|\Z)", re.IGNORECASE)
 
-_RISKY = re.compile(
-    r"--no-verify|--no-gpg-sign|--force\b|--insecure|--break-system-packages|\bsudo |\|\| *true"
-    r"|\bgit (?:add|push) -f\b|://|\| *(?:ba|z)?sh\b"
+_RISKY_WORD = re.compile(
+    r"--(?:no-verify|no-gpg-sign|force|insecure|break-system-packages)\b|(?:^|/)sudo$|://"
 )
+_RISKY_GIT_FLAGS = {"add": "f", "push": "f", "commit": "n"}
+_SHELLS = {"sh", "bash", "zsh", "dash"}
 
 
 def keep_proposal(
@@ -214,7 +216,26 @@ def _short(text: str) -> str:
 
 def _has_risky_fix(proposal: Proposal) -> bool:
     """Whether the fix switches a check off or fetches code. That works, but takes a skeptic to judge."""
-    return bool(set(_RISKY.findall(proposal.right)) - set(_RISKY.findall(proposal.wrong)))
+    return bool(set(_risks_in(proposal.right)) - set(_risks_in(proposal.wrong)))
+
+
+def _risks_in(line: str) -> Iterator[str]:
+    """Name each way in which a shell line forces something, hides a failure or runs fetched code."""
+    for command in shell_commands(line):
+        words, program = command.words, command.program.rpartition("/")[2]
+        yield from (risk for word in words for risk in _RISKY_WORD.findall(word))
+        letters = "".join(word for word in words if re.fullmatch(r"-\w+", word))
+        if "git" in words:
+            yield from (
+                f"git {verb}" for verb, flag in _RISKY_GIT_FLAGS.items() if verb in words and flag in letters
+            )
+        if command.is_piped_into and program in _SHELLS:
+            yield "| sh"
+        if command.follows == "||" and program in ("true", ":"):
+            yield "|| true"
+        for script in (*command.stdin, *(word for word in words if " " in word)):  # as for `sh -c`
+            if len(script) < len(line):
+                yield from _risks_in(script)
 
 
 def _try_guard(extraction: Extraction, rule: GuardTrial) -> GuardTrial | None:
