@@ -45,7 +45,7 @@ class _Changeable(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
 class Theme(_Changeable):
     """The team's proposals that say the same thing, and their fate; or a job's change to a merged lesson.
 
-    Only this module changes a theme. The fields are the stored format.
+    Only this module changes a theme. The fields are the stored format, under their `name` if they have one.
     """
 
     id: Name
@@ -63,7 +63,7 @@ class Theme(_Changeable):
     signatures: list[Passage] = []
     compared: bool = True
     """False until a model has compared it with the others."""
-    skimmed: bool = False
+    partly_compared: bool = msgspec.field(default=False, name="skimmed")
     """Whether it was compared with only the most similar others, since all would not fit in a question."""
     unanswered: Natural = 0
     """Runs in which the model gave no usable answer about it."""
@@ -71,19 +71,19 @@ class Theme(_Changeable):
     """The key of an instruction that says the same."""
     contradicts: Line = ""
     """What it contradicts: the key of an instruction, or the id of a theme."""
-    heard_at: Natural = 0
+    sessions_when_shown: Natural = msgspec.field(default=0, name="heard_at")
     """Its sessions when a reviewer was shown it as the other side of a contradiction."""
     rejection: Setback | None = None
     failure: Setback | None = None
-    settled: Line = ""
+    request_last_seen: Line = msgspec.field(default="", name="settled")
     """Its request's key and state, as last seen."""
     lesson: Line = ""
     """The merged lesson that it became, or that it changes."""
-    form: Line = ""
+    advice_hash: Line = msgspec.field(default="", name="form")
     """A hash of the merged lesson's advice."""
     reworded: date | None = None
     """When the merged lesson's advice last changed. Earlier repeats say nothing of the lesson as it is."""
-    asked: Line = ""
+    week_asked: Line = msgspec.field(default="", name="asked")
     """The week in which a reviewer was last asked."""
     draft: Draft | None = None
     """Its latest draft. While the theme waits, this is one that could not be tried yet."""
@@ -135,8 +135,8 @@ class Theme(_Changeable):
         self.compared, self.unanswered, self.failure = True, 0, None
         self.drop_draft()
 
-    def mark_skimmed(self, skimmed: bool) -> None:
-        self.skimmed = skimmed
+    def mark_partly_compared(self, partly_compared: bool) -> None:
+        self.partly_compared = partly_compared
 
     def mark_unanswered(self) -> None:
         self.unanswered += 1
@@ -153,13 +153,15 @@ class Theme(_Changeable):
             self.covered_by = self.contradicts = ""
             self.compared = self.state not in ("covered", "waiting")
 
-    def mark_heard(self) -> None:
+    def mark_shown(self) -> None:
         """Note that a reviewer is being shown it, as the other side of a contradiction."""
-        self.heard_at = self.sessions
+        self.sessions_when_shown = self.sessions
 
     def lose_to(self, rival_id: str) -> None:
-        self.rejection = Setback(self.heard_at, f"The reviewer saw both sides, and chose {rival_id}.")
-        self.heard_at = 0
+        self.rejection = Setback(
+            self.sessions_when_shown, f"The reviewer saw both sides, and chose {rival_id}."
+        )
+        self.sessions_when_shown = 0
 
     # Drafting
 
@@ -204,17 +206,17 @@ class Theme(_Changeable):
 
     def open(self) -> None:
         self._enter("open")
-        self.compared, self.asked = True, ""
+        self.compared, self.week_asked = True, ""
 
     def mark_asked(self, week: str) -> None:
-        self.asked = week
+        self.week_asked = week
 
     def follow_request(self, key: str, state: RequestState, reason: str) -> None:
         """Take over its request's state. An ending counts once, since the theme may have moved on since."""
         seen = f"{key} {state}"
-        if state != "open" and seen == self.settled:
+        if state != "open" and seen == self.request_last_seen:
             return
-        self.settled, self.compared = seen, True
+        self.request_last_seen, self.compared = seen, True
         match state:
             case "open":
                 self._enter("open")
@@ -225,11 +227,11 @@ class Theme(_Changeable):
             case "withdrawn":
                 self.fail(reason or "A program closed its pull request.", self.draft)
 
-    def follow_lesson(self, form: str) -> None:
-        """Mark it merged, as the default branch has a lesson with its id. `form` is that lesson's hash."""
+    def follow_lesson(self, advice_hash: str) -> None:
+        """Mark it merged, as the default branch has a lesson with its id. `advice_hash` is that lesson's."""
         self._merge(self.id)
-        if form != self.form:
-            self.form, self.reworded = form, today() if self.form else None
+        if advice_hash != self.advice_hash:
+            self.advice_hash, self.reworded = advice_hash, today() if self.advice_hash else None
 
     def reject(self, reason: str) -> None:
         self._enter("rejected", reason or "No reason was given.")

@@ -151,6 +151,13 @@ def test_one_line_that_the_model_refuses_holds_up_no_other_and_is_given_up_on(sh
     assert "no usable answer about it in 3 runs" in propose(shop)
 
 
+def test_many_refused_lines_do_not_stop_all_progress(shop, model_api):
+    model_api.answer("Matches", Stop("refusal"))
+    share(shop, 1, *(never(f"bad{n}", 1) for n in range(16)))
+    propose(shop, exits=3)
+    assert any(theme.unanswered for theme in ledger(shop).themes.values())
+
+
 def test_a_match_that_names_no_line_decides_nothing(shop, model_api):
     matches = [
         {"item": "N1", "relation": "same", "other": "K9"},

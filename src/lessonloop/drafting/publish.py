@@ -136,7 +136,7 @@ def _open_request(team: Team, theme: Theme, draft: Draft) -> None:
 def _ask_review(team: Team, theme: Theme, request: Request) -> None:
     """Ask this week's person on the rota for a review, also of what is left over from last week."""
     rota, week = team.base.config.propose.rota, week_of(today())
-    if rota and request.number and theme.asked != week:
+    if rota and request.number and theme.week_asked != week:
         login = rota[(today().toordinal() - 1) // 7 % len(rota)]
         if refusal := team.host.ask_review(request, login):
             warn(f"{login} could not be asked to review {request.id}: {refusal}")

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
@@ -75,19 +74,22 @@ def ask_in_halves(
     batch: list[Item],
     ask: Callable[[list[Item]], None],
     failures: tuple[type[CouldNotRun], ...] = (BadAnswer,),
+    depth_first: bool = False,
 ) -> Iterator[tuple[list[Item], CouldNotRun | None]]:
     """Ask about a batch, and about both halves of each part that fails, so that one item holds up no other.
 
     Yields each part that was asked about, with its failure if it had one. The caller says when to give up.
+    Depth first finds a failing item soonest. Breadth first gets an answer soonest, which clears the model.
     """
-    queue = deque([batch])
+    queue = [batch]
     while queue:
-        part, failure = queue.popleft(), None
+        part, failure = queue.pop(0), None
         try:
             ask(part)
         except failures as error:
             failure = error
-            queue += [part[: len(part) // 2], part[len(part) // 2 :]] if len(part) > 1 else []
+            halves = [part[: len(part) // 2], part[len(part) // 2 :]] if len(part) > 1 else []
+            queue = [*halves, *queue] if depth_first else [*queue, *halves]
         yield part, failure
 
 

@@ -46,7 +46,7 @@ class Deduplicator:
 
         They have met only a shortlist so far, and shortlists miss paraphrases.
         """
-        batch = [one for one in due if one.skimmed and not one.is_unanswerable][:BATCH]
+        batch = [one for one in due if one.partly_compared and not one.is_unanswerable][:BATCH]
         if not batch:
             return
         self._load_known()
@@ -56,7 +56,7 @@ class Deduplicator:
             if left := [theme for theme in batch if theme.id in self.themes and not theme.covered_by]:
                 answered -= {one.id for one in left} - self._ask(left, decided[start : start + MAX_KNOWN])
         for theme in batch:
-            theme.mark_skimmed(theme.id not in answered)
+            theme.mark_partly_compared(theme.id not in answered)
         if len(answered) < len(batch):
             raise BadAnswer("it left proposals undecided")
 
@@ -80,7 +80,7 @@ class Deduplicator:
         return clip(one_line(self.team.redactor.for_model(text)), _MAX_LINE)
 
     def _compare(self, batch: list[Theme]) -> None:
-        for part, failure in ask_in_halves(batch, self._compare_with_shortlist):
+        for part, failure in ask_in_halves(batch, self._compare_with_shortlist, depth_first=True):
             if failure:
                 self.bad_answers += 1
                 if len(part) == 1:
@@ -90,9 +90,9 @@ class Deduplicator:
 
     def _compare_with_shortlist(self, batch: Sequence[Theme]) -> None:
         known = self.shortlist.choose([theme.summary for theme in batch], MAX_KNOWN)
-        skimmed = len(known) < len(self.lines)
+        partly_compared = len(known) < len(self.lines)
         for name in sorted(self._ask(batch, known) & self.themes.keys()):
-            self.themes[name].mark_skimmed(skimmed)
+            self.themes[name].mark_partly_compared(partly_compared)
             self._add_known(name, self._line(self.themes[name].summary))
 
     def _ask(self, batch: Sequence[Theme], known: Sequence[str]) -> set[str]:

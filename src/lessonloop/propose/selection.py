@@ -36,14 +36,14 @@ class Contradictions:
         """Reject each theme whose rival was merged by a reviewer who saw both sides."""
         for theme in self.team.ledger.heaviest("waiting", "failed"):
             chosen = [rival.id for rival in self.rivals.get(theme.id, []) if rival.state == "merged"]
-            if theme.heard_at and chosen:
+            if theme.sessions_when_shown and chosen:
                 theme.lose_to(chosen[0])
 
-    def mark_heard(self, theme: Theme) -> None:
+    def mark_shown(self, theme: Theme) -> None:
         """Note that the rivals of `theme` go before the reviewer, in the body of its request."""
         for rival in self.rivals[theme.id]:
             if rival.state in ("waiting", "failed"):
-                rival.mark_heard()
+                rival.mark_shown()
 
     def replaced_by(self, theme: Theme, trust: Trust) -> Lesson | None:
         """Return the merged lesson that `theme` would replace, or raise `Waits` if a rival bars it."""
@@ -154,7 +154,7 @@ def check_due(team: Team, theme: Theme, support: Support, has_model: bool) -> No
         raise Waits(f"The model gave no usable answer about it in {MAX_UNANSWERED} runs.")
     if theme.sessions < needed or not (support.shared or theme.made_by):
         raise Waits(f"It needs {count(needed, 'session')}, and has {theme.sessions}.")
-    if has_model and (theme.skimmed or not theme.compared):
+    if has_model and (theme.partly_compared or not theme.compared):
         raise Waits("It has not been compared with all other lessons yet.")
 
 

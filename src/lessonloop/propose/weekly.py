@@ -104,7 +104,7 @@ class Proposer:
         except CouldNotRun as stop:
             self._put_off(theme, stop)
         if theme.state == "ready":
-            assignments.contradictions.mark_heard(theme)
+            assignments.contradictions.mark_shown(theme)
         self.job.save()
 
     def _record_result(self, theme: Theme, rehearsed: Rehearsed) -> None:
