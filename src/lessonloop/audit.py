@@ -128,12 +128,12 @@ class _Auditor:
         """
         audits = self.team.ledger.audits
         passes = audits[lesson.id].passes if lesson.id in audits and audits[lesson.id].asked == asked else 0
-        wanted = 0
+        wanted, stored = 0, passes
         for case in sorted((case for case in cases if not case.is_quiet), key=lambda c: c.basis == "agent"):
             wanted += _PASSES_TO_RETIRE if case.basis == "agent" else 1
             trial = trials.run(Task(lesson, case, still_needed(wanted - passes)))
-            before, passes = passes, 0 if trial.without.failed else passes + trial.without.passed
-            if passes != before:
+            passes = 0 if trial.without.failed else passes + trial.without.passed
+            if passes != stored and trial.verdict in ("proven", "could-not-run"):
                 audits[lesson.id] = Audited(today(), asked, "unfinished", passes)
             if _require_verdict(trial).verdict == "proven":
                 return True

@@ -22,6 +22,12 @@ def test_a_guard_is_proven_by_replay(shop):
     }
 
 
+def test_the_users_diff_settings_do_not_stop_the_gate(shop):
+    edit(shop, guard())
+    shop.git("config", "diff.orderFile", ".gitorder")
+    assert gate(shop).verdicts == {"no-pip": "proven"}
+
+
 @pytest.mark.parametrize("calls", [{"blocks": ["pip3 install x"]}, {"allows": ["pip install -e ."]}])
 def test_a_guard_that_misses_or_overreaches_does_not_help(shop, calls):
     edit(shop, guard(**calls))

@@ -79,9 +79,8 @@ class Git:
 
     def changed(self, *commits: str) -> list[str]:
         """The paths that differ between two commits, or within a span such as `base...head`."""
-        return self.entries(
-            "diff", "--name-only", "--no-renames", "--ignore-submodules=none", "-z", *commits, "--"
-        )
+        despite_settings = ("--no-renames", "--ignore-submodules=none", "-O/dev/null")
+        return self.entries("diff", "--name-only", *despite_settings, "-z", *commits, "--")
 
     def worktrees(self) -> dict[Path, str]:
         """Each work tree of this clone, the main one first, with the ref that it has checked out, if any."""

@@ -28,9 +28,9 @@ def place_of(layout: Layout, path: str) -> Place | None:
     """Which lesson `path` belongs to, and as what. None outside lessons, cases and what they compile to."""
     for folder, destination in _folders(layout).items():
         if path.startswith(f"{folder}/"):
-            child, _, name = path[len(folder) + 1 :].partition("/")
-            lesson = child if name else child.rpartition(".")[0]
-            role: Role = "loaded" if folder in _LOADED else _role(destination, child, name)
+            child, slash, name = path[len(folder) + 1 :].partition("/")
+            lesson = child if slash else child.rpartition(".")[0]
+            role: Role = "loaded" if folder in _LOADED else _role(destination, child, name, bool(slash))
             return Place(lesson, role, destination, name)
     return None
 
@@ -47,8 +47,7 @@ def _folders(layout: Layout) -> dict[str, Destination | None]:
     return {**own, layout.evals: None, **dict.fromkeys(_LOADED)}
 
 
-def _role(destination: Destination | None, child: str, name: str) -> Role:
-    is_folder = bool(name)
+def _role(destination: Destination | None, child: str, name: str, is_folder: bool) -> Role:
     if child.startswith(".") or is_folder != (destination in ("skill", None)):
         return "stray"
     if destination is None:
