@@ -12,6 +12,10 @@ from pathlib import Path
 
 import pytest
 
+from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.repo import Repo
+from lessonloop.runner import runner
+from lessonloop.runner.sandbox import Unconfined
 from tests.runner.cases import (
     PROMPT,
     agent,
@@ -246,3 +250,21 @@ def test_with_no_usable_sandbox_only_what_executes_nothing_runs(bench, tmp_path,
     assert "--no-sandbox" in reproduced.detail
     assert ("No permissions" in reproduced.detail) == broken
     assert not mark.exists()
+
+
+def test_the_next_kind_of_sandbox_is_tried_where_one_cannot_work(project, monkeypatch):
+    class Missing(Unconfined):
+        platforms = (sys.platform,)
+
+        def __init__(self, around):
+            raise CouldNotRun("There is no jail.", "Install it.")
+
+    class Working(Unconfined):
+        platforms = (sys.platform,)
+
+    repo = Repo.find(project.root)
+    monkeypatch.setattr(runner, "SANDBOXES", (Missing, Unconfined))
+    with pytest.raises(CouldNotRun, match="no jail"):
+        runner.check_sandbox(repo)
+    monkeypatch.setattr(runner, "SANDBOXES", (Missing, Working))
+    runner.check_sandbox(repo)

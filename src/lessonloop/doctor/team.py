@@ -1,6 +1,5 @@
 """Checks that shared proposals become pull requests, and that those become proven lessons."""
 
-import sys
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -9,7 +8,7 @@ from lessonloop.core.layout import POINTER
 from lessonloop.doctor.check import Installation, NotNeeded, Problem, days_since, listed
 from lessonloop.inbox import member_key, read_inbox
 from lessonloop.ledger import today, week_of
-from lessonloop.runner.runner import SANDBOXES, check_sandbox
+from lessonloop.runner.runner import check_sandbox, platform_sandboxes
 
 _UNREAD_DAYS = 7
 _FIRST_RUN_DAYS = 8
@@ -62,13 +61,12 @@ def audit_flags(installation: Installation) -> Iterator[Problem]:
 
 def sandbox(installation: Installation) -> Iterator[Problem]:
     """Check that cases can run in the sandbox here."""
-    if sys.platform not in SANDBOXES and installation.host.runs_jobs:
+    if not platform_sandboxes() and installation.host.runs_jobs:
         raise NotNeeded("cases run in CI, since the sandbox needs Linux")
     try:
         check_sandbox(installation.repo)
     except CouldNotRun as failure:
-        remedy = f"On Debian or Ubuntu, run `sudo apt-get install bubblewrap`. {failure.remedy}"
-        yield Problem(failure.cause, remedy)
+        yield Problem(failure.cause, failure.remedy)
 
 
 def repository_settings(installation: Installation) -> Iterator[Problem]:

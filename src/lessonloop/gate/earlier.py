@@ -14,14 +14,14 @@ from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.core.terminal import count, in_workflow
 from lessonloop.lessons.case import substance
 from lessonloop.models.budget import Budget
-from lessonloop.models.credentials import find_credentials
+from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
 from lessonloop.trial import Rule, Task, Trial, still_passes
 
 _WEEK = timedelta(days=7)
 # Last week's recheck may have started late, and must not use up this week's part.
 _SINCE_LAST_RECHECK = timedelta(days=6)
 _GET_A_KEY = (
-    "Add the secret ANTHROPIC_API_KEY. "
+    f"Add the secret {CREDENTIAL_SETTINGS}. "
     "A fork gets no secrets: read its cases, then push its commits to a branch here."
 )
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 class ApiKey:
     setting: ClassVar[str] = "ANTHROPIC_API_KEY"
+    variables: ClassVar[tuple[str, ...]] = (setting, "ANTHROPIC_BASE_URL")
 
     def __init__(self, key: str) -> None:
         self._key = key

@@ -14,6 +14,8 @@ if TYPE_CHECKING:  # both are slow to import, and most commands need neither
 class Credentials(Protocol):
     setting: ClassVar[str]
     """What a person sets to use this kind, for messages."""
+    variables: ClassVar[tuple[str, ...]]
+    """Every environment variable that it reads. `install` saves these for the daily run."""
 
     @classmethod
     def find(cls) -> Self | None:
@@ -34,6 +36,7 @@ KINDS: tuple[type[Credentials], ...] = (ApiKey,)
 """The kinds of credentials, in the order in which they are tried."""
 
 CREDENTIAL_SETTINGS = " or ".join(kind.setting for kind in KINDS)
+CREDENTIAL_VARIABLES = {name for kind in KINDS for name in kind.variables}
 
 
 def find_credentials() -> Credentials | None:

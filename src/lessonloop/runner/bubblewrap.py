@@ -9,6 +9,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import ClassVar
 
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import copy_tree, scratch_folder
@@ -51,15 +52,15 @@ _NETWORK = ("--share-net", *(w for f in ("/etc/resolv.conf", "/etc/hosts") for w
 class Bubblewrap:
     """A `Sandbox` that starts each shell inside `bwrap`."""
 
+    platforms: ClassVar[tuple[str, ...]] = ("linux",)
     reaches_loopback = False
 
     def __init__(self, around: Surroundings) -> None:
         scratch, shared, repository = around.scratch, around.shared, around.repository
         program = shutil.which("bwrap")
         if not program:
-            raise CouldNotRun(
-                "There is no sandbox: it needs Linux with bubblewrap (`bwrap`).", WITHOUT_A_SANDBOX
-            )
+            remedy = f"On Debian or Ubuntu, run `sudo apt-get install bubblewrap`. {WITHOUT_A_SANDBOX}"
+            raise CouldNotRun("There is no sandbox: it needs Linux with bubblewrap (`bwrap`).", remedy)
         self._processes, self._scratch = around.processes, scratch
         self._environment = box_environment(f"/box/{HOME}", "/tmp", repository)
         (scratch / "etc").mkdir()

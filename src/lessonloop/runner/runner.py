@@ -37,8 +37,8 @@ PARALLEL_AGENTS = 4
 More would meet its rate limits, and each takes about 150 MB.
 """
 
-SANDBOXES: dict[str, type[Sandbox]] = {"linux": Bubblewrap}
-"""The sandbox for each `sys.platform` that has one."""
+SANDBOXES: tuple[type[Sandbox], ...] = (Bubblewrap,)
+"""The kinds of sandbox, in the order in which they are tried."""
 
 T = TypeVar("T")
 
@@ -164,10 +164,19 @@ def check_sandbox(repo: Repo) -> None:
         _platform_sandbox(Surroundings(Processes(), scratch, scratch, repo.root))
 
 
+def platform_sandboxes() -> list[type[Sandbox]]:
+    return [kind for kind in SANDBOXES if sys.platform in kind.platforms]
+
+
 def _platform_sandbox(around: Surroundings) -> Sandbox:
-    if sys.platform not in SANDBOXES:
-        raise CouldNotRun("There is no sandbox: it needs Linux with bubblewrap (`bwrap`).", WITHOUT_A_SANDBOX)
-    return SANDBOXES[sys.platform](around)
+    """The first sandbox that works here. If none does, the first one's failure is raised."""
+    failures = []
+    for kind in platform_sandboxes():
+        try:
+            return kind(around)
+        except CouldNotRun as failure:
+            failures.append(failure)
+    raise failures[0] if failures else CouldNotRun("There is no sandbox for this system.", WITHOUT_A_SANDBOX)
 
 
 def _claude_program() -> Path | None:

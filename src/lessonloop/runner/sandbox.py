@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import copy_tree, remove_tree, scratch_folder
@@ -53,6 +53,8 @@ class Surroundings:
 class Sandbox(Protocol):
     """Starts shells in workspaces. Its constructor raises `CouldNotRun` where it cannot work."""
 
+    platforms: ClassVar[tuple[str, ...]]
+    """The values of `sys.platform` for which it is tried."""
     reaches_loopback: bool
     """Whether a run can reach the relay on this machine's loopback; otherwise it uses a socket file."""
 
@@ -68,6 +70,7 @@ class Sandbox(Protocol):
 class Unconfined:
     """The `Sandbox` for --no-sandbox: it runs on the machine itself, in a scratch folder."""
 
+    platforms: ClassVar[tuple[str, ...]] = ()  # only ever chosen by hand
     reaches_loopback = True
 
     def __init__(self, around: Surroundings) -> None:

@@ -18,6 +18,7 @@ from lessonloop.core import state
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import write_atomically
 from lessonloop.core.formats import decode
+from lessonloop.models.credentials import CREDENTIAL_VARIABLES
 
 FORMAT = 1
 
@@ -26,6 +27,7 @@ _SAVED_NAMES = {
     *("PATH", "HOME", "LANG", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"),
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
     *("HF_ENDPOINT", "GITHUB_API_URL", "AWS_PROFILE", "AWS_REGION", "CLOUD_ML_REGION"),
+    *CREDENTIAL_VARIABLES,
 }
 
 _RETRY_AFTER = timedelta(hours=4)

@@ -24,13 +24,14 @@ from lessonloop.lessons.paths import owner_of
 from lessonloop.lessons.registration import SETTINGS, hook_files, with_hooks
 from lessonloop.lessons.schemas import CONFIG_HEADER, schema_files
 from lessonloop.lessons.sync import is_generated
+from lessonloop.models.credentials import CREDENTIAL_SETTINGS
 from lessonloop.setup.install import register, registered_settings
 from lessonloop.setup.package import Package, find_package
 
-_NEXT_STEPS = """
+_NEXT_STEPS = f"""
 Next:
   1. Commit these files, and merge them by pull request.
-  2. On GitHub, add the secret ANTHROPIC_API_KEY and require the check `lessonloop gate`.
+  2. On GitHub, add the secret {CREDENTIAL_SETTINGS} and require the check `lessonloop gate`.
   3. Each developer runs `lessonloop install`. `lessonloop doctor` says what is still missing."""
 
 _FOLDER_NOTES = {

@@ -12,6 +12,7 @@ from lessonloop.core.repo import Repo
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import confirm, say, warn
 from lessonloop.lessons.registration import LOCAL_SETTINGS, with_hooks, without_hooks
+from lessonloop.models.credentials import find_credentials
 from lessonloop.redaction.download import fetch_name_model, has_name_model
 from lessonloop.setup.schedule import find_scheduler, schedule, unschedule, unschedule_orphan
 from lessonloop.share import set_automatic
@@ -83,7 +84,7 @@ def register(repo: Repo, settings: dict[Path, bytes]) -> None:
 
 
 def _planned_steps(has_hooks: bool, scheduler: str, auto_share: bool) -> list[str]:
-    has_key = any(os.environ.get(name) for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"))
+    has_key = find_credentials() or os.environ.get("ANTHROPIC_AUTH_TOKEN")  # `claude` reads the latter
     steps = {
         f"keep this clone's tool failures and proposals in {state.home()}, private to you": True,
         f"register the hooks in {LOCAL_SETTINGS}, which stays out of git": has_hooks,
