@@ -5,6 +5,7 @@ from lessonloop.core.files import apply_changes
 from lessonloop.core.layout import Layout
 from lessonloop.core.repo import Repo
 from lessonloop.core.text import slug
+from lessonloop.core.tools import BASH
 from lessonloop.lessons.case import fitting_basis
 from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.lesson import ID, Destination, Lesson, parse_lesson
@@ -33,7 +34,7 @@ description: {todo} what this flow does, and when to use it.
 """,
     "known-case": """\
 ---
-tool: Bash
+tool: {bash}
 error: '{todo} a regex for the words that only this failure prints'
 fix: {todo} the command to run before a retry   # or `instead`: one to run in its place
 ---
@@ -41,7 +42,7 @@ fix: {todo} the command to run before a retry   # or `instead`: one to run in it
 """,
     "guard": """\
 ---
-tool: Bash
+tool: {bash}
 match:
   command: '^{todo} a regex for the command to deny'
 ---
@@ -72,9 +73,9 @@ repro:
     "replay": """\
 replay:
   blocks:
-    - {{tool: Bash, input: {{command: "{todo} a command to deny"}}}}
+    - {{tool: {bash}, input: {{command: "{todo} a command to deny"}}}}
   allows:
-    - {{tool: Bash, input: {{command: "{todo} a similar one that must still run"}}}}
+    - {{tool: {bash}, input: {{command: "{todo} a similar one that must still run"}}}}
 """,
 }
 
@@ -88,7 +89,9 @@ def start_lesson(repo: Repo, destination: Destination, lesson_id: str, case_name
     files = {} if lesson_id in catalog.lessons else {lesson.path: lesson.text.encode()}
     if all(case.name != case_name for case in catalog.cases.get(lesson_id, [])):
         path = layout.case_path(lesson_id, case_name)
-        text = _CASE_TEMPLATES[fitting_basis(lesson)].format(id=case_name or lesson_id, todo=PLACEHOLDER)
+        text = _CASE_TEMPLATES[fitting_basis(lesson)].format(
+            id=case_name or lesson_id, todo=PLACEHOLDER, bash=BASH
+        )
         files[path] = (case_header(layout, path) + text).encode()
     if not files:
         raise Refused(f"{lesson.path} and that case exist.", "Add a further case with `--case NAME`.")
@@ -122,5 +125,5 @@ def _existing(catalog: Catalog, destination: Destination, lesson_id: str) -> Les
 
 
 def _blank(layout: Layout, destination: Destination, lesson_id: str) -> Lesson:
-    text = _LESSON_TEMPLATES[destination].format(id=lesson_id, todo=PLACEHOLDER)
+    text = _LESSON_TEMPLATES[destination].format(id=lesson_id, todo=PLACEHOLDER, bash=BASH)
     return parse_lesson(lesson_id, destination, layout.lesson_path(destination, lesson_id), text.encode())

@@ -41,7 +41,7 @@ _FOLDER_NAME_LIMIT = 200
 
 
 class _ClaudeState(SessionState):
-    """Where a session stands, with what only Claude Code's rows need."""
+    """A session's state between two rows, with the extra fields that Claude Code's format needs."""
 
     started: bool = False
     """Whether a first message from the user's side has been read."""

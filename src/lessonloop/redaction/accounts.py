@@ -56,7 +56,7 @@ _OWNER = re.compile(
 
 
 def is_generic_account(name: str) -> bool:
-    """Such as `runner`, `ec2-user` or `deploy-bot`: it says nothing about a person."""
+    """Whether an account's name, such as `runner` or `deploy-bot`, says nothing about a person."""
     if name.lower() in _MACHINE_ACCOUNTS:
         return True
     is_short = all(len(word) < 3 for word in pieces(name))
@@ -96,7 +96,7 @@ def owners(text: str) -> Iterator[Span]:
 
 
 def _is_personal(name: str) -> bool:
-    """Decorators, variables and roles are made of common words; people's accounts seldom are."""
+    """Whether a name looks like a person's account, which is seldom made of common words."""
     if is_generic_account(name) or re.fullmatch(r"[0-9a-f-]{7,}", name):
         return False
     words = [word for word in pieces(name) if not is_technical_phrase(word)]

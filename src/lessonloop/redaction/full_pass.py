@@ -126,7 +126,7 @@ def _is_phone(number: str, lead: str) -> bool:
 
 
 def public_addresses(text: str) -> Iterator[Span]:
-    """Private, loopback and documentation addresses identify nobody."""
+    """Find the public IP addresses. Private, loopback and documentation addresses identify nobody."""
     for found in _IPV4.finditer(text):
         if _is_public(found[0]) and not _is_version(found):
             yield Span(*found.span(), "ip")

@@ -82,7 +82,7 @@ def own_tools(repo: Repo) -> set[str]:
 
 
 def commands_in(texts: Iterable[str]) -> set[str]:
-    """What a text runs or installs is a tool, however much it sounds like a person."""
+    """The programs that the texts run or install. These are tools, however much they sound like people."""
     return {name for text in texts for name in _COMMAND.findall(text)}
 
 
@@ -111,7 +111,7 @@ class KnownNames:
 
 
 def _is_whole(text: str, span: Span) -> bool:
-    """A long listed name also counts inside a made-up word, such as a host's name."""
+    """Whether a match is a whole word, or a long listed name inside a made-up word such as a host's name."""
     if _is_edge(text, span.start) and _is_edge(text, span.end):
         return True
     if span.kind != "name" or span.end - span.start < 4 or not text[span.start : span.end].isalnum():
@@ -135,7 +135,7 @@ def _has_case(letter: str) -> bool:
 
 
 def _reads_as_name(text: str, span: Span) -> bool:
-    """A name that is also a word, like Rose, counts only where it is written as a name."""
+    """Whether a match is written as a name. That matters for a name that is also a word, like Rose."""
     word = text[span.start : span.end]
     stands_alone = not any(
         map(str.isalnum, text[span.start - 1 : span.start] + text[span.end : span.end + 1])

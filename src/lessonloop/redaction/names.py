@@ -57,7 +57,7 @@ _ONLY_PEOPLE = Cue(
     """,
     possessed=r"branch|pr|mr|laptop|machine|desk|idea|suggestion|review|comment|advice|team|email|last day",
 )
-"""Not said of a tool."""
+"""Phrases that are said of a person, and never of a tool."""
 
 _PERSON = Cue(
     before=r"""
@@ -250,13 +250,13 @@ def _is_also_a_name(word: Word) -> bool:
 
 
 def _is_addressed(text: str, words: Sequence[Word]) -> bool:
-    """A tool can be asked and can say things, which a mark or a grant cannot."""
+    """Whether the text treats the words as a person. For a tool's name, being asked is not proof enough."""
     is_tool = any(word.is_tool for word in words)
     return _fits(_ONLY_PEOPLE, text, words) or (not is_tool and _fits(_PERSON, text, words))
 
 
 def _candidate_sentences(text: str, tools: Set[str]) -> Iterator[Sentence]:
-    """The model is by far the slowest step, so it gets only the sentences that hold a possible name."""
+    """The sentences that hold a possible name. Only these go to the model, which is the slowest step."""
     for matches in _sentences(text):
         words = [
             Word(found[0], *found.span(), number, found[0].lower() in TOOLS or found[0].lower() in tools)
@@ -272,7 +272,10 @@ def _candidate_sentences(text: str, tools: Set[str]) -> Iterator[Sentence]:
 
 
 def _as_shown(word: str) -> str:
-    """The model learnt from news, where Ping is a name and nobody is a placeholder."""
+    """The word as the model is shown it.
+
+    It learnt from news, where Ping is a name and nobody is a placeholder.
+    """
     if PLACEHOLDER.fullmatch(word):
         return "someone"
     return "ask" if word.lower() in ("ping", "cc", "dm") else word
@@ -394,7 +397,7 @@ class ProseNames:
 
 
 def _trimmed(text: str, run: list[Word], scores: Sequence[NameScores]) -> list[Word]:
-    """Without the words at either end that only happen to have a capital, as in `Restart Acme Redis`."""
+    """A run of words without those at its ends that only happen to have a capital, as in `Restart Acme`."""
     inside = [index for index, word in enumerate(run) if _belongs(text, word, run, scores[word.number])]
     return run[inside[0] : inside[-1] + 1] if inside else []
 
@@ -409,7 +412,7 @@ def _belongs(text: str, word: Word, run: list[Word], score: NameScores) -> bool:
 
 
 def _is_part_of_company(text: str, word: Word, run: list[Word]) -> bool:
-    """Companies and tools both take their names from the dictionary, as in Stone Falcon."""
+    """Whether a word that the team knows is here part of a company's name, as in Stone Falcon."""
     if word.is_tool and (len(run) == 1 or not (is_english(word.text) or _is_also_a_name(word))):
         return False
     is_pair = (
@@ -458,7 +461,7 @@ def _is_likely(text: str, name: list[Word], score: NameScores) -> bool:
 
 
 def _is_in_heading(text: str, name: list[Word]) -> bool:
-    """Where every word has a capital, a capital says nothing."""
+    """Whether the name stands among words that all have a capital, so that its own says nothing."""
     words = f"{before(text, name[0].start)} {after(text, name[-1].end)}".split()
     long_words = [word for word in words if word.isalpha() and len(word) > 3]
     return sum(map(str.istitle, long_words)) > 1 and not any(map(str.islower, long_words))
@@ -469,7 +472,7 @@ def _is_common(name: list[Word]) -> bool:
 
 
 def _kind_of_known_words(text: str, name: list[Word], scores: list[NameScores]) -> Kind | None:
-    """Hugo and Jenkins are tools, unless they are thanked, or have a surname."""
+    """What a name made of known words is. Hugo and Jenkins are tools, unless thanked or given a surname."""
     if _ends_like_company(name):
         return (
             "org"
@@ -483,7 +486,7 @@ def _kind_of_known_words(text: str, name: list[Word], scores: list[NameScores]) 
 
 
 def _kind_of_lower_case(text: str, name: list[Word], score: NameScores) -> Kind | None:
-    """Without a capital, a name is far likelier to be a command or a typing error, and needs more proof."""
+    """What a word without a capital names, if anything. It is likelier a command, so it needs more proof."""
     if _fits(_ONLY_PEOPLE, text, name):
         return "person" if sum(score) > 0.5 else None
     if _fits(_TOOL, text, name):

@@ -58,11 +58,11 @@ class Redactor:
         return self.all_for_model([text])[0]
 
     def all_for_model(self, texts: Sequence[str]) -> list[str]:
-        """Without secrets, e-mail addresses, home-folder names, and listed or known names."""
+        """The texts without secrets, e-mail addresses, home-folder names, and listed or known names."""
         return self._redact(texts, self._fast_pass)
 
     def for_team(self, texts: Sequence[str]) -> list[str]:
-        """Also without anything else that points to a person or a company. Needs the name model."""
+        """Redact as for a model, and also hide other people and companies. This needs the name model."""
         # Read when numpy is imported. Its threads wait by spinning, which doubles the time on a busy machine.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         # Imported late: Presidio takes a second to import, which the fast pass need not wait for.

@@ -54,12 +54,12 @@ _LEET = str.maketrans("013457@$", "oieastas")
 
 
 def is_stand_in(value: str) -> bool:
-    """A variable, a template, a path, a mask or a `your-key-here`."""
+    """Whether a value only stands for a secret: a variable, template, path, mask or `your-key-here`."""
     return bool(_STAND_IN.match(value[:200]))
 
 
 def is_object_id(value: str) -> bool:
-    """Such as `req_...` or a ULID: generated, but no secret."""
+    """Whether a value is a generated id that is no secret, such as `req_...` or a ULID."""
     return bool(_OBJECT_ID.fullmatch(value))
 
 
@@ -69,7 +69,7 @@ def is_hex(value: str) -> bool:
 
 @lru_cache(maxsize=10_000)
 def is_random(value: str) -> bool:
-    """Mixed letters or digits, of which less than half spell words."""
+    """Whether a value is mixed letters or digits, of which less than half spell words."""
     words = pieces(value[:200])
     if value.isalpha() and any(map(_SPEAKABLE.fullmatch, words)) and min(map(len, words)) > 1:
         return False  # A class whose name has a word that no dictionary has.
@@ -90,7 +90,7 @@ def _is_word(piece: str) -> bool:
 
 @lru_cache(maxsize=10_000)
 def fills_a_slot(value: str) -> bool:
-    """For a place that holds nothing but a secret: anything other than a stand-in or a technical word."""
+    """Whether a value in a secret's slot is one: anything is, but a stand-in or a technical word."""
     if len(value) < 3 or is_stand_in(value):
         return False
     if value.isdigit():
@@ -100,7 +100,7 @@ def fills_a_slot(value: str) -> bool:
 
 @lru_cache(maxsize=10_000)
 def is_compound(value: str) -> bool:
-    """Several programming words, like `stack-master`, that do not say where a password is kept."""
+    """Whether a value joins programming words, like `stack-master`, and names no store of passwords."""
     if not _COMPOUND.fullmatch(value) or is_stand_in(value) or _NAMES_A_SECRET.search(value):
         return False
     if _HOLDER.match(value) or any(word.lower() in GRAMMAR for word in pieces(value)):
@@ -109,7 +109,7 @@ def is_compound(value: str) -> bool:
 
 
 def could_be_password(value: str) -> bool:
-    """For a place that a sentence or a call points to: anything that is not language, code or a file."""
+    """Whether a value that a sentence or call points to may be a password: it is no word, code or file."""
     if looks_like_password(value):
         return True
     if (
@@ -123,7 +123,7 @@ def could_be_password(value: str) -> bool:
 
 @lru_cache(maxsize=10_000)
 def is_code_or_prose(value: str, rest: str) -> bool:
-    """After `password =` or `password:` there may also be an expression, a type or the rest of a sentence."""
+    """Whether what follows `password =` or `password:` is an expression, a type or more of a sentence."""
     if "::" in value or "->" in value:
         return True
     if (looks_like_password(value) and "." not in value) or is_dotted_phrase(value):
@@ -157,7 +157,7 @@ def _mostly_technical(words: list[str]) -> bool:
 
 @lru_cache(maxsize=10_000)
 def looks_like_password(value: str) -> bool:
-    """For a place near talk of passwords: only the shapes that people and generators give them."""
+    """Whether a value has a shape that people or generators give to passwords."""
     if not 6 <= len(value) <= 200 or is_technical(value) or is_stand_in(value):
         return False
     if re.fullmatch(r"[0-9a-fA-F-]+", value):
@@ -179,7 +179,7 @@ def looks_like_password(value: str) -> bool:
 
 
 def _is_numbered_phrase(value: str) -> bool:
-    """Words that are no part of programming, with a number before or after: `42_walrusMeadow`."""
+    """Whether a value is everyday words with a number before or after, like `42_walrusMeadow`."""
     found = _WORDS_AND_NUMBER.fullmatch(value)
     if not found or max(len(found[1]), len(found[3])) < 2:
         return False
@@ -189,7 +189,7 @@ def _is_numbered_phrase(value: str) -> bool:
 
 
 def is_dotted_phrase(value: str) -> bool:
-    """`walrus.meadow.lantern`, as against a host, a file or a chain of attributes."""
+    """Whether a value is like `walrus.meadow.lantern`, and is no host, file or chain of attributes."""
     words = value.split(".")
     is_plain = all(
         word.isalpha() and word.islower() and len(word) > 3 and not is_term(word) for word in words
@@ -211,7 +211,7 @@ def _is_passphrase(words: list[str]) -> bool:
 
 
 def _is_run_together(value: str, words_left: int = 4) -> bool:
-    """Several words without a mark between them, none of them a term of the trade."""
+    """Whether a value is several words with no mark between them, none of them a programming term."""
     return words_left > 1 and any(
         _is_plain_word(value[:cut])
         and (_is_plain_word(value[cut:]) or _is_run_together(value[cut:], words_left - 1))
@@ -220,7 +220,7 @@ def _is_run_together(value: str, words_left: int = 4) -> bool:
 
 
 def _is_plain_word(word: str) -> bool:
-    """In the dictionary, and no term of the trade. A tool may share it, as Puppet and Rocket do."""
+    """Whether a word is in the dictionary and is no programming term. A tool may share it, like Puppet."""
     return not is_term(word) and (is_english(word) or (is_proper(word) and not is_technical(word)))
 
 

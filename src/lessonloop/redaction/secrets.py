@@ -113,7 +113,7 @@ def self_evident_secrets(text: str) -> Iterator[Span]:
 
 
 def random_tokens(text: str) -> Iterator[Span]:
-    """Generated text is a secret unless it is labelled as something public. Hex is judged by its label."""
+    """Find generated text that is not labelled as public. Hex counts only if it is labelled as a secret."""
     text = _PUBLIC_BLOCK.sub(lambda found: " " * len(found[0]), text)
     for found in _TOKEN.finditer(text):
         token, start = found[0], found.start()
@@ -125,7 +125,7 @@ def random_tokens(text: str) -> Iterator[Span]:
 
 
 def _is_public(found: re.Match[str]) -> bool:
-    """By its form, or by the label of the whole token that it is a part of."""
+    """Whether a token is a public id or digest, going by its form or by the label before it."""
     lead = before(found.string, found.start(), 800)
     label = lead.rstrip(_TOKEN_CHARACTERS)
     token = lead[len(label) :] + found[0]
@@ -210,7 +210,7 @@ _READS_A_PASSWORD = r"(?:password-stdin|sudo -S|with-token|passwd --stdin|kinit)
 
 
 def _flag(programs: str, flag: str) -> Slot:
-    """A short flag means a password only to some programs."""
+    """The slot after a short flag, for those programs to which the flag means a password."""
     pattern = rf"(?<![a-z])[\w-]{{1,20}}+(?:[^\n|;&]|(?<=\\)\n){{0,200}}? (?-i:{flag}){_ARGUMENT}"
     return Slot(programs, pattern, is_literal=True)
 
@@ -308,7 +308,10 @@ def _secret_in(found: re.Match[str], slot: Slot) -> Span | None:
 
 
 def _is_typed_password(text: str, start: int, end: int) -> bool:
-    """As against a variable or a type, which is not quoted, has no hyphen, and stands in spaced-out code."""
+    """Whether the word after `password` is its value, and not a variable or a type.
+
+    Those are not quoted, have no hyphen, and stand in code with spaces around its signs.
+    """
     if not (found := _PASSWORD_IS.search(before(text, start, 30))):
         return False
     sign, value = found[1], text[start:end]
@@ -349,7 +352,7 @@ def cookies(text: str) -> Iterator[Span]:
 
 
 def password_columns(text: str) -> Iterator[Span]:
-    """In CSV, Markdown, or what a database client prints."""
+    """Find the passwords in a table: CSV, Markdown, or what a database client prints."""
     if not _TABLE_HEAD.search(text):
         return
     head: _TableHeader | None = None
@@ -440,7 +443,7 @@ def passwords_near_cues(text: str) -> Iterator[Span]:
 
 
 def passwords_pointed_to(text: str) -> Iterator[Span]:
-    """As in `the password is now ...` or `login("ci", "...")`."""
+    """Find the passwords that a sentence or call points to, as in `the password is now ...`."""
     for found in _POINTED_TO.finditer(text):
         span = Span(*found.span(1), "secret")
         if _is_announced(text, span) and could_be_password(found[1]) and _stands_alone(text, span):
@@ -448,7 +451,7 @@ def passwords_pointed_to(text: str) -> Iterator[Span]:
 
 
 def passphrases(text: str) -> Iterator[Span]:
-    """Several plain words, which only their place tells from a sentence or a host."""
+    """Find passwords made of several plain words, which only their place tells from a sentence."""
     for found in _QUOTED_PHRASE.finditer(text):
         if fills_a_slot(found[1]):
             yield captured(found, "secret")
@@ -459,7 +462,10 @@ def passphrases(text: str) -> Iterator[Span]:
 
 
 def passwords_in_any_language(text: str) -> Iterator[Span]:
-    """As in `la contraseña es ...`. What follows may be a foreign word, which our dictionary lacks."""
+    """Find the passwords after another language's word for one, as in `la contraseña es ...`.
+
+    What follows may also be a foreign word, which our dictionary lacks.
+    """
     for found in _PASSWORD_IN_ANY_LANGUAGE.finditer(text):
         value, span = found[1], captured(found, "secret")
         may_be_a_word = value.isalpha() and not (_UNSPEAKABLE.search(value) or looks_like_password(value))
@@ -475,12 +481,15 @@ def _is_announced(text: str, span: Span) -> bool:
 
 
 def _stands_alone(text: str, span: Span) -> bool:
-    """Not a part of a file name, a host, a call or a module."""
+    """Whether a span is no part of a file name, a host, a call or a module."""
     return not (_NAME_SO_FAR.search(before(text, span.start, 20)) or _NAME_GOES_ON.match(text, span.end))
 
 
 def _is_explained(found: re.Match[str]) -> bool:
-    """As a public id, a dotted name, a program, or an unusual word in a sentence not about a password."""
+    """Whether an odd word has a harmless reading.
+
+    It may be a public id, a dotted name, a program, or a rare word in a sentence not about a password.
+    """
     if not re.fullmatch(r"[A-Za-z][a-z_-]+", found[0]):
         return _is_public(found) or bool(re.fullmatch(r"[a-z_]{2,12}\.[\w.]+", found[0]))
     lead, rest = before(found.string, found.start(), 160), after(found.string, found.end(), 160)
@@ -493,7 +502,7 @@ def _is_explained(found: re.Match[str]) -> bool:
 
 
 def _is_program(lead: str, rest: str) -> bool:
-    """Many tools are named like a passphrase, as towncrier is. They are installed, or take arguments."""
+    """Whether the word between `lead` and `rest` is installed or takes arguments, as a program does."""
     argument = re.match(r" (-{0,2}[a-z]+)", rest)
     has_argument = argument is not None and argument[1] not in GRAMMAR
     return bool(_BEFORE_PROGRAM.search(lead) or (has_argument and _BEFORE_COMMAND.search(lead)))
