@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lessonloop.evidence.detours import only_looks
 from lessonloop.extract.flows import steps_of
 from tests.support.extractor import NO_SKILL, lesson, lines_of
 
@@ -30,6 +31,22 @@ def release(session, version):
 )
 def test_steps_leave_out_arguments_and_looking_around(command, steps):
     assert steps_of(command) == steps
+
+
+@pytest.mark.parametrize(
+    ("command", "looks"),
+    [
+        ("env | grep CI", True),
+        ("env CI=1 make gen", False),
+        ("git branch -a --merged main", True),
+        ("git branch -D old", False),
+        ("git branch release", False),
+        ("find . -name x", True),
+        ("find . -name x -delete", False),
+    ],
+)
+def test_a_command_that_changes_something_is_not_looking_around(command, looks):
+    assert only_looks(command) == looks
 
 
 @given(st.text("ab /.-&|;\n\\$<(="))

@@ -14,10 +14,12 @@ WINDOW = 8
 """How many calls a failure is followed for."""
 
 _READ_ONLY_COMMAND = re.compile(
-    r"(?:ls|cat|head|tail|grep|rg|find|which|type|command -v|pwd|echo|wc|tree|file|stat|sed -n|env|sleep"
+    r"(?:ls|cat|head|tail|grep|rg|find|which|type|command -v|pwd|echo|wc|tree|file|stat|sed -n|sleep"
     r"|printenv|ps|lsof|true|sort|test|cd|git (?:status|log|diff|show|branch)|pip3? (?:list|show|freeze))"
-    r"(?:\s|\Z)|.*\s--(?:version|help)\s*\Z|\Z"
+    r"(?:\s|\Z)|.*\s--(?:version|help)\s*\Z|(?:env)?\Z"
 )
+_CHANGING_FORM = re.compile(r"find .* -delete\b|git branch (?:[^-]|(?:.* )?-(?:[dDmMcCfu]|-delete|-move)\b)")
+"""The forms in which one of those commands changes something after all."""
 _WORD = re.compile(r"[\w@*][\w@*./:=+-]*|-[\w-]+")
 _FILLER = {"run", "exec", "sudo"}
 
@@ -70,7 +72,9 @@ def only_looks(line: str) -> bool:
 
 def is_a_look(command: ShellCommand) -> bool:
     """Whether one command only reads and prints."""
-    return not command.writes and bool(_READ_ONLY_COMMAND.match(command.text))
+    return bool(_READ_ONLY_COMMAND.match(command.text)) and not (
+        command.writes or _CHANGING_FORM.match(command.text)
+    )
 
 
 def _note_success(trail: Trail, call: Call) -> None:
