@@ -63,6 +63,8 @@ def test_switching_a_check_off_waits_for_a_model(laptop):
         ("cat setup | /bin/sh", False),
         ("make lint || :", False),
         ("sh -c 'cd api && sudo make'", False),
+        ("sh -c './gen|sh'", False),
+        ("sh -c 'make||true'", False),
         ("git push -n origin main", True),
         ("make -f other.mk", True),
     ],

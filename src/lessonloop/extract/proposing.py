@@ -233,7 +233,10 @@ def _risks_in(line: str) -> Iterator[str]:
             yield "| sh"
         if command.follows == "||" and program in ("true", ":"):
             yield "|| true"
-        for script in (*command.stdin, *(word for word in words if " " in word)):  # as for `sh -c`
+        for script in (
+            *command.stdin,
+            *(word for word in words if re.search(r"[\s|]", word)),
+        ):  # as for `sh -c`
             if len(script) < len(line):
                 yield from _risks_in(script)
 
