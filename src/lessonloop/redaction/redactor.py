@@ -8,7 +8,7 @@ from functools import cached_property
 
 from lessonloop.core.config import Redaction
 from lessonloop.core.repo import Repo
-from lessonloop.redaction import accounts, known, secrets
+from lessonloop.redaction import accounts, hex_keys, known, passwords, secret_slots, secrets
 from lessonloop.redaction.placeholders import Placeholders, outside_placeholders
 from lessonloop.redaction.text import Detector, Kind, Span, View, merged, views
 from lessonloop.redaction.words import gc_paused
@@ -18,15 +18,15 @@ RULES: tuple[Detector, ...] = (
     secrets.private_keys,
     secrets.self_evident_secrets,
     secrets.random_tokens,
-    secrets.filled_slots,
-    secrets.cookies,
-    secrets.password_columns,
-    secrets.kubernetes_secrets,
-    secrets.passwords_near_cues,
-    secrets.passwords_pointed_to,
-    secrets.passwords_in_any_language,
-    secrets.passphrases,
-    secrets.labelled_hex,
+    secret_slots.filled_slots,
+    secret_slots.cookies,
+    secret_slots.password_columns,
+    secret_slots.kubernetes_secrets,
+    passwords.passwords_near_cues,
+    passwords.passwords_pointed_to,
+    passwords.passwords_in_any_language,
+    passwords.passphrases,
+    hex_keys.labelled_hex,
     accounts.emails,
     accounts.home_folders,
 )
