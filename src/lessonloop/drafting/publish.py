@@ -20,7 +20,7 @@ from lessonloop.ledger import Ledger, Theme, today, week_of, write_ledger
 from lessonloop.lessons.catalog import catalog_of
 from lessonloop.lessons.draft import Draft, note
 from lessonloop.lessons.lesson import Evidence, Lesson
-from lessonloop.lessons.sync import always_loaded_tokens, sync_changes
+from lessonloop.lessons.sync import always_loaded_tokens, with_generated
 
 _LESSON_CHARACTERS = 4000
 _VERBS = {
@@ -127,7 +127,7 @@ def _open_request(team: Team, theme: Theme, draft: Draft) -> None:
         theme.make_ready(draft, f"{branch} changes the same lesson, and is still open.")
     else:
         progress(f"Opening {draft.id}")
-        changes = {**draft.changes, **sync_changes(team.base.changed(draft.changes))}
+        changes = with_generated(team.base, draft.changes)
         commit = team.remote.git.commit([team.commit], changes, f"{title_of(draft)}\n")
         team.latest[draft.id] = team.host.open(draft.id, commit, title_of(draft), _body_of(draft, team.base))
         theme.open()

@@ -64,7 +64,7 @@ def gate_here(repo: Repo, base: str, head: str, sandbox: bool) -> GateStatus:
         if each.refuses
     ]
     notes += [(f"{each.path}: {each.message}", each.code) for each in report.findings if each.refuses]
-    return GateStatus("failed" if notes else "passed", *map(tuple, zip(*notes, strict=True)))
+    return GateStatus.finished(not notes, notes)
 
 
 def recheck(repo: Repo, ref: str, sandbox: bool = True) -> GateReport:

@@ -404,7 +404,7 @@ def _gate_status(github: GitHubClient, request: Request) -> GateStatus:
     # GitHub lets a skipped or neutral check through. We do not.
     passed = [check.conclusion for check in checks if check.name == REQUIRED_CHECK] == ["success"]
     notes = [note for check in checks for note in _annotations(github, check)]
-    return GateStatus("passed" if passed else "failed", *map(tuple, zip(*notes, strict=True)))
+    return GateStatus.finished(passed, notes)
 
 
 def _runs_of(github: GitHubClient, request: Request) -> list[WorkflowRun]:

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar, Literal, NamedTuple, Self
@@ -74,6 +74,11 @@ class GateStatus(Record):
     """The gate's messages, for a person to read."""
     codes: tuple[str, ...] = ()
     """For each note, the verdict or the finding's code; empty where a note has none."""
+
+    @classmethod
+    def finished(cls, passed: bool, coded_notes: Sequence[tuple[str, str]]) -> Self:
+        notes, codes = tuple(note for note, _ in coded_notes), tuple(code for _, code in coded_notes)
+        return cls("passed" if passed else "failed", notes, codes)
 
     @property
     def refusal(self) -> str:

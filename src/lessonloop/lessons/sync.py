@@ -55,6 +55,11 @@ def sync_changes(snapshot: Snapshot, catalog: Catalog | None = None) -> Changes:
     }
 
 
+def with_generated(base: Snapshot, changes: Changes) -> Changes:
+    """`changes`, and those that then bring the generated files up to date."""
+    return {**changes, **sync_changes(base.changed(changes))}
+
+
 def is_generated(path: str, content: bytes) -> bool:
     """Whether a file bears the mark. A skill's other files cannot; `generated_paths` knows those too."""
     return any(

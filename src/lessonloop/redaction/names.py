@@ -360,8 +360,7 @@ def _is_candidate(text: str, run: list[Word]) -> bool:
         return False
     if all(word.is_known or len(word.text) == 1 for word in run):
         named = [word for word in run if len(word.text) > 2 and _is_also_a_name(word)]
-        is_company = len(run) > 1 and run[-1].text.lower() in _COMPANY_ENDINGS
-        return is_company or len(named) > 1 or (bool(named) and _is_addressed(text, named))
+        return _ends_like_company(run) or len(named) > 1 or (bool(named) and _is_addressed(text, named))
     word = run[0]
     if len(run) == 1 and starts_sentence(text, word.start) and is_english(word.text):
         return is_proper(word.text) or any(

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from lessonloop.core.errors import Failure, Refused, WrongUsage
-from lessonloop.core.files import Changes, apply_changes, read_files, unix_lines
+from lessonloop.core.files import apply_changes, read_files, unix_lines
 from lessonloop.core.git import identity
 from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import choose, count, warn
@@ -14,7 +14,7 @@ from lessonloop.hosts.host import BRANCHES, branch_ref
 from lessonloop.hosts.remote import Move, Remote
 from lessonloop.lessons.catalog import read_catalog
 from lessonloop.lessons.rules import pattern_problems
-from lessonloop.lessons.sync import sync_changes
+from lessonloop.lessons.sync import sync_changes, with_generated
 from lessonloop.redaction.redactor import Redactor
 from lessonloop.review.submission import ReviewedChange
 
@@ -68,7 +68,7 @@ def _changed_files(change: ReviewedChange, saved: dict[str, bytes]) -> dict[str,
 
 def _commit_edit(change: ReviewedChange, edited: dict[str, bytes]) -> str:
     _check_edit(change, edited)
-    changes: Changes = {**edited, **sync_changes(change.after.changed(edited))}
+    changes = with_generated(change.after, edited)
     if not changes:
         return change.head
     git = change.repo.git

@@ -17,7 +17,7 @@ from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.change import Change
 from lessonloop.lessons.lesson import Lesson
 from lessonloop.lessons.paths import place_of
-from lessonloop.lessons.sync import generated_paths, sync_changes
+from lessonloop.lessons.sync import generated_paths, sync_changes, with_generated
 from lessonloop.reviews import Kind
 
 _AS_TEXT = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--text")
@@ -131,7 +131,7 @@ class Submission:
     @classmethod
     def of_draft(cls, host: Host, base: str, draft: UnfinishedDraft) -> "Submission":
         repo = host.remote.repo
-        changes = {**draft.changes, **sync_changes(repo.snapshot(base).changed(draft.changes))}
+        changes = with_generated(repo.snapshot(base), draft.changes)
         head = repo.git.commit([base], changes, f"{draft.title}\n")
         return cls(
             draft.id,
