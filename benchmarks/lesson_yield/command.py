@@ -13,10 +13,10 @@ from benchmarks.lesson_yield.answers import Answers
 from benchmarks.lesson_yield.labels import ASKER, Unlabelled, label
 from benchmarks.lesson_yield.machine import StepFailed
 from benchmarks.lesson_yield.model import LiveApi, ReplayApi
-from benchmarks.lesson_yield.team import Team
+from benchmarks.lesson_yield.team import COULD_NOT_RUN, Team
 from tests.support.environment import LIVE, replaced_environment
 
-MISSED, COULD_NOT_RUN = 1, 3
+MISSED = 1
 
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 _NEW_FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)

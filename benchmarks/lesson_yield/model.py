@@ -10,6 +10,7 @@ from urllib.parse import quote, unquote
 from benchmarks.lesson_yield.agent_turns import AgentTurns, blocks_of, text_of
 from benchmarks.lesson_yield.answers import Request, key_of
 from tests.support.environment import DUMMY_KEY
+from tests.support.model_api import event_stream
 
 BYTES_PER_TOKEN = 4
 _POLL_SECONDS = 0.5
@@ -103,7 +104,7 @@ class _Handler(BaseHTTPRequestHandler):
         api.replayed.add(request.key)
         if message["usage"]["output_tokens"] > body["max_tokens"]:
             api.too_long.add(request.key)
-        self._write("".join(_events(message)) if is_stream else json.dumps(message))
+        self._write(event_stream(message) if is_stream else json.dumps(message))
 
     def _begin(self, status, content_type):
         self.send_response(status)
@@ -134,24 +135,6 @@ def _message(model, request, answer, blocks):
         "stop_sequence": None,
         "usage": {"input_tokens": _tokens(asked), "output_tokens": _tokens(_json(answer))},
     }
-
-
-def _events(message):
-    yield _event("message_start", message=message | {"content": [], "stop_reason": None})
-    for index, block in enumerate(message["content"]):
-        if block["type"] == "tool_use":
-            empty, delta = {"input": {}}, {"type": "input_json_delta", "partial_json": _json(block["input"])}
-        else:
-            empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
-        yield _event("content_block_start", index=index, content_block=block | empty)
-        yield _event("content_block_delta", index=index, delta=delta)
-        yield _event("content_block_stop", index=index)
-    yield _event("message_delta", delta={"stop_reason": message["stop_reason"]}, usage=message["usage"])
-    yield _event("message_stop")
-
-
-def _event(name, **data):
-    return f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n"
 
 
 def _json(value):

@@ -18,7 +18,7 @@ from benchmarks.lesson_yield.records import (
 
 _MAX_OPEN = 1000
 _MAX_WEEKS = 12
-_COULD_NOT_RUN = 3
+COULD_NOT_RUN = 3
 
 
 class Team:
@@ -118,7 +118,7 @@ class Team:
     def _lacked_only_an_agent(self, done, agent_runs):
         themes = self.records.themes.values()
         return (
-            done.returncode == _COULD_NOT_RUN
+            done.returncode == COULD_NOT_RUN
             and not agent_runs
             and not self.model.is_open_for(self.ci.asker("propose"))
             and all(theme.get("compared", True) for theme in themes)
@@ -134,7 +134,7 @@ class Team:
             self.records.reports[name] = json.loads(done.stdout)
         except ValueError:
             raise StepFailed("gate", done) from None
-        if done.returncode == _COULD_NOT_RUN:
+        if done.returncode == COULD_NOT_RUN:
             raise StepFailed("gate", done)
 
     def _in_ci(self, *args, agent_runs):

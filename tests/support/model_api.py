@@ -161,6 +161,13 @@ def _message(request, reply, usage):
     }
 
 
+def event_stream(message):
+    """The message as the API streams it."""
+    return "".join(
+        f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n" for name, data in _events(message)
+    )
+
+
 def _events(message):
     opening = {
         **message,
@@ -201,11 +208,7 @@ class _Handler(BaseHTTPRequestHandler):
         message = _message(request, reply, self.server.usage)
         if not body.get("stream"):
             return self._send(200, "application/json", json.dumps(message))
-        stream = (
-            f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n"
-            for name, data in _events(message)
-        )
-        return self._send(200, "text/event-stream", "".join(stream))
+        return self._send(200, "text/event-stream", event_stream(message))
 
     def _fail(self, error):
         body = {"type": "error", "error": {"type": "api_error", "message": error.message}}
