@@ -9,9 +9,10 @@ import msgspec
 from lessonloop.core.formats import Natural, Record
 from lessonloop.core.text import head, slug
 from lessonloop.evidence.failures import telling_line
+from lessonloop.evidence.moment import Cost
 from lessonloop.lessons.lesson import Destination, Provenance
 
-FORMAT = 1
+FORMAT = 2
 
 Id = Annotated[str, msgspec.Meta(pattern=r"^[a-z0-9][a-z0-9-]{0,63}\Z")]
 MAX_LINE, MAX_PASSAGE = 400, 2000
@@ -22,7 +23,7 @@ SessionMark = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{12}\Z")]
 
 Severity = Literal["low", "medium", "high"]
 CorrectionKind = Literal["wrong-approach", "convention", "missing-step", "environment", "unsafe", "workflow"]
-Origin = Literal["correction", "failure", "detour", "note", "flow"]
+Origin = Literal["correction", "failure", "detour", "note", "flow", "discovery", "review", "memory"]
 """The values that `provenance.source` takes in a proposal."""
 
 _FILLER = r"(?:a|an|the|and|or|to|of|in|on|for|with|as|at|by|from|is|are|it|when|before|after|instead)"
@@ -83,6 +84,8 @@ class Proposal(Record, kw_only=True):
     quote: Passage = ""
     provenance: Provenance
     sessions: Annotated[tuple[SessionMark, ...], msgspec.Meta(min_length=1, max_length=1000)]
+    cost: Cost = Cost()
+    """What the mistake cost, over all those sessions."""
     # What drafting a case needs.
     task: Passage = ""
     paths: Annotated[tuple[Line, ...], msgspec.Meta(max_length=20)] = ()
@@ -146,6 +149,11 @@ def id_of(proposal: Proposal) -> str:
     texts = _ERROR_CLASS.sub("", telling_line(error)), proposal.summary
     name = next(filter(None, (slug(_FOLDER_OR_PLACEHOLDER.sub(" ", text)) for text in texts)), "")
     return re.sub(rf"\A(?:{_FILLER}-)+|(?:-{_FILLER})+\Z", "", name) or proposal.destination
+
+
+def signature_of(proposal_id: str) -> str:
+    """What stands for a proposal among a lesson's signatures, so that its laptop can tell that it merged."""
+    return f"proposal: {proposal_id}"
 
 
 def within_limits(plain: object) -> Proposal:

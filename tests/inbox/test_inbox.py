@@ -56,7 +56,7 @@ def test_a_bad_entry_is_set_aside_with_its_reason_and_the_rest_go_on(project, ba
         "not that of a proposal": (b"100644", b"../../@team`x`.proposal.json", encode(GOOD)),
         "not a regular file": (b"120000", b"link.proposal.json", b"/etc/passwd"),
         "over the limit": variant("large", summary="x" * 300_000),
-        "format 2": variant("newer", format=2, novelty=True),
+        "format 3": variant("newer", format=3, novelty=True),
         "outside the repository": variant("climbs", paths=["src/../../x"]),
         "id is not its name": variant("other", id="another"),
         "length <= 400": variant("long", summary="x" * 401),

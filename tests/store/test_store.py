@@ -74,7 +74,7 @@ def test_two_laptops_mark_one_session_differently(enrolment, tmp_path):
 def test_a_newer_format_is_refused_and_left_alone(project, enrolment):
     project.run("note", "Count cents.")
     path = enrolment.folder / "store.sqlite"
-    sqlite3.connect(path).execute("PRAGMA user_version = 2").connection.close()
+    sqlite3.connect(path).execute("PRAGMA user_version = 3").connection.close()
     before = path.read_bytes()
     assert "Upgrade lessonloop" in project.run("extract", exits=3).output
     assert path.read_bytes() == before

@@ -5,6 +5,7 @@ import re
 
 from lessonloop.core.text import slug
 from lessonloop.evidence.failures import signature
+from lessonloop.evidence.moment import Call
 from lessonloop.hosts.remote import Remote
 from lessonloop.inbox import send_to_inbox
 from lessonloop.lessons.lesson import Provenance
@@ -31,7 +32,7 @@ def proposal(summary, sessions=2, source="correction", trust="reported", signatu
 def known_case(summary, call, error, fix="", instead="", **fields):
     """A failure and the detour that worked, as `extract` proposes it with no model."""
     trigger = Trigger("Bash", call, error, fix, instead)
-    facts = {"source": "detour", "trust": "verified", "signatures": [signature("Bash", error)]}
+    facts = {"source": "detour", "trust": "verified", "signatures": [signature(Call("Bash", {}), error)]}
     return proposal(summary, destination="known-case", trigger=trigger, **facts | fields)
 
 

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from lessonloop.core.text import head
 from lessonloop.evidence import read_transcript
-from lessonloop.evidence.failures import is_noise, signature
+from lessonloop.evidence.failures import is_routine, signature
+from lessonloop.evidence.moment import Call
 from tests.support.transcript import Transcript
 
 MISSING = "ModuleNotFoundError: No module named 'schema'"
@@ -29,7 +30,7 @@ def found(transcript, kind):
     ],
 )
 def test_routine_slips_are_noise(tool, error):
-    assert is_noise(tool, error)
+    assert is_routine(Call(tool, {}), error)
 
 
 @pytest.mark.parametrize(
@@ -58,9 +59,9 @@ def test_routine_slips_are_noise(tool, error):
     ],
 )
 def test_a_signature_survives_paths_ids_numbers_and_shells(one, other):
-    assert not is_noise("Bash", one)
-    assert not is_noise("Bash", other)
-    assert signature("Bash", one) == signature("Bash", other)
+    assert not is_routine(Call("Bash", {}), one)
+    assert not is_routine(Call("Bash", {}), other)
+    assert signature(Call("Bash", {}), one) == signature(Call("Bash", {}), other)
 
 
 @pytest.mark.parametrize(
@@ -74,13 +75,13 @@ def test_a_signature_survives_paths_ids_numbers_and_shells(one, other):
     ],
 )
 def test_other_failures_have_other_signatures(one, other):
-    assert signature("Bash", one) != signature("Bash", other)
+    assert signature(Call("Bash", {}), one) != signature(Call("Bash", {}), other)
 
 
 @given(st.text())
 def test_any_error_has_a_short_one_line_signature(error):
-    assert len(signature("Bash", error).splitlines()) == 1
-    assert len(signature("Bash", error)) <= 160
+    assert len(signature(Call("Bash", {}), error).splitlines()) == 1
+    assert len(signature(Call("Bash", {}), error)) <= 160
 
 
 @given(st.lists(st.from_regex(r"[!-~]{1,30}", fullmatch=True)), st.integers(1, 80))

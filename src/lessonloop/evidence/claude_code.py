@@ -255,7 +255,7 @@ class _Conversation:
             output = bytes(result.content)
             if b"in background" in output:
                 self.state.open_calls[result.tool_use_id] = issued
-            if b" found" in output or b"NotFound" in output:  # spares decoding nearly every output
+            if failures.may_hide_failure(output):
                 text = text_of(result.content)
                 if failures.hidden_failure(issued.decoded().gist, text):
                     self.recorder.failed(result.tool_use_id, issued, text)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from lessonloop.core.text import clip, one_line
 from lessonloop.core.tools import BASH
 from lessonloop.evidence.detours import only_looks
+from lessonloop.evidence.moment import Call
 
 _COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _ENVELOPE = re.compile(r"(?:<tool_use_error>)?(?:(?:Error: )?Exit code \d+)?")
@@ -63,7 +64,22 @@ _ABOUT_A_FILE = re.compile(
 )
 
 
-def is_noise(tool: str, error: str) -> bool:
+def is_noise(call: Call, error: str) -> bool:
+    """Whether an error can teach nothing, however often it comes."""
+    return bool(_SLIP.match(_start_and_end(error).lower()) or _WRONG_PATH.match(telling_line(error).lower()))
+
+
+def diagnostics(error: str) -> list[str]:
+    """The lines of an error that each name a different cause, the telling line first."""
+    return [telling_line(error)]
+
+
+def may_hide_failure(output: bytes) -> bool:
+    """A quick look at a result's raw JSON, which spares decoding nearly every output."""
+    return b" found" in output or b"NotFound" in output
+
+
+def is_routine(call: Call, error: str) -> bool:
     """Whether an error can teach nothing: the agent's own slip, or an ordinary red test.
 
     A fact about the environment is not noise, even where a test shows it.
@@ -71,7 +87,7 @@ def is_noise(tool: str, error: str) -> bool:
     text = _start_and_end(error).lower()
     if _SLIP.match(text):
         return True
-    if tool == BASH and _is_test_or_lint_report(f"\n{text}") and not _ENVIRONMENT.search(text):
+    if call.tool == BASH and _is_test_or_lint_report(f"\n{text}") and not _ENVIRONMENT.search(text):
         return True
     return bool(_WRONG_PATH.match(telling_line(error).lower()))
 
@@ -86,14 +102,14 @@ def hidden_failure(line: str, output: str) -> bool:
     return bool(_COULD_NOT_START.search(output)) and not only_looks(line)
 
 
-def signature(tool: str, error: str) -> str:
+def signature(call: Call, error: str) -> str:
     """A short form of an error, without paths, ids and numbers, that is equal wherever it recurs."""
     line = one_line(telling_line(error).lower()).removeprefix("e ")  # pytest's mark
     line = _in_one_spelling(line)
     # Equal signatures merge with no model asked, so a file that is the whole complaint keeps its name.
     paths = _PATH.findall(line) if _ABOUT_A_FILE.search(line) and "module" not in line else []
     subject = " (" + re.split(r"[/\\]", paths[-1].rstrip("./\\"))[-1] + ")" if paths else ""
-    return clip(f"{tool}: {_without_ids(_PATH.sub('<path>', line) + subject)}", 160)
+    return clip(f"{call.tool}: {_without_ids(_PATH.sub('<path>', line) + subject)}", 160)
 
 
 @functools.lru_cache(maxsize=4)

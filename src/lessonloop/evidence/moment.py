@@ -4,13 +4,16 @@ from typing import Literal
 
 import msgspec
 
+from lessonloop.core.formats import Natural, Record
+from lessonloop.core.terminal import count
 from lessonloop.core.text import head
 
-Kind = Literal["human", "failure", "detour"]
+Kind = Literal["human", "failure", "detour", "discovery", "review", "memory"]
 Via = Literal["prompt", "after-interrupt", "queued", "declined", "comment", "answer", "command"]
 """How a person's words reached the agent."""
 
 MAX_FIELD = 2000
+_TOKENS_PER_CALL, _CALLS_PER_TURN = 2000, 10
 
 
 class Call(msgspec.Struct, omit_defaults=True):
@@ -24,6 +27,46 @@ class Call(msgspec.Struct, omit_defaults=True):
     def gist(self) -> str:
         """The command, or the file, or else all of the input."""
         return self.input.get("command") or self.input.get("file_path") or " ".join(self.input.values())
+
+
+class Cost(Record):
+    """What a miss cost: the agent's calls and tokens until it was put right, and a person's turns."""
+
+    calls: Natural = 0
+    tokens: Natural = 0
+    """An estimate of what those calls added to the session, from their bytes."""
+    turns: Natural = 0
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.calls + other.calls, self.tokens + other.tokens, self.turns + other.turns)
+
+    @property
+    def effort(self) -> int:
+        """All of it as a number of calls, for ranking."""
+        return self.calls + self.tokens // _TOKENS_PER_CALL + self.turns * _CALLS_PER_TURN
+
+    @property
+    def is_worth_a_review(self) -> bool:
+        """Whether it adds up to a person's turn. A slip that one call mends takes many sessions to."""
+        return self.effort >= _CALLS_PER_TURN
+
+    def __str__(self) -> str:
+        amounts = {"call": self.calls, "token": self.tokens, "turn": self.turns}
+        parts = [count(number, unit) for unit, number in amounts.items() if number]
+        return ", ".join(parts) + " of a person" * bool(self.turns)
+
+
+class Ending(msgspec.Struct, omit_defaults=True):
+    """What the agent made of a moment."""
+
+    said: list[str] = []
+    """What it said that it found, in order. The last is its conclusion."""
+    changes: list[Call] = []
+    """Its edits, and the commands that changed something."""
+    cured: bool = False
+    """Whether the call that had failed then passed."""
+    reply: str = ""
+    """The person's next words."""
 
 
 class Moment(msgspec.Struct, omit_defaults=True):
@@ -54,6 +97,10 @@ class Moment(msgspec.Struct, omit_defaults=True):
     call_id: str = ""
     signature: str = ""
     """The failure's telling line, without paths, ids and numbers."""
+    routine: bool = False
+    """A red test, a lint finding or a refused edit: nothing to learn, until another session has it too."""
+    noise: bool = False
+    """A routine failure that stays so however often it comes, such as an outage or a mistyped path."""
     # A detour. Its failure has been yielded before, with the same `call_id`.
     fix: list[Call] = []
     """What ran before the same call worked."""
@@ -61,6 +108,13 @@ class Moment(msgspec.Struct, omit_defaults=True):
     """The changed call that worked."""
     calls_between: int = 0
     """How many calls came between the failure and the one that worked."""
+    # How it ended.
+    ending: Ending | None = None
+    cost: Cost = Cost()
+
+    def is_routine(self, sessions: int) -> bool:
+        """Whether there is nothing to learn from it, given how many sessions have had its signature."""
+        return self.noise or (self.routine and sessions < 2)
 
 
 class Success(msgspec.Struct):
@@ -70,6 +124,8 @@ class Success(msgspec.Struct):
     call_id: str
     time: str
     call: Call
+    task: str = ""
+    """The person's request that it served, cut short."""
 
 
 class Session(msgspec.Struct):

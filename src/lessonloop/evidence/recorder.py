@@ -110,7 +110,7 @@ class Recorder:
         call = issued.decoded() if issued else Call("unknown", {})
         if issued:
             self.reading.moments += detours.follow(state.trails, call, issued.number, worked=False)
-        if failures.is_noise(call.tool, error):
+        if failures.is_routine(call, error):
             return
         moment = Moment(
             session=state.session,
@@ -123,7 +123,7 @@ class Recorder:
             task=state.task,
             call=call,
             call_id=call_id,
-            signature=failures.signature(call.tool, error),
+            signature=failures.signature(call, error),
         )
         self.reading.moments.append(moment)
         state.trails = [*state.trails[-detours.WINDOW :], Trail(moment, state.issued)]
@@ -135,7 +135,7 @@ class Recorder:
         call = issued.decoded()
         self.reading.moments += detours.follow(state.trails, call, issued.number, worked=True)
         if self.with_successes:
-            self.reading.successes.append(Success(state.session, call_id, state.time, call))
+            self.reading.successes.append(Success(state.session, call_id, state.time, call, state.task))
 
     def finish(self) -> None:
         """Complete the reading, and cut the state down to what is worth storing."""

@@ -13,7 +13,7 @@ from lessonloop.core.terminal import count, progress, warn
 from lessonloop.core.text import head
 from lessonloop.evidence import files_under, find_transcripts, read_transcript, spool
 from lessonloop.evidence.claude_code import find_session
-from lessonloop.evidence.failures import is_noise, signature
+from lessonloop.evidence.failures import is_routine, signature
 from lessonloop.evidence.moment import Moment, Reading, Session, call_key, call_of
 from lessonloop.evidence.recorder import MAX_ERROR
 from lessonloop.evidence.source import SourceFile
@@ -186,7 +186,9 @@ def _store_event(extraction: Extraction, event: HookEvent, on_disk: Container[st
             extraction.sessions.add_lesson_event(event.lesson, event.session_id, "recall")
         case Block():
             extraction.sessions.add_lesson_event(event.lesson, event.session_id, "block")
-        case ToolFailure() if not event.is_interrupt and not is_noise(event.tool_name, event.error):
+        case ToolFailure() if not event.is_interrupt and not is_routine(
+            call_of(event.tool_name, event.tool_input), event.error
+        ):
             if extraction.moments.add("failure", _failure_moment(event)) and event.session_id not in on_disk:
                 extraction.store.tally(
                     "lost transcripts", extraction.store.is_new(f"lost:{event.session_id}")
@@ -202,5 +204,5 @@ def _failure_moment(event: ToolFailure) -> Moment:
         keys=[call_key(event.session_id, event.tool_use_id or event.id)],
         cwd=event.cwd,
         call=call_of(event.tool_name, event.tool_input),
-        signature=signature(event.tool_name, event.error),
+        signature=signature(call_of(event.tool_name, event.tool_input), event.error),
     )

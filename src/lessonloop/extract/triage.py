@@ -163,7 +163,7 @@ def _with_new_signature(moment: Moment) -> Moment:
     """
     if not (moment.signature and moment.call):
         return moment
-    return msgspec.structs.replace(moment, signature=signature(moment.call.tool, moment.text))
+    return msgspec.structs.replace(moment, signature=signature(moment.call, moment.text))
 
 
 @functools.lru_cache(maxsize=256)

@@ -12,7 +12,9 @@ from typing import Any
 from lessonloop.core.errors import CouldNotRun, check_format
 from lessonloop.core.state import Enrolment
 
-FORMAT = 1
+FORMAT = 2
+_STEPS = ("schema.sql", "upgrade-2.sql")
+"""The scripts that lead to each format from the one before."""
 _WAIT_SECONDS = 60
 
 
@@ -91,7 +93,8 @@ def open_store(enrolment: Enrolment) -> Iterator[Store]:
         with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)) as connection:
             connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
             store = Store(connection)
-            check_format(str(path), store.value("PRAGMA user_version") or _create(store), FORMAT)
+            if store.value("PRAGMA user_version") != FORMAT:
+                _upgrade(store, path)
             yield store
     except sqlite3.DatabaseError as error:
         remedy = (
@@ -100,11 +103,12 @@ def open_store(enrolment: Enrolment) -> Iterator[Store]:
         raise CouldNotRun(f"{path} cannot be used: {error}.", remedy) from None
 
 
-def _create(store: Store) -> int:
-    """Create the tables, and return their format version."""
+def _upgrade(store: Store, path: Path) -> None:
+    """Create the tables, or bring those of an earlier format up to date."""
     with store.transaction():
-        if not store.value("PRAGMA user_version"):  # unless another process was quicker
-            for statement in Path(__file__).with_name("schema.sql").read_text("utf-8").split(";\n"):
+        found = store.value("PRAGMA user_version")  # again, since another process may have been quicker
+        check_format(str(path), found, FORMAT)
+        for script in _STEPS[found:]:
+            for statement in Path(__file__).with_name(script).read_text("utf-8").split(";\n"):
                 store.run(statement)
-            store.run(f"PRAGMA user_version = {FORMAT}")
-    return FORMAT
+        store.run(f"PRAGMA user_version = {FORMAT}")

@@ -12,7 +12,7 @@ import msgspec
 from lessonloop.evidence.moment import Moment
 from lessonloop.store.database import Store, iso_day
 
-Kind = Literal["human", "failure", "detour", "note", "flow"]
+Kind = Literal["human", "failure", "detour", "discovery", "review", "memory", "note", "flow"]
 LABEL_LENGTH = 200
 
 

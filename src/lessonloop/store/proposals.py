@@ -80,7 +80,7 @@ class Proposals:
 
     def add_evidence(self, number: int, sessions: Iterable[str]) -> None:
         for session in sessions:
-            self.store.run("INSERT OR IGNORE INTO evidence VALUES (?, ?)", number, session)
+            self.store.run("INSERT OR IGNORE INTO evidence (idea, session) VALUES (?, ?)", number, session)
 
     def summaries(self, limit: int) -> dict[int, str]:
         """Return the summaries of the newest proposals that a repeat can add to, by number."""

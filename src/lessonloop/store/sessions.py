@@ -75,8 +75,8 @@ class Sessions:
     def add_success(self, success: Success) -> None:
         if self.store.is_new(f"success:{call_key(success.session, success.call_id)}"):
             self.store.run(
-                "INSERT INTO successes VALUES (?, ?, ?, ?)",
-                *(success.session, success.time, msgspec.json.encode(success.call), iso_day()),
+                "INSERT INTO successes VALUES (?, ?, ?, ?, ?)",
+                *(success.session, success.time, msgspec.json.encode(success.call), iso_day(), success.task),
             )
 
     def calls_about_secrets(self, sessions: Collection[str]) -> list[str]:
@@ -101,10 +101,10 @@ class Sessions:
 
     def successes(self) -> Iterator[Success]:
         """Yield the successful calls by session, in the order in which they were made."""
-        for session, time, call in self.store.run(
-            "SELECT session, time, call FROM successes ORDER BY 1, 2, rowid"
+        for session, time, call, task in self.store.run(
+            "SELECT session, time, call, task FROM successes ORDER BY 1, 2, rowid"
         ):
-            yield Success(session, "", time, msgspec.json.decode(call, type=Call))
+            yield Success(session, "", time, msgspec.json.decode(call, type=Call), task)
 
 
 def read_counts(store: Store) -> Counts:

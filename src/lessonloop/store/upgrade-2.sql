@@ -1,0 +1,12 @@
+-- The request that a successful call served, by which flows are told apart. Unredacted.
+ALTER TABLE successes ADD task TEXT DEFAULT '';
+
+-- When a proposal's mistake was first made in each session, and what it cost there.
+ALTER TABLE evidence ADD time TEXT DEFAULT '';
+ALTER TABLE evidence ADD calls INTEGER DEFAULT 0;
+ALTER TABLE evidence ADD tokens INTEGER DEFAULT 0;
+ALTER TABLE evidence ADD turns INTEGER DEFAULT 0;
+
+-- `widens` is the proposal that one replaces once it has a place.
+ALTER TABLE ideas ADD widens INTEGER;
+ALTER TABLE ideas ADD looked_back INTEGER DEFAULT 0
