@@ -42,11 +42,12 @@ class Trail(msgspec.Struct):
 def follow(trails: list[Trail], call: Call, number: int, worked: bool) -> Iterator[Moment]:
     """Show each open trail one more finished call, yielding the detours that are now certain."""
     for trail in [trail for trail in trails if number > trail.issued]:
-        if worked and _is_retry(trail, call):
+        is_retry = bool(trail.failure.call and is_same_check(trail.failure.call, call))
+        if worked and is_retry:
             trails.remove(trail)
             if trail.changes:
                 yield _detour(trail, trail.changes, None)
-        elif call.tool in EDITS or trail.since >= WINDOW or _is_retry(trail, call):
+        elif call.tool in EDITS or trail.since >= WINDOW or is_retry:
             # After an edit, what works is ordinary work. A retry that fails opens a trail of its own.
             trails.remove(trail)
             if trail.substitute:
@@ -63,6 +64,13 @@ def unfinished(trails: list[Trail]) -> Iterator[Moment]:
         if trail.substitute:
             trails.remove(trail)
             yield trail.substitute
+
+
+def is_same_check(failed: Call, later: Call) -> bool:
+    """Whether `later` tries again what `failed` tried, so that its passing shows a cure."""
+    if failed.tool != later.tool:
+        return False
+    return _words(failed.gist) == _words(later.gist) if later.tool == BASH else failed == later
 
 
 def only_looks(line: str) -> bool:
@@ -82,13 +90,6 @@ def _note_success(trail: Trail, call: Call) -> None:
         trail.substitute = _detour(trail, [], call)
     if call.tool == BASH and not only_looks(call.gist):
         trail.changes.append(call)
-
-
-def _is_retry(trail: Trail, call: Call) -> bool:
-    failed = trail.failure.call
-    if not failed or failed.tool != call.tool:
-        return False
-    return _words(failed.gist) == _words(call.gist) if call.tool == BASH else failed == call
 
 
 def _is_substitute(trail: Trail, call: Call) -> bool:

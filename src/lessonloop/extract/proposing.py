@@ -2,20 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date
 
 import msgspec
 
-from lessonloop.core.shell import shell_commands
-from lessonloop.core.text import clip, head, one_line
+from lessonloop.core.text import one_line
 from lessonloop.core.tools import BASH
 from lessonloop.evidence.failures import plain_error, telling_line
 from lessonloop.evidence.moment import Moment
-from lessonloop.extract.digest import Entry, calls_that_worked, entries_of, render_digest
+from lessonloop.extract.digest import Entry, calls_that_worked, render_digest
 from lessonloop.extract.extraction import Extraction
-from lessonloop.extract.grounding import Ground, StatedLesson, is_dictated
+from lessonloop.extract.grounding import Ground, StatedLesson
 from lessonloop.lessons.lesson import Guard, Lesson, Provenance
 from lessonloop.lessons.rules import pattern_problems, would_block
 from lessonloop.proposal import (
@@ -42,12 +41,6 @@ BLANK_PROPOSAL = Proposal(
 """What every proposal starts from. Its id and sessions are placeholders until it gets a place."""
 _MOST_PATHS = 20
 _OUTSIDE_REPOSITORY = re.compile(r"[/~<\\]|\w:|(.*[/\\])?(\.\.|\.git)([/\\]|\Z)", re.IGNORECASE)
-
-_RISKY_WORD = re.compile(
-    r"--(?:no-verify|no-gpg-sign|force|insecure|break-system-packages)\b|(?:^|/)sudo$|://"
-)
-_RISKY_GIT_FLAGS = {"add": "f", "push": "f", "commit": "n"}
-_SHELLS = {"sh", "bash", "zsh", "dash"}
 
 
 def keep_proposal(
@@ -86,7 +79,7 @@ def from_stated(stated: StatedLesson, grounds: Sequence[Ground]) -> Proposal:
         ),
         "task": stated.task or main.entry.moment.task,
         "paths": _confirmed_paths(stated.paths, entries),
-        "trigger": failed and _trigger(failed.entry.moment, with_remedy=bool(failed.trust)),
+        "trigger": failed and trigger_of(failed.entry.moment, with_remedy=bool(failed.trust)),
         "guard": rule and GuardTrial(rule.tool, {rule.field: rule.regex}, 0, 0),
     }
     return msgspec.structs.replace(BLANK_PROPOSAL, **told | checked)
@@ -102,21 +95,8 @@ def from_note(entry: Entry) -> Proposal:
         should_have=moment.text,
         correction_kind="convention",
         quote=moment.text,
-        provenance=Provenance(_scope(moment), "note", "reported" if moment.attended else "inferred"),
+        provenance=Provenance(scope_of(moment), "note", "reported" if moment.attended else "inferred"),
     )
-
-
-def propose_without_model(extraction: Extraction) -> None:
-    """Propose what code alone can: notes, and failures with a safe fix. The rest stays pending."""
-    pending = extraction.moments.pending("note", "failure", "detour")
-    with extraction.store.transaction():
-        for entry in entries_of(extraction.moments, pending):
-            if entry.stored.kind == "note":
-                keep_proposal(extraction, from_note(entry), [entry], by_model=False)
-            elif entry.stored.kind == "detour" and not is_dictated(entry.moment):
-                proposal = _from_detour(entry)
-                if proposal.right and not _has_risky_fix(proposal):
-                    keep_proposal(extraction, proposal, [entry], by_model=False)
 
 
 def with_guard_tried(extraction: Extraction, proposal: Proposal) -> Proposal:
@@ -156,31 +136,7 @@ def _without_taken_signatures(extraction: Extraction, proposal: Proposal) -> Pro
     return msgspec.structs.replace(proposal, provenance=provenance)
 
 
-def _from_detour(entry: Entry) -> Proposal:
-    """Build a known case, with no model, from a failure and the command that put it right."""
-    moment, trigger = entry.moment, _trigger(entry.moment, with_remedy=True)
-    error, remedy = telling_line(moment.text), trigger.instead or trigger.fix
-    advice = f"run `{_short(remedy)}` " + ("instead" if trigger.instead else "and try again")
-    return msgspec.structs.replace(
-        BLANK_PROPOSAL,
-        summary=f'When `{_short(trigger.call)}` fails with "{_short(error)}", {advice}.',
-        destination="known-case",
-        destination_reason="The failure names itself when it comes back, and its fix is a command.",
-        what_happened=f"`{trigger.call}` failed: {error}",
-        should_have=f"Run `{remedy}` " + ("in its place." if trigger.instead else "first."),
-        pattern="failure with a known fix",
-        misread_signal=error,
-        correction_kind="environment",
-        quote=error,
-        provenance=Provenance(_scope(moment), "detour", "verified", None, (moment.signature,)),
-        task=moment.task,
-        wrong=trigger.call,
-        right=remedy,
-        trigger=trigger,
-    )
-
-
-def _trigger(moment: Moment, with_remedy: bool) -> Trigger:
+def trigger_of(moment: Moment, with_remedy: bool) -> Trigger:
     assert moment.call
     commands = [call.gist for call in calls_that_worked(moment) if with_remedy and call.tool == BASH]
     remedy = " && ".join(commands)
@@ -200,7 +156,7 @@ def _confirmed_paths(named: Iterable[str], entries: Sequence[Entry]) -> tuple[st
     return tuple(dict.fromkeys(inside))[:_MOST_PATHS]
 
 
-def _scope(moment: Moment) -> str:
+def scope_of(moment: Moment) -> str:
     return "repository" if moment.cwd in ("", ".") or _OUTSIDE_REPOSITORY.match(moment.cwd) else moment.cwd
 
 
@@ -208,37 +164,6 @@ def _parse_date(text: str) -> date | None:
     with suppress(ValueError):
         return date.fromisoformat(text)
     return None
-
-
-def _short(text: str) -> str:
-    return clip(head(one_line(text), 110), 112)
-
-
-def _has_risky_fix(proposal: Proposal) -> bool:
-    """Whether the fix switches a check off or fetches code. That works, but takes a skeptic to judge."""
-    return bool(set(_risks_in(proposal.right)) - set(_risks_in(proposal.wrong)))
-
-
-def _risks_in(line: str) -> Iterator[str]:
-    """Name each way in which a shell line forces something, hides a failure or runs fetched code."""
-    for command in shell_commands(line):
-        words, program = command.words, command.program.rpartition("/")[2]
-        yield from (risk for word in words for risk in _RISKY_WORD.findall(word))
-        letters = "".join(word for word in words if re.fullmatch(r"-\w+", word))
-        if "git" in words:
-            yield from (
-                f"git {verb}" for verb, flag in _RISKY_GIT_FLAGS.items() if verb in words and flag in letters
-            )
-        if command.is_piped_into and program in _SHELLS:
-            yield "| sh"
-        if command.follows == "||" and program in ("true", ":"):
-            yield "|| true"
-        for script in (
-            *command.stdin,
-            *(word for word in words if re.search(r"[\s|]", word)),
-        ):  # as for `sh -c`
-            if len(script) < len(line):
-                yield from _risks_in(script)
 
 
 def _try_guard(extraction: Extraction, rule: GuardTrial) -> GuardTrial | None:

@@ -13,9 +13,10 @@ from lessonloop.extract.extraction import Asker, Extraction
 from lessonloop.extract.extractor import find_lessons
 from lessonloop.extract.flows import find_flows, harvest_skills
 from lessonloop.extract.gather import gather
-from lessonloop.extract.proposing import give_places, places_left, propose_without_model
+from lessonloop.extract.proposing import give_places, places_left
 from lessonloop.extract.skeptic import ask_skeptic
 from lessonloop.extract.triage import triage
+from lessonloop.extract.without_model import propose_without_model
 from lessonloop.models.backend import BadAnswer
 from lessonloop.models.budget import BudgetSpent
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS
