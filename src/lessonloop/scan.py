@@ -2,22 +2,33 @@
 
 import gc
 import os
-from collections import Counter
+import re
+import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import msgspec
 
+from lessonloop.core.errors import CouldNotRun, WrongUsage
+from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import count, say
 from lessonloop.core.text import clip, one_line
-from lessonloop.evidence import read_transcript
+from lessonloop.evidence import SOURCES, files_under, find_transcripts, read_transcript
 from lessonloop.evidence.failures import telling_line
-from lessonloop.evidence.moment import Moment, Reading
+from lessonloop.evidence.moment import Call, Cost, Moment, Reading
 from lessonloop.evidence.source import SourceFile
 
 BATCH_BYTES = 8 << 20
-_SHOWN = 10
+_SHOWN = 5
 _WIDTH = 110
+_BYTES_IN_MEMORY = 8 << 20
+
+_GO_ON = re.compile(r"\b(continue|proceed|resume|retry|(go|carry) (on|ahead)|keep going|try again)\b", re.I)
+_MOST_WORDS_TO_GO_ON = 5
+_LEADING_CD = re.compile(r"\Acd \S+\s*(&&|;|\n)\s*")
 
 
 @dataclass
@@ -61,40 +72,133 @@ class Survey:
 
 
 @dataclass
-class _RecurringFailure:
-    """The failures that have one signature. The example is one that was put right, if any was."""
+class Failures:
+    """The failures that have one signature."""
 
     example: Moment
+    """One that was put right, if any was."""
     times: int = 0
     sessions: set[str] = field(default_factory=set)
+    cost: Cost = field(default_factory=Cost)
+    routine: bool = True
+
+    def add(self, moment: Moment) -> None:
+        if moment.kind == "detour":
+            self.example = moment
+            return
+        self.times += 1
+        self.sessions.add(moment.session)
+        self.cost += moment.cost
+        self.routine &= moment.routine
 
     @property
-    def weight(self) -> tuple[int, bool, int]:
-        return len(self.sessions), self.example.kind == "detour", self.times
+    def weight(self) -> tuple[int, int, int]:
+        return self.cost.effort, len(self.sessions), self.times
 
 
-def show_summary(survey: Survey) -> None:
-    kinds: Counter[str] = Counter()
-    failures: dict[str, _RecurringFailure] = {}
-    stops = []
-    for moment in survey.moments():
-        kinds[moment.kind] += 1
-        if moment.kind != "human":
-            _count_moment(failures.setdefault(moment.signature, _RecurringFailure(moment)), moment)
-        elif moment.via in ("declined", "after-interrupt"):
-            stops.append(moment)
+@dataclass
+class Tally:
+    """What a survey adds up to. Noise is left out."""
+
+    turns: int = 0
+    failures: dict[str, Failures] = field(default_factory=dict)
+    stops: list[Moment] = field(default_factory=list)
+    """The costliest places where the person stopped the agent, and said why."""
+    all_stops: int = 0
+
+    @classmethod
+    def of(cls, survey: Survey) -> "Tally":
+        tally = cls()
+        for moment in survey.moments():
+            if moment.kind == "human":
+                tally._add_turn(moment)
+            elif moment.kind in ("failure", "detour") and not moment.noise:
+                tally.failures.setdefault(moment.signature, Failures(moment)).add(moment)
+        return tally
+
+    @property
+    def recurring(self) -> list[Failures]:
+        return [each for each in self._worst_first if len(each.sessions) > 1]
+
+    @property
+    def single(self) -> list[Failures]:
+        return [each for each in self._worst_first if len(each.sessions) == 1 and not each.routine]
+
+    @property
+    def _worst_first(self) -> list[Failures]:
+        return sorted(self.failures.values(), key=lambda each: each.weight, reverse=True)
+
+    def _add_turn(self, moment: Moment) -> None:
+        self.turns += 1
+        if moment.via in ("declined", "after-interrupt") and not _only_goes_on(moment.text):
+            self.all_stops += 1
+            self.stops.append(moment)
+            self.stops.sort(key=lambda stop: (stop.cost.effort, stop.time), reverse=True)
+            del self.stops[_SHOWN:]
+
+
+def choose_files(paths: Sequence[Path], everywhere: bool) -> tuple[list[SourceFile], str]:
+    """Return the transcripts to read, and words for where they are from."""
+    if not (paths or everywhere):
+        with suppress(WrongUsage):  # outside a repository
+            repo = Repo.find()
+            if files := find_transcripts(repo):
+                return files, "in this repository"
+            cause = f"There are no transcripts of sessions in {repo.root}."
+            raise CouldNotRun(cause, "`lessonloop scan --all` reads those of every repository.")
+    places = paths or [source.home() for source in SOURCES]
+    if files := files_under(place for place in places if place.exists()):
+        return files, "in these files" if paths else "in all repositories"
+    cause = f"There are no transcripts in {', '.join(dict.fromkeys(map(str, places)))}."
+    raise CouldNotRun(cause, "Name a folder that holds Claude Code's .jsonl files.")
+
+
+def show_summary(survey: Survey, where: str) -> None:
+    tally = Tally.of(survey)
+    recurring, single = tally.recurring, tally.single
+    failures = count(sum(each.times for each in recurring + single), "failure")
     say(
-        f"{count(len(survey.sessions), 'session')}: {count(kinds['human'], 'turn')} by a person, "
-        f"{count(kinds['failure'], 'failure')} beyond routine slips, {count(kinds['detour'], 'detour')}.",
+        f"{count(len(survey.sessions), 'session')} {where}: {count(tally.turns, 'turn')} by a person, "
+        f"{failures} beyond routine slips.",
         bold=True,
     )
-    ranked = sorted(failures.values(), key=lambda failure: failure.weight, reverse=True)
-    _show_failures("Failures that came back in another session", [f for f in ranked if len(f.sessions) > 1])
-    _show_failures("Failures of one session", [f for f in ranked if len(f.sessions) == 1])
-    _show_stops(sorted(stops, key=lambda moment: moment.time, reverse=True))
-    say(
-        "\nMost corrections are ordinary prompts, which takes a model to see: `lessonloop extract` does that."
-    )
+    show_failures("Failures that came back in another session", recurring, _SHOWN)
+    show_failures("Failures of one session", single, _SHOWN - min(len(recurring), 2))
+    _show_heading("Where you stopped the agent", tally.all_stops, _SHOWN)
+    for stop in tally.stops:
+        say(f"  {clip(one_line(stop.text), _WIDTH)}", fg="cyan")
+        _show_detail("after", f"{stop.call.tool} {_gist(stop.call, stop.cwd)}" if stop.call else "")
+    say("\nMost lessons lie in what was said, which takes a model. `lessonloop try` shows the top three.")
+
+
+def show_failures(title: str, failures: Sequence[Failures], limit: int) -> None:
+    _show_heading(title, len(failures), limit)
+    for each in failures[:limit]:
+        example = each.example
+        say(f"  {clip(telling_line(example.text), _WIDTH)}", fg="red")
+        _show_detail("seen", f"{count(each.times, 'time')} in {count(len(each.sessions), 'session')}")
+        _show_detail("cost", str(each.cost))
+        _show_detail("call", _gist(example.call, example.cwd))
+        _show_detail("fixed by", " ; ".join(_gist(call, example.cwd) for call in example.fix))
+        _show_detail("worked", _gist(example.instead, example.cwd))
+
+
+def json_lines(survey: Survey) -> Iterator[bytes]:
+    """Yield each moment as a line of JSON. Only the last file settles what is routine, so the lines wait."""
+    sessions: dict[str, set[str]] = defaultdict(set)
+    with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY) as waiting:
+        for moment in survey.moments():
+            if moment.signature and len(sessions[moment.signature]) < 2:
+                sessions[moment.signature].add(moment.session)
+            waiting.write(b"%d%b\n" % (moment.routine or moment.noise, msgspec.json.encode(moment)))
+        waiting.seek(0)
+        for line in waiting:
+            if line.startswith(b"0"):
+                yield line[1:]
+            else:
+                moment = msgspec.json.decode(line[1:], type=Moment)
+                moment.routine = moment.is_routine(len(sessions[moment.signature]))
+                yield msgspec.json.encode(moment) + b"\n"
 
 
 def _batches(files: Sequence[SourceFile]) -> Iterator[Sequence[SourceFile]]:
@@ -122,35 +226,21 @@ def _read_transcripts(files: Sequence[SourceFile]) -> list[Reading | str]:
     return readings
 
 
-def _count_moment(failure: _RecurringFailure, moment: Moment) -> None:
-    if moment.kind == "detour":
-        failure.example = moment
-    else:
-        failure.times += 1
-        failure.sessions.add(moment.session)
+def _only_goes_on(text: str) -> bool:
+    """Whether these words only let the agent go on, as after a stop by mistake."""
+    words = len(text.split())
+    return (words <= 1 and text.isascii()) or (words <= _MOST_WORDS_TO_GO_ON and bool(_GO_ON.search(text)))
 
 
-def _show_heading(title: str, total: int) -> None:
+def _gist(call: Call | None, cwd: str) -> str:
+    """Return a call without the way to its folder, which would fill the line."""
+    gist = _LEADING_CD.sub("", call.gist) if call else ""
+    return gist.replace(f"{cwd}/", "") if cwd else gist
+
+
+def _show_heading(title: str, total: int, limit: int) -> None:
     if total:
-        say(f"\n{title}" + (f" ({_SHOWN} of {total})" if total > _SHOWN else ""), bold=True)
-
-
-def _show_failures(title: str, failures: list[_RecurringFailure]) -> None:
-    _show_heading(title, len(failures))
-    for failure in failures[:_SHOWN]:
-        example = failure.example
-        say(f"  {clip(telling_line(example.text), _WIDTH)}", fg="red")
-        _show_detail("seen", f"{count(failure.times, 'time')} in {count(len(failure.sessions), 'session')}")
-        _show_detail("call", example.call.gist if example.call else "")
-        _show_detail("fixed by", " ; ".join(call.gist for call in example.fix))
-        _show_detail("worked", example.instead.gist if example.instead else "")
-
-
-def _show_stops(stops: list[Moment]) -> None:
-    _show_heading("Where you stopped the agent, newest first", len(stops))
-    for stop in stops[:_SHOWN]:
-        say(f"  {clip(one_line(stop.text), _WIDTH)}", fg="cyan")
-        _show_detail("after", f"{stop.call.tool} {stop.call.gist}" if stop.call else "")
+        say(f"\n{title}" + (f" (the {limit} costliest of {total:,})" if total > limit else ""), bold=True)
 
 
 def _show_detail(label: str, text: str) -> None:

@@ -10,6 +10,11 @@ from tests.support.project import lessonloop
 from tests.support.transcript import Transcript
 
 
+@pytest.fixture(autouse=True)
+def outside_any_repository(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def moments(*paths):
     return [json.loads(line) for line in lessonloop("scan", "--jsonl", *paths).stdout_bytes.splitlines()]
 
@@ -58,3 +63,24 @@ def test_real_sessions_give_turns_failures_and_detours_with_no_markup():
     assert len(said) == 135
     assert not [text for text in said if text.startswith(("<", "["))]
     assert "Bash: pytest: command not found" in {m["signature"] for m in found if m["kind"] == "detour"}
+
+
+def test_inside_a_repository_it_reads_that_one_unless_asked_for_all(project):
+    Transcript().user("Elsewhere.").save()
+    assert "scan --all" in project.run("scan", exits=3).stderr
+    Transcript(project.root).user("Here.").save()
+    assert project.run("scan").stdout.startswith("1 session in this repository")
+    assert project.run("scan", "--all").stdout.startswith("2 sessions in all repositories")
+    assert lessonloop("scan").stdout.startswith("2 sessions in all repositories")
+    assert "not both" in project.run("scan", "--all", ".", exits=2).stderr
+
+
+def test_a_stop_that_only_lets_the_agent_go_on_is_left_out():
+    session = Transcript().user("Tidy up.")
+    for words in ("Continue", "sorry, go on", "yes", "use uv", "continue, but never touch the lock file"):
+        session.declines("pip install x", words)
+    session.save()
+    shown = lessonloop("scan").stdout
+    said = {line.strip() for line in shown.splitlines() if line.startswith("  ") and "after" not in line}
+    assert said == {"use uv", "continue, but never touch the lock file"}
+    assert "`lessonloop try`" in shown.splitlines()[-1]

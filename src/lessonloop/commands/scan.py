@@ -8,28 +8,25 @@ from lessonloop.core.errors import CouldNotRun
 
 @click.command("scan")
 @click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(exists=True, path_type=Path))
-@click.option("--jsonl", is_flag=True, help="Print each moment as a line of JSON.")
-def command(paths: tuple[Path, ...], jsonl: bool) -> None:
-    """Show what keeps going wrong in existing transcripts.
+@click.option("--all", "everywhere", is_flag=True, help="Read the sessions of every repository.")
+@click.option("--jsonl", is_flag=True, help="Print each moment as a line of JSON, routine failures too.")
+def command(paths: tuple[Path, ...], everywhere: bool, jsonl: bool) -> None:
+    """Show what keeps going wrong in this repository's sessions, for free.
 
-    Reads the given files and folders, or all of your Claude Code sessions. It needs no model and no set-up,
-    and sends and stores nothing. What it prints is not redacted.
+    Reads the given files and folders instead, if any; outside a repository, all of your Claude Code sessions.
+    It needs no model and no set-up, and sends and keeps nothing. What it prints is not redacted.
     """
-    import msgspec
-
     from lessonloop.core.terminal import count, warn
-    from lessonloop.evidence import SOURCES, files_under
-    from lessonloop.scan import Survey, show_summary
+    from lessonloop.scan import Survey, choose_files, json_lines, show_summary
 
-    places = paths or [source.home() for source in SOURCES]
-    survey = Survey(files_under(place for place in places if place.exists()))
-    if not survey.files:
-        cause = f"There are no transcripts in {', '.join(map(str, places))}."
-        raise CouldNotRun(cause, "Name a folder that holds Claude Code's .jsonl files.")
+    if paths and everywhere:
+        raise click.UsageError("Give PATHs or --all, not both.")
+    files, where = choose_files(paths, everywhere)
+    survey = Survey(files)
     if jsonl:
-        sys.stdout.buffer.writelines(msgspec.json.encode(moment) + b"\n" for moment in survey.moments())
+        sys.stdout.buffer.writelines(json_lines(survey))
     else:
-        show_summary(survey)
+        show_summary(survey, where)
     for problem in survey.unreadable:
         warn(f"Skipped a file: {problem}")
     if survey.damaged:
