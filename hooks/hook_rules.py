@@ -51,11 +51,22 @@ def remind(clone: Clone, names: list[str], payload: bytes) -> None:
 def _failures(fields: Json) -> list[tuple[str, str]]:
     if isinstance(fields.get("error"), str):
         return [] if fields.get("is_interrupt") else [(str(fields.get("tool_name")), fields["error"])]
-    return [
-        (str(call.get("tool_name")), found[1])
-        for call in fields.get("tool_calls", [])
-        if (found := re.match("(?s)<tool_use_error>(.*)</tool_use_error>", str(call.get("tool_response"))))
-    ]
+    calls = fields.get("tool_calls", [])
+    return [(str(call.get("tool_name")), error) for call in calls if (error := _unreported_error(call))]
+
+
+def _unreported_error(call: Json) -> str:
+    """The error in a result for which no failure event fires: a refused edit, or a red run that exits 0."""
+    response = call.get("tool_response")
+    if not isinstance(response, str):
+        return ""
+    if refused := re.match("(?s)<tool_use_error>(.*)</tool_use_error>", response):
+        return refused[1]
+    if call.get("tool_name") != "Bash" or response.startswith("Exit code "):
+        return ""
+    from hook_failures import hidden_failure
+
+    return response if hidden_failure(str(call.get("tool_input", {}).get("command", "")), response) else ""
 
 
 def needs_of(path: str) -> tuple[Needs, Needs]:

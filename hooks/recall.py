@@ -10,8 +10,11 @@ import hook_index
 
 
 def recall(clone: hook_base.Clone, payload: bytes) -> None:
-    # A failed edit fires no failure event. It shows only in its batch's results, inside this tag.
-    start = b"<tool_use_error>" if b'"tool_calls"' in payload else b'"error"'
+    # A failed edit and a red run that exits 0 fire no failure event. They show only in their batch's results.
+    if b'"tool_calls"' not in payload:
+        start = b'"error"'
+    else:
+        start = b'"tool_response"' if b'"Bash"' in payload else b"<tool_use_error>"
     if names := hook_index.candidates(clone, "known-cases", payload, start):
         from hook_rules import remind
 

@@ -3,26 +3,33 @@
 import functools
 import re
 from collections.abc import Callable
+from types import ModuleType
 
+from lessonloop.core import shipped
 from lessonloop.core.text import clip, one_line
 from lessonloop.core.tools import BASH
-from lessonloop.evidence.detours import only_looks
+from lessonloop.evidence.diagnosis import (
+    COMPLAINT,
+    ENVIRONMENT,
+    Cause,
+    causes,
+    is_red_check,
+    plain_error,
+    telling_line,
+)
 from lessonloop.evidence.moment import Call
 
-_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
-_ENVELOPE = re.compile(r"(?:<tool_use_error>)?(?:(?:Error: )?Exit code \d+)?")
-_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+__all__ = ["plain_error", "telling_line"]
 
-_COULD_NOT_START = re.compile(
-    r"(?m)^(?:\S+: ?(?:line )?\d+: (?:\S+: )?(?:command not|no matches) found|ModuleNotFoundError: )"
+MAX_DIAGNOSTICS = 5
+
+# Patterns here are tried on lower-cased text.
+_REFUSED_EDIT = re.compile(
+    r"(?:error: )?(file has (?:not been read|been (?:unexpectedly )?modified)|string to replace not found"
+    r"|found \d+ matches of|no changes to make)"
 )
-_UNMATCHED_GLOB = re.compile(r"(?m)^\S+:\d+: no matches found: (\S+)")
-
-
-# The client's own refusals and slips, which the agent mends unaided. Patterns here are lower case.
-_SLIP = re.compile(
-    r"(?:error: )?(?:file has (?:not been read|been (?:unexpectedly )?modified)|string to replace not found"
-    r"|found \d+ matches of|no changes to make|inputvalidationerror|no such tool available|sibling tool call"
+_CLIENT_NOISE = re.compile(
+    r"(?:error: )?(?:inputvalidationerror|no such tool available|sibling tool call"
     r"|cancelled: parallel|(?:file|path|directory) does not exist|eisdir|file content \("
     r"|file is in a directory|no (?:task|shell) found|(?:shell|task) \w+ is not running"
     r"|permission (?:to use|for this)|claude requested permissions|pretooluse:|hook pretooluse"
@@ -34,25 +41,17 @@ _WRONG_PATH = re.compile(
     r"(?:ls|lsd|cat|cd|grep|rg|head|tail|find|sed|wc|rm|mv|cp|stat|diff): .*no such file or directory"
     r"|no such file or directory: |error: file or directory not found|.*\be902\b"
 )
-_ENVIRONMENT = re.compile(
-    r"command not found|: not found|is not recognized as|no module named|no matches found"
-    r"|cannot find (?:module|package) '[^.]|externally.managed|permission denied|operation not permitted"
-    r"|connection refused|econnrefused|eaddrinuse|already in use|is not set|not installed|missing script"
-    r"|no rule to make target|un(?:recognized|known) (?:sub)?(?:command|option)|i(?:nvalid|llegal) option"
-    r"|ignored by one of your|already (?:used by worktree|checked out)|cannot connect|could not connect"
+_OUTAGE = re.compile(
+    r"rate.?limit(?:ed| exceeded| reached|_error)|too many requests|overloaded|service (?:temporarily )?unavailable"
+    r"|bad gateway|gateway time-?out|internal server error|(?:http|status(?: code)?|error):? \(?(?:429|50[0234]|529)\b"
+    r"|etimedout|econnreset|\benotfound|eai_again|socket hang up|could not resolve host|no such host"
+    r"|failure in name resolution|network is unreachable|connection (?:reset|timed out)|operation timed out"
+    r"|i/o timeout|handshake timeout|(?:read|request) timed out|error connecting to|temporarily unavailable"
 )
-_EXCEPTION = re.compile(r"[\w.]*(?:error|exception)(?: \[\w+\])?: .")
-_COMPLAINT = re.compile(
-    r"error|fatal|fail|cannot|can't|could not|unable|invalid|denied|missing|not found|no such"
-)
-_SAYS_NOTHING = re.compile(
-    r"\A(?:\W*(?:npm )?(?:warn|hint|note|traceback|at |file \"|raise )|> |[\W\d]*\Z"
-    r"|npm err(?:or|!) (?:code|path|errno|a complete log)|make(?:\[\d+\])?: \*\*\* \[)"
-    r"|exit(?:ed with)? (?:code|status)|━━━"
-)
-_SHELL_PREFIX = re.compile(
-    r"\A(?:(?:\S*/)?(?:ba|z|da)?sh|\(eval\)):(?:(?: line)? ?\d+:| eval:)* ?(?:(\w+):\d+:)?"
-)
+_REFUSAL = re.compile(rf"{COMPLAINT.pattern}|{ENVIRONMENT.pattern}|\A[a-z -]+: ")
+_EVERYDAY = re.compile(r'(?m)^(?:CONFLICT \(|Unused \w+ \(\d+\)|nothing to commit)|File "<(?:string|stdin)>"')
+"""Like a red check, these are part of the work: a merge conflict, a slip in a throwaway script."""
+
 _FILE_TYPES = "py|[jt]sx?|json|ya?ml|toml|md|txt|rs|go|rb|java|exs?|sh|lock|log|csv|sql"
 _PATH = re.compile(
     r"(?:(?<=['\"`])(?:[a-z]:|[~.]*)[/\\][^'\"`]*(?=['\"`])"
@@ -60,106 +59,115 @@ _PATH = re.compile(
     rf"|\b[\w-]+\.(?:{_FILE_TYPES})\b)"
 )
 _ABOUT_A_FILE = re.compile(
-    r"no such file|missing|not found|not exist|stale|out of date|can(?:no|')t (?:open|find)"
+    r"no such file|conflict in|missing|not found|not exist|stale|out of date|can(?:no|')t (?:open|find)"
 )
+
+
+_COMMON_FILE_NAME = re.compile(r"(?:index|__init__|mod|lib|main|page|route|layout|skill|types|utils)\.")
+_TEST_LOG_PREFIX = re.compile(r"\A\w+\.go:\d+: ")
+_ASSERTION_WORDS = re.compile(
+    r"<\w+>|[\w.]*(?:assert|expect)\w*|\bto[a-z]+|\b(?:error|e|failed|got|want|received|left|right|but|was|to|be"
+    r"|is|not|an?|in|equal|deeply|strictly|values|true|false|none|nil|null|undefined|should|object|equality"
+    r"|len|locator|timeout(?:error)?|exceeded|click|waitfor|unexpected|exit|status)\b"
+)
+_SIGNS_OF_FAILURE = (
+    b"fail,error,found,fatal,panic,exit,err!,.go:, issues,reformat,diff in,not ok,***,exception,go: "
+    b",conflict (,no module,-->,.py:,.kt"
+).split(b",")
+
+
+def may_hide_failure(output: bytes) -> bool:
+    """A quick look at a result's raw JSON, which spares decoding most outputs."""
+    return any(map(output.lower().__contains__, _SIGNS_OF_FAILURE))
+
+
+def hidden_failure(line: str, output: str) -> bool:
+    """Whether a shell line that exited 0 failed all the same, as the recall hook judges it."""
+    return bool(_hook().hidden_failure(line, output))
 
 
 def is_noise(call: Call, error: str) -> bool:
     """Whether an error can teach nothing, however often it comes."""
-    return bool(_SLIP.match(_start_and_end(error).lower()) or _WRONG_PATH.match(telling_line(error).lower()))
+    if _CLIENT_NOISE.match(_opening(error)) or not causes(error):
+        return True
+    line = telling_line(error).lower()
+    if call.tool == BASH and not _REFUSAL.search(line) and _hook().only_shows(call.gist):
+        return True  # what it printed before a search found nothing
+    return not is_red_check(error) and bool(_WRONG_PATH.match(line) or _OUTAGE.search(line))
+
+
+def is_routine(call: Call, error: str) -> bool:
+    """Whether an error is noise, or part of ordinary work until it comes back in another session.
+
+    A fact about the environment is not routine, even where a test shows it.
+    """
+    if _REFUSED_EDIT.match(_opening(error)) or is_noise(call, error):
+        return True
+    is_everyday = call.tool == BASH and (
+        is_red_check(error) or causes(error)[0].rule or _EVERYDAY.search(error)
+    )
+    return bool(is_everyday) and not ENVIRONMENT.search(telling_line(error).lower())
 
 
 def diagnostics(error: str) -> list[str]:
     """The lines of an error that each name a different cause, the telling line first."""
-    return [telling_line(error)]
-
-
-def may_hide_failure(output: bytes) -> bool:
-    """A quick look at a result's raw JSON, which spares decoding nearly every output."""
-    return b" found" in output or b"NotFound" in output
-
-
-def is_routine(call: Call, error: str) -> bool:
-    """Whether an error can teach nothing: the agent's own slip, or an ordinary red test.
-
-    A fact about the environment is not noise, even where a test shows it.
-    """
-    text = _start_and_end(error).lower()
-    if _SLIP.match(text):
-        return True
-    if call.tool == BASH and _is_test_or_lint_report(f"\n{text}") and not _ENVIRONMENT.search(text):
-        return True
-    return bool(_WRONG_PATH.match(telling_line(error).lower()))
-
-
-def hidden_failure(line: str, output: str) -> bool:
-    """Whether a shell line that exited 0, as `failing | tail` does, shows that it could not even start.
-
-    One that only looks may be printing an old log, so the complaint must then be about a glob of its own.
-    """
-    if (unmatched := _UNMATCHED_GLOB.search(output)) and unmatched[1] in line:
-        return True
-    return bool(_COULD_NOT_START.search(output)) and not only_looks(line)
+    lines: dict[str, str] = {}
+    for cause in causes(error):
+        if cause.line not in lines.values():
+            lines.setdefault(_short_form(cause), cause.line)
+        if len(lines) == MAX_DIAGNOSTICS:
+            break
+    return list(lines.values())
 
 
 def signature(call: Call, error: str) -> str:
-    """A short form of an error, without paths, ids and numbers, that is equal wherever it recurs."""
-    line = one_line(telling_line(error).lower()).removeprefix("e ")  # pytest's mark
+    """A short form of an error's cause, without paths, ids and numbers, that is equal wherever it recurs.
+
+    Equal signatures merge with no model asked, so one that says too little also names what it is about.
+    """
+    if refused := _REFUSED_EDIT.match(_opening(error)):
+        form = f"{_without_ids(refused[1])} ({_file_name(call.gist.lower())})"
+    elif found := causes(error):
+        form = _short_form(found[0])
+    else:
+        form = f"no diagnosis ({call.gist})"
+    return clip(one_line(f"{call.tool}: {form}"), 160)
+
+
+def _hook() -> ModuleType:
+    return shipped.hook_module("hook_failures")
+
+
+def _opening(error: str) -> str:
+    return plain_error(error[:1000]).lower()
+
+
+def _file_name(path: str) -> str:
+    parts = re.split(r"[/\\]", path)
+    return "/".join(parts[-2:]) if _COMMON_FILE_NAME.match(parts[-1]) else parts[-1]
+
+
+def _short_form(cause: Cause) -> str:
+    line = one_line(cause.line.lower()).removeprefix("e ").removeprefix("vet: ").removesuffix(" (typecheck)")
+    if cause.rule and not ENVIRONMENT.search(line):
+        return f"rule {cause.rule.lower()}"
     line = _in_one_spelling(line)
-    # Equal signatures merge with no model asked, so a file that is the whole complaint keeps its name.
-    paths = _PATH.findall(line) if _ABOUT_A_FILE.search(line) and "module" not in line else []
+    # A file that is the whole complaint keeps its name.
+    message = _TEST_LOG_PREFIX.sub("", line)
+    paths = _PATH.findall(message) if _ABOUT_A_FILE.search(line) and "module" not in line else []
     subject = " (" + re.split(r"[/\\]", paths[-1].rstrip("./\\"))[-1] + ")" if paths else ""
-    return clip(f"{call.tool}: {_without_ids(_PATH.sub('<path>', line) + subject)}", 160)
+    if cause.test and cause.test.lower() in line and not _TEST_LOG_PREFIX.match(line):
+        return f"test {cause.test.lower()}"
+    form = _without_ids(_PATH.sub("<path>", _innermost(message) if message != line else line) + subject)
+    is_bare = len(re.findall(r"[^\W\d]{2,}", _ASSERTION_WORDS.sub("", form))) < 2
+    return f"test {cause.test.lower()}" if cause.test and is_bare else form
 
 
-@functools.lru_cache(maxsize=4)
-def telling_line(error: str) -> str:
-    """The one line of an error that a person would quote."""
-    lines = [line.strip().lstrip(_SPINNER)[:400] for line in _start_and_end(error).splitlines()]
-    for order, tells in (
-        (lines, _ENVIRONMENT.search),
-        (reversed(lines) if "Traceback" in error else lines, _EXCEPTION.match),
-        (lines, _COMPLAINT.search),
-        (lines, bool),
-    ):
-        for line in order:
-            if tells(line.lower()) and not _SAYS_NOTHING.search(line.lower()):
-                return _SHELL_PREFIX.sub(lambda prefix: f"{prefix[1]}:" if prefix[1] else "", line)
-    return lines[0] if lines else ""
-
-
-def plain_error(error: str) -> str:
-    """What the tool said, without colours and the client's wrapping."""
-    return _ENVELOPE.sub("", _COLOUR.sub("", error), count=1).removesuffix("</tool_use_error>").strip()
-
-
-@functools.lru_cache(maxsize=4)
-def _start_and_end(error: str, size: int = 1500) -> str:
-    """An error's plain text without its middle, since tools say what is wrong first or last."""
-    if len(error) > 2 * size:
-        error = error[:size] + "\n" + error[-size:].partition("\n")[2]
-    return plain_error(error)
-
-
-def _any_of(*patterns: str) -> Callable[[str], bool]:
-    """Patterns that begin with a literal are found several times faster apart than as one alternation."""
-    searches = [re.compile(pattern).search for pattern in patterns]
-    return lambda text: any(search(text) for search in searches)
-
-
-_is_test_or_lint_report = _any_of(
-    r"test session starts",
-    r"assertionerror",
-    r"fail(?:(?<=\d fail)(?:ed|ing|ures?)\b|(?<=\nfail)\b|(?<=--- fail)|ed to compile)",
-    r"error(?: ts\d|(?<=\nerror)\[|s?, \d+ warnings?)",
-    r"found \d+ (?:errors?|diagnostics?)",
-    r":\d+:\d+:? (?:- )?(?:error|[a-z]+\d+|lint/)",
-    r"problem(?<=\d problem)",
-    r"compilation (?:error|failed)",
-    r"would reformat",
-    r"\n(?:conflict \(|unused \w+ \(\d+\)|nothing to commit)",
-    r'file "<(?:string|stdin)>"',
-)
+def _innermost(message: str) -> str:
+    """Go wraps an error in each caller's words. The cause begins at the last complaint that says enough."""
+    parts = message.split(": ")
+    tails = [": ".join(parts[at:]) for at in range(len(parts)) if COMPLAINT.search(parts[at])]
+    return next((tail for tail in reversed(tails) if len(tail.split()) >= 4), message)
 
 
 def _replacing(*pairs: tuple[str, str]) -> Callable[[str], str]:

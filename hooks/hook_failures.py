@@ -1,0 +1,146 @@
+"""Tells from its output that a shell line failed although it exited 0, as `pytest | tail` does."""
+
+import re
+
+from hook_commands import Command, commands_in
+
+_COLOUR = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_LABEL = re.compile(
+    r"\n(?:\[(?!error\]|warn\]|info\])[a-z\d@/][\w:@/.-]*\] "  # mise, concurrently
+    r"|[a-z@/][\w@/.-]*(?::[a-z][a-z\d-]*)+: "  # turbo
+    r"|(?:[\w.-]+/[\w./-]+|\.) (?:test|lint|build|type-?check|check)[\w:-]*: "  # pnpm -r
+    r"|#\d+ \d+\.\d+ "  # docker build
+    r"|\d+:(?![\d ]\d|\d))"  # grep -n
+)
+
+
+def _line_of(*starts: str) -> "re.Pattern[str]":
+    """Beginning with a line break, and not with `^`, makes the search several times faster."""
+    return re.compile(r"\n(?:" + "|".join(starts) + ")", re.MULTILINE)
+
+
+_COULD_NOT_START = _line_of(
+    r"\S+: ?(?:line )?\d+: (?:\S+: )?(?:command not found|no matches found|not found$)",
+    r"(?:\S*/)?(?:ba|z)?sh: (?:\S+: )?command not found|ModuleNotFoundError: ",
+    r"\S*python[\d.]*: No module named",
+)
+_RED_CHECK = _line_of(
+    # Counts, as most tools end
+    r"[= ]*(?:Tests?:? +|Test (?:Files|Suites):? +)?(?:\d+ \w+[,|] )*[1-9]\d* fail(?:ed|ing)?(?:$|[,(]"
+    r"| [|(]| in \d)",
+    r"[= ]*(?:\d+ \w+, )*[1-9]\d* errors? in \d",
+    r"Found [1-9]\d* (?:errors?(?! \(\d+ fixed, 0 )|diagnostics?)\b",
+    r"[1-9]\d* issues:$|[1-9]\d* errors?(?:$|, \d+ warning)|✖ \d+ problems? \([1-9]|[#ℹ] fail [1-9]",
+    r"Found \d+ warnings? and [1-9]\d* error|ESLint found too many warnings",
+    # Tests
+    r" *(?:--- FAIL: |FAIL(?:$|\t|:? +\S+(?:$| [(>\[]| +[\d(|]))|\(fail\) |not ok \d+ (?!.*# TODO)|FAIL +\[)",
+    r"FAILED (?:\S+::|\S+\.py|\((?:failures|errors)=)|ERROR (?:\S+\.py\b|collecting)",
+    r"\S+::\S+ (?:FAILED|ERROR)\b",
+    r"=+ (?:FAILURES|ERRORS) =|E   +(?:assert |[\w.]*(?:Error|Exception)\b)|\S+\.py [.sxF]*F[.sxFE]* +\[",
+    r" +● (?!Console).* › | +● Test suite failed| +(?:✘ +\d+|\d+\)) (?:\[[\w -]+\] › |\S+:\d+:\d+ › )",
+    r"⎯+ Failed ",
+    r"test result: FAILED|test \S+ \.\.\. FAILED|panic: |WARNING: DATA RACE",
+    r"(?:\[\w+\] )?Tests run: \d+, Failures: (?:[1-9]|0, Errors: [1-9])|\S.* > .* FAILED$",
+    r"\d+ tests? completed, ",
+    # Compilers, type checkers and linters
+    r"(?:vet: )?\S+\.go:\d+:\d+: |\S+\.go:\d+: .* \([a-z]+\)$|\* [a-z]+: [1-9]\d*$",
+    r" *\S+(?::\d+(?::\d+)?:?|\(\d+,\d+\):) (?:- )?(?:fatal )?error\b|error TS\d+|Type error: ",
+    r"\S+:\d+:\d+: [A-Z]{1,5}\d{3,4}\b|[A-Z]{1,5}\d{3,4} .*\n +--> |error\[[\w-]+\]|error: .*\n +--> ",
+    r" +\d+:\d+ +error  |\d+:\d+ +Error: |error: (?:could not compile|aborting due to|test failed)",
+    r"e: (?:file:)?/|\[ERROR\] (?:COMPILATION ERROR|\S+\.\w+:\[?\d)|\S+\.kts?:\d+:\d+: .*[)\]]$",
+    r"Failed to compile",
+    # Formatters
+    r"[Ww]ould reformat:? |\d+ files? would be reformatted|\[warn\] Code style issues",
+    r"Diff in \S+(?::| at line )\d",
+    r"\S.*\.{4}Failed$",
+)
+_RED_RUNNER = _line_of(
+    r"(?:mise )?ERROR task failed|mise ERROR |g?make(?:\[\d+\])?: \*\*\* |task: Failed to run",
+    r"error: [Rr]ecipe ",
+    r"npm (?:ERR!|error) |\s?ELIFECYCLE\s|\s?ERR_PNPM_|error Command failed|error: script \".*\" exited",
+    r" ?ERROR +run failed|Failed: +\S+#|ERROR: command finished with error|husky - .* (?:failed|exited)",
+    r"(?:\[INFO\] )?BUILD FAIL(?:ED|URE)|FAILURE: Build |> Task \S+ FAILED",
+    r"\[ERROR\] (?:Failed to execute|-> \[Help|\[Help)",
+    r"error during build:|✘ \[ERROR\] |.{0,20} compiled with [1-9]\d* error| +\S+: FAIL code \d",
+)
+_COMPLAINT = _line_of(
+    r"(?:[Ee]rror|ERROR|fatal|fatal error): |Traceback \(most recent|Exception in thread ",
+    r"thread '.*panicked at",
+    r" *(?:[A-Z]\w*)?Error(?: \[\w+\])?: |exit status [1-9]|level=error |Node\.js v\d|CONFLICT \(",
+    r"go: (?!downloading|finding|found|added|upgraded|downgraded|removed|creating|to add|warning|switching"
+    r"|\t)",
+    r"(?i:exit(?:[ _]code| status)?|rc) ?[:=] ?[1-9]\d*$",
+)
+"""What a failing program prints, and so does the log of a test that passes."""
+_GREEN = _line_of(
+    r"ok  |PASS\b| *--- PASS|OK\b|test result: ok|(?:\[INFO\] )?BUILD SUCCESS|[#ℹ] fail 0| 0 fail$",
+    r"[= ]*(?:Tests?:? +)?(?:\d+ \w+, )*\d+ pass(?:ed|ing)\b",
+)
+_UNMATCHED_GLOB = re.compile(r"\n\S+:\d+: no matches found: (\S+)")
+
+_SHOWS_TEXT = re.compile(
+    r"(?:\S*/)?(?:z?cat|bat|less|more|head|tail|[efz]?grep|rg|ag|sed|awk|jq|yq|nl|tac|cut|strings|diff|curl"
+    r"|wget"
+    r"|find|fd|ls|journalctl|glab|gh(?! \w+ (?:create|edit|merge|comment)\b)"
+    r"|git(?: -[Cc] \S+| --\S+)* (?:log|diff|show|grep|blame|cat-file|status|branch|reflog|stash (?:show"
+    r"|list))"
+    r"|(?:docker|podman|kubectl|fly|heroku|ssh)\b.* (?:logs|cat|tail|grep))(?: |\Z)"
+)
+_RUNS_NOTHING = re.compile(
+    r"(?:echo|printf|cd|pushd|popd|pwd|sleep|true|false|test|\[\[?|export|set|unset|source|\.|for|done|fi"
+    r"|\}|exit"
+    r"|read|wait|kill|break|continue|sort|uniq|wc|tr|tee|column|base64|which|type|command|date|mkdir|rm|cp"
+    r"|mv|touch"
+    r"|unzip|tar|git (?:fetch|rev-parse))(?: |\Z)|\Z|[<>\d]"
+)
+_PIPES = ("|", "|&")
+
+
+def hidden_failure(line: str, output: str) -> bool:
+    """Whether a shell line that exited 0 failed all the same. Showing an old failure's text is no failure."""
+    text = plain(output)
+    if (unmatched := _UNMATCHED_GLOB.search(text)) and unmatched[1] in line:
+        return True
+    if _RED_CHECK.search(text) or _RED_RUNNER.search(text) or _COULD_NOT_START.search(text):
+        return not only_shows(line)
+    if _COMPLAINT.search(text) and not _GREEN.search(text):
+        commands = commands_in(line)
+        return any(_status_is_lost(commands[at:]) for at in _programs_run(commands))
+    return False
+
+
+def only_shows(line: str) -> bool:
+    """Whether a shell line runs nothing but searches and viewers."""
+    commands = commands_in(line)
+    return bool(commands) and not _programs_run(commands)
+
+
+def is_red_check(output: str) -> bool:
+    """Whether this is the report of a test, a compiler, a linter or a formatter that found fault."""
+    return bool(_RED_CHECK.search(plain(output)))
+
+
+def plain(output: str) -> str:
+    """Each line after a line break, without colours and without the label that a task runner gave it."""
+    return _LABEL.sub("\n", "\n" + without_colours(output).replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
+def _programs_run(commands: list[Command]) -> list[int]:
+    """The places of the commands that speak for themselves, and do not pass on text that is stored."""
+    places, passes_on = [], False
+    for at, command in enumerate(commands):
+        form = command.forms[-1]
+        passes_on = passes_on or bool(_SHOWS_TEXT.match(form))
+        if not (passes_on or command.scripts or _RUNS_NOTHING.match(form)):
+            places.append(at)
+        passes_on = passes_on and command.operator in _PIPES
+    return places
+
+
+def _status_is_lost(commands: list[Command]) -> bool:
+    """Whether the line can exit 0 after the first of these has failed."""
+    return any(command.operator != "&&" for command in commands[:-1])

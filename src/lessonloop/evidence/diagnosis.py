@@ -1,0 +1,241 @@
+"""What an error says went wrong: its diagnostic lines, picked out from banners, logs and quoted code."""
+
+import functools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lessonloop.core import shipped
+
+_ENVELOPE = re.compile(r"\A\s*(?:<tool_use_error>)?(?:(?:Error: )?Exit code \d+)?")
+_MAX_TEXT = 12_000
+_MAX_LINE = 400
+_MAX_CAUSES = 40
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+# Patterns that are written in lower case are tried on lower-cased lines.
+ENVIRONMENT = re.compile(
+    r"command not found|: not found|is not recognized as|no module named|no matches found"
+    r"|cannot find (?:module|package) '[^.]|externally.managed|permission denied|operation not permitted"
+    r"|connection refused|econnrefused|eaddrinuse|already in use|is not set|not installed|missing script"
+    r"|no rule to make target|un(?:recognized|known) (?:sub)?(?:command|option)|i(?:nvalid|llegal) option"
+    r"|ignored by one of your|already (?:used by worktree|checked out)|cannot connect|could not connect"
+)
+"""A fact about the machine or the project's set-up, and not about the code being written."""
+COMPLAINT = re.compile(
+    r"error|fatal|fail|cannot|can't|could not|unable|invalid|denied|missing|not found|no such"
+)
+_EXCEPTION = re.compile(r"(?:e +|caused by: )?[\w.$]*(?:error|exception)(?: \[\w+\])?: .|e +assert |panic: ")
+_COMPILE_ERROR = re.compile(
+    r"(?:vet: )?\S+\.go:\d+:\d+: (?!too many errors)|\S+:\d+(?::\d+)?: (?:fatal )?error: |e: (?:file:)?/"
+    r"|\[error\] \S+\.\w+:\[?\d|type error: |conflict \("
+)
+_EXPECTATION = re.compile(r"expect|want|\bgot\b|should|mismatch")
+_BANNER = re.compile(
+    r"\W*(?:npm )?(?:warn|hint|note|help:|traceback|at |file \"|raise )|> |[\W\d]*\Z|\$ |\d* *[|│]|--> "
+    r"|# \S+(?: \[\S+\])?\Z"
+    r"|npm err(?:or|!) (?:code|path|errno|a complete log|lifecycle|command|workspace|location)"
+    r"|g?make(?:\[\d+\])?: (?:\*\*\* \[|entering|leaving)|(?:mise )?error task failed"
+    r"|mise error (?:run with|version)"
+    r"|\W*(?:elifecycle|err_pnpm_recursive|command failed)"
+    r"|(?:error:? +)?(?:run failed|command finished with)|failed: +\S+#"
+    r"|husky - |\[(?:started|completed|skipped|failed|info|warning)\]|✖ .*:\Z|finished in "
+    r"|shell cwd was reset"
+    # The frames and counts of test runners and linters
+    r"|(?:fail|pass|ok|\?)(?:\Z|\s+\S+(?:\Z|\s+[\[(\d]))|=== |--- (?:pass|skip)|[=_!⎯─-]{3}.*[=_!⎯─-]{3}\Z"
+    r"|[✓✔√]|\(pass\)"
+    r"|\W*(?:tests?(?: files| suites| result| run)?:? |found |failed \(|ran )?\W*(?:failed\. |failures="
+    r"|errors=)?\d+"
+    r"(?:\)|, fail| (?:tests? |files? )?(?:fail|pass|error|issue|problem|warning|diagnostic|skip|complet"
+    r"|would|did not))"
+    r"|[#ℹ] \w+ [\d.]+\Z|\* \w+: \d+\Z|\W*(?:failures|errors|failing tests):\Z|error (?:context|trace):"
+    r"|test-results/"
+    r"|error: (?:could not compile|aborting due to|test failed|test run failed|recipe )"
+    r"|for more information|some errors have"
+    r"|build fail|failure: build|\* (?:what went wrong|try:)|execution failed for task|failed to compile"
+    r"|error during build"
+    r"|\[error\](?: *\Z| +(?:compilation error|failures:|errors:|tests run|-> |\[help|to see|re-run"
+    r"|for more|please refer|see ))"
+    r"|\S+::.* passed\b|test \S+ \.\.\. ok|\S+ too many errors|\S+\.py [.sxfe]+ +\[|\S+:\d+: \w+\Z"
+    r"|[\d/: -]{19} (?:info|warn|debug)"
+)
+_BANNER_WITHIN = re.compile(r'(?<!" failed with )exit(?:ed with)? (?:code|status)|━━━|(?:\.{4}failed| \{)\Z')
+_SHELL_PREFIX = re.compile(
+    r"\A(?:(?:\S*/)?(?:ba|z|da)?sh|\(eval\)):(?:(?: line)? ?\d+:| eval:)* ?(?:(\w+):\d+:)?"
+)
+
+_FINDING = re.compile(
+    r"(?!\w+_test\.go:\d+: )\S+\.go:[\d:]+ (?:(?P<check>[A-Z]+\d+|[a-z]+(?:[A-Z-][a-z]*)+|exported): )?"
+    r".* \((?!typecheck|compile)(\w+)\)\Z"  # golangci-lint, staticcheck
+    r"|\S+:\d+:\d+: ([A-Z]{1,5}\d{3,4})\b|([A-Z]{1,5}\d{3,4}) (?:\[\*\] )?[A-Z`]"  # ruff, flake8, pylint
+    r"|(?:\S+ (?:- )?)?error (TS\d+):|(?:\S+ )?error\[([\w-]+)\]"  # tsc; rustc, ty
+    r"|\S+: error: .*  \[([a-z-]+)\]\Z|.*\((report[A-Z]\w+)\)\Z"  # mypy; pyright
+    r"|\d+:\d+ +(?:error|Error:) .*  ([\w@/-]+)\Z"  # eslint
+    r"|\S+ (lint/\w+/\w+) |[×x] ([\w-]+\([\w/-]+\)): "  # biome; oxlint
+    r"|\S+:\d+ (?:error )?(MD\d+)/|\^-*\^? (SC\d+)"  # markdownlint; shellcheck
+    r"|\[(?:ERROR|WARN|ant:checkstyle)\] .*\.java:\d.* \[(\w+)\]\Z"
+    r"|\[\w+\] \S+:\[[\d,]+\] \(\w+\) (\w+):"  # checkstyle
+    r"|\S+\.kts?:\d+:\d+: .* [(\[]([\w:-]+)[)\]]\Z"  # ktlint, detekt
+)
+_WARNING = re.compile(r"\d+:\d+ +warning .*  ([\w@/-]+)\Z")
+_RUST_LINT = re.compile(r"= (?:help: .*rust-clippy/.*#(\w+)|note: `(?:-D |#\[deny\()(?:clippy::)?([\w-]+))")
+_UNFORMATTED = re.compile(r"[Ww]ould reformat:? |\[warn\] Code style issues|Diff in \S+(?::| at line )\d")
+
+_FAILED_TEST = re.compile(
+    r"--- FAIL: ([^\s/]+)|(?:FAILED|ERROR) \S+?::(\S+)|\S+?::(\S+) (?:FAILED|ERROR)|_{3,} (\S.*?) _{3,}\Z"
+    r"|(?:FAIL|ERROR): (\w+) \(|● (?!Console|Test suite)(.+)|FAIL +\S+ > (.+)"
+    r"|\(fail\) (.+?)(?: \[[\d.]+ms\])?\Z"
+    r"|(?:\d+\) |✘ +\d+ )?\[[\w -]+\] › \S+ › (.+?)(?: \([\d.]+m?s\)| ─+)?\Z|not ok \d+ - (.+)"
+    r"|[✖×] (.+) \(?[\d.]+ms\)?\Z"
+    r"|---- (\S+) stdout|test (\S+) \.\.\. FAILED|thread '(?!main')(\S+)'.* panicked|(\S+ > .+) FAILED\Z"
+    r"|\[ERROR\] +(\w+\.\w+):\d+ |\[ERROR\] (\S+) +(?:-- )?Time elapsed"
+)
+_GO_TEST = re.compile(r"(?:=== (?:RUN|NAME|CONT)|--- (FAIL|PASS|SKIP):) +(\S+)")
+_GO_LOG = re.compile(r"\w+\.go:\d+:(?: |\Z)")
+_LEADS_ON = re.compile(r"(?:exit status \d+|:)\Z")
+
+
+class Cause(NamedTuple):
+    """One line of an error that says what went wrong."""
+
+    line: str
+    rule: str = ""
+    """The rule of the linter or type checker that reported it."""
+    test: str = ""
+    """The test that it made fail."""
+
+
+@functools.lru_cache(maxsize=4)
+def causes(error: str) -> tuple[Cause, ...]:
+    """An error's diagnostic lines, the most telling first. There are none where it has only banners."""
+    text = shipped.hook_module("hook_failures").plain(plain_error(start_and_end(error)))
+    lines = [_short(line.strip().lstrip(_SPINNER)) for line in text.splitlines() if line.strip()]
+    found = [*_findings(lines), *_go_test_failures(lines)][:_MAX_CAUSES]
+    return tuple(found + _complaints(lines, surest_only=bool(found), is_check=is_red_check(error)))
+
+
+def telling_line(error: str) -> str:
+    """The one line of an error that a person would quote."""
+    found = causes(error)
+    return found[0].line if found else plain_error(error).partition("\n")[0][:_MAX_LINE]
+
+
+def plain_error(error: str) -> str:
+    """What the tool said, without colours and the client's wrapping."""
+    text = shipped.hook_module("hook_failures").without_colours(error)
+    return _ENVELOPE.sub("", text).removesuffix("</tool_use_error>").strip()
+
+
+@functools.lru_cache(maxsize=4)
+def is_red_check(error: str) -> bool:
+    """Whether an error is the report of a test, a compiler, a linter or a formatter."""
+    return bool(shipped.hook_module("hook_failures").is_red_check(plain_error(start_and_end(error))))
+
+
+def start_and_end(error: str) -> str:
+    """An error without its middle, since tools say what is wrong first or last."""
+    if len(error) <= _MAX_TEXT:
+        return error
+    return error[: _MAX_TEXT // 2] + "\n" + error[-_MAX_TEXT // 2 :].partition("\n")[2]
+
+
+def _short(line: str) -> str:
+    """A long finding keeps its end, where the rule is named."""
+    if len(line) > _MAX_LINE and line.endswith((")", "]")):
+        return f"{line[: _MAX_LINE - 50]}…{line[-49:]}"
+    return line[:_MAX_LINE]
+
+
+def _findings(lines: list[str]) -> Iterator[Cause]:
+    heading = ""
+    for line in lines:
+        if found := _FINDING.match(line):
+            yield Cause(line, " ".join(filter(None, reversed(found.groups()))))
+        elif line.startswith(("error: ", "warning: ")):
+            heading = line
+        elif heading.startswith("error") and (found := _RUST_LINT.match(line)):
+            yield Cause(heading, (found[1] or found[2]).replace("-", "_"))
+            heading = ""
+        elif _UNFORMATTED.match(line):
+            yield Cause(line, "formatting")
+        elif line.startswith("ESLint found too many warnings"):
+            yield from (Cause(one, found[1]) for one in lines if (found := _WARNING.match(one)))
+
+
+def _go_test_failures(lines: list[str]) -> Iterator[Cause]:
+    """Go prints a test's log and its failure alike, so take the last complaint of each test that failed."""
+    logs: dict[str, list[list[str]]] = {}
+    failed, test, entry = [], "", None
+    for line in lines:
+        if found := _GO_TEST.match(line):
+            if found[1] and "" in logs:  # its start was cut off
+                logs.setdefault(found[2], logs.pop("")) if len(logs) == 1 else logs.pop("")
+            test, entry = found[2], None
+            failed += [test] if found[1] == "FAIL" else []
+        elif _GO_LOG.match(line):
+            entry = [line]
+            logs.setdefault(test, []).append(entry)
+        elif line.startswith(("FAIL", "ok ", "panic: ")):
+            entry = None
+            failed += [""] if line == "FAIL" and not test else []
+        elif entry:
+            entry.append(line)
+    for test in dict.fromkeys(failed):
+        if entries := logs.get(test):
+            complaining = [entry for entry in entries if _complains(entry[0]) or _LEADS_ON.search(entry[0])]
+            yield Cause(_gist_of_entry((complaining or entries)[-1]), test=test.partition("/")[0])
+
+
+def _gist_of_entry(entry: list[str]) -> str:
+    """A log entry's first line, unless that only leads on to the output of a program or of testify."""
+    first, *rest = entry
+    if not _LEADS_ON.search(first):
+        return first
+    said = [line for line in rest if not _LEADS_ON.search(line) and not _is_banner(line.lower())]
+    return next(filter(_complains, said), said[0] if said else first)
+
+
+def _complains(line: str) -> bool:
+    return bool(COMPLAINT.search(line.lower()) or _EXPECTATION.search(line.lower()))
+
+
+def _is_banner(lower: str) -> bool:
+    return bool(_BANNER.match(lower) or _BANNER_WITHIN.search(lower))
+
+
+def _complaints(lines: list[str], surest_only: bool, is_check: bool) -> list[Cause]:
+    """The lines of the surest kinds that are there. A check's other lines are logs and quoted code."""
+    said: list[tuple[str, Cause]] = []
+    tests: list[Cause] = []
+    for before, line in zip(["", *lines], lines, strict=False):
+        if found := _FAILED_TEST.match(line):
+            tests.append(Cause(line, test=next(filter(None, found.groups()))))
+            if not (message := _message_after_name(line)):
+                continue
+            line = message
+        if not _is_banner(line.lower()):
+            cause = Cause(_without_shell(line), test=tests[-1].test if tests else "")
+            said.append((("panic: " if " panicked at " in before else "") + line.lower(), cause))
+    exceptions = [cause for lower, cause in said if _EXCEPTION.match(lower)]
+    if not is_check and any(line.startswith("Traceback") for line in lines):
+        exceptions.reverse()
+    compile_errors = [cause for lower, cause in said if _COMPILE_ERROR.match(lower)]
+    if surest_only:
+        return compile_errors[:_MAX_CAUSES]
+    environment = [cause for lower, cause in said if ENVIRONMENT.search(lower)]
+    if sure := environment + compile_errors + exceptions:
+        return sure[:_MAX_CAUSES]
+    if is_check and tests:
+        return tests[:_MAX_CAUSES]
+    complaints = [cause for lower, cause in said if COMPLAINT.search(lower)]
+    return complaints[:_MAX_CAUSES] or ([] if is_check else [cause for _, cause in said[:1]])
+
+
+def _message_after_name(line: str) -> str:
+    """The message in a summary line of pytest or Maven."""
+    found = re.match(r"(?:FAILED|ERROR) \S+ - (.+)|\[ERROR\] +\S+:\d+ (.+)", line)
+    return (found[1] or found[2]) if found else ""
+
+
+def _without_shell(line: str) -> str:
+    return _SHELL_PREFIX.sub(lambda prefix: f"{prefix[1]}:" if prefix[1] else "", line)
