@@ -42,8 +42,9 @@ _WRONG_PATH = re.compile(
     r"|no such file or directory: |error: file or directory not found|.*\be902\b"
 )
 _OUTAGE = re.compile(
-    r"rate.?limit(?:ed| exceeded| reached|_error)|too many requests|overloaded|service (?:temporarily )?unavailable"
-    r"|bad gateway|gateway time-?out|internal server error|(?:http|status(?: code)?|error):? \(?(?:429|50[0234]|529)\b"
+    r"rate.?limit(?:ed| exceeded| reached|_error)|too many requests|overloaded"
+    r"|service unavailable|bad gateway|gateway time-?out|internal server error"
+    r"|(?:http|status(?: code)?|error):? \(?(?:429|50[0234]|529)\b"
     r"|etimedout|econnreset|\benotfound|eai_again|socket hang up|could not resolve host|no such host"
     r"|failure in name resolution|network is unreachable|connection (?:reset|timed out)|operation timed out"
     r"|i/o timeout|handshake timeout|(?:read|request) timed out|error connecting to|temporarily unavailable"
