@@ -49,15 +49,15 @@ def test_a_shell_completes_commands_and_options():
 
 def test_colour_is_for_terminals_that_want_it(monkeypatch):
     Transcript().user("Go.").save()
-    assert "\x1b[" in CliRunner().invoke(main, ["scan"], color=True).stdout
-    assert "\x1b[" not in lessonloop("scan").stdout
+    assert "\x1b[" in CliRunner().invoke(main, ["scan", "--all"], color=True).stdout
+    assert "\x1b[" not in lessonloop("scan", "--all").stdout
     monkeypatch.setenv("NO_COLOR", "1")
-    assert "\x1b[" not in CliRunner().invoke(main, ["scan"], color=True).stdout
+    assert "\x1b[" not in CliRunner().invoke(main, ["scan", "--all"], color=True).stdout
 
 
 def test_text_that_the_locale_lacks_is_spelt_out():
     Transcript().declines("ls", "だめ").save()
-    done = process("-m", "lessonloop", "scan", PYTHONIOENCODING="cp1252")
+    done = process("-m", "lessonloop", "scan", "--all", PYTHONIOENCODING="cp1252")
     assert (done.returncode, rb"\u3060\u3081" in done.stdout) == (0, True)
 
 
