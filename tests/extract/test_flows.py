@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lessonloop.evidence.detours import only_looks
-from lessonloop.extract.flows import steps_of
+from lessonloop.extract.flow_search import steps_of
 from tests.support.extractor import NO_SKILL, lesson, lines_of
 
 RELEASE = NO_SKILL | {
@@ -16,6 +16,7 @@ SKILL = "---\nname: release\ndescription: Cut a release.\n---\nRun `./bump.sh`, 
 
 
 def release(session, version):
+    session.user(f"Cut release {version}, please.")
     return session.runs(f"./bump.sh {version}").runs("git status").runs(f"make dist && git tag -s v{version}")
 
 
@@ -23,14 +24,14 @@ def release(session, version):
     ("command", "steps"),
     [
         ("cd api && CI=1 npm run build:prod -- --fast | tail -5", ["npm run build:prod"]),
-        ("uv run pytest tests/a.py; ls", ["uv run pytest"]),
+        ("uv run pytest tests/a.py; ls", ["pytest"]),
         ("python3 tools/gen.py --all", ["python3 tools/gen.py"]),
         ("git commit -m 'fix; make dist'", ["git commit"]),
         ("psql <<EOF\ndrop table x;\nEOF", ["psql"]),
     ],
 )
 def test_steps_leave_out_arguments_and_looking_around(command, steps):
-    assert steps_of(command) == steps
+    assert list(steps_of(command)) == steps
 
 
 @pytest.mark.parametrize(
@@ -51,7 +52,7 @@ def test_a_command_that_changes_something_is_not_looking_around(command, looks):
 
 @given(st.text("ab /.-&|;\n\\$<(="))
 def test_quoted_text_is_never_a_step(text):
-    assert steps_of(f"git commit -m '{text}' && make dist") == ["git commit", "make dist"]
+    assert list(steps_of(f"git commit -m '{text}' && make dist")) == ["git commit", "make dist"]
 
 
 def test_a_flow_of_two_sessions_becomes_a_skill_with_their_troubles(laptop, extractor, model_api, clock):
@@ -96,17 +97,20 @@ def test_a_flow_that_is_no_skill_is_asked_about_once(laptop, extractor, model_ap
 
 def test_everyday_commands_and_a_fork_are_no_flow(laptop, extractor, model_api):
     for _ in range(2):
-        laptop.session().runs("pytest").runs("git add . && git commit -m x && git push").save()
+        laptop.session().user("Ship it.").runs("pytest").runs(
+            "git add . && git commit -m x && git push"
+        ).save()
     session = release(laptop.session(), "1")
     session.save()
     session.fork().save()
     laptop.extract()
-    assert model_api.requests == []
+    assert model_api.asked("Harvest") == []
 
 
 def test_what_one_session_did_in_between_does_not_break_a_flow(laptop, extractor, model_api):
     release(laptop.session(), "1").save()
-    laptop.session().runs("./bump.sh 2").runs("npm audit").runs("make dist").runs("git tag -s v2").save()
+    second = laptop.session().user("Can you cut a new release?")
+    second.runs("./bump.sh 2").runs("npm audit").runs("make dist").runs("git tag -s v2").save()
     laptop.extract()
     [question] = model_api.asked("Harvest")
     assert lines_of(question, "flow") == [{"flow": "./bump.sh → make dist → git tag", "in_sessions": 2}]

@@ -23,13 +23,13 @@ class Shortlist:
 
     def add(self, key: str, text: str) -> None:
         self._keys.append(key)
-        for stem in _stems(text):
+        for stem in stems(text):
             self._keys_by_stem[stem].append(key)
 
     def nearest(self, text: str, limit: int) -> list[str]:
         """The keys of up to `limit` texts that share rare words with `text`, the best first."""
         scores: dict[str, float] = defaultdict(float)
-        for keys in (self._keys_by_stem.get(stem, []) for stem in sorted(_stems(text))):
+        for keys in (self._keys_by_stem.get(stem, []) for stem in sorted(stems(text))):
             if 0 < len(keys) <= _MAX_TEXTS_PER_WORD:
                 rarity = math.log(1 + len(self._keys) / len(keys))
                 for key in keys:
@@ -45,5 +45,5 @@ class Shortlist:
         return list(dict.fromkeys(ranked))[:limit]
 
 
-def _stems(text: str) -> set[str]:
+def stems(text: str) -> set[str]:
     return {word[:6] for word in _WORD.findall(text.lower())}

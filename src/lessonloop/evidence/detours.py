@@ -1,27 +1,24 @@
-"""Detours: failures that the agent worked around, found by following each through the next few calls."""
+"""Detours: failures that the agent cured, found by following each through the next few calls."""
 
-import functools
 import re
 from collections.abc import Iterator
 
 import msgspec
 
-from lessonloop.core.shell import ShellCommand, shell_commands
+from lessonloop.core.shell import shell_commands
 from lessonloop.core.tools import BASH, EDITS
+from lessonloop.evidence.jobs import is_a_look
 from lessonloop.evidence.moment import Call, Moment
+from lessonloop.evidence.remedies import (
+    changes_the_work,
+    does_the_same_job,
+    likely_fixes,
+    quotes_the_pattern,
+    runs_again,
+)
 
 WINDOW = 8
 """How many calls a failure is followed for."""
-
-_READ_ONLY_COMMAND = re.compile(
-    r"(?:ls|cat|head|tail|grep|rg|find|which|type|command -v|pwd|echo|wc|tree|file|stat|sed -n|sleep"
-    r"|printenv|ps|lsof|true|sort|test|cd|git (?:status|log|diff|show|branch)|pip3? (?:list|show|freeze))"
-    r"(?:\s|\Z)|.*\s--(?:version|help)\s*\Z|(?:env)?\Z"
-)
-_CHANGING_FORM = re.compile(r"find .* -delete\b|git branch (?:[^-]|(?:.* )?-(?:[dDmMcCfu]|-delete|-move)\b)")
-"""The forms in which one of those commands changes something after all."""
-_WORD = re.compile(r"[\w@*][\w@*./:=+-]*|-[\w-]+")
-_FILLER = {"run", "exec", "sudo"}
 
 
 class Trail(msgspec.Struct):
@@ -42,19 +39,20 @@ class Trail(msgspec.Struct):
 def follow(trails: list[Trail], call: Call, number: int, worked: bool) -> Iterator[Moment]:
     """Show each open trail one more finished call, yielding the detours that are now certain."""
     for trail in [trail for trail in trails if number > trail.issued]:
-        is_retry = bool(trail.failure.call and is_same_check(trail.failure.call, call))
+        failed = trail.failure.call
+        assert failed
+        is_retry = is_same_check(failed, call)
         if worked and is_retry:
             trails.remove(trail)
-            if trail.changes:
-                yield _detour(trail, trail.changes, None)
-        elif call.tool in EDITS or trail.since >= WINDOW or is_retry:
+            yield from _cure(trail, failed, call)
+        elif is_retry or trail.since >= WINDOW or _is_edit(failed, call):
             # After an edit, what works is ordinary work. A retry that fails opens a trail of its own.
             trails.remove(trail)
             if trail.substitute:
                 yield trail.substitute
         else:
             if worked:
-                _note_success(trail, call)
+                _note_success(trail, failed, call)
             trail.since += 1
 
 
@@ -67,10 +65,13 @@ def unfinished(trails: list[Trail]) -> Iterator[Moment]:
 
 
 def is_same_check(failed: Call, later: Call) -> bool:
-    """Whether `later` tries again what `failed` tried, so that its passing shows a cure."""
-    if failed.tool != later.tool:
-        return False
-    return _words(failed.gist) == _words(later.gist) if later.tool == BASH else failed == later
+    """Whether `later` tries again all that `failed` tried, so that its passing shows a cure.
+
+    Its folder, its redirections and its filters may differ, unless they could hide the failure.
+    """
+    if failed.tool == later.tool == BASH:
+        return runs_again(failed.gist, later.gist) is not None
+    return failed == later
 
 
 def only_looks(line: str) -> bool:
@@ -78,46 +79,37 @@ def only_looks(line: str) -> bool:
     return all(map(is_a_look, shell_commands(line)))
 
 
-def is_a_look(command: ShellCommand) -> bool:
-    """Whether one command only reads and prints."""
-    return bool(_READ_ONLY_COMMAND.match(command.text)) and not (
-        command.writes or _CHANGING_FORM.match(command.text)
-    )
+def _cure(trail: Trail, failed: Call, retry: Call) -> Iterator[Moment]:
+    """The detour of a failure whose retry has passed, if something is seen to have cured it."""
+    error = trail.failure.text
+    fix = likely_fixes(failed.gist, error, trail.changes)
+    # `mise trust && mise run fmt` holds its own fix, and so does a line with a pattern put in quotes.
+    before = runs_again(failed.gist, retry.gist) or ()
+    own = [Call(BASH, {"command": job.command.text}) for job in before]
+    if quotes_the_pattern(failed.gist, error, retry.gist) or likely_fixes(failed.gist, error, own):
+        yield _detour(trail, [*fix, retry], None) if fix else _detour(trail, [], retry)
+    elif fix:
+        yield _detour(trail, fix, None)
 
 
-def _note_success(trail: Trail, call: Call) -> None:
-    if not trail.substitute and _is_substitute(trail, call):
+def _is_edit(failed: Call, call: Call) -> bool:
+    return call.tool in EDITS or (call.tool == BASH and changes_the_work(failed.gist, call.gist))
+
+
+def _note_success(trail: Trail, failed: Call, call: Call) -> None:
+    if not trail.substitute and _is_substitute(trail, failed, call):
         trail.substitute = _detour(trail, [], call)
     if call.tool == BASH and not only_looks(call.gist):
         trail.changes.append(call)
 
 
-def _is_substitute(trail: Trail, call: Call) -> bool:
-    """Whether `call` is about the same thing: `uv add requests` for `pip install requests`."""
-    failed = trail.failure.call
-    if not failed or failed.tool != call.tool:
+def _is_substitute(trail: Trail, failed: Call, call: Call) -> bool:
+    if failed.tool != call.tool:
         return False
-    if call.tool != BASH:
-        return trail.since == 0
-    if only_looks(call.gist) and not only_looks(failed.gist):
-        return False
-    names = [word for word in _words(failed.gist) if word[0] != "-" and word not in _FILLER]
-    subjects = set(names[1:] or names)
-    used = {part for word in _words(call.gist) for part in (word, word.rpartition("/")[2])}
-    return bool(subjects) and 2 * len(subjects & used) >= len(subjects)
-
-
-@functools.lru_cache(maxsize=32)
-def _words(line: str) -> list[str]:
-    """The words of a shell line, apart from changing folder and cutting its output short."""
-    commands = shell_commands(line)
-    kept = [
-        one
-        for one in commands
-        if not (one.program == "cd" and len(commands) > 1)
-        and not (one.program in ("head", "tail") and one.is_piped_into)
-    ]
-    return _WORD.findall(" ".join(text for one in kept for text in (*one.words, *one.writes, *one.stdin)))
+    if call.tool == BASH:
+        return does_the_same_job(failed.gist, trail.failure.text, call.gist)
+    was, now = (set(re.split(r"[\s:]+", " ".join(one.input.values()))) for one in (failed, call))
+    return trail.since == 0 and 2 * len(was & now) >= len(was | now)
 
 
 def _detour(trail: Trail, fix: list[Call], instead: Call | None) -> Moment:
