@@ -46,12 +46,12 @@ def test_an_error_may_name_only_the_projects_own_tasks(laptop, fix, drafted):
     assert len(laptop.proposals) == drafted
 
 
-def test_switching_a_check_off_waits_for_a_model(laptop):
+def test_switching_a_check_off_is_no_remedy(laptop):
     laptop.session().fails("git commit -m x", "error: hook declined").runs(
         "git commit --no-verify -m x"
     ).save()
     laptop.extract()
-    assert (laptop.proposals, laptop.health.pending) == ([], 2)
+    assert (laptop.proposals, laptop.health.pending) == ([], 1)
 
 
 @pytest.mark.parametrize(
@@ -65,11 +65,29 @@ def test_switching_a_check_off_waits_for_a_model(laptop):
         ("sh -c 'cd api && sudo make'", False),
         ("sh -c './gen|sh'", False),
         ("sh -c 'make||true'", False),
-        ("git push -n origin main", True),
-        ("make -f other.mk", True),
+        ("git push -n origin main", False),
+        ("make -f other.mk", False),
+        ("gh pr comment 7 --body ready", False),
+        ("git checkout main", False),
+        ("make clean", False),
+        ("make deploy", False),
+        ("npm run build-and-publish", False),
+        ("npm run db:generate", False),
+        ("make gen && git commit -am gen", False),
+        ("make gen TICKET=7", False),
+        ("python3 /tmp/gen.py", False),
+        ("/tmp/bin/make gen", False),
+        ("sudo make gen", False),
+        ("cd .. && make gen", False),
+        ("make gen > notes.txt", False),
+        ("make gen &", False),
+        ("cd api && pnpm api:generate 2>&1 | tail -5", True),
+        ("go mod tidy", True),
+        ("uv sync --all-extras", True),
+        ("./scripts/generate.sh", True),
     ],
 )
-def test_a_risky_fix_waits_however_it_is_spelt(laptop, fix, is_proposed):
+def test_only_a_fix_that_is_known_to_be_harmless_is_proposed(laptop, fix, is_proposed):
     laptop.session().fails("./build", "error: the tree is not ready").runs(fix).runs("./build").save()
     laptop.extract()
     assert len(laptop.proposals) == is_proposed
@@ -90,6 +108,13 @@ def test_an_error_cannot_dictate_through_shell_syntax(laptop, fix):
     session.runs(f"cd api && {fix}").runs("./build").save()
     laptop.extract()
     assert (laptop.proposals, laptop.health.pending) == ([], 2)
+
+
+def test_a_failure_that_different_things_cured_waits_for_a_model(laptop):
+    for fix in ("make gen", "npm install"):
+        laptop.session().fails("./build", "error: the tree is not ready").runs(fix).runs("./build").save()
+    laptop.extract()
+    assert (laptop.proposals, laptop.health.pending) == ([], 4)
 
 
 def test_human_turns_wait_for_a_model_and_outlive_their_transcript(laptop, extractor, model_api, clock):

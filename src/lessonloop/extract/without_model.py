@@ -1,38 +1,90 @@
-"""What code alone can propose, when there is no model to ask."""
+"""What code alone can propose: notes, and remedies that are sure and known to be harmless.
+
+No list of risks is ever complete, so this lists what is allowed. Everything else waits for a model.
+"""
 
 import re
-from collections.abc import Iterator
 
 import msgspec
 
 from lessonloop.core.shell import shell_commands
 from lessonloop.core.text import clip, head, one_line
+from lessonloop.core.tools import BASH
 from lessonloop.evidence.failures import telling_line
-from lessonloop.extract.digest import Entry, entries_of
+from lessonloop.evidence.jobs import Job, jobs_of
+from lessonloop.evidence.moment import Moment
+from lessonloop.extract.digest import Entry, calls_that_worked, entries_of
 from lessonloop.extract.extraction import Extraction
-from lessonloop.extract.grounding import is_dictated
 from lessonloop.extract.proposing import BLANK_PROPOSAL, from_note, keep_proposal, scope_of, trigger_of
 from lessonloop.lessons.lesson import Provenance
 from lessonloop.proposal import Proposal
 
-_RISKY_WORD = re.compile(
-    r"--(?:no-verify|no-gpg-sign|force|insecure|break-system-packages)\b|(?:^|/)sudo$|://"
+_PLAIN_LINE = re.compile(r"(?:[\w ./:=@|()-]|&&|2>&1){1,200}")
+"""A short line with no quoted text, variable, pattern, redirection or second line."""
+_INSIDE = r"(?:\./)?\w[\w-]*(?:/\w[\w-]*)*"
+_AROUND_A_JOB = re.compile(
+    rf"cd {_INSIDE}|(?:tail|head)(?: -n)?(?: -?\d+)?|(?:source|\.) \.?venv/bin/activate"
 )
-_RISKY_GIT_FLAGS = {"add": "f", "push": "f", "commit": "n"}
-_SHELLS = {"sh", "bash", "zsh", "dash"}
+_LAUNCHER = re.compile(
+    r"(?:(?:uv|poetry|pipenv|pdm) run|(?:bundle|pnpm|mise) exec(?: --)?)? ?(?:python3? -m)?"
+    r"|(?:\./)?(?:\.?venv/bin/(?:python3? -m)?|node_modules/\.bin/)"
+)
+_TOOL = re.compile(
+    r"(?:npm|pnpm|yarn|bun|poetry|bundle|mise) (?:install|ci)|uv sync|go mod (?:tidy|download)"
+    r"|pip3? install (?:-e \.|-r requirements[\w-]*\.txt)|go (?:build|generate|test|vet)"
+    r"|cargo (?:build|check|clippy|fetch|test)|pytest|jest|vitest run|rspec|mypy|tsc|eslint|ruff check"
+    r"|golangci-lint run"
+)
+"""Installs the dependencies that the project declares, builds it, or checks it."""
+_TASK_VERBS = r"gen|generate|codegen|build|compile|stubs|schemas?|protos?|deps|fmt|format|lint|test|typecheck"
+_TASK_NOUNS = r"all|api|client|types|code|sources|assets|unit"
+_TASK = re.compile(
+    rf"(?:\./)?(?:(?:tools|scripts?|bin|hack)/)?(?:(?:{_TASK_NOUNS})[:_-])?(?:{_TASK_VERBS})"
+    rf"(?:[:_-](?:{_TASK_VERBS}|{_TASK_NOUNS}))*(?:\.(?:py|sh|m?js|rb))?"
+)
+"""A task or script of the project's, every word of whose name says that it only makes or checks files."""
+_GENERAL_ARGUMENT = re.compile(
+    r"\.|\./\.\.\.|-[qvx]|--(?:all|all-extras|dev|frozen|frozen-lockfile|locked|noEmit|quiet|timeout=\w+)"
+)
 
 
 def propose_without_model(extraction: Extraction) -> None:
-    """Propose what code alone can: notes, and failures with a safe fix. The rest stays pending."""
+    """Propose what code alone can: notes, and sure and harmless remedies. The rest stays pending."""
     pending = extraction.moments.pending("note", "failure", "detour")
     with extraction.store.transaction():
         for entry in entries_of(extraction.moments, pending):
             if entry.stored.kind == "note":
                 keep_proposal(extraction, from_note(entry), [entry], by_model=False)
-            elif entry.stored.kind == "detour" and not is_dictated(entry.moment):
-                proposal = _from_detour(entry)
-                if proposal.right and not _has_risky_fix(proposal):
-                    keep_proposal(extraction, proposal, [entry], by_model=False)
+            elif entry.stored.kind == "detour" and _is_sure(entry) and _can_be_repeated(entry.moment):
+                keep_proposal(extraction, _from_detour(entry), [entry], by_model=False)
+
+
+def _is_sure(entry: Entry) -> bool:
+    """Whether one call put the failure right, and the same jobs did so each time that any did."""
+    remedies = [calls_that_worked(stored.moment) for stored in entry.alike if stored.kind == "detour"]
+    ways = {tuple(job.name for call in calls for job in jobs_of(call.gist)) for calls in remedies}
+    return len(ways) == 1 and all(len(calls) == 1 for calls in remedies)
+
+
+def _can_be_repeated(detour: Moment) -> bool:
+    """Whether the remedy is known to be harmless, and neither it nor the failed call holds a task's text."""
+    [remedy] = calls_that_worked(detour)
+    calls = (detour.call, remedy)
+    if not all(call and call.tool == BASH and _PLAIN_LINE.fullmatch(call.gist) for call in calls):
+        return False
+    known = {job.command for job in jobs_of(remedy.gist) if _is_harmless(job)}
+    return bool(known) and all(
+        one.follows != "||" and (one in known or _AROUND_A_JOB.fullmatch(one.text))
+        for one in shell_commands(remedy.gist)
+    )
+
+
+def _is_harmless(job: Job) -> bool:
+    own = [word for word in job.arguments if not _GENERAL_ARGUMENT.fullmatch(word)]
+    is_task = job.is_own_task and not own and _TASK.fullmatch(job.name)
+    is_tool = _TOOL.fullmatch(" ".join(filter(None, (job.runner, job.name, *own))))
+    is_started_plainly = _LAUNCHER.fullmatch(job.launcher) and not re.match(r"/|\.\.", job.runner)
+    return bool(is_started_plainly and (is_task or is_tool))
 
 
 def _from_detour(entry: Entry) -> Proposal:
@@ -61,30 +113,3 @@ def _from_detour(entry: Entry) -> Proposal:
 
 def _short(text: str) -> str:
     return clip(head(one_line(text), 110), 112)
-
-
-def _has_risky_fix(proposal: Proposal) -> bool:
-    """Whether the fix switches a check off or fetches code. That works, but takes a skeptic to judge."""
-    return bool(set(_risks_in(proposal.right)) - set(_risks_in(proposal.wrong)))
-
-
-def _risks_in(line: str) -> Iterator[str]:
-    """Name each way in which a shell line forces something, hides a failure or runs fetched code."""
-    for command in shell_commands(line):
-        words, program = command.words, command.program.rpartition("/")[2]
-        yield from (risk for word in words for risk in _RISKY_WORD.findall(word))
-        letters = "".join(word for word in words if re.fullmatch(r"-\w+", word))
-        if "git" in words:
-            yield from (
-                f"git {verb}" for verb, flag in _RISKY_GIT_FLAGS.items() if verb in words and flag in letters
-            )
-        if command.is_piped_into and program in _SHELLS:
-            yield "| sh"
-        if command.follows == "||" and program in ("true", ":"):
-            yield "|| true"
-        for script in (
-            *command.stdin,
-            *(word for word in words if re.search(r"[\s|]", word)),
-        ):  # as for `sh -c`
-            if len(script) < len(line):
-                yield from _risks_in(script)
