@@ -4,11 +4,11 @@ from collections.abc import Container, Iterable
 from pathlib import Path
 
 from lessonloop.core.repo import Repo
-from lessonloop.evidence import claude_code
+from lessonloop.evidence import claude_code, claude_memory
 from lessonloop.evidence.moment import Reading
 from lessonloop.evidence.source import Source, SourceFile, files_below
 
-SOURCES: tuple[Source, ...] = (claude_code,)
+SOURCES: tuple[Source, ...] = (claude_memory, claude_code)
 """The formats, in the order in which they are asked. The last also reads a named file that none knows."""
 
 

@@ -12,7 +12,7 @@ import msgspec
 
 from lessonloop.core.repo import Repo
 from lessonloop.core.tools import ASK, BASH
-from lessonloop.evidence import failures
+from lessonloop.evidence import claude_folders, failures
 from lessonloop.evidence.claude_rows import (
     INTERRUPT,
     Attachment,
@@ -37,7 +37,8 @@ _SLASH_OR_SHELL_COMMAND = re.compile(r"/[\w:-]+(\s|\Z)|!")
 _CWD = re.compile(rb'"cwd": ?("(?:[^"\\]|\\.)*")')
 
 _SHORT_OUTPUT_BYTES = 1500
-_FOLDER_NAME_LIMIT = 200
+
+home = claude_folders.home
 
 
 class _ClaudeState(SessionState):
@@ -63,10 +64,6 @@ class _Cursor(msgspec.Struct):
     memory: _ClaudeState
 
 
-def home() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"
-
-
 def identify(location: str) -> str | None:
     """The session's id; for a subagent's file, that and the file's name."""
     if not location.lower().endswith(".jsonl"):
@@ -79,7 +76,7 @@ def identify(location: str) -> str | None:
 def find(repo: Repo, known: Container[str]) -> Iterator[SourceFile]:
     """The transcripts of the sessions that began in this repository's folders and worktrees."""
     roots = {repo.root, *repo.git.worktrees()}
-    prefixes = tuple(_folder_name(root) for root in roots)
+    prefixes = tuple(claude_folders.folder_name(root) for root in roots)
     largest: dict[str, SourceFile] = {}
     for folder in entries_in(str(home())):
         may_be_ours = folder.name.lower().startswith(prefixes)
@@ -119,10 +116,6 @@ def find_session(session_id: str, hinted_path: str = "") -> list[SourceFile]:
         own = SourceFile(str(path), identify(str(path)) or session_id, path.stat().st_size)
         return [own, *files_below(str(path.with_suffix("")), identify)]
     return []
-
-
-def _folder_name(root: Path) -> str:
-    return re.sub("[^A-Za-z0-9]", "-", str(root))[:_FOLDER_NAME_LIMIT].lower()
 
 
 def _began_in(file: SourceFile, roots: set[Path]) -> bool:
