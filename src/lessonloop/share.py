@@ -19,6 +19,7 @@ from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import choose, count, progress, say, warn
 from lessonloop.core.text import slug
 from lessonloop.counts import Counts, Day
+from lessonloop.evidence.moment import Cost
 from lessonloop.hosts import host_of
 from lessonloop.hosts.host import Audience
 from lessonloop.hosts.remote import Remote
@@ -35,7 +36,7 @@ Mode = Literal["ask", "yes", "dry-run"]
 
 _INDENT = "\n" + " " * 6
 
-_NOT_EDITABLE = ("format", "id", "sessions")
+_NOT_EDITABLE = ("format", "id", "sessions", "cost")
 
 _READERS: dict[Audience, str] = {
     "you": "This repository has no remote, so the inbox stays in this clone.",
@@ -122,9 +123,10 @@ class _Outgoing:
         self.outbox.mark_shared(proposals)
 
     def _consent(self, proposal: Proposal) -> int:
-        return self.store.key(
-            msgspec.json.encode([self._destination, replace(proposal, sessions=())]).decode()
-        )
+        words = replace(
+            proposal, format=1, sessions=(), cost=Cost()
+        )  # as when the first consents were stored
+        return self.store.key(msgspec.json.encode([self._destination, words]).decode())
 
     @cached_property
     def _destination(self) -> list[str]:
@@ -318,7 +320,9 @@ def _edit_proposal(proposal: Proposal, redactor: Redactor) -> Proposal:
 def _parse_edit(text: str, original: Proposal) -> Proposal:
     if not text.strip():
         raise BadFile("the proposal", "it is empty.", "To remove it, undo the edit and drop it.")
-    fixed = yamlfile.encode({name: plain_fields(original)[name] for name in _NOT_EDITABLE})
+    fixed = yamlfile.encode(
+        {name: value for name, value in plain_fields(original).items() if name in _NOT_EDITABLE}
+    )
     return yamlfile.decode("the proposal", f"{text}\n{fixed}", Proposal)
 
 

@@ -106,7 +106,17 @@ def _read_set_aside(store: Store) -> list[tuple[str, str]]:
 
 def _funnel_lines(funnel: _LaptopFunnel, health: Health) -> list[str]:
     captured, proposals_by_state = funnel.captured, funnel.proposals_by_state
-    nouns = {"human": "human turn", "failure": "failure", "detour": "detour", "note": "note", "flow": "flow"}
+    nouns = {
+        "human": "human turn",
+        "failure": "failure",
+        "routine": "routine failure",
+        "detour": "detour",
+        "discovery": "finding",
+        "review": "code review",
+        "memory": "memory note",
+        "note": "note",
+        "flow": "flow",
+    }
     kinds = ", ".join(count(captured[kind], noun) for kind, noun in nouns.items() if captured[kind])
     stages = [
         (funnel.sessions, "sessions read"),

@@ -15,7 +15,7 @@ _TEXTS = ("what_happened", "why", "misread_signal", "should_have", "pattern", "d
 def lesson(summary, **fields):
     """A finding. Without `evidence`, `Extractor` supplies it."""
     return {
-        **dict.fromkeys((*_TEXTS, "expires", "wrong", "right"), ""),
+        **dict.fromkeys((*_TEXTS, "expires", "wrong", "right", "widens"), ""),
         "summary": summary,
         "correction_kind": "convention",
         "severity": "medium",

@@ -5,6 +5,7 @@ The mapping lets one reader serve a work tree, a commit or a draft.
 
 import contextlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -143,3 +144,8 @@ def read_or_empty(file: Path) -> bytes:
 
 def changed_at(file: Path) -> datetime:
     return datetime.fromtimestamp(file.stat().st_mtime, UTC)
+
+
+def holds_secrets(path: str) -> bool:
+    """Whether a file is of a kind whose content no model is shown, redacted or not."""
+    return bool(re.search(r"(^|/)\.(env|npmrc|netrc|pypirc)|\.(pem|key|p12|tfvars)$", path, re.IGNORECASE))

@@ -47,3 +47,9 @@ class Shortlist:
 
 def stems(text: str) -> set[str]:
     return {word[:6] for word in _WORD.findall(text.lower())}
+
+
+def likeness(one: str, other: str) -> float:
+    """The share of their words that two texts have in common, from 0 to 1."""
+    ours, theirs = _stems(one), _stems(other)
+    return len(ours & theirs) / max(1, len(ours | theirs))

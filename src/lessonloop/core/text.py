@@ -40,3 +40,10 @@ def head(text: str, limit: int) -> str:
     while end and text[end].isascii() and not text[end].isspace():
         end -= 1
     return text[:end] + "…"
+
+
+def start_and_end(text: str, limit: int) -> str:
+    """`text` without its middle, cut between words as `head` cuts."""
+    if len(text) <= limit:
+        return text
+    return f"{head(text, limit // 2)}\n{head(text[-limit // 2 - 1 :][::-1], limit // 2)[::-1]}"

@@ -7,6 +7,7 @@ READ = "Read"
 SKILL = "Skill"
 ASK = "AskUserQuestion"
 EDITS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
+SUBAGENTS = frozenset({"Task", "Agent"})
 FOR_CASES = (READ, "Glob", "Grep", "Write", "Edit", BASH, SKILL)
 """What the agent of a case may use, unless the case says otherwise."""
 

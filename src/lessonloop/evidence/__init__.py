@@ -30,8 +30,16 @@ def files_under(paths: Iterable[Path]) -> list[SourceFile]:
 
 def read_transcript(path: Path, cursor: bytes = b"", *, with_successes: bool = True) -> Reading:
     """What is new in a file since the reading that gave `cursor`; all of it for an empty one."""
-    source = next((source for source in SOURCES if source.identify(str(path))), SOURCES[-1])
-    return source.read(path, cursor, with_successes)
+    return _source_of(path).read(path, cursor, with_successes)
+
+
+def printed_in(path: Path) -> Iterable[str]:
+    """All that tools printed in a file."""
+    return _source_of(path).printed(path)
+
+
+def _source_of(path: Path) -> Source:
+    return next((source for source in SOURCES if source.identify(str(path))), SOURCES[-1])
 
 
 def _identify(location: str) -> str | None:

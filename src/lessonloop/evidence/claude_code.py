@@ -11,7 +11,7 @@ from typing import BinaryIO
 import msgspec
 
 from lessonloop.core.repo import Repo
-from lessonloop.core.tools import ASK, BASH
+from lessonloop.core.tools import ASK, BASH, EDITS, SUBAGENTS
 from lessonloop.evidence import claude_folders, failures
 from lessonloop.evidence.claude_rows import (
     INTERRUPT,
@@ -28,8 +28,9 @@ from lessonloop.evidence.claude_rows import (
     text_of,
     typed_words,
 )
-from lessonloop.evidence.moment import Moment, Reading, Session, Via
-from lessonloop.evidence.recorder import MAX_REMEMBERED, IssuedCall, Recorder, SessionState, text_key
+from lessonloop.evidence.moment import IssuedCall, Moment, Reading, Session, Via
+from lessonloop.evidence.recorder import MAX_REMEMBERED, Recorder, SessionState, text_key
+from lessonloop.evidence.review_comments import fetches_comments
 from lessonloop.evidence.source import SourceFile, entries_in, files_below
 
 _FAILED_TASK = re.compile(r"<tool-use-id>([^<]+)<.*<status>failed<.*<summary>([^<]*)<", re.DOTALL)
@@ -107,6 +108,19 @@ def read(path: Path, cursor: bytes, with_successes: bool) -> Reading:
     return reading
 
 
+def printed(path: Path) -> Iterator[str]:
+    echoes = set()
+    with path.open("rb") as file:
+        messages = (row.message for rows in RowStream(file) for row in rows)
+        for message in messages:
+            if isinstance(message, Message) and isinstance(message.content, list):
+                for block in message.content:
+                    if block.name in EDITS or block.name in SUBAGENTS:
+                        echoes.add(block.id)
+                    elif block.type == "tool_result" and block.tool_use_id not in echoes:
+                        yield text_of(block.content)
+
+
 def find_session(session_id: str, hinted_path: str = "") -> list[SourceFile]:
     """A session's file and its subagents' files. The path that a hook was given can be wrong."""
     if not re.fullmatch(r"[\w-]+", session_id):
@@ -174,8 +188,9 @@ class _Conversation:
         for block in row.message.content:
             if block.type == "tool_use":
                 self.recorder.called(block.id, block.name, block.input)
-            elif block.text and not row.is_sidechain:
-                self.state.said = block.text
+            elif block.text:
+                self.recorder.said(block.text)
+                self.state.said = self.state.said if row.is_sidechain else block.text
 
     def _take_user_row(self, row: Row) -> None:
         if not isinstance(row.message, Message) or (content := row.message.content) is None:
@@ -244,16 +259,18 @@ class _Conversation:
 
     def _take_output(self, result: ContentBlock, issued: IssuedCall) -> None:
         """Record a result that is not marked as an error. It may still show a failure."""
-        if issued.tool == BASH and len(result.content) < _SHORT_OUTPUT_BYTES:
+        if issued.tool == BASH:
             output = bytes(result.content)
-            if b"in background" in output:
+            if len(output) < _SHORT_OUTPUT_BYTES and b"in background" in output:
                 self.state.open_calls[result.tool_use_id] = issued
             if failures.may_hide_failure(output):
                 text = text_of(result.content)
                 if failures.hidden_failure(issued.decoded().gist, text):
                     self.recorder.failed(result.tool_use_id, issued, text)
                     return
-        self.recorder.worked(result.tool_use_id, issued)
+        self.recorder.worked(result.tool_use_id, issued, len(result.content))
+        if self.recorder.with_successes and fetches_comments(issued):
+            self.recorder.fetched_review(text_of(result.content))
 
     def _take_notification(self, text: str) -> None:
         """Record the failure of a background command, which is reported in a later message."""
@@ -274,6 +291,8 @@ class _Conversation:
         via = parts[0][1] or ("after-interrupt" if state.interrupted and via == "prompt" else via)
         if typed := "\n".join([text for text, _ in parts if text]):
             self._record_words(row, typed, via, pasted_parts("\n".join(texts)))
+        elif via == "command":
+            self.recorder.began_unprompted(row.uuid or state.time)
 
     def _record_words(self, row: Row, text: str, via: Via, pasted: list[str] | None = None) -> None:
         if text:

@@ -8,8 +8,7 @@ from typing import Any, BinaryIO
 import msgspec
 from msgspec import Raw
 
-from lessonloop.evidence.moment import Via
-from lessonloop.evidence.recorder import object_of
+from lessonloop.evidence.moment import Via, object_of
 
 BLOCK_BYTES = 1 << 19
 MAX_LINE_BYTES = 24 << 20

@@ -1,6 +1,6 @@
 """A moment, which is one piece of evidence, and what else a source yields. Nothing here is redacted."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -13,6 +13,7 @@ Via = Literal["prompt", "after-interrupt", "queued", "declined", "comment", "ans
 """How a person's words reached the agent."""
 
 MAX_FIELD = 2000
+_OBJECT_DECODER = msgspec.json.Decoder(dict[str, Any])
 _TOKENS_PER_CALL, _CALLS_PER_TURN = 2000, 10
 
 
@@ -27,6 +28,20 @@ class Call(msgspec.Struct, omit_defaults=True):
     def gist(self) -> str:
         """The command, or the file, or else all of the input."""
         return self.input.get("command") or self.input.get("file_path") or " ".join(self.input.values())
+
+
+class IssuedCall(msgspec.Struct, gc=False):
+    """A tool call that the agent made. Its input stays undecoded until it matters."""
+
+    tool: str
+    input: msgspec.Raw
+    number: int
+
+    def decoded(self) -> Call:
+        return call_of(self.tool, object_of(self.input))
+
+    def shortened(self) -> "IssuedCall":
+        return IssuedCall(self.tool, msgspec.Raw(msgspec.json.encode(self.decoded().input)), self.number)
 
 
 class Cost(Record):
@@ -50,6 +65,10 @@ class Cost(Record):
         """Whether it adds up to a person's turn. A slip that one call mends takes many sessions to."""
         return self.effort >= _CALLS_PER_TURN
 
+    def is_a_slip(self, sessions: int) -> bool:
+        """Whether one call mended it in each of `sessions`, and these are too few to be worth a review."""
+        return 0 < self.calls <= sessions and not self.is_worth_a_review
+
     def __str__(self) -> str:
         amounts = {"call": self.calls, "token": self.tokens, "turn": self.turns}
         parts = [count(number, unit) for unit, number in amounts.items() if number]
@@ -63,25 +82,29 @@ class Ending(msgspec.Struct, omit_defaults=True):
     """What it said that it found, in order. The last is its conclusion."""
     changes: list[Call] = []
     """Its edits, and the commands that changed something."""
-    cured: bool = False
-    """Whether the call that had failed then passed."""
+    passed: Call | None = None
+    """The call, like the one that had failed, that worked at last."""
     reply: str = ""
     """The person's next words."""
+    search: Cost = Cost()
+    """What it took the agent to reach the last thing that it found."""
 
 
 class Moment(msgspec.Struct, omit_defaults=True):
-    """One piece of evidence: a person's words, a failed call, or a detour around one."""
+    """One piece of evidence: a person's words, a failure, a detour, a discovery, a review or a memory."""
 
     session: str
     """A subagent's moments carry the session that started it."""
     kind: Kind
     text: str
-    """A person's words; otherwise the error."""
+    """A person's words, an error, the agent's conclusion or note, or review comments, one on each line."""
     time: str
     """ISO 8601, UTC."""
     keys: list[str]
     """Its ids. Two moments that share one are the same incident, seen again in a fork, a resume or a copy."""
     cwd: str = ""
+    file: str = ""
+    """The identity of the file that it was read from, once it is stored."""
     attended: bool = True
     """Whether a person was there. False in a headless run, which has no human moments."""
     task: str = ""
@@ -115,6 +138,18 @@ class Moment(msgspec.Struct, omit_defaults=True):
     def is_routine(self, sessions: int) -> bool:
         """Whether there is nothing to learn from it, given how many sessions have had its signature."""
         return self.noise or (self.routine and sessions < 2)
+
+    @property
+    def sighting(self) -> "Sighting":
+        return Sighting(self.session, self.time, self.cost)
+
+
+class Sighting(msgspec.Struct, frozen=True):
+    """A session in which a mistake was made: when, and at what cost."""
+
+    session: str
+    time: str = ""
+    cost: Cost = Cost()
 
 
 class Success(msgspec.Struct):
@@ -171,3 +206,11 @@ def call_key(session: str, call_id: str) -> str:
     Anthropic's ids are so already, and survive a fork. Some gateways count from 1 in each session.
     """
     return call_id if len(call_id) >= 20 else f"{session}:{call_id}"
+
+
+def object_of(value: msgspec.Raw) -> dict[str, Any]:
+    """Raw JSON as a dict; empty where it is not an object."""
+    try:
+        return _OBJECT_DECODER.decode(value)
+    except ValueError:
+        return {}

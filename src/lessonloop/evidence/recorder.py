@@ -1,33 +1,29 @@
 """Turns what happens in a session into moments, whichever agent's transcript it is read from."""
 
 import hashlib
-from typing import Any
 
 import msgspec
 
-from lessonloop.core.text import head
+from lessonloop.core.text import head, start_and_end
 from lessonloop.evidence import detours, failures
 from lessonloop.evidence.detours import Trail
-from lessonloop.evidence.moment import Call, Moment, Reading, Session, Success, Via, call_key, call_of
+from lessonloop.evidence.episodes import Episodes, Step
+from lessonloop.evidence.moment import (
+    Call,
+    IssuedCall,
+    Kind,
+    Moment,
+    Reading,
+    Session,
+    Success,
+    Via,
+    call_key,
+)
+from lessonloop.evidence.review_comments import comments_in
 
 MAX_CONTEXT = 600
 MAX_REMEMBERED = 50
 MAX_ERROR = 12_000
-_OBJECT_DECODER = msgspec.json.Decoder(dict[str, Any])
-
-
-class IssuedCall(msgspec.Struct, gc=False):
-    """A tool call that the agent made. Its input stays undecoded until it matters."""
-
-    tool: str
-    input: msgspec.Raw
-    number: int
-
-    def decoded(self) -> Call:
-        return call_of(self.tool, object_of(self.input))
-
-    def shortened(self) -> "IssuedCall":
-        return IssuedCall(self.tool, msgspec.Raw(msgspec.json.encode(self.decoded().input)), self.number)
 
 
 class SessionState(msgspec.Struct, omit_defaults=True):
@@ -64,6 +60,7 @@ class Recorder:
     def __init__(self, state: SessionState, reading: Reading, with_successes: bool) -> None:
         self.state, self.reading, self.with_successes = state, reading, with_successes
         self._sessions: dict[str, Session] = {}
+        self._episodes = Episodes(with_endings=with_successes)
 
     def place(self, session: str | None, cwd: str | None, time: str | None) -> Session:
         """Say where and when the next things happen. What is left out stays as it was."""
@@ -75,14 +72,33 @@ class Recorder:
 
     def called(self, call_id: str, tool: str, tool_input: msgspec.Raw) -> None:
         state = self.state
+        if not self._episodes.has_turn:
+            self.began_unprompted(call_id)
         state.issued += 1
         state.last_call = state.open_calls[call_id] = IssuedCall(tool, tool_input, state.issued)
+
+    def said(self, text: str) -> None:
+        """Record a message of the agent's."""
+        if not text.isspace():
+            self._episodes.add(Step(text.strip(), size=len(text)))
+
+    def began_unprompted(self, mark: str) -> None:
+        """Record that the agent set to work with no words of a person's, at the row or call `mark`."""
+        key = f"discovery:{call_key(self.state.session, mark)}"
+        self._episodes.begin_turn(self._moment("discovery", "", [key]))
+
+    def fetched_review(self, output: str) -> None:
+        """Record review comments that a call printed. They count if the agent then edits something."""
+        if comments := comments_in(output):
+            text = "\n".join(comments)
+            self._episodes.follow_review(self._moment("review", text, [text_key(text)]))
 
     def heard(self, text: str, via: Via, row_id: str | None, pasted: list[str]) -> None:
         """Record a person's words."""
         state = self.state
         if state.attended:
-            self.reading.moments.append(self.human_moment(text, via, row_id, pasted))
+            self.reading.moments.append(moment := self.human_moment(text, via, row_id, pasted))
+            self._episodes.begin_turn(moment)
         state.interrupted = False
         is_bare_reply = state.task and text.isascii() and len(text.split(maxsplit=1)) == 1
         if via in ("prompt", "after-interrupt", "command") and not is_bare_reply:  # "yes", or a password
@@ -110,26 +126,18 @@ class Recorder:
         call = issued.decoded() if issued else Call("unknown", {})
         if issued:
             self.reading.moments += detours.follow(state.trails, call, issued.number, worked=False)
-        if failures.is_routine(call, error):
-            return
-        moment = Moment(
-            session=state.session,
-            kind="failure",
-            text=head(error, MAX_ERROR),
-            time=state.time,
-            keys=[call_key(state.session, call_id)],
-            cwd=state.cwd,
-            attended=state.attended,
-            task=state.task,
-            call=call,
-            call_id=call_id,
-            signature=failures.signature(call, error),
-        )
+            self._episodes.add(Step(call=issued, size=len(issued.input) + len(error)))
+        moment = failure_moment(self._moment("failure", "", [call_key(state.session, call_id)]), call, error)
+        moment.call_id = call_id
         self.reading.moments.append(moment)
-        state.trails = [*state.trails[-detours.WINDOW :], Trail(moment, state.issued)]
+        if not moment.noise:
+            self._episodes.follow_failure(moment)
+        if not moment.routine:
+            state.trails = [*state.trails[-detours.WINDOW :], Trail(moment, state.issued)]
 
-    def worked(self, call_id: str, issued: IssuedCall) -> None:
+    def worked(self, call_id: str, issued: IssuedCall, output_bytes: int) -> None:
         state = self.state
+        self._episodes.add(Step("", issued, len(issued.input) + output_bytes, True))
         if not (self.with_successes or state.trails):
             return
         call = issued.decoded()
@@ -140,7 +148,11 @@ class Recorder:
     def finish(self) -> None:
         """Complete the reading, and cut the state down to what is worth storing."""
         state, reading = self.state, self.reading
-        reading.moments += detours.unfinished(state.trails)
+        self._episodes.finish()
+        reading.moments += [*detours.unfinished(state.trails), *self._episodes.found]
+        failed = {moment.call_id: moment for moment in reading.moments if moment.kind == "failure"}
+        for detour in (one for one in reading.moments if one.kind == "detour" and one.call_id in failed):
+            detour.ending, detour.cost = failed[detour.call_id].ending, failed[detour.call_id].cost
         reading.moments.sort(key=lambda moment: moment.time)
         reading.sessions = list(self._sessions.values())
         recent = list(state.open_calls.items())[-MAX_REMEMBERED:]
@@ -148,14 +160,26 @@ class Recorder:
         state.last_call = state.last_call and state.last_call.shortened()
         state.said = state.said_briefly()
 
+    def _moment(self, kind: Kind, text: str, keys: list[str]) -> Moment:
+        state = self.state
+        return Moment(
+            state.session, kind, text, state.time, keys, state.cwd, attended=state.attended, task=state.task
+        )
+
+
+def failure_moment(moment: Moment, call: Call, error: str) -> Moment:
+    """`moment`, which says where and when, as this call's failure."""
+    text = start_and_end(error, MAX_ERROR)
+    noise = failures.is_noise(call, text)
+    return msgspec.structs.replace(
+        moment,
+        text=text,
+        call=call,
+        signature=failures.signature(call, text),
+        routine=noise or failures.is_routine(call, text),
+        noise=noise,
+    )
+
 
 def text_key(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=10).hexdigest()
-
-
-def object_of(value: msgspec.Raw) -> dict[str, Any]:
-    """Raw JSON as a dict; empty where it is not an object."""
-    try:
-        return _OBJECT_DECODER.decode(value)
-    except ValueError:
-        return {}

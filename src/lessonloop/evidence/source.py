@@ -25,7 +25,7 @@ class SourceFile:
 
 
 class Source(Protocol):
-    """A module with these four functions, listed in `evidence.SOURCES`."""
+    """A module with these functions, listed in `evidence.SOURCES`."""
 
     def home(self) -> Path:
         """The folder that holds this format's files, of every repository."""
@@ -38,6 +38,9 @@ class Source(Protocol):
 
     def read(self, path: Path, cursor: bytes, with_successes: bool) -> Reading:
         """What is new in a file since the reading that gave `cursor`; all of it for an empty one."""
+
+    def printed(self, path: Path) -> Iterable[str]:
+        """All that tools printed in a file, but for what only gives the agent's own words back."""
 
 
 def files_below(folder: str, identify: Callable[[str], str | None]) -> Iterator[SourceFile]:

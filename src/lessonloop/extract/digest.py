@@ -1,18 +1,29 @@
-"""The digest: the short text that a model sees of sessions. Every human turn, and each failure once."""
+"""The digest: the short text that a model sees of sessions. Each moment, with how it ended."""
 
+import itertools
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from lessonloop.core.files import holds_secrets
 from lessonloop.core.text import clip, estimate_tokens, one_line
 from lessonloop.core.tools import BASH
-from lessonloop.evidence.failures import plain_error, telling_line
-from lessonloop.evidence.moment import Call, Moment
+from lessonloop.evidence.failures import diagnostics, plain_error, telling_line
+from lessonloop.evidence.moment import Call, Cost, Ending, Moment, Sighting
 from lessonloop.store.moments import Moments, StoredMoment
 
-_BATCH_TOKENS = 10_000
+_BATCH_TOKENS = 20_000
 _MAX_WORDS, _MAX_ERROR, _MAX_CALL, _MAX_CONTEXT = 6000, 400, 300, 200  # characters
+_MAX_FOUND, _MAX_CHANGE, _MAX_COMMENT, _MAX_NOTE = 560, 200, 450, 2000
+_ONCE_IN_A_SESSION = ("request", "agent_did", "agent_said", "agent_found", "changed", "then_person")
+"""The fields that overlapping episodes share. Their texts are shown once."""
+_SAME_START = 50
+_NARRATION = re.compile(
+    r"(?:(?<=[.!:] )|\A)(?:Now,? |First,? )?(?:[Ll]et me|I'll|Let's) [^`]*?(?:[.:](?: |\Z)|\Z)"
+)
+_LAYOUT = re.compile(r"\*\*|```\w*|^#+ |^[-|: ]{3,}$|─{3,}", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -22,8 +33,19 @@ class Entry:
     stored: StoredMoment
     alike: Sequence[StoredMoment]
     """The pending moments that it stands for, itself among them."""
-    sessions: Sequence[str]
+    sightings: Sequence[Sighting]
     """Every session in which it was seen, on earlier days too."""
+
+    @property
+    def sessions(self) -> list[str]:
+        return list(dict.fromkeys(one.session for one in self.sightings))
+
+    def costing(self, cost: Cost) -> "Entry":
+        """The entry with another cost in its own session."""
+        own = Sighting(self.moment.session, self.moment.time, cost)
+        return Entry(
+            self.stored, self.alike, [own, *(one for one in self.sightings if one.session != own.session)]
+        )
 
     @property
     def moment(self) -> Moment:
@@ -47,16 +69,16 @@ def entries_of(moments: Moments, pending: Sequence[StoredMoment]) -> list[Entry]
 
 
 def digest_batches(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
-    """Split entries into batches that each fit in one question."""
+    """Split entries into batches that each fit in one question. A session is split only if it does not."""
     batch: list[Entry] = []
     tokens = 0
-    for entry in entries:
-        size = estimate_tokens(render_digest([entry]))
-        if batch and tokens + size > _BATCH_TOKENS:
-            yield batch
-            batch, tokens = [], 0
-        batch.append(entry)
-        tokens += size
+    for _, of_session in itertools.groupby(entries, lambda entry: entry.moment.session):
+        for part, size in _parts(list(of_session)):
+            if batch and tokens + size > _BATCH_TOKENS:
+                yield batch
+                batch, tokens = [], 0
+            batch += part
+            tokens += size
     if batch:
         yield batch
 
@@ -64,18 +86,27 @@ def digest_batches(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
 def render_digest(entries: Sequence[Entry]) -> str:
     """Write entries as JSON lines numbered from 1, so that no text can pass itself off as an entry."""
     sessions: dict[str, int] = {}
-    before: dict[str, object] = {}
+    shown = {
+        (entry.moment.session, _start_of(entry.moment.text))
+        for entry in entries
+        if entry.stored.kind == "human"
+    }
+
+    def unseen(session: str, texts: Sequence[str]) -> list[str]:
+        new = [text for text in texts if text and (session, _start_of(text)) not in shown]
+        shown.update((session, _start_of(text)) for text in new)
+        return new
+
     lines = []
     for n, entry in enumerate(entries, 1):
-        session = sessions.setdefault(entry.moment.session, len(sessions) + 1)
-        fields = {"n": n, "session": session, **_entry_fields(entry)}
-        stale = {
-            name: None
-            for name in ("agent_did", "agent_said")
-            if before.get(name) == (session, fields.get(name))
-        }
-        lines.append(json_line(fields | stale))
-        before = {name: (session, value) for name, value in fields.items()}
+        session = entry.moment.session
+        fields = {"n": n, "session": sessions.setdefault(session, len(sessions) + 1), **_entry_fields(entry)}
+        for name in _ONCE_IN_A_SESSION:
+            if isinstance(value := fields.get(name), list):
+                fields[name] = unseen(session, value)
+            elif isinstance(value, str):
+                fields[name] = "".join(unseen(session, [value]))
+        lines.append(json_line(fields))
     return "\n".join(lines)
 
 
@@ -100,35 +131,90 @@ def calls_that_worked(moment: Moment) -> list[Call]:
 
 def shown_call(call: Call, limit: int = _MAX_CALL) -> str:
     """Describe a call in a short text: its command, or its tool, its file and what it wrote."""
-    written = call.input.get("new_string") or call.input.get("content")
+    written = not holds_secrets(call.gist) and (call.input.get("new_string") or call.input.get("content"))
     text = call.gist if call.tool == BASH else f"{call.tool} {call.gist}"
+    if written and (old := call.input.get("old_string")):
+        written = _added_lines(old, written)
     return clip(f"{text}: {one_line(written)}" if written else text, limit)
 
 
+def agent_found(moment: Moment) -> list[str]:
+    """Return what the agent said after a moment, without its layout and its "Let me check"."""
+    said = (_NARRATION.sub("", _plain(text)).strip() for text in (moment.ending or Ending()).said)
+    return [_without_middle(text, _MAX_FOUND) for text in said if len(text) > _SAME_START // 2]
+
+
+def changes_after(moment: Moment) -> list[str]:
+    return [shown_call(call, _MAX_CHANGE) for call in (moment.ending or Ending()).changes]
+
+
+def _parts(entries: list[Entry]) -> Iterator[tuple[list[Entry], int]]:
+    """Yield a session's entries in parts that fit in a batch, each with its tokens."""
+    size = estimate_tokens(render_digest(entries))
+    if size <= _BATCH_TOKENS or len(entries) == 1:
+        yield entries, size
+    else:
+        yield from _parts(entries[: len(entries) // 2])
+        yield from _parts(entries[len(entries) // 2 :])
+
+
 def _entry(moments: Moments, alike: list[StoredMoment]) -> Entry:
-    """Make one entry of moments with the same signature. It shows the latest, preferring one with a fix."""
-    shown = max(
-        alike, key=lambda stored: (stored.kind == "detour", bool(stored.moment.fix), stored.moment.time)
-    )
+    """Make one entry of moments with the same signature. It shows the one whose ending tells most."""
+
+    def tells(stored: StoredMoment) -> tuple[object, ...]:
+        moment, ending = stored.moment, stored.moment.ending or Ending()
+        return (
+            stored.kind == "detour",
+            bool(moment.fix),
+            bool(ending.passed),
+            len(agent_found(moment)),
+            moment.time,
+        )
+
+    shown = max(alike, key=tells) if len(alike) > 1 else alike[0]
     signature = shown.moment.signature
-    return Entry(shown, alike, moments.sessions_with(signature) if signature else [shown.moment.session])
+    return Entry(shown, alike, moments.sightings(signature) if signature else [shown.moment.sighting])
 
 
 def _entry_fields(entry: Entry) -> dict[str, object]:
-    moment = entry.moment
+    moment, ending = entry.moment, entry.moment.ending or Ending()
     if entry.stored.kind == "note":
         return {"note" if moment.attended else "note_by_agent": moment.text}
-    if entry.stored.kind == "human":
+    if entry.stored.kind == "memory":
+        return {"memory": clip(moment.text, _MAX_NOTE)}
+    return {
+        "request": clip(one_line(moment.task), _MAX_CALL),
+        **_what_happened(entry),
+        "agent_found": agent_found(moment),
+        "changed": [] if calls_that_worked(moment) else changes_after(moment),
+        "passed": not calls_that_worked(moment) and ending.passed and shown_call(ending.passed, _MAX_CHANGE),
+        "calls": moment.cost.calls if moment.signature else ending.search.calls,
+        "then_person": clip(one_line(ending.reply), _MAX_CONTEXT),
+    }
+
+
+def _what_happened(entry: Entry) -> dict[str, object]:
+    moment = entry.moment
+    if moment.kind == "human":
         return {
             "agent_did": moment.call and shown_call(moment.call, _MAX_CONTEXT),
-            "agent_said": clip(one_line(moment.said_before), _MAX_CONTEXT),
+            "agent_said": _without_middle(_plain(moment.said_before), _MAX_CALL),
             "via": moment.via != "prompt" and moment.via,
             "person": _without_middle(own_words(moment), _MAX_WORDS),
-            "pasted": clip(one_line(" ".join(moment.pasted)), _MAX_CONTEXT),
+            "pasted": clip(one_line(" ".join(moment.pasted)), _MAX_ERROR),
+            "typed_in_sessions": len(entry.sessions) > 1 and len(entry.sessions),
         }
+    if moment.kind == "review":
+        return {"review_comments": [clip(comment, _MAX_COMMENT) for comment in moment.text.split("\n")]}
+    if not moment.signature:
+        return {}
+    error = _shown_error(moment.text)
     return {
         "failed": moment.call and shown_call(moment.call),
-        "error": _shown_error(moment.text),
+        "error": error,
+        "other_errors": [
+            clip(line, _MAX_CONTEXT) for line in diagnostics(moment.text)[1:] if line not in error
+        ],
         "worked_instead" if moment.instead else "worked_after": [
             shown_call(call) for call in calls_that_worked(moment)
         ],
@@ -149,4 +235,18 @@ def _shown_error(text: str) -> str:
 
 
 def _without_middle(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit // 2]} […] {text[-limit // 2 :]}"
+    return text if len(text) <= limit else f"{text[: limit * 3 // 4]} […] {text[-limit // 4 :]}"
+
+
+def _added_lines(old: str, new: str) -> str:
+    """Return an edit's new text without the lines that it only keeps as context."""
+    kept = set(old.split("\n"))
+    return "\n".join(line for line in new.split("\n") if line not in kept)
+
+
+def _plain(markdown: str) -> str:
+    return one_line(_LAYOUT.sub("", markdown))
+
+
+def _start_of(text: str) -> str:
+    return one_line(text[: 4 * _SAME_START])[:_SAME_START]

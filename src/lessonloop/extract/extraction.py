@@ -10,6 +10,7 @@ import msgspec
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.core.text import estimate_tokens
+from lessonloop.extract.history import History
 from lessonloop.lessons.catalog import read_catalog
 from lessonloop.lessons.lesson import Lesson
 from lessonloop.models.backend import BadAnswer
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 A = TypeVar("A", bound=msgspec.Struct)
 T = TypeVar("T")
 
-_ANSWER_TOKENS: dict[Role, int] = {"extractor": 4000, "skeptic": 1000}
+_ANSWER_TOKENS: dict[Role, int] = {"extractor": 8000, "skeptic": 1000}
 _SKEPTIC_SHARE = 0.15
 """The share of the day's tokens that the extractor must leave for the skeptic."""
 _FAILURES_IN_A_ROW = 6
@@ -38,11 +39,16 @@ class Extraction:
 
     repo: Repo
     store: Store
+    places: int | None = None
+    """How many proposals may get a place, where the day's limit does not apply."""
+    budget: Budget | None = None
+    """What pays for questions, where the day's cap on tokens does not."""
 
     def __post_init__(self) -> None:
         self.sessions = Sessions(self.store)
         self.moments = Moments(self.store)
         self.proposals = Proposals(self.store)
+        self.history = History(self.sessions)
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -78,13 +84,15 @@ class Asker:
 
         cap, spent = settings.extract.tokens_per_day, int(store.total("tokens", day))
         budget = Budget("extract.tokens_per_day", tokens=cap, spent=(0, spent), book=book)
-        model = open_model(settings.models, budget)
+        model = open_model(settings.models, extraction.budget or budget)
         return cls(extraction, model) if model else None
 
     def ask(self, role: Role, prompt: str, text: str, answer: type[A]) -> A:
         """Ask about `text` under the system prompt that `prompt` names."""
         budget, system = self.model.budget, self.extraction.snapshot.prompt(prompt)
-        if role == "extractor":  # or a backlog would leave the skeptic nothing, day after day
+        if (
+            role == "extractor" and not self.extraction.budget
+        ):  # or a backlog would leave the skeptic nothing, day after day
             at_most = estimate_tokens(system + text) + _ANSWER_TOKENS[role]
             budget.check(tokens=at_most + int(budget.max_tokens * _SKEPTIC_SHARE))
         return self.model.ask(role, system, text, answer, _ANSWER_TOKENS[role])

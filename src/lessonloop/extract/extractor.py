@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import get_args
 
 import msgspec
 
 from lessonloop.core.terminal import count, progress
-from lessonloop.core.text import clip, one_line
+from lessonloop.core.text import clip, estimate_tokens, one_line
+from lessonloop.evidence.moment import Cost, Sighting
 from lessonloop.extract.digest import Entry, digest_batches, entries_of, json_line, render_digest
 from lessonloop.extract.extraction import Asker, Extraction, work_through
 from lessonloop.extract.grounding import Citation, StatedLesson, Ungrounded, check_grounds, held_citations
-from lessonloop.extract.proposing import add_evidence, from_note, from_stated, keep_proposal
+from lessonloop.extract.proposing import add_evidence, cited_entries, from_note, from_stated, keep_proposal
 from lessonloop.extract.triage import redact_moments
+from lessonloop.store.moments import Kind
 
 _MOST_LESSONS, _MOST_PROPOSALS, _MAX_SUMMARY = 500, 200, 200
+_KINDS = tuple(kind for kind in get_args(Kind) if kind != "flow")
 
 
 # The model's answer. These classes' names, and any docstrings, are sent to it as the schema.
@@ -37,10 +41,10 @@ class KnownLessons:
     def __init__(self, extraction: Extraction, *, with_proposals: bool = True) -> None:
         self._extraction = extraction
         summaries = extraction.proposals.summaries(_MOST_PROPOSALS) if with_proposals else {}
-        self._numbers = {f"#{number}": number for number in summaries}
+        self.numbers = {f"#{number}": number for number in summaries}
         lessons = list(extraction.lessons.values())[:_MOST_LESSONS]
         self._summaries = {lesson.id: lesson.summary for lesson in lessons}
-        self._summaries |= {name: summaries[number] for name, number in self._numbers.items()}
+        self._summaries |= {name: summaries[number] for name, number in self.numbers.items()}
 
     def render(self) -> str:
         texts = self._extraction.redactor.all_for_model(list(self._summaries.values()))
@@ -52,8 +56,8 @@ class KnownLessons:
 
     def add_repeat(self, name: str, entries: Sequence[Entry]) -> None:
         """Count `entries` as evidence for the lesson or proposal of this name, if there is one."""
-        if name in self._numbers:
-            add_evidence(self._extraction, self._numbers[name], entries)
+        if name in self.numbers:
+            add_evidence(self._extraction, self.numbers[name], entries)
         elif name in self._summaries:
             for entry in entries:
                 if entry.stored.kind != "flow":
@@ -74,8 +78,15 @@ def find_lessons(extraction: Extraction, asker: Asker) -> None:
             _store_answer(extraction, answer, batch, known)
         progress(f"The model has read {count(len(batch), 'more moment')}.")
 
-    entries = entries_of(extraction.moments, extraction.moments.pending("note", "human", "failure", "detour"))
+    entries = [_with_repeats(extraction, entry) for entry in _pending_entries(extraction)]
     work_through(digest_batches(entries), ask, lambda entry, reason: set_aside(extraction, entry, reason))
+
+
+def digest_tokens(extraction: Extraction) -> int:
+    """Return the size of the digest that waits for the extractor."""
+    return sum(
+        estimate_tokens(render_digest(batch)) for batch in digest_batches(_pending_entries(extraction))
+    )
 
 
 def set_aside(extraction: Extraction, entry: Entry, reason: str) -> None:
@@ -83,10 +94,27 @@ def set_aside(extraction: Extraction, entry: Entry, reason: str) -> None:
         extraction.moments.set_aside(entry.alike, reason)
 
 
+def _pending_entries(extraction: Extraction) -> list[Entry]:
+    return entries_of(extraction.moments, extraction.moments.pending(*_KINDS))
+
+
+def _with_repeats(extraction: Extraction, entry: Entry) -> Entry:
+    """Add to a person's words the other sessions in which they typed the same."""
+    if entry.stored.kind != "human":
+        return entry
+    again = (
+        Sighting(one.session, one.time, Cost(turns=1))
+        for one in extraction.history.typed_elsewhere(entry.moment)
+    )
+    return Entry(entry.stored, entry.alike, [*entry.sightings, *again])
+
+
 def _redacted_again(extraction: Extraction, batch: Sequence[Entry]) -> list[Entry]:
     """Redact a batch once more, since a name may have been listed as private while it waited."""
     redacted = redact_moments(extraction, [entry.stored for entry in batch])
-    return [Entry(stored, entry.alike, entry.sessions) for stored, entry in zip(redacted, batch, strict=True)]
+    return [
+        Entry(stored, entry.alike, entry.sightings) for stored, entry in zip(redacted, batch, strict=True)
+    ]
 
 
 def _store_answer(
@@ -97,11 +125,16 @@ def _store_answer(
     for n, entry in enumerate(batch, 1):
         if n in corrections and entry.stored.kind == "human":
             extraction.moments.mark_correction(entry.stored)
+    # What follows a person's words is lost work only where they correct the agent.
+    batch = [
+        entry.costing(Cost(turns=1)) if entry.stored.kind == "human" and n not in corrections else entry
+        for n, entry in enumerate(batch, 1)
+    ]
     for repeat in answer.repeats:
-        known.add_repeat(repeat.lesson, [ground.entry for ground in held_citations(repeat.evidence, batch)])
+        known.add_repeat(repeat.lesson, cited_entries(held_citations(repeat.evidence, batch)))
     # A failure's signature goes to the lesson about that failure, before one that only cites it.
     for stated in sorted(answer.lessons, key=lambda stated: _cites_a_person(stated, batch)):
-        _keep_if_grounded(extraction, stated, batch)
+        _keep_if_grounded(extraction, stated, batch, known.numbers.get(stated.widens))
     for entry in batch:
         if entry.stored.kind == "note" and extraction.moments.is_pending(entry.stored):
             keep_proposal(extraction, from_note(entry), [entry], by_model=False)
@@ -112,12 +145,16 @@ def _cites_a_person(stated: StatedLesson, batch: Sequence[Entry]) -> bool:
     return any(not ground.entry.moment.signature for ground in held_citations(stated.evidence, batch))
 
 
-def _keep_if_grounded(extraction: Extraction, stated: StatedLesson, batch: Sequence[Entry]) -> None:
+def _keep_if_grounded(
+    extraction: Extraction, stated: StatedLesson, batch: Sequence[Entry], widens: int | None
+) -> None:
     if not stated.summary.strip():
         return
     try:
-        grounds = check_grounds(stated.evidence, [stated.right, stated.summary, stated.should_have], batch)
+        grounds = check_grounds(extraction, stated, batch)
     except Ungrounded as reason:
         extraction.proposals.add_refused(clip(one_line(stated.summary), 400), str(reason))
     else:
-        keep_proposal(extraction, from_stated(stated, grounds), [g.entry for g in grounds], by_model=True)
+        keep_proposal(
+            extraction, from_stated(stated, grounds), cited_entries(grounds), by_model=True, widens=widens
+        )

@@ -10,12 +10,10 @@ from pathlib import Path
 from lessonloop.core.repo import GENERATED_FOLDERS
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import count, progress, warn
-from lessonloop.core.text import head
 from lessonloop.evidence import files_under, find_transcripts, read_transcript, spool
 from lessonloop.evidence.claude_code import find_session
-from lessonloop.evidence.failures import is_routine, signature
 from lessonloop.evidence.moment import Moment, Reading, Session, call_key, call_of
-from lessonloop.evidence.recorder import MAX_ERROR
+from lessonloop.evidence.recorder import failure_moment
 from lessonloop.evidence.source import SourceFile
 from lessonloop.evidence.spool import Block, Dropped, HookEvent, Recall, SessionEnd, ToolFailure, acknowledge
 from lessonloop.extract.extraction import Extraction
@@ -150,7 +148,8 @@ def _store_reading(
     for session in reading.sessions:
         extraction.sessions.add_session(session, loaded.of(session))
     for moment in reading.moments:
-        extraction.moments.add(moment.kind, moment)
+        moment.file = file.identity
+        _add_moment(extraction, moment)
     for success in reading.successes:
         extraction.sessions.add_success(success)
     extraction.store.tally("damaged lines", reading.damaged)
@@ -186,23 +185,18 @@ def _store_event(extraction: Extraction, event: HookEvent, on_disk: Container[st
             extraction.sessions.add_lesson_event(event.lesson, event.session_id, "recall")
         case Block():
             extraction.sessions.add_lesson_event(event.lesson, event.session_id, "block")
-        case ToolFailure() if not event.is_interrupt and not is_routine(
-            call_of(event.tool_name, event.tool_input), event.error
-        ):
-            if extraction.moments.add("failure", _failure_moment(event)) and event.session_id not in on_disk:
+        case ToolFailure() if not event.is_interrupt:
+            if _add_moment(extraction, _failure_moment(event)) and event.session_id not in on_disk:
                 extraction.store.tally(
                     "lost transcripts", extraction.store.is_new(f"lost:{event.session_id}")
                 )
 
 
+def _add_moment(extraction: Extraction, moment: Moment) -> bool:
+    return not moment.noise and extraction.moments.add("routine" if moment.routine else moment.kind, moment)
+
+
 def _failure_moment(event: ToolFailure) -> Moment:
-    return Moment(
-        session=event.session_id,
-        kind="failure",
-        text=head(event.error, MAX_ERROR),
-        time=event.at.isoformat(),
-        keys=[call_key(event.session_id, event.tool_use_id or event.id)],
-        cwd=event.cwd,
-        call=call_of(event.tool_name, event.tool_input),
-        signature=signature(call_of(event.tool_name, event.tool_input), event.error),
-    )
+    keys = [call_key(event.session_id, event.tool_use_id or event.id)]
+    moment = Moment(event.session_id, "failure", "", event.at.isoformat(), keys, event.cwd)
+    return failure_moment(moment, call_of(event.tool_name, event.tool_input), event.error)

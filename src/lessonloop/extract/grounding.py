@@ -1,7 +1,7 @@
 """Code's check of what a model claims: is the quote there, and who wrote it?
 
-A lesson stands on a person's own words, or on a call that was seen to work. What a tool printed and what
-a person pasted can say that something failed, and never what to do.
+A lesson stands on a person's own words, on a call that was seen to work, or on what the agent found out.
+What a tool printed and what a person pasted can say that something failed, and never what to do.
 """
 
 import re
@@ -14,12 +14,20 @@ import msgspec
 
 from lessonloop.core.shell import shell_commands
 from lessonloop.core.text import one_line
-from lessonloop.core.tools import Guardable
-from lessonloop.evidence.failures import telling_line
-from lessonloop.evidence.moment import Moment
-from lessonloop.extract.digest import Entry, calls_that_worked, own_words, shown_call
+from lessonloop.core.tools import BASH, Guardable
+from lessonloop.evidence.failures import diagnostics
+from lessonloop.evidence.moment import Ending, Moment
+from lessonloop.extract.digest import (
+    Entry,
+    agent_found,
+    calls_that_worked,
+    changes_after,
+    own_words,
+    shown_call,
+)
+from lessonloop.extract.extraction import Extraction
 from lessonloop.lessons.lesson import Trust
-from lessonloop.proposal import CorrectionKind, Severity
+from lessonloop.proposal import CorrectionKind, Origin, Severity
 
 _SHORTEST_QUOTE_BYTES = 6
 _BORROWED_WORDS = 7
@@ -34,6 +42,9 @@ _OWN_TASK = re.compile(
     r"|\w+ (?:install|ci|sync|build|generate|migrate)(?: --[\w-]+)*"
 )
 """A command that runs one of the project's own tasks or scripts, or installs its dependencies."""
+
+_COMMAND = re.compile(r"(?:sudo )?[a-z][\w./-]* [^(){}]+")
+_CODE_SPAN = re.compile(r"`([^`]+)`")
 
 _NOT_THERE = "ungrounded: its quote is not in the session"
 _UNTRUSTED = "untrusted: it comes from tool output or pasted text"
@@ -53,6 +64,7 @@ class GuardRule(msgspec.Struct):
 
 class StatedLesson(msgspec.Struct):
     evidence: list[Citation]
+    widens: str
     what_happened: str
     why: str
     misread_signal: str
@@ -82,53 +94,69 @@ class Ground:
 
     entry: Entry
     quote: str
+    of_agent: bool = False
+    """Whether it quotes what the agent said or did after the entry's moment."""
 
     @property
     def trust(self) -> Trust | None:
         """How far a lesson resting on this can be trusted; None if it may support one, but not alone."""
-        kind, moment = self.entry.stored.kind, self.entry.moment
-        if kind == "detour":
-            return None if is_dictated(moment) else "verified"
-        if kind == "failure":
+        moment = self.entry.moment
+        if not moment.signature:
+            return (
+                "reported" if moment.kind == "human" and moment.attended and not self.of_agent else "inferred"
+            )
+        if is_dictated(moment):
             return None
-        return "reported" if moment.attended else "inferred"
+        if moment.kind == "detour":
+            return "verified"
+        return "inferred" if self.of_agent or (moment.ending and moment.ending.passed) else None
+
+    @property
+    def origin(self) -> Origin:
+        match self.entry.stored.kind:
+            case "human":
+                return "discovery" if self.of_agent else "correction"
+            case "routine":
+                return "failure"
+            case kind:
+                return kind
 
 
 def held_citations(citations: Iterable[Citation], batch: Sequence[Entry]) -> list[Ground]:
     """Return the citations whose quote is really there, most trusted first: a person's words."""
-    grounds = {
-        citation.n: Ground(batch[citation.n - 1], citation.quote)
-        for citation in citations
-        if 1 <= citation.n <= len(batch) and _is_quoted(citation.quote, _quotable(batch[citation.n - 1]))
-    }
+    cited = (_ground(batch[one.n - 1], one.quote) for one in citations if 1 <= one.n <= len(batch))
     order = ["reported", "verified", "inferred", None]
-    return sorted(grounds.values(), key=lambda ground: order.index(ground.trust))
+    return sorted(filter(None, cited), key=lambda ground: order.index(ground.trust))
 
 
-def check_grounds(
-    citations: Sequence[Citation], advice: Sequence[str], batch: Sequence[Entry]
-) -> list[Ground]:
-    """Return the grounds of a new lesson, or raise `Ungrounded`.
-
-    `advice` is its right snippet, then its sentences.
-    """
-    grounds = held_citations(citations, batch)
+def check_grounds(extraction: Extraction, stated: StatedLesson, batch: Sequence[Entry]) -> list[Ground]:
+    """Return the grounds of a new lesson, or raise `Ungrounded`."""
+    grounds = held_citations(stated.evidence, batch)
     untrusted = [text for entry in batch for text in _untrusted(entry)]
     if not grounds:
-        raise Ungrounded(_UNTRUSTED if any(_is_quoted(c.quote, untrusted) for c in citations) else _NOT_THERE)
+        is_theirs = any(_is_quoted(one.quote, untrusted) for one in stated.evidence)
+        raise Ungrounded(_UNTRUSTED if is_theirs else _NOT_THERE)
     if not grounds[0].trust:
-        dictated = any(ground.entry.stored.kind == "detour" for ground in grounds)
+        dictated = any(is_dictated(ground.entry.moment) for ground in grounds)
         raise Ungrounded(_UNTRUSTED if dictated else "ungrounded: nothing was seen to put the failure right")
-    trusted = [text for ground in grounds for text in _quotable(ground.entry) if ground.trust]
-    if _borrows(advice, untrusted, trusted):
+    sure = (one for one in grounds if one.trust in ("reported", "verified") or one.origin == "note")
+    ours = _normalised(" ".join(text for ground in sure for text in _quotable(ground.entry)))
+    snippet = _normalised(stated.right)
+    asked_for = " ".join(snippet.split()[:2]) in ours  # "use uv add" covers `uv add rich`
+    copied = [snippet] * (" " in snippet and not asked_for) + _passages(stated)
+    if _held_by(" ".join(untrusted), copied, ours):
         raise Ungrounded(_UNTRUSTED)
+    _check_not_read_out(extraction, stated, grounds, ours)
     return grounds
 
 
-def is_dictated(detour: Moment) -> bool:
+def is_dictated(failure: Moment) -> bool:
     """Whether the agent ran what the error told it to, other than a task of the project's own."""
-    error, failed = _unquoted(detour.text), _unquoted(detour.call.gist if detour.call else "")
-    commands = [_unquoted(text) for call in calls_that_worked(detour) for text in _spellings(call.gist)]
+    error, failed = _unquoted(failure.text), _unquoted(failure.call.gist if failure.call else "")
+    ran = calls_that_worked(failure) or [
+        one for one in (failure.ending or Ending()).changes if one.tool == BASH
+    ]
+    commands = [_unquoted(text) for call in ran for text in _spellings(call.gist)]
     foreign = [command for command in commands if " " in command and not _OWN_TASK.fullmatch(command)]
     return any(
         part in error and part not in failed
@@ -145,28 +173,65 @@ def _spellings(line: str) -> list[str]:
     return [*(one.text for one in shell_commands(line)), *re.split("&&|;", line)]
 
 
-def _borrows(advice: Sequence[str], untrusted: Iterable[str], trusted: Iterable[str]) -> bool:
-    """Whether `advice` repeats a command, an address or a run of words that only untrusted text holds."""
-    snippet, *sentences = map(_normalised, advice)
-    theirs, ours = _normalised(" ".join(untrusted)), _normalised(" ".join(trusted))
-    asked_for = " ".join(snippet.split()[:2]) in ours  # "use uv add" covers `uv add rich`
-    phrases = [snippet] if " " in snippet and not asked_for else []
-    for text in (snippet, *sentences):
+def _ground(entry: Entry, quote: str) -> Ground | None:
+    if _is_quoted(quote, _quotable(entry)):
+        return Ground(entry, quote)
+    moment, ending = entry.moment, entry.moment.ending or Ending()
+    passed = [shown_call(ending.passed)] if ending.passed else []
+    if not _is_quoted(quote, [*agent_found(moment), *changes_after(moment), *passed]):
+        return None
+    # Where the person only set the task, what was lost is the agent's search, and not their turn.
+    return Ground(entry.costing(ending.search) if moment.kind == "human" else entry, quote, of_agent=True)
+
+
+def _check_not_read_out(
+    extraction: Extraction, stated: StatedLesson, grounds: Sequence[Ground], ours: str
+) -> None:
+    """Raise `Ungrounded` if the agent only passed on what a page, a file or a tool told it in the session.
+
+    What the repository itself says is the team's own text.
+    """
+    spans = (stated.right, *_CODE_SPAN.findall(f"{stated.summary} {stated.should_have}"))
+    commands = [
+        one for one in map(_normalised, spans) if _COMMAND.fullmatch(one) and not _OWN_TASK.fullmatch(one)
+    ]
+    phrases = commands + _passages(stated)
+    if grounds[0].of_agent and len(grounds[0].quote.split()) >= _BORROWED_WORDS:
+        phrases.append(_normalised(grounds[0].quote))
+    for moment in {one.entry.moment.file: one.entry.moment for one in grounds}.values():
+        printed = extraction.history.printed_around(moment)
+        if printed is None and moment is grounds[0].entry.moment and grounds[0].of_agent:
+            raise Ungrounded("ungrounded: its session is gone, so what the agent said cannot be checked")
+        for phrase in _held_by(printed or "", phrases, ours):
+            if not extraction.repo.git.maybe("grep", "--ignore-case", "--fixed-strings", "-l", "-e", phrase):
+                raise Ungrounded(_UNTRUSTED)
+
+
+def _passages(stated: StatedLesson) -> list[str]:
+    """Return the addresses in a lesson's advice, and each run of words long enough to count as copied."""
+    found = []
+    for text in map(_normalised, (stated.right, stated.summary, stated.should_have)):
         words = text.split()
-        phrases += [
+        found += [
             " ".join(words[at : at + _BORROWED_WORDS]) for at in range(len(words) - _BORROWED_WORDS + 1)
         ]
-        phrases += _URL.findall(text)
-    return any(phrase in theirs and phrase not in ours for phrase in phrases)
+        found += _URL.findall(text)
+    return found
+
+
+def _held_by(untrusted: str, phrases: Iterable[str], ours: str) -> list[str]:
+    """Return those of the normalised `phrases` that only the `untrusted` text holds."""
+    theirs = _normalised(untrusted)
+    return [phrase for phrase in phrases if phrase in theirs and phrase not in ours]
 
 
 def _quotable(entry: Entry) -> list[str]:
     """Return the texts of an entry that a citation may quote."""
     moment = entry.moment
     if not moment.signature:
-        return [own_words(moment)]
+        return [] if moment.kind == "discovery" else [own_words(moment)]
     calls = [call for call in (moment.call, *calls_that_worked(moment)) if call]
-    return [telling_line(moment.text), *(text for call in calls for text in (call.gist, shown_call(call)))]
+    return [*diagnostics(moment.text), *(text for call in calls for text in (call.gist, shown_call(call)))]
 
 
 def _untrusted(entry: Entry) -> list[str]:

@@ -1,6 +1,5 @@
 """Builds proposals, from a model's answer or by code alone, and gives the best of them the day's places."""
 
-import json
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -22,10 +21,10 @@ from lessonloop.proposal import (
     MAX_PASSAGE,
     SET_BY_CODE,
     GuardTrial,
-    Origin,
     Proposal,
     Trigger,
     id_of,
+    plain_fields,
     rewrite_texts,
     within_limits,
 )
@@ -39,36 +38,57 @@ BLANK_PROPOSAL = Proposal(
     sessions=("0" * 12,),
 )
 """What every proposal starts from. Its id and sessions are placeholders until it gets a place."""
-_MOST_PATHS = 20
+_MOST_PATHS, _MOST_SIGNATURES = 20, 10
 _OUTSIDE_REPOSITORY = re.compile(r"[/~<\\]|\w:|(.*[/\\])?(\.\.|\.git)([/\\]|\Z)", re.IGNORECASE)
 
 
 def keep_proposal(
-    extraction: Extraction, proposal: Proposal, entries: Sequence[Entry], *, by_model: bool, grounds: str = ""
+    extraction: Extraction,
+    proposal: Proposal,
+    entries: Sequence[Entry],
+    *,
+    by_model: bool,
+    grounds: str = "",
+    widens: int | None = None,
 ) -> None:
-    """Store a proposal, unless an earlier one has its topic, and count `entries` as evidence."""
-    plain = json.loads(msgspec.json.encode(_without_taken_signatures(extraction, proposal)))
-    number = extraction.proposals.add(
-        within_limits(plain), grounds or render_digest(entries), by_model=by_model
+    """Store a proposal, unless an earlier one has its topic, and count `entries` as evidence.
+
+    `widens` is the number of an earlier proposal that it says more than.
+    """
+    proposal = within_limits(
+        plain_fields(proposal if widens else _without_taken_signatures(extraction, proposal))
     )
+    grounds = grounds or render_digest(entries)
+    if widens:
+        add_evidence(extraction, widens, entries)  # which it keeps if the skeptic rejects the wider one
+        number = extraction.proposals.add_wider(proposal, grounds, widens)
+    else:
+        number = extraction.proposals.add(proposal, grounds, by_model=by_model)
     add_evidence(extraction, number, entries)
 
 
 def add_evidence(extraction: Extraction, number: int, entries: Iterable[Entry]) -> None:
     """Count `entries` for the stored proposal of this number, and settle their moments."""
     for entry in entries:
-        extraction.proposals.add_evidence(number, entry.sessions)
+        extraction.proposals.add_evidence(number, entry.sightings)
         extraction.proposals.add_topics(number, filter(None, [entry.moment.signature]))
         extraction.moments.settle(entry.alike, "evidence", number)
 
 
+def cited_entries(grounds: Iterable[Ground]) -> list[Entry]:
+    """Return each entry that `grounds` cite once, as the most trusted of them cites it."""
+    entries: dict[int, Entry] = {}
+    for ground in grounds:
+        entries.setdefault(id(ground.entry.stored), ground.entry)
+    return list(entries.values())
+
+
 def from_stated(stated: StatedLesson, grounds: Sequence[Ground]) -> Proposal:
     """Build a proposal from a lesson that the model stated, and its checked grounds."""
-    main, entries = grounds[0], [ground.entry for ground in grounds]
-    kinds = {entry.stored.kind for entry in entries}
-    source: Origin = "note" if "note" in kinds else "correction" if "human" in kinds else "detour"
+    main, entries = grounds[0], cited_entries(grounds)
+    source = "note" if any(ground.origin == "note" for ground in grounds) else main.origin
     failed = next((ground for ground in grounds if ground.entry.moment.signature), None)
-    signatures = (failed.entry.moment.signature,) if failed else ()
+    signatures = tuple(filter(None, (entry.moment.signature for entry in entries)))[:_MOST_SIGNATURES]
     rule = stated.guard if stated.destination == "guard" else None
     told = {name: getattr(stated, name) for name in stated.__struct_fields__ if hasattr(BLANK_PROPOSAL, name)}
     checked = {
@@ -79,7 +99,7 @@ def from_stated(stated: StatedLesson, grounds: Sequence[Ground]) -> Proposal:
         ),
         "task": stated.task or main.entry.moment.task,
         "paths": _confirmed_paths(stated.paths, entries),
-        "trigger": failed and trigger_of(failed.entry.moment, with_remedy=bool(failed.trust)),
+        "trigger": failed and trigger_of(failed.entry.moment, with_remedy=failed.trust == "verified"),
         "guard": rule and GuardTrial(rule.tool, {rule.field: rule.regex}, 0, 0),
     }
     return msgspec.structs.replace(BLANK_PROPOSAL, **told | checked)
@@ -106,6 +126,8 @@ def with_guard_tried(extraction: Extraction, proposal: Proposal) -> Proposal:
 
 def places_left(extraction: Extraction) -> int:
     """Return how many more proposals today may add."""
+    if extraction.places is not None:
+        return extraction.places
     return max(
         0, extraction.snapshot.config.extract.proposals_per_day - extraction.proposals.proposed_today()
     )
@@ -125,11 +147,11 @@ def give_places(extraction: Extraction, *, has_model: bool) -> list[Proposal]:
 
 
 def _without_taken_signatures(extraction: Extraction, proposal: Proposal) -> Proposal:
-    """Drop from a correction's or a note's proposal the signatures that another proposal has.
+    """Drop the signatures that another proposal has, unless this one is about those failures or that flow.
 
     A person can draw several lessons from one failure, and an equal signature would make them one.
     """
-    if proposal.provenance.source not in ("correction", "note"):
+    if proposal.provenance.source in ("detour", "failure", "flow"):
         return proposal
     free = tuple(each for each in proposal.provenance.signatures if not extraction.proposals.about(each))
     provenance = msgspec.structs.replace(proposal.provenance, signatures=free)
@@ -185,7 +207,7 @@ def _try_guard(extraction: Extraction, rule: GuardTrial) -> GuardTrial | None:
 
 def _for_team(extraction: Extraction, proposal: Proposal) -> Proposal:
     """Return the proposal fully redacted, with its guard tried and an id made of its text."""
-    plain = json.loads(msgspec.json.encode(proposal))
+    plain = plain_fields(proposal)
     rewrite_texts(plain, extraction.redactor.for_team, SET_BY_CODE)
     proposal = with_guard_tried(extraction, within_limits(plain))
     return msgspec.structs.replace(proposal, id=id_of(proposal))

@@ -13,6 +13,7 @@ from lessonloop.extract.extraction import Asker, Extraction
 from lessonloop.extract.extractor import find_lessons
 from lessonloop.extract.flows import find_flows, harvest_skills
 from lessonloop.extract.gather import gather
+from lessonloop.extract.look_back import look_back
 from lessonloop.extract.proposing import give_places, places_left
 from lessonloop.extract.skeptic import ask_skeptic
 from lessonloop.extract.triage import triage
@@ -42,7 +43,7 @@ def extract(enrolment: Enrolment, paths: Sequence[Path], daily_step: Callable[[]
             _recorded_run(enrolment, bool(daily_step)) as extraction,
         ):
             gather(extraction, enrolment, paths)
-            _make_proposals(extraction)
+            _extract_and_tell(extraction)
             if daily_step:
                 daily_step()
     except filelock.Timeout:
@@ -66,14 +67,30 @@ def _recorded_run(enrolment: Enrolment, daily: bool) -> Iterator[Extraction]:
             update_notices(enrolment, store)
 
 
-def _make_proposals(extraction: Extraction) -> None:
+def make_proposals(extraction: Extraction) -> list[Proposal]:
+    """Turn what has been gathered into proposals, and return those that got a place."""
+    _, proposals, failure = _run_steps(extraction)
+    if failure:
+        raise failure
+    return proposals
+
+
+def _extract_and_tell(extraction: Extraction) -> None:
+    captured, proposals, failure = _run_steps(extraction)
+    if proposals or not failure:
+        _show_summary(extraction, captured, proposals)
+    if failure:
+        raise failure
+
+
+def _run_steps(extraction: Extraction) -> tuple[int, list[Proposal], Failure | None]:
+    """Return how many moments were new, the proposals that got a place, and what held any step up."""
     find_flows(extraction)
     captured = triage(extraction)
     if not (
         extraction.moments.any_pending() or (extraction.proposals.any_unplaced() and places_left(extraction))
     ):
-        _show_summary(extraction, captured, [])
-        return
+        return captured, [], None
     asker = Asker.open(extraction)
     extraction.store.set("no model", not asker)
     if asker:
@@ -82,17 +99,13 @@ def _make_proposals(extraction: Extraction) -> None:
         warn(_NO_MODEL)
         propose_without_model(extraction)
         failure = None
-    proposals = give_places(extraction, has_model=bool(asker))
-    if proposals or not failure:
-        _show_summary(extraction, captured, proposals)
-    if failure:
-        raise failure
+    return captured, give_places(extraction, has_model=bool(asker)), failure
 
 
 def _run_model_steps(extraction: Extraction, asker: Asker) -> Failure | None:
     """Run each step that needs the model, even if another is stuck. Return the failure to raise."""
     failure: Failure | None = None
-    for step in (find_lessons, harvest_skills, ask_skeptic):
+    for step in (find_lessons, harvest_skills, look_back, ask_skeptic):
         try:
             step(extraction, asker)
         except BadAnswer as error:

@@ -61,7 +61,12 @@ def ask_skeptic(extraction: Extraction, asker: Asker) -> None:
 def _question(extraction: Extraction, unplaced: UnplacedProposal) -> str:
     proposal = with_guard_tried(extraction, unplaced.proposal)
     shown = {name: getattr(proposal, name) for name in _SHOWN_FIELDS}
-    shown |= {"source": proposal.provenance.source, "sessions": unplaced.sessions}
+    shown |= {
+        "source": proposal.provenance.source,
+        "sessions": unplaced.sessions,
+        "cost": str(proposal.cost),
+        "widens": unplaced.widens,
+    }
     lines = [
         json.loads(line) for line in (msgspec.json.encode(shown).decode(), *unplaced.grounds.split("\n"))
     ]

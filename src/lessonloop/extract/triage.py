@@ -23,7 +23,18 @@ from lessonloop.store.moments import LABEL_LENGTH, StoredMoment
 
 _MOMENTS_PER_TRANSACTION = 500
 
-_TEXT_FIELDS = ("text", "cwd", "task", "pasted", "said_before", "signature", "call", "fix", "instead")
+_TEXT_FIELDS = (
+    "text",
+    "cwd",
+    "task",
+    "pasted",
+    "said_before",
+    "signature",
+    "call",
+    "fix",
+    "instead",
+    "ending",
+)
 _ASKS_FOR_A_SECRET = re.compile(r"pass(?:word|phrase|code)|secret|token|api.?key", re.IGNORECASE)
 
 
@@ -36,8 +47,7 @@ def triage(extraction: Extraction) -> int:
         return 0
     merged, done = _MergedLessons(extraction), 0
     while moments := extraction.moments.new(_MOMENTS_PER_TRANSACTION):
-        spoken_in = {stored.moment.session for stored in moments if stored.kind in ("human", "note")}
-        redacted = redact_moments(extraction, moments, extraction.sessions.calls_about_secrets(spoken_in))
+        redacted = redact_in_context(extraction, moments)
         with extraction.store.transaction():
             for stored in redacted:
                 extraction.moments.keep_pending(stored, _label(stored))
@@ -46,7 +56,14 @@ def triage(extraction: Extraction) -> int:
         done += len(moments)
         if len(moments) == _MOMENTS_PER_TRANSACTION:
             progress(f"Redacted {done:,} moments.")
+    _settle_routine(extraction)
     return done
+
+
+def redact_in_context(extraction: Extraction, originals: Sequence[StoredMoment]) -> list[StoredMoment]:
+    """Redact moments as they were read. A person or the agent may repeat a secret from a call, unlabelled."""
+    sessions = {stored.moment.session for stored in originals}
+    return redact_moments(extraction, originals, extraction.sessions.calls_about_secrets(sessions))
 
 
 def redact_moments(
@@ -63,7 +80,11 @@ def redact_moments(
         rewrite_texts(
             fields, functools.partial(_relative, _root_pattern(stored.moment.cwd, extraction.repo.root))
         )
-        for call in filter(None, (fields.get("call"), fields.get("instead"))):
+        ending = fields.get("ending", {})
+        for call in filter(
+            None,
+            (fields.get("call"), fields.get("instead"), ending.get("passed"), *ending.get("changes", ())),
+        ):
             call["input"] = _with_field_names(call["input"])
     answers = [
         f"password: {stored.moment.text.strip()}"
@@ -125,10 +146,18 @@ def _settle_if_known(extraction: Extraction, stored: StoredMoment, lesson: str |
             extraction.proposals.add_repeats(lesson, [moment.session])
         extraction.moments.settle([stored], f"the merged lesson {lesson} is about it")
     elif number := extraction.proposals.about(moment.signature):
-        extraction.proposals.add_evidence(number, [moment.session])
+        extraction.proposals.add_evidence(number, extraction.moments.sightings(moment.signature))
         extraction.moments.settle([stored], "evidence", number)
     elif stored.kind == "flow" and extraction.moments.was_judged(moment.signature):
         extraction.moments.settle([stored], "this flow was judged before")
+
+
+def _settle_routine(extraction: Extraction) -> None:
+    """Settle the routine failures that no other session has had. Their signatures stay, in case one does."""
+    with extraction.store.transaction():
+        for stored in extraction.moments.pending("routine"):
+            if stored.moment.is_routine(len(extraction.moments.sessions_with(stored.moment.signature))):
+                extraction.moments.settle([stored], "a routine failure, of one session only")
 
 
 def _label(stored: StoredMoment) -> str:

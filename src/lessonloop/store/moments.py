@@ -9,16 +9,16 @@ from typing import Literal
 
 import msgspec
 
-from lessonloop.evidence.moment import Moment
+from lessonloop.evidence.moment import Cost, Moment, Sighting
 from lessonloop.store.database import Store, iso_day
 
-Kind = Literal["human", "failure", "detour", "discovery", "review", "memory", "note", "flow"]
+Kind = Literal["human", "failure", "routine", "detour", "discovery", "review", "memory", "note", "flow"]
 LABEL_LENGTH = 200
 
 
 @dataclass(frozen=True)
 class StoredMoment:
-    """A moment with its row's id and its kind, which also tells notes and flows apart."""
+    """A moment with its row's id and its kind, which also tells notes, flows and routine failures apart."""
 
     id: int
     kind: Kind
@@ -37,8 +37,10 @@ class Moments:
             if not self.store.is_new(*moment.keys):
                 return False
             self.store.run(
-                "INSERT INTO items (kind, session, time, stored, moment, label) VALUES (?, ?, ?, ?, ?, ?)",
+                "INSERT INTO items (kind, session, time, stored, moment, label, calls, tokens)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 *(kind, moment.session, moment.time, iso_day(), msgspec.json.encode(moment), label),
+                *(moment.cost.calls, moment.cost.tokens),
             )
         return True
 
@@ -76,6 +78,15 @@ class Moments:
         """Return every session in which this failure or flow was seen, on whatever day."""
         query = "SELECT DISTINCT session FROM items WHERE topic = ?"
         return self.store.column(query, self.store.key(signature))
+
+    def sightings(self, signature: str) -> list[Sighting]:
+        """Return those sessions, with what it cost in each. A detour's cost is its failure's."""
+        rows = self.store.run(
+            "SELECT session, min(time), sum(calls * (kind != 'detour')), sum(tokens * (kind != 'detour'))"
+            " FROM items WHERE topic = ? GROUP BY session",
+            self.store.key(signature),
+        )
+        return [Sighting(session, time, Cost(calls, tokens)) for session, time, calls, tokens in rows]
 
     def was_judged(self, signature: str) -> bool:
         """Whether a moment with this signature is `done` already."""

@@ -8,13 +8,15 @@ signature or a summary, by which a repeat of a proposal is recognised.
 """
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import msgspec
+from msgspec.structs import replace
 
 from lessonloop.core.text import one_line
-from lessonloop.proposal import Proposal, id_of
+from lessonloop.evidence.moment import Cost, Sighting
+from lessonloop.proposal import FORMAT, Proposal, id_of, signature_of
 from lessonloop.store.database import Store, iso_day
 
 _SEVERITY_WEIGHT = {"low": 1, "medium": 2, "high": 4}
@@ -34,6 +36,10 @@ class UnplacedProposal:
     sessions: int
     by_model: bool
     approved: bool
+    looked_back: bool
+    """Whether earlier sessions have been searched for its mistake."""
+    widens: str | None
+    """The summary of the proposal that it replaces, if the skeptic keeps it."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +47,6 @@ class WaitingProposal:
     """A proposal that waits to be shared, for the first time or with more evidence."""
 
     proposal: Proposal
-    weight: int
-    """Its sessions, times 1, 2 or 4 by severity."""
     shared_before: bool
     """Whether its author has let this text through already, so that only the evidence has grown."""
 
@@ -78,9 +82,38 @@ class Proposals:
         for topic in topics:
             self.store.run("INSERT OR IGNORE INTO topics VALUES (?, ?)", self.store.key(topic), number)
 
-    def add_evidence(self, number: int, sessions: Iterable[str]) -> None:
-        for session in sessions:
-            self.store.run("INSERT OR IGNORE INTO evidence (idea, session) VALUES (?, ?)", number, session)
+    def add_wider(self, proposal: Proposal, grounds: str, earlier: int) -> int:
+        """Store a proposal that says more than an `earlier` one, and return the number that has its evidence.
+
+        What its author dropped stays dropped.
+        """
+        if self.store.value("SELECT state = 'dropped' OR proposal IS NULL FROM ideas WHERE id = ?", earlier):
+            return earlier
+        number = self._insert(proposal, grounds, by_model=True)
+        self.store.run("UPDATE ideas SET widens = ? WHERE id = ?", earlier, number)
+        self.add_evidence(number, _sightings(self.store, earlier))
+        return number
+
+    def add_evidence(self, number: int, sightings: Iterable[Sighting]) -> None:
+        """Count sessions for a proposal. A session's sightings may be one incident: the dearest stands."""
+        for one in sightings:
+            self.store.run(
+                "INSERT INTO evidence VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET"
+                " time = iif(time = '', ?3, min(time, ?3)),"
+                " calls = max(calls, ?4), tokens = max(tokens, ?5), turns = max(turns, ?6)",
+                *(number, one.session, one.time, one.cost.calls, one.cost.tokens, one.cost.turns),
+            )
+
+    def sightings(self, proposal_id: str) -> list[Sighting]:
+        """Return the sessions that made the mistake of the proposal with this id, oldest first."""
+        number = self.store.value("SELECT id FROM ideas WHERE name = ?", proposal_id)
+        return sorted(_sightings(self.store, number), key=lambda one: one.time)
+
+    def sessions_of(self, number: int) -> list[str]:
+        return [one.session for one in _sightings(self.store, number)]
+
+    def mark_looked_back(self, number: int) -> None:
+        self.store.run("UPDATE ideas SET looked_back = 1 WHERE id = ?", number)
 
     def summaries(self, limit: int) -> dict[int, str]:
         """Return the summaries of the newest proposals that a repeat can add to, by number."""
@@ -90,21 +123,35 @@ class Proposals:
     def unplaced(self) -> list[UnplacedProposal]:
         """Return the proposals with no place yet, in the order of their turn: notes, then the heaviest."""
         rows = self.store.run(
-            "SELECT id, proposal, grounds, sessions, by_model, state = 'approved' FROM weighed"
-            " WHERE state IN ('drafted', 'approved')"
-            " ORDER BY id IN (SELECT idea FROM items WHERE kind = 'note' AND idea) DESC,"
-            " sessions * worth DESC, id"
-        )
-        return [
-            UnplacedProposal(number, msgspec.json.decode(body, type=Proposal), *rest)
-            for number, body, *rest in rows
+            "SELECT id, proposal, grounds, sessions, by_model, state = 'approved', looked_back,"
+            " (SELECT summary FROM ideas WHERE id = weighed.widens) FROM weighed"
+            " WHERE state IN ('drafted', 'approved') ORDER BY id"
+        ).fetchall()
+        found = [
+            UnplacedProposal(number, _load(self.store, number, body), *rest) for number, body, *rest in rows
         ]
+        notes = set(self.store.column("SELECT idea FROM items WHERE kind = 'note'"))
+        return sorted(found, key=lambda one: (one.number in notes, _weight(one.proposal)), reverse=True)
 
     def any_unplaced(self) -> bool:
         return bool(self.store.value("SELECT 1 FROM ideas WHERE state IN ('drafted', 'approved') LIMIT 1"))
 
     def approve(self, number: int) -> None:
-        self.store.run("UPDATE ideas SET state = 'approved' WHERE id = ?", number)
+        """Record that the skeptic keeps a proposal, which then takes over from one that it widens."""
+        with self.store.transaction():
+            self.store.run("UPDATE ideas SET state = 'approved' WHERE id = ?", number)
+            for earlier, name, state in self.store.run(
+                "SELECT id, name, state FROM ideas WHERE id = (SELECT widens FROM ideas WHERE id = ?)"
+                " AND proposal IS NOT NULL AND state != 'dropped'",
+                number,
+            ).fetchall():
+                self.add_evidence(number, _sightings(self.store, earlier))
+                for table in ("topics", "items"):
+                    self.store.run(f"UPDATE {table} SET idea = ? WHERE idea = ?", number, earlier)
+                self._end(earlier, "set-aside", "later evidence widened it, as a new proposal")
+                if state == "shared":  # under the same id, it replaces the earlier text in the inbox
+                    self.store.run("UPDATE ideas SET name = NULL WHERE id = ?", earlier)
+                    self.store.run("UPDATE ideas SET name = ? WHERE id = ?", name, number)
 
     def set_aside(self, number: int, reason: str) -> None:
         """Give a proposal up. Its topics are freed, since more evidence may make a better case for it."""
@@ -113,7 +160,8 @@ class Proposals:
     def place(self, number: int, proposal: Proposal) -> Proposal:
         """Give a proposal one of today's places and an unused id, and return it as stored."""
         with self.store.transaction():
-            proposal = _with_free_id(self.store, proposal)
+            inherited = self.store.value("SELECT name FROM ideas WHERE id = ?", number)
+            proposal = replace(proposal, id=inherited) if inherited else _with_free_id(self.store, proposal)
             self.store.run(
                 "UPDATE ideas SET state = 'waiting', name = ?, summary = ?, proposal = ?, grounds = NULL,"
                 " changed = ? WHERE id = ?",
@@ -125,12 +173,13 @@ class Proposals:
     def proposed_today(self) -> int:
         return int(self.store.total("proposed", iso_day()))
 
-    def merge_into(self, lesson: str, topics: Iterable[str]) -> list[str]:
+    def merge_into(self, lesson: str, topics: Collection[str]) -> list[str]:
         """End the proposals that have become this merged lesson, and return their sessions."""
-        named = self.store.column("SELECT id FROM ideas WHERE name = ? AND state != 'merged'", lesson)
+        placed = self.store.run("SELECT id, name FROM ideas WHERE name IS NOT NULL AND state != 'merged'")
+        named = [number for number, name in placed if name == lesson or signature_of(name) in topics]
         sessions = []
         for number in {*named, *filter(None, map(self.about, topics))}:
-            sessions += self.store.column("SELECT session FROM evidence WHERE idea = ?", number)
+            sessions += self.sessions_of(number)
             self._end(number, "merged", lesson)
         return sessions
 
@@ -169,20 +218,19 @@ class Outbox:
     def waiting(self) -> list[WaitingProposal]:
         """Return the proposals that are unshared or have new evidence, heaviest first."""
         rows = self.store.run(
-            "SELECT id, proposal, sessions * worth AS weight, state = 'shared' FROM weighed"
-            " WHERE state = 'waiting' OR state = 'shared' AND min(sessions, ?) > sessions_shared"
-            " ORDER BY weight DESC, id",
+            "SELECT id, proposal, state = 'shared' FROM weighed"
+            " WHERE state = 'waiting' OR state = 'shared' AND min(sessions, ?) > sessions_shared ORDER BY id",
             _MAX_SESSIONS,
         ).fetchall()
-        return [
-            WaitingProposal(self._load(number, body), weight, bool(shared))
-            for number, body, weight, shared in rows
+        found = [
+            WaitingProposal(_load(self.store, number, body), bool(shared)) for number, body, shared in rows
         ]
+        return sorted(found, key=lambda one: _weight(one.proposal), reverse=True)
 
     def shared(self) -> list[Proposal]:
         """Return the proposals that the author has let through, with today's evidence."""
         rows = self.store.run("SELECT id, proposal FROM ideas WHERE state = 'shared' ORDER BY id").fetchall()
-        return [self._load(number, body) for number, body in rows]
+        return [_load(self.store, number, body) for number, body in rows]
 
     def edit(self, proposal: Proposal) -> Proposal:
         """Replace the text of the proposal that has this id, and return it as stored.
@@ -192,12 +240,12 @@ class Outbox:
         with self.store.transaction():
             find = "SELECT id, state, proposal FROM ideas WHERE name = ?"
             number, state, before = self.store.run(find, proposal.id).fetchone()
-            if state == "waiting" and id_of(proposal) != id_of(self._load(number, before)):
-                proposal = _with_free_id(self.store, msgspec.structs.replace(proposal, id=id_of(proposal)))
+            if state == "waiting" and id_of(proposal) != id_of(_load(self.store, number, before)):
+                proposal = _with_free_id(self.store, replace(proposal, id=id_of(proposal)))
             body = msgspec.json.encode(proposal)
             change = "UPDATE ideas SET name = ?, summary = ?, proposal = ? WHERE id = ?"
             self.store.run(change, proposal.id, proposal.summary, body, number)
-            return self._load(number, body)
+            return _load(self.store, number, body)
 
     def drop(self, proposal_id: str) -> None:
         """Mark a proposal as dropped. It is remembered, so that a repeat of it is not proposed again."""
@@ -222,14 +270,37 @@ class Outbox:
     def set_automatic(self, on: bool) -> None:
         self.store.set("share automatically", on)
 
-    def _load(self, number: int, body: bytes) -> Proposal:
-        first = "SELECT session FROM evidence WHERE idea = ? ORDER BY rowid LIMIT ?"
-        marks = sorted(map(self.store.mark, self.store.column(first, number, _MAX_SESSIONS)))
-        return msgspec.structs.replace(msgspec.json.decode(body, type=Proposal), sessions=tuple(marks))
-
 
 def _with_free_id(store: Store, proposal: Proposal) -> Proposal:
     """Return the proposal with an unused id: its own, or its own with a number after it."""
     taken = set(store.column("SELECT name FROM ideas"))
     names = itertools.chain([proposal.id], (f"{proposal.id}-{n}" for n in itertools.count(2)))
-    return msgspec.structs.replace(proposal, id=next(name for name in names if name not in taken))
+    return replace(proposal, id=next(name for name in names if name not in taken))
+
+
+def _sightings(store: Store, number: int) -> list[Sighting]:
+    first = "SELECT session, time, calls, tokens, turns FROM evidence WHERE idea = ? ORDER BY rowid LIMIT ?"
+    return [
+        Sighting(session, time, Cost(*cost))
+        for session, time, *cost in store.run(first, number, _MAX_SESSIONS)
+    ]
+
+
+def _load(store: Store, number: int, body: bytes) -> Proposal:
+    """Decode a stored proposal, with today's evidence."""
+    sightings = _sightings(store, number)
+    return replace(
+        msgspec.json.decode(body, type=Proposal),
+        format=FORMAT,
+        sessions=tuple(sorted(store.mark(one.session) for one in sightings)),
+        cost=sum((one.cost for one in sightings), Cost()),
+    )
+
+
+def _weight(proposal: Proposal) -> tuple[bool, int]:
+    """What ranks a proposal: being more than a slip in several sessions, then its cost and severity."""
+    sessions = len(proposal.sessions)
+    effort = proposal.cost.effort or Cost(turns=sessions).effort  # a note has no measured cost
+    return sessions > 1 and not proposal.cost.is_a_slip(sessions), effort * _SEVERITY_WEIGHT[
+        proposal.severity
+    ]

@@ -27,7 +27,8 @@ _DAY_QUERIES = (
     "SELECT date(started), 'failures', count(*) FROM items JOIN sessions ON sessions.id = session"
     " WHERE attended AND kind = 'failure' GROUP BY 1",
     "SELECT date(coalesce(started, time)), 'captured', count(*)"
-    " FROM items LEFT JOIN sessions ON sessions.id = session WHERE kind != 'flow' GROUP BY 1",
+    " FROM items LEFT JOIN sessions ON sessions.id = session"
+    " WHERE kind NOT IN ('flow', 'routine') GROUP BY 1",
     "SELECT day, name, amount FROM tallies WHERE name IN ('proposed', 'shared', 'dollars')",
 )
 
@@ -45,6 +46,11 @@ class Sessions:
     def cursor(self, identity: str) -> bytes:
         """Return where the last reading of a transcript stopped; empty if there was none."""
         return self.store.value("SELECT cursor FROM files WHERE identity = ?", identity) or b""
+
+    def paths(self) -> dict[str, Path]:
+        """Return where each transcript was when it was last read, by its identity; the latest first."""
+        rows = self.store.run("SELECT identity, path FROM files ORDER BY rowid DESC")
+        return {identity: Path(os.fsdecode(path)) for identity, path in rows}
 
     def remember_file(self, identity: str, path: Path, size: int, cursor: bytes) -> None:
         self.store.run("REPLACE INTO files VALUES (?, ?, ?, ?)", identity, os.fsencode(path), size, cursor)

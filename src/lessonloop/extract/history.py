@@ -1,0 +1,87 @@
+"""The transcripts that are still on this laptop, read again for what the store does not keep. Unredacted."""
+
+import functools
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from lessonloop.core.shortlist import Shortlist, likeness
+from lessonloop.core.text import head
+from lessonloop.evidence import printed_in, read_transcript
+from lessonloop.evidence.failures import telling_line
+from lessonloop.evidence.moment import Moment
+from lessonloop.store.sessions import Sessions
+
+_MOST_BYTES = 2**30
+_MAX_INDEXED = 600
+_FEWEST_WORDS, _ALIKE, _MOST_ALIKE = 4, 0.7, 30
+
+
+@dataclass
+class _Incident:
+    """A moment, and every session that holds a copy of it."""
+
+    moment: Moment
+    sessions: set[str]
+
+
+class History:
+    """Searches earlier sessions. Nothing is read until the first search."""
+
+    def __init__(self, sessions: Sessions) -> None:
+        self._sessions = sessions
+
+    def typed_elsewhere(self, moment: Moment) -> list[Moment]:
+        """Return where the person typed nearly these words in other sessions."""
+        if len(moment.text.split()) < _FEWEST_WORDS or len(moment.text) > _MAX_INDEXED:
+            return []
+        near = self._nearest(moment.text, _MOST_ALIKE, {moment.session})
+        return [one for one in near if one.kind == "human" and likeness(one.text, moment.text) >= _ALIKE]
+
+    def most_like(self, text: str, limit: int, other_than: Container[str]) -> list[Moment]:
+        """Return the person's words and failures that are most like `text`, one from each other session."""
+        found: dict[str, Moment] = {}
+        for moment in self._nearest(text, 10 * limit, other_than):
+            found.setdefault(moment.session, moment)
+        return list(found.values())[:limit]
+
+    def printed_around(self, moment: Moment) -> str | None:
+        """Return all that tools printed in a moment's session; None if its transcript is gone."""
+        own = moment.file.partition("/")[0]
+        paths = [path for name, path in self._sessions.paths().items() if name.partition("/")[0] == own]
+        try:
+            return "\n".join(text for path in paths for text in printed_in(path)) if paths else None
+        except OSError:
+            return None
+
+    def _nearest(self, text: str, limit: int, other_than: Container[str]) -> Iterator[Moment]:
+        incidents, shortlist = self._index
+        for incident in (incidents[key] for key in shortlist.nearest(text, limit)):
+            if not any(session in other_than for session in incident.sessions):
+                yield incident.moment
+
+    @functools.cached_property
+    def _index(self) -> tuple[dict[str, _Incident], Shortlist]:
+        incidents: dict[str, _Incident] = {}
+        shortlist = Shortlist()
+        for moment in self._moments():
+            incident = next(filter(None, map(incidents.get, moment.keys)), None)
+            if not incident:
+                incident = _Incident(moment, set())
+                said = telling_line(moment.text) if moment.signature else moment.text
+                shortlist.add(moment.keys[0], head(said, _MAX_INDEXED))
+            incident.sessions.add(moment.session)
+            incidents |= dict.fromkeys(moment.keys, incident)
+        return incidents, shortlist
+
+    def _moments(self) -> Iterator[Moment]:
+        read = 0
+        for path in self._sessions.paths().values():
+            with suppress(OSError):  # `gather` reports what cannot be read
+                reading = read_transcript(path, with_successes=False)
+                read += reading.bytes_read
+                yield from (
+                    one for one in reading.moments if one.kind in ("human", "failure") and not one.noise
+                )
+            if read > _MOST_BYTES:
+                return
