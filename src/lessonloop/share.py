@@ -19,7 +19,6 @@ from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import choose, count, progress, say, warn
 from lessonloop.core.text import slug
 from lessonloop.counts import Counts, Day
-from lessonloop.evidence.moment import Cost
 from lessonloop.hosts import host_of
 from lessonloop.hosts.host import Audience
 from lessonloop.hosts.remote import Remote
@@ -123,9 +122,8 @@ class _Outgoing:
         self.outbox.mark_shared(proposals)
 
     def _consent(self, proposal: Proposal) -> int:
-        words = replace(
-            proposal, format=1, sessions=(), cost=Cost()
-        )  # as when the first consents were stored
+        words = plain_fields(proposal) | {"format": 1, "sessions": []}  # as in the earliest stored consents
+        words.pop("cost", None)
         return self.store.key(msgspec.json.encode([self._destination, words]).decode())
 
     @cached_property

@@ -1,5 +1,6 @@
 """Proposals on a laptop, as `extract` leaves them."""
 
+from lessonloop.evidence.moment import Sighting
 from lessonloop.store.database import open_store
 from lessonloop.store.proposals import Outbox, Proposals
 
@@ -12,6 +13,6 @@ def add_proposal(enrolment, proposal, sessions=("first",)):
         if not number:
             number = proposals.add(proposal, "", by_model=True)
             proposals.place(number, proposal)
-        proposals.add_evidence(number, sessions)
+        proposals.add_evidence(number, map(Sighting, sessions))
         waiting = (entry.proposal for entry in Outbox(store).waiting())
         return next((found for found in waiting if found.id == proposal.id), None)

@@ -83,12 +83,15 @@ def digest_batches(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
         yield batch
 
 
-def render_digest(entries: Sequence[Entry]) -> str:
-    """Write entries as JSON lines numbered from 1, so that no text can pass itself off as an entry."""
+def render_digest(entries: Sequence[Entry], beside: Sequence[Entry] = ()) -> str:
+    """Write entries as JSON lines numbered from 1, so that no text can pass itself off as an entry.
+
+    `beside` are entries for other questions. Their words are left out, in case a model refuses those.
+    """
     sessions: dict[str, int] = {}
     shown = {
         (entry.moment.session, _start_of(entry.moment.text))
-        for entry in entries
+        for entry in (*entries, *beside)
         if entry.stored.kind == "human"
     }
 

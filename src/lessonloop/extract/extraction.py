@@ -49,6 +49,8 @@ class Extraction:
         self.moments = Moments(self.store)
         self.proposals = Proposals(self.store)
         self.history = History(self.sessions)
+        self.read_with: dict[str, int] = {}
+        """For each session that the model read in this run, the newest proposal that it knew by then."""
 
     @cached_property
     def snapshot(self) -> Snapshot:

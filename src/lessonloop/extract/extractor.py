@@ -70,12 +70,13 @@ def find_lessons(extraction: Extraction, asker: Asker) -> None:
 
     def ask(batch: list[Entry]) -> None:
         batch, known = _redacted_again(extraction, batch), KnownLessons(extraction)
-        question = (
-            f"Today is {datetime.now(UTC).date()}.\n\n{known.render()}\n\nDigest:\n{render_digest(batch)}"
-        )
+        digest = render_digest(batch, beside=entries)
+        question = f"Today is {datetime.now(UTC).date()}.\n\n{known.render()}\n\nDigest:\n{digest}"
         answer = asker.ask("extractor", "extract", question, Findings)
         with extraction.store.transaction():
             _store_answer(extraction, answer, batch, known)
+        newest = max(extraction.proposals.summaries(1), default=0)
+        extraction.read_with |= {entry.moment.session: newest for entry in batch}
         progress(f"The model has read {count(len(batch), 'more moment')}.")
 
     entries = [_with_repeats(extraction, entry) for entry in _pending_entries(extraction)]

@@ -141,9 +141,7 @@ def check_grounds(extraction: Extraction, stated: StatedLesson, batch: Sequence[
         raise Ungrounded(_UNTRUSTED if dictated else "ungrounded: nothing was seen to put the failure right")
     sure = (one for one in grounds if one.trust in ("reported", "verified") or one.origin == "note")
     ours = _normalised(" ".join(text for ground in sure for text in _quotable(ground.entry)))
-    snippet = _normalised(stated.right)
-    asked_for = " ".join(snippet.split()[:2]) in ours  # "use uv add" covers `uv add rich`
-    copied = [snippet] * (" " in snippet and not asked_for) + _passages(stated)
+    copied = _unasked([stated.right], ours) + _passages(stated)
     if _held_by(" ".join(untrusted), copied, ours):
         raise Ungrounded(_UNTRUSTED)
     _check_not_read_out(extraction, stated, grounds, ours)
@@ -193,7 +191,7 @@ def _check_not_read_out(
     """
     spans = (stated.right, *_CODE_SPAN.findall(f"{stated.summary} {stated.should_have}"))
     commands = [
-        one for one in map(_normalised, spans) if _COMMAND.fullmatch(one) and not _OWN_TASK.fullmatch(one)
+        one for one in _unasked(spans, ours) if _COMMAND.fullmatch(one) and not _OWN_TASK.fullmatch(one)
     ]
     phrases = commands + _passages(stated)
     if grounds[0].of_agent and len(grounds[0].quote.split()) >= _BORROWED_WORDS:
@@ -205,6 +203,11 @@ def _check_not_read_out(
         for phrase in _held_by(printed or "", phrases, ours):
             if not extraction.repo.git.maybe("grep", "--ignore-case", "--fixed-strings", "-l", "-e", phrase):
                 raise Ungrounded(_UNTRUSTED)
+
+
+def _unasked(snippets: Iterable[str], ours: str) -> list[str]:
+    """Return the snippets of several words that nobody asked for: "use uv add" covers `uv add rich`."""
+    return [one for one in map(_normalised, snippets) if " " in one and " ".join(one.split()[:2]) not in ours]
 
 
 def _passages(stated: StatedLesson) -> list[str]:

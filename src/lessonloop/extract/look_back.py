@@ -38,6 +38,7 @@ def _most_like(extraction: Extraction, batch: Sequence[UnplacedProposal]) -> lis
     found: dict[str, Moment] = {}
     for unplaced in batch:
         proposal, counted = unplaced.proposal, set(extraction.proposals.sessions_of(unplaced.number))
+        counted |= {session for session, newest in extraction.read_with.items() if newest >= unplaced.number}
         about = f"{proposal.summary} {proposal.quote} {proposal.wrong}"
         found |= {
             one.keys[0]: one for one in extraction.history.most_like(about, _MOMENTS_PER_LESSON, counted)
