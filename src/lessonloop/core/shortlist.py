@@ -51,5 +51,5 @@ def stems(text: str) -> set[str]:
 
 def likeness(one: str, other: str) -> float:
     """The share of their words that two texts have in common, from 0 to 1."""
-    ours, theirs = _stems(one), _stems(other)
+    ours, theirs = stems(one), stems(other)
     return len(ours & theirs) / max(1, len(ours | theirs))

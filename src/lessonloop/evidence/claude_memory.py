@@ -70,6 +70,10 @@ def read(path: Path, cursor: bytes, with_successes: bool) -> Reading:
     return Reading(" ".join(moments).encode(), moments=new, bytes_read=len(content))
 
 
+def printed(path: Path) -> list[str]:
+    return []
+
+
 def notes_written(call: Call) -> list[str]:
     """The notes that a call adds to a memory file; none for any other call."""
     path = call.input.get("file_path", "")

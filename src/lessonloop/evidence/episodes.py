@@ -1,6 +1,5 @@
 """Follows each moment to its end: what the agent found and changed, what that cost, and the reply."""
 
-import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -8,10 +7,10 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from lessonloop.core.shell import shell_commands
 from lessonloop.core.text import BYTES_PER_TOKEN, head
 from lessonloop.core.tools import BASH, EDITS
 from lessonloop.evidence import detours
+from lessonloop.evidence.jobs import jobs_of
 from lessonloop.evidence.moment import Call, Cost, Ending, IssuedCall, Moment
 
 _MOST_CALLS = 40
@@ -23,7 +22,6 @@ _AT_LENGTH = 8
 _MOST_CHANGES, _MOST_FINDINGS, _CALLS_PER_FINDING = 4, 5, 10
 _MAX_SAID, _MAX_REPLY = 1500, 600  # characters
 
-_SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
 _EXPLAINS = re.compile(
     r"root cause|because|culprit|turn(?:s|ed) out|(?:issue|problem|bug|cause|fix|reason)(?: is| was|:)"
     r"|i see|found (?:it|the)|instead|rather than|requires|must |only |caused|that's why|which means"
@@ -118,7 +116,7 @@ class Episodes:
             episode.calls += bool(step.call)
             if step.worked and step.call and failed and step.call.tool == failed.tool:
                 later = step.call.decoded()
-                episode.passed = later if _does_the_same_job(failed, later) else None
+                episode.passed = later if _tries_again(failed, later) else None
             if episode.calls >= _MOST_CALLS and not episode.passed:
                 self._end_failure(episode)
 
@@ -168,23 +166,12 @@ class Episodes:
         self._unanswered.append(moment.ending)
 
 
-def _does_the_same_job(failed: Call, later: Call) -> bool:
+def _tries_again(failed: Call, later: Call) -> bool:
     """Whether `later` runs what `failed` ended in, with whatever options: the ending shows how it did."""
     if failed.tool != BASH:
         return failed.gist == later.gist
-    job = _jobs(failed.gist)[-1:]
-    return all(word in later.gist for word in job[0]) and job[0] in _jobs(later.gist) if job else True
-
-
-@functools.lru_cache(maxsize=64)
-def _jobs(line: str) -> list[list[str]]:
-    """The program and subcommands of each command that does something, such as `go test`."""
-    doing = (one for one in shell_commands(line) if not (one.is_piped_into or detours.is_a_look(one)))
-    named = (itertools.dropwhile(lambda word: "=" in word, one.words) for one in doing)
-    return [
-        [next(words, ""), *itertools.islice(itertools.takewhile(_SUBCOMMAND.fullmatch, words), 2)]
-        for words in named
-    ]
+    last = "".join(job.name for job in jobs_of(failed.gist)[-1:])
+    return last.partition(" ")[0] in later.gist and any(job.name == last for job in jobs_of(later.gist))
 
 
 def _findings(steps: Sequence[Step]) -> list[int]:

@@ -6,6 +6,7 @@ import msgspec
 
 from lessonloop.core.text import head, start_and_end
 from lessonloop.evidence import detours, failures
+from lessonloop.evidence.claude_memory import memory_moment, notes_written
 from lessonloop.evidence.detours import Trail
 from lessonloop.evidence.episodes import Episodes, Step
 from lessonloop.evidence.moment import (
@@ -144,6 +145,10 @@ class Recorder:
         self.reading.moments += detours.follow(state.trails, call, issued.number, worked=True)
         if self.with_successes:
             self.reading.successes.append(Success(state.session, call_id, state.time, call, state.task))
+            notes = notes_written(call)
+            self.reading.moments += [
+                memory_moment(note, state.session, state.time, state.cwd) for note in notes
+            ]
 
     def finish(self) -> None:
         """Complete the reading, and cut the state down to what is worth storing."""

@@ -47,8 +47,8 @@ class History:
 
     def printed_around(self, moment: Moment) -> str | None:
         """Return all that tools printed in a moment's session; None if its transcript is gone."""
-        own = moment.file.partition("/")[0]
-        paths = [path for name, path in self._sessions.paths().items() if name.partition("/")[0] == own]
+        own = {moment.file.partition("/")[0], moment.session}
+        paths = [path for name, path in self._sessions.paths().items() if name.partition("/")[0] in own]
         try:
             return "\n".join(text for path in paths for text in printed_in(path)) if paths else None
         except OSError:
