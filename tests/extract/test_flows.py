@@ -3,8 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lessonloop.evidence.detours import only_looks
+from lessonloop.evidence.moment import Moment
 from lessonloop.extract.flow_search import steps_of
+from lessonloop.store.moments import Moments
 from tests.support.extractor import NO_SKILL, lesson, lines_of
+from tests.support.fakes import Fakes
 
 RELEASE = NO_SKILL | {
     "decision": "new",
@@ -114,3 +117,43 @@ def test_what_one_session_did_in_between_does_not_break_a_flow(laptop, extractor
     laptop.extract()
     [question] = model_api.asked("Harvest")
     assert lines_of(question, "flow") == [{"flow": "./bump.sh → make dist → git tag", "in_sessions": 2}]
+
+
+@pytest.mark.parametrize(
+    "requests", [("Cut a release.", "Why is the upload slow?"), ("/release minor", "/release minor")]
+)
+def test_unlike_requests_and_a_slash_command_start_no_flow(laptop, extractor, model_api, requests):
+    for request in requests:
+        laptop.session().user(request).runs("./bump.sh 1 && make dist && git tag v1").save()
+    laptop.extract()
+    assert model_api.asked("Harvest") == []
+
+
+def test_a_flow_with_one_special_step_takes_a_third_session(laptop, extractor, model_api):
+    for asked in (0, 0, 1):
+        session = laptop.session().user("Answer the review comments.").runs("gh pr view")
+        session.user("Yes, do that.").runs("gh api pulls/7/replies -f body=done").runs("git push").save()
+        laptop.extract()
+        assert len(model_api.asked("Harvest")) == asked
+
+
+def test_the_model_sees_each_request_redacted(laptop, extractor, model_api):
+    token = Fakes().github_token()
+    for _ in range(2):
+        laptop.session().user(f"Release it with {token}").runs("./bump.sh && make dist && git tag v1").save()
+    laptop.extract()
+    [question] = model_api.asked("Harvest")
+    assert [line["request"] for line in lines_of(question, "request")] == ["Release it with <SECRET_1>"] * 2
+
+
+def test_a_flow_that_an_earlier_version_left_pending_ends_unasked(laptop, extractor, model_api):
+    def leave_pending(store):
+        moments = Moments(store)
+        moments.add("flow", Moment("s", "detour", "a → b → c", "", ["k"], signature="flow: a → b → c"))
+        with store.transaction():
+            moments.keep_pending(*moments.new(1), "a → b → c")
+
+    laptop.read(leave_pending)
+    laptop.extract()
+    [(state, reason)] = laptop.read(lambda store: store.run("SELECT state, reason FROM items").fetchall())
+    assert (state, "earlier version" in reason, model_api.requests) == ("done", True, [])

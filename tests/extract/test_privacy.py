@@ -103,7 +103,7 @@ def test_the_fields_of_an_unknown_tool_are_redacted_with_their_names(laptop, ext
 def test_a_name_in_an_error_is_hidden_in_the_signature_too(laptop):
     name = Fakes().person()
     session = laptop.session().fails("./deploy", f"error: the lock is held by {name} since noon")
-    session.runs("./unlock all").runs("./deploy").save()
+    session.runs("make gen").runs("./deploy").save()
     laptop.extract()
     [proposal] = laptop.proposals
     assert name.split()[-1].lower() not in msgspec.json.encode(proposal).decode().lower()

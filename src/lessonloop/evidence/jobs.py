@@ -55,6 +55,12 @@ class Job(NamedTuple):
         return bool(self.runner) or "/" in self.name
 
     @property
+    def verb(self) -> str:
+        """For a program that is not known, the first argument if it could be a subcommand."""
+        first = self.arguments[0] if self.arguments and " " not in self.name else ""
+        return first if _SUBCOMMAND.fullmatch(first) else ""
+
+    @property
     def is_check(self) -> bool:
         """Whether its name is that of a test run, a linter or the like."""
         return bool(_CHECK.search(self.name.rpartition("/")[2].replace("_", " ")))

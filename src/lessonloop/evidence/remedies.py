@@ -84,7 +84,7 @@ def does_the_same_job(failed: str, error: str, later: str) -> bool:
 def quotes_the_pattern(failed: str, error: str, later: str) -> bool:
     """Whether `later` keeps from the shell a pattern that the error complains of."""
     had, has = (set(_QUOTED_PATTERN.findall(line)) for line in (failed, later))
-    return any(pattern in error for pattern in has - had)
+    return any(re.search(rf"[\s=]{re.escape(pattern)}(?!\S)", error) for pattern in has - had)
 
 
 def _essence(job: Job) -> tuple[str, ...]:
@@ -149,18 +149,22 @@ def _culprits(failed: str, error: str) -> list[Job]:
 
 
 def _stands_in(failed: Job, error: str, job: Job) -> bool:
-    dropped = [word for word in failed.arguments if word not in job.arguments and not _is_named(word, error)]
+    if is_a_look(job.command) and not is_a_look(failed.command):
+        return False
     if job.name != failed.name:
         # Another program will do only for one that could not run, and on the same things.
         things = _operands(failed)
         is_alike = things == _operands(job) if things else failed.is_check and _is_same_kind(failed, job)
-        return is_alike and bool(_CANNOT_RUN.search(error)) and not is_a_look(job.command)
-    if failed.is_check:
-        is_started_anew = (job.launcher, job.runner) != (failed.launcher, failed.runner)
-        return not _is_narrower(failed, job) and (is_started_anew or not dropped)
+        return is_alike and bool(_CANNOT_RUN.search(error))
+    dropped = [word for word in failed.arguments if word not in job.arguments and not _is_named(word, error)]
     if is_a_look(failed.command):  # looking somewhere else cures nothing
         return not dropped and set(_operands(failed)) <= set(job.arguments)
-    return not set(dropped) & set(_operands(failed))
+    if failed.verb != job.verb:  # `cleanup` for `verify`
+        return False
+    if failed.is_check or failed.verb in ("verify", "check", "test") or failed.name.endswith("build"):
+        is_started_anew = (job.launcher, job.runner) != (failed.launcher, failed.runner)
+        return not _is_narrower(failed, job) and (is_started_anew or not dropped)
+    return not set(dropped) & set(_operands(failed)) and 2 * len(dropped) <= len(failed.arguments)
 
 
 def _is_same_kind(check: Job, job: Job) -> bool:
