@@ -4,20 +4,21 @@ A memory folder holds an index, `MEMORY.md`, and topic files. Recent clients giv
 """
 
 import hashlib
-import json
 import os
 import re
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from lessonloop.core.files import changed_at
+from lessonloop.core.errors import BadFile
+from lessonloop.core.files import changed_at, read_or_empty
 from lessonloop.core.repo import Repo
 from lessonloop.core.text import head, one_line
 from lessonloop.core.tools import EDITS
 from lessonloop.evidence import claude_folders
 from lessonloop.evidence.moment import Call, Moment, Reading
 from lessonloop.evidence.source import SourceFile, entries_in, files_below
+from lessonloop.lessons.registration import LOCAL_SETTINGS, SETTINGS, setting
 
 NO_SESSION = "memory"
 """The session of the notes that do not name the one in which they were written."""
@@ -99,11 +100,10 @@ def _chosen_folders(root: Path) -> Iterator[str]:
     One in the user's own settings holds every project's notes, so it is left alone. A committed setting
     is anyone's to write, so it may point only into the repository.
     """
-    for name, may_be_anywhere in (("settings.local.json", True), ("settings.json", False)):
-        with suppress(OSError, ValueError, LookupError, TypeError, RuntimeError):
-            folder = Path(
-                json.loads((root / ".claude" / name).read_bytes())["autoMemoryDirectory"]
-            ).expanduser()
+    for name, may_be_anywhere in ((LOCAL_SETTINGS, True), (SETTINGS, False)):
+        with suppress(OSError, BadFile):  # `doctor` reports broken settings
+            chosen = setting(name, read_or_empty(root / name), "autoMemoryDirectory", str)
+            folder = Path(os.path.expanduser(chosen or ""))
             if folder.is_absolute() and (may_be_anywhere or folder.resolve().is_relative_to(root)):
                 yield str(folder)
 
