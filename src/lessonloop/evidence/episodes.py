@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from lessonloop.core.shortlist import likeness
 from lessonloop.core.text import BYTES_PER_TOKEN, head
 from lessonloop.core.tools import BASH, EDITS
-from lessonloop.evidence import detours
-from lessonloop.evidence.jobs import jobs_of
+from lessonloop.evidence.failures import telling_line
+from lessonloop.evidence.jobs import Job, is_a_look, jobs_of
 from lessonloop.evidence.moment import Call, Cost, Ending, IssuedCall, Moment
 
 _MOST_CALLS = 40
@@ -20,7 +21,7 @@ _FIRST_REACTION = 6
 _AT_LENGTH = 8
 """From so many calls on, what the agent found with nobody's prompt is a discovery."""
 _MOST_CHANGES, _MOST_FINDINGS, _CALLS_PER_FINDING = 4, 5, 10
-_MAX_SAID, _MAX_REPLY = 1500, 600  # characters
+_MAX_SAID, _MAX_CHANGE, _MAX_REPLY = 1000, 800, 400  # characters
 
 _EXPLAINS = re.compile(
     r"root cause|because|culprit|turn(?:s|ed) out|(?:issue|problem|bug|cause|fix|reason)(?: is| was|:)"
@@ -157,27 +158,42 @@ class Episodes:
         """`latest` picks the last changes, which are those that cured a failure, over the first."""
         if not (self._with_endings and steps):
             return
-        findings = _findings(steps)
+        findings = _findings(steps, about=telling_line(moment.text) if moment.signature else "")
         told = [at for at, step in enumerate(steps) if step.said]
         said = [_shortened(steps[at].said) for at in sorted({*told[:1], *findings, *told[-1:]})]
-        changes = [call for call in _changes(steps[::-1] if latest else steps) if call != passed]
+        changes = [
+            call
+            for call in _changes(steps[::-1] if latest else steps)
+            if not passed or call.gist != passed.gist
+        ]
         search = _cost_of(steps[: max(findings, default=0)])
         moment.ending = Ending(said, changes[::-1] if latest else changes, passed, search=search)
         self._unanswered.append(moment.ending)
 
 
 def _tries_again(failed: Call, later: Call) -> bool:
-    """Whether `later` runs what `failed` ended in, with whatever options: the ending shows how it did."""
+    """Whether `later` runs what `failed` ended in, on some of the same things. Its options may differ."""
     if failed.tool != BASH:
         return failed.gist == later.gist
-    last = "".join(job.name for job in jobs_of(failed.gist)[-1:])
-    return last.partition(" ")[0] in later.gist and any(job.name == last for job in jobs_of(later.gist))
+    return any(
+        was.name == now.name and (not _targets(now) or not _targets(was).isdisjoint(_targets(now)))
+        for was in jobs_of(failed.gist)[-1:]
+        if was.name.partition(" ")[0] in later.gist
+        for now in jobs_of(later.gist)
+    )
 
 
-def _findings(steps: Sequence[Step]) -> list[int]:
-    """The places of the messages that explain most: more of them where the work was longer."""
+def _targets(job: Job) -> set[str]:
+    """The files and folders that a job is given; none where it is given the whole project."""
+    return {word.strip("./") for word in job.arguments if "/" in word} - {""}
+
+
+def _findings(steps: Sequence[Step], about: str) -> list[int]:
+    """The places of the messages that explain most, above all `about`: more where the work was longer."""
     scores = {
-        at: len(set(_EXPLAINS.findall(step.said[:_MAX_SAID].lower()))) + min(len(step.said), 600) / 300
+        at: len(set(_EXPLAINS.findall(step.said[:_MAX_SAID].lower())))
+        + min(len(step.said), 600) / 300
+        + (20 * likeness(step.said[:_MAX_SAID], about) if about else 0)
         for at, step in enumerate(steps)
         if step.said
     }
@@ -186,13 +202,18 @@ def _findings(steps: Sequence[Step]) -> list[int]:
 
 
 def _changes(steps: Sequence[Step]) -> Iterator[Call]:
-    """The first few edits and commands that changed something; of each file or command, one."""
+    """The first few edits, and commands that did more than look; of each file or command, one.
+
+    Past the first, a check is left out: it tells nothing of what was changed.
+    """
     calls = (step.call.decoded() for step in steps if step.worked and step.call and _may_change(step.call))
-    seen = set()
+    seen: set[str] = set()
     for call in itertools.islice(calls, 5 * _MOST_CHANGES):
-        if call.gist not in seen and not (call.tool == BASH and detours.only_looks(call.gist)):
+        jobs = jobs_of(call.gist) if call.tool == BASH else ()
+        is_idle = jobs and all(is_a_look(job.command) or (seen and job.is_check) for job in jobs)
+        if call.gist not in seen and not is_idle:
             seen.add(call.gist)
-            yield call
+            yield Call(call.tool, {name: head(text, _MAX_CHANGE) for name, text in call.input.items()})
         if len(seen) == _MOST_CHANGES:
             return
 

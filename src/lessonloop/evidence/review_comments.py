@@ -15,7 +15,7 @@ _FETCHES = re.compile(
 )
 _WRITES = re.compile(rb"/replies|body=|mutation|(?:-X|--method) ?(?:POST|PATCH|PUT|DELETE)")
 _MCP_FETCHES = re.compile(r"mcp__.*(?:get|list|read).*(?:pull|merge)_request.*(?:comments|reviews)")
-_BODY = re.compile(r'"body\w*": ?("(?:[^"\\]|\\.)*)')
+_BODY = re.compile(r'"\w*body\w*": ?("(?:[^"\\]|\\.)*)')
 _DECORATION = re.compile(
     r"<!--.*?-->|<details>.*?(?:</details>|\Z)|</?\w[^>\n]*>|https?://\S+|\*\*|#+ ", re.DOTALL
 )

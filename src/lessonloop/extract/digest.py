@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from lessonloop.core.files import holds_secrets
+from lessonloop.core.shortlist import stems
 from lessonloop.core.text import clip, estimate_tokens, one_line
 from lessonloop.core.tools import BASH
 from lessonloop.evidence.failures import diagnostics, plain_error, telling_line
@@ -16,7 +17,7 @@ from lessonloop.store.moments import Moments, StoredMoment
 
 _BATCH_TOKENS = 20_000
 _MAX_WORDS, _MAX_ERROR, _MAX_CALL, _MAX_CONTEXT = 6000, 400, 300, 200  # characters
-_MAX_FOUND, _MAX_CHANGE, _MAX_COMMENT, _MAX_NOTE = 560, 200, 450, 2000
+_MAX_FOUND, _MAX_CHANGE, _MAX_COMMENT, _MAX_NOTE = 520, 160, 450, 2000
 _ONCE_IN_A_SESSION = ("request", "agent_did", "agent_said", "agent_found", "changed", "then_person")
 """The fields that overlapping episodes share. Their texts are shown once."""
 _SAME_START = 50
@@ -104,7 +105,8 @@ def render_digest(entries: Sequence[Entry], beside: Sequence[Entry] = ()) -> str
     for n, entry in enumerate(entries, 1):
         session = entry.moment.session
         fields = {"n": n, "session": sessions.setdefault(session, len(sessions) + 1), **_entry_fields(entry)}
-        for name in _ONCE_IN_A_SESSION:
+        # A failure is shown whole, since it stands for other sessions too.
+        for name in ("request", "then_person") if entry.moment.signature else _ONCE_IN_A_SESSION:
             if isinstance(value := fields.get(name), list):
                 fields[name] = unseen(session, value)
             elif isinstance(value, str):
@@ -170,7 +172,7 @@ def _entry(moments: Moments, alike: list[StoredMoment]) -> Entry:
             stored.kind == "detour",
             bool(moment.fix),
             bool(ending.passed),
-            len(agent_found(moment)),
+            len(stems(" ".join(agent_found(moment))) & stems(telling_line(moment.text))),
             moment.time,
         )
 

@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -61,9 +62,15 @@ def triage(extraction: Extraction) -> int:
 
 
 def redact_in_context(extraction: Extraction, originals: Sequence[StoredMoment]) -> list[StoredMoment]:
-    """Redact moments as they were read. A person or the agent may repeat a secret from a call, unlabelled."""
-    sessions = {stored.moment.session for stored in originals}
-    return redact_moments(extraction, originals, extraction.sessions.calls_about_secrets(sessions))
+    """Redact moments as they were read, each with its session's calls: it may repeat a secret from one."""
+    by_session = defaultdict(list)
+    for stored in originals:
+        by_session[stored.moment.session].append(stored)
+    return [
+        stored
+        for session, moments in by_session.items()
+        for stored in redact_moments(extraction, moments, extraction.sessions.calls_about_secrets(session))
+    ]
 
 
 def redact_moments(

@@ -33,6 +33,8 @@ RULES: tuple[Detector, ...] = (
 # Hiding a value changes the context of its neighbours, so a text is read again until nothing more is found.
 _MOST_ROUNDS = 6
 
+_Findings = dict[str, list[tuple[View, Span]]]
+
 
 @dataclass(frozen=True)
 class Leak:
@@ -74,7 +76,7 @@ class Redactor:
     def leaks(self, text: str) -> list[Leak]:
         """What `for_model` would hide, but for the addresses that fixtures use. No value is quoted."""
         line_ends = [position for position, character in enumerate(text) if character == "\n"]
-        (found,) = self._find([text], self._fast_pass)
+        (found,) = self._find([text], self._fast_pass, {})
         spans = (
             span for span in found if not accounts.TEXTBOOK_ADDRESS.fullmatch(text, span.start, span.end)
         )
@@ -90,19 +92,22 @@ class Redactor:
 
     def _redact(self, texts: Sequence[str], detectors: Sequence[Detector]) -> list[str]:
         placeholders = Placeholders(texts)
+        seen: _Findings = {}
         for _ in range(_MOST_ROUNDS):
-            found = self._find(texts, detectors)
-            if not any(found):
+            distinct = list(dict.fromkeys(texts))
+            found = dict(zip(distinct, self._find(distinct, detectors, seen), strict=True))
+            if not any(found.values()):
                 break
-            texts = [placeholders.replace(text, spans) for text, spans in zip(texts, found, strict=True)]
+            texts = [placeholders.replace(text, found[text]) for text in texts]
         return list(texts)
 
-    def _find(self, texts: Sequence[str], detectors: Sequence[Detector]) -> list[list[Span]]:
+    def _find(self, texts: Sequence[str], detectors: Sequence[Detector], seen: _Findings) -> list[list[Span]]:
+        """`seen` keeps what `detectors` found in each text, since most are unchanged in the next round."""
         all_views = [views(text) for text in texts]
-        found = [
-            [(view, span) for view in text_views for span in self._detect(view, detectors)]
-            for text_views in all_views
-        ]
+        for text, text_views in zip(texts, all_views, strict=True):
+            if text not in seen:
+                seen[text] = [(view, span) for view in text_views for span in self._detect(view, detectors)]
+        found = [list(seen[text]) for text in texts]
         repeats = known.RepeatedValues(
             {(view.text[start:end], kind): None for each in found for view, (start, end, kind) in each}
         )

@@ -85,16 +85,12 @@ class Sessions:
                 *(success.session, success.time, msgspec.json.encode(success.call), iso_day(), success.task),
             )
 
-    def calls_about_secrets(self, sessions: Collection[str]) -> list[str]:
-        """Return the input of these sessions' latest calls that mention a secret.
+    def calls_about_secrets(self, session: str) -> list[str]:
+        """Return the input of a session's latest calls that mention a secret.
 
         The redactor needs them, since a person may repeat a value from one with no label.
         """
-        calls = self.store.column(
-            "SELECT call FROM successes WHERE session IN (SELECT value FROM json_each(?))"
-            " ORDER BY rowid DESC",
-            json.dumps(list(sessions)),
-        )
+        calls = self.store.column("SELECT call FROM successes WHERE session = ? ORDER BY rowid DESC", session)
         telling = [call for call in calls if _ABOUT_A_SECRET.search(call)][:_MOST_CALLS_ABOUT_SECRETS]
         return ["\n".join(msgspec.json.decode(call, type=Call).input.values()) for call in telling]
 

@@ -13,4 +13,6 @@ ALTER TABLE evidence ADD turns INTEGER DEFAULT 0;
 
 -- `widens` is the proposal that one replaces once it has a place.
 ALTER TABLE ideas ADD widens INTEGER;
-ALTER TABLE ideas ADD looked_back INTEGER DEFAULT 0
+ALTER TABLE ideas ADD looked_back INTEGER DEFAULT 0;
+
+CREATE INDEX successes_by_session ON successes (session)
