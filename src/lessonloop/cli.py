@@ -10,7 +10,7 @@ import click
 from lessonloop.core.errors import CouldNotRun, Failure
 
 _SECTIONS = {
-    "Try it": ("demo", "scan"),
+    "Try it": ("try", "scan", "demo"),
     "Set up": ("init", "install", "uninstall", "doctor"),
     "On your laptop": ("extract", "note", "share", "status", "redact"),
     "For the team": ("propose", "review", "gate", "report", "audit"),

@@ -16,6 +16,7 @@ from lessonloop.core.errors import CouldNotRun, WrongUsage
 from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import count, say
 from lessonloop.core.text import clip, one_line
+from lessonloop.core.tools import ASK, BASH
 from lessonloop.evidence import SOURCES, files_under, find_transcripts, read_transcript
 from lessonloop.evidence.failures import telling_line
 from lessonloop.evidence.moment import Call, Cost, Moment, Reading
@@ -130,7 +131,8 @@ class Tally:
 
     def _add_turn(self, moment: Moment) -> None:
         self.turns += 1
-        if moment.via in ("declined", "after-interrupt") and not _only_goes_on(moment.text):
+        was_asked = moment.call and moment.call.tool == ASK
+        if moment.via in ("declined", "after-interrupt") and not (was_asked or _only_goes_on(moment.text)):
             self.all_stops += 1
             self.stops.append(moment)
             self.stops.sort(key=lambda stop: (stop.cost.effort, stop.time), reverse=True)
@@ -167,7 +169,7 @@ def show_summary(survey: Survey, where: str) -> None:
     _show_heading("Where you stopped the agent", tally.all_stops, _SHOWN)
     for stop in tally.stops:
         say(f"  {clip(one_line(stop.text), _WIDTH)}", fg="cyan")
-        _show_detail("after", f"{stop.call.tool} {_gist(stop.call, stop.cwd)}" if stop.call else "")
+        _show_detail("after", _gist(stop.call, stop.cwd))
     say("\nMost lessons lie in what was said, which takes a model. `lessonloop try` shows the top three.")
 
 
@@ -234,7 +236,9 @@ def _only_goes_on(text: str) -> bool:
 
 def _gist(call: Call | None, cwd: str) -> str:
     """Return a call without the way to its folder, which would fill the line."""
-    gist = _LEADING_CD.sub("", call.gist) if call else ""
+    if not call:
+        return ""
+    gist = _LEADING_CD.sub("", call.gist) if call.tool == BASH else f"{call.tool} {call.gist}"
     return gist.replace(f"{cwd}/", "") if cwd else gist
 
 

@@ -29,7 +29,7 @@ def test_the_summary_shows_what_repeats_what_worked_and_what_was_said():
     shown = lessonloop("scan").stdout
     assert "came back in another session\n  pytest: not found\n    seen     2 times in 2 sessions" in shown
     assert "worked   uv run pytest" in shown
-    assert "never force \\x1b[2J\n    after    Bash git push -f" in shown
+    assert "never force \\x1b[2J\n    after    git push -f" in shown
 
 
 def test_an_incident_counts_once_across_forks_copies_and_replayed_histories(tmp_path):
@@ -73,6 +73,43 @@ def test_inside_a_repository_it_reads_that_one_unless_asked_for_all(project):
     assert project.run("scan", "--all").stdout.startswith("2 sessions in all repositories")
     assert lessonloop("scan").stdout.startswith("2 sessions in all repositories")
     assert "not both" in project.run("scan", "--all", ".", exits=2).stderr
+
+
+def red(session, name):
+    output = (
+        f"FAILED tests/test_{name}.py::test_{name} - KeyError: '{name}'\n=== 1 failed, 2 passed in 0.1s ==="
+    )
+    return session.runs("pytest | tail -3", output).last_call_id
+
+
+def test_a_red_run_is_listed_and_is_routine_until_its_cause_comes_back_in_another_session():
+    first, second = Transcript().user("Test."), Transcript().user("Test again.")
+    once, twice = [red(first, "price"), red(first, "price")], [red(first, "stock"), red(second, "stock")]
+    outages = [
+        each.fails(
+            "git push", "fatal: unable to access 'https://a.test/': Could not resolve host: a.test"
+        ).last_call_id
+        for each in (first, second)
+    ]
+    first.save(), second.save()
+    routine = {m["call_id"]: m.get("routine", False) for m in moments() if m["kind"] == "failure"}
+    assert routine == dict.fromkeys(once + outages, True) | dict.fromkeys(twice, False)
+    shown = lessonloop("scan").stdout
+    assert "stock" in shown
+    assert "price" not in shown
+    assert "resolve host" not in shown
+
+
+def test_the_costliest_failure_comes_before_the_most_frequent():
+    for _ in range(3):
+        stumble().save()
+    for _ in range(2):
+        session = Transcript().user("Build.").fails("make all", "error: the schema is stale")
+        for number in range(6):
+            session.runs(f"cat part{number}.txt", "words " * 2000)
+        session.runs("make schema").runs("make all").save()
+    shown = lessonloop("scan").stdout
+    assert shown.index("schema is stale") < shown.index("    cost ") < shown.index("pytest: not found")
 
 
 def test_a_stop_that_only_lets_the_agent_go_on_is_left_out():

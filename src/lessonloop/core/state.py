@@ -1,5 +1,6 @@
 """The laptop's private state: a folder for each enrolled repository."""
 
+import hashlib
 import os
 import secrets
 from dataclasses import dataclass
@@ -79,6 +80,12 @@ class Enrolment:
         write_atomically(folder / "format", b"%d\n" % FORMAT)
         write_atomically(marker, os.fsencode(folder))
         return cls(repo, folder)
+
+    @classmethod
+    def for_trying(cls, repo: Repo) -> "Enrolment":
+        """The state of `lessonloop try`. Nothing in `.git` names it, so no hook writes there."""
+        name = hashlib.sha256(os.fsencode(repo.git_folder)).hexdigest()[:16]
+        return cls(repo, home() / "tried" / name)
 
     def end(self) -> None:
         """Stop capturing. The state stays, so that enrolling again counts no session twice."""

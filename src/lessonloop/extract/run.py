@@ -69,7 +69,7 @@ def _recorded_run(enrolment: Enrolment, daily: bool) -> Iterator[Extraction]:
 
 def make_proposals(extraction: Extraction) -> list[Proposal]:
     """Turn what has been gathered into proposals, and return those that got a place."""
-    _, proposals, failure = _run_steps(extraction)
+    _, proposals, failure = _run_steps(extraction, warn_of_no_model=False)
     if failure:
         raise failure
     return proposals
@@ -83,7 +83,9 @@ def _extract_and_tell(extraction: Extraction) -> None:
         raise failure
 
 
-def _run_steps(extraction: Extraction) -> tuple[int, list[Proposal], Failure | None]:
+def _run_steps(
+    extraction: Extraction, warn_of_no_model: bool = True
+) -> tuple[int, list[Proposal], Failure | None]:
     """Return how many moments were new, the proposals that got a place, and what held any step up."""
     find_flows(extraction)
     captured = triage(extraction)
@@ -96,7 +98,8 @@ def _run_steps(extraction: Extraction) -> tuple[int, list[Proposal], Failure | N
     if asker:
         failure = _run_model_steps(extraction, asker)
     else:
-        warn(_NO_MODEL)
+        if warn_of_no_model:
+            warn(_NO_MODEL)
         propose_without_model(extraction)
         failure = None
     return captured, give_places(extraction, has_model=bool(asker)), failure

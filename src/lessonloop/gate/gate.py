@@ -29,9 +29,17 @@ _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 def gate(
-    repo: Repo, base: str, head: str | None = None, sandbox: bool = True, shard: tuple[int, int] = (1, 1)
+    repo: Repo,
+    base: str,
+    head: str | None = None,
+    sandbox: bool = True,
+    shard: tuple[int, int] = (1, 1),
+    budget: Budget | None = None,
 ) -> GateReport:
-    """Judge `head`, or else the work tree. The settings and the judge's prompt come from `base`."""
+    """Judge `head`, or else the work tree. The settings and the judge's prompt come from `base`.
+
+    `budget` replaces the budgets of those settings for a week and a pull request.
+    """
     change = Change.between(repo, base, head)
     try:
         plan = plan_for(change).shard(*shard)
@@ -40,7 +48,7 @@ def gate(
     if not (plan.changed or plan.model_free or plan.related):
         return plan.report
     earlier = _earlier_gates(change, plan, head)
-    budget = earlier.budget() if isinstance(earlier, EarlierGates) else Budget()
+    budget = budget or (earlier.budget() if isinstance(earlier, EarlierGates) else Budget())
     rules = Snapshot(
         change.after.layout, {change.after.layout.path(_JUDGE_PROMPT): change.rules.prompt("judge").encode()}
     )

@@ -25,13 +25,13 @@ _TRIES_PER_PLACE = 4
 class Proposer:
     """One run of `propose`. A place is room for one more open request."""
 
-    def __init__(self, job: WeeklyJob, sandbox: bool) -> None:
+    def __init__(self, job: WeeklyJob, sandbox: bool, places: int | None = None) -> None:
         self.job, self.team, self.sandbox = job, job.team, sandbox
         self.model = open_model(self.team.base.config.models, job.budget)
         self.has_model = self.model is not None
         self.stops: list[CouldNotRun] = []
         self.resources = ExitStack()
-        self.places = self.team.free_places
+        self.places = self.team.free_places if places is None else places
         self.tries = self.places * _TRIES_PER_PLACE
 
     def run(self) -> None:
@@ -79,7 +79,10 @@ class Proposer:
                 theme.drop_draft()
             if theme.state != "ready" and theme.made_by != "audit":
                 self._consider(theme, assignments, inbox)
-            self.places -= theme.state == "ready"
+            self.places -= self.holds_a_place(theme)
+
+    def holds_a_place(self, theme: Theme) -> bool:
+        return theme.state == "ready"
 
     def _consider(self, theme: Theme, assignments: Assignments, inbox: Mapping[str, Shared]) -> None:
         covering = self.team.instructions.get(theme.covered_by)

@@ -16,7 +16,7 @@ from lessonloop.models.credentials import find_credentials
 from lessonloop.redaction.download import fetch_name_model, has_name_model
 from lessonloop.setup.schedule import find_scheduler, schedule, unschedule, unschedule_orphan
 from lessonloop.share import set_automatic
-from lessonloop.store.database import open_store
+from lessonloop.store.database import copy_store, open_store
 from lessonloop.store.proposals import Outbox
 
 _EXCLUSION = f"\n# Added by `lessonloop install`\n/{LOCAL_SETTINGS}\n".encode()
@@ -30,6 +30,8 @@ def install(repo: Repo, *, scheduled: bool, auto_share: bool, yes: bool) -> None
         say(f"  - {step}")
     confirm("Go ahead?", yes=yes)
     enrolment = Enrolment.create(repo)
+    if copy_store(Enrolment.for_trying(repo), enrolment):
+        say("Took up what `lessonloop try` has read and proposed, so that it is not paid for again.")
     register(repo, settings)
     if scheduler:
         schedule(enrolment, scheduler, _worktrees(repo)[0])

@@ -15,6 +15,7 @@ from lessonloop.core.state import Enrolment
 FORMAT = 2
 _STEPS = ("schema.sql", "upgrade-2.sql")
 """The scripts that lead to each format from the one before."""
+_FILE = "store.sqlite"
 _WAIT_SECONDS = 60
 
 
@@ -88,7 +89,7 @@ class Store:
 
 @contextmanager
 def open_store(enrolment: Enrolment) -> Iterator[Store]:
-    path = enrolment.folder / "store.sqlite"
+    path = enrolment.folder / _FILE
     try:
         with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)) as connection:
             connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
@@ -101,6 +102,15 @@ def open_store(enrolment: Enrolment) -> Iterator[Store]:
             "Check its permissions and the free disk space. If it is damaged, move it away to start anew."
         )
         raise CouldNotRun(f"{path} cannot be used: {error}.", remedy) from None
+
+
+def copy_store(source: Enrolment, target: Enrolment) -> bool:
+    """Give `target` a copy of the store of `source`, if only that has one. Return whether it was copied."""
+    if (target.folder / _FILE).exists() or not (source.folder / _FILE).exists():
+        return False
+    with open_store(source) as old, open_store(target) as new:
+        old._connection.backup(new._connection)
+    return True
 
 
 def _upgrade(store: Store, path: Path) -> None:

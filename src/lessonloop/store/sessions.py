@@ -75,6 +75,9 @@ class Sessions:
             *(session.id, session.started, session.attended, listed),
         )
 
+    def total(self) -> int:
+        return int(self.store.value("SELECT count(*) FROM sessions"))
+
     def add_lesson_event(self, lesson: str, session: str, kind: str) -> None:
         self.store.run("INSERT INTO lesson_events VALUES (?, ?, ?, ?)", lesson, session, kind, iso_day())
 

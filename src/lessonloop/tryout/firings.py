@@ -1,0 +1,47 @@
+"""How often a lesson would have fired, had it been there from its first miss on."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from lessonloop.evidence import read_transcript
+from lessonloop.evidence.moment import Moment, Success, call_key
+from lessonloop.evidence.source import SourceFile
+from lessonloop.lessons.lesson import Guard, KnownCase, Lesson
+from lessonloop.lessons.rules import pattern_problems, would_block, would_recall
+
+
+def has_rule(lesson: Lesson) -> bool:
+    """Whether a hook decides when it applies, so that it can be replayed."""
+    return isinstance(lesson.meta, Guard | KnownCase) and not pattern_problems(lesson)
+
+
+def replay(lesson: Lesson, since: str, files: Sequence[SourceFile], root: Path) -> list[Moment | Success]:
+    """Return the calls after `since` that a guard would have blocked, or a known case answered."""
+    fired: dict[str, Moment | Success] = {}
+    for event, cwd in _calls(files, with_successes=isinstance(lesson.meta, Guard)):
+        if event.time > since and _fires(
+            lesson, event, root if Path(cwd).is_relative_to(root) else Path(cwd)
+        ):
+            fired.setdefault(
+                call_key(event.session, event.call_id), event
+            )  # once, however many forks hold it
+    return list(fired.values())
+
+
+def _calls(files: Sequence[SourceFile], with_successes: bool) -> Iterator[tuple[Moment | Success, str]]:
+    """Yield each call with the folder in which its session began. The store keeps too little of them."""
+    for file in files:
+        with suppress(OSError):  # `gather` has reported it
+            reading = read_transcript(file.path, with_successes=with_successes)
+            began_in = {session.id: session.cwd for session in reading.sessions}
+            failures = [moment for moment in reading.moments if moment.kind == "failure"]
+            events: list[Moment | Success] = [*failures, *reading.successes]
+            yield from ((event, began_in.get(event.session, "")) for event in events)
+
+
+def _fires(lesson: Lesson, event: Moment | Success, root: Path) -> bool:
+    if not event.call:
+        return False
+    is_recalled = isinstance(event, Moment) and would_recall(lesson, event.call.tool, event.text)
+    return is_recalled or would_block(lesson, event.call.tool, event.call.input, root)

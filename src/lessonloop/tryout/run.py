@@ -1,0 +1,197 @@
+"""`lessonloop try`: its steps in order, and what it says between them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+
+from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.repo import Repo
+from lessonloop.core.state import Enrolment, private_folder
+from lessonloop.core.terminal import count, progress, say
+from lessonloop.evidence import files_under, find_transcripts
+from lessonloop.evidence.source import SourceFile
+from lessonloop.extract.extraction import Extraction
+from lessonloop.extract.extractor import digest_tokens
+from lessonloop.extract.gather import gather
+from lessonloop.extract.run import make_proposals
+from lessonloop.extract.triage import triage
+from lessonloop.inbox import Shared, member_key, send_to_inbox
+from lessonloop.ledger import Theme
+from lessonloop.lessons.catalog import catalog_of
+from lessonloop.models.backend import BadAnswer
+from lessonloop.models.budget import BudgetSpent
+from lessonloop.models.credentials import CREDENTIAL_SETTINGS
+from lessonloop.models.model import open_model
+from lessonloop.proposal import Proposal
+from lessonloop.scan import Survey, Tally, show_failures
+from lessonloop.store.database import copy_store, open_store
+from lessonloop.store.proposals import Outbox
+from lessonloop.tryout.firings import has_rule, replay
+from lessonloop.tryout.saved import Saved
+from lessonloop.tryout.scratch import scratch_clone
+from lessonloop.tryout.show import Found, show_lesson
+from lessonloop.tryout.spending import Cap, ask_consent, default_cap, estimate
+from lessonloop.tryout.team import SHOWN, ScratchTeam, is_drafted
+
+_CANDIDATES, _MOST_ROUNDS = 10, 3
+"""How many proposals go to the team's side in one round. Some will turn out covered, alike or declined."""
+
+
+@dataclass(frozen=True)
+class Options:
+    paths: Sequence[Path]
+    yes: bool
+    max_dollars: float | None
+    sandbox: bool
+
+
+def try_out(repo: Repo, options: Options) -> None:
+    files = list(
+        {file.identity: file for file in find_transcripts(repo) + files_under(options.paths)}.values()
+    )
+    if not files:
+        raise CouldNotRun(
+            f"No Claude Code session was found for {repo.root}.",
+            "Run this where you have worked with it, or name a folder of transcripts. "
+            "`lessonloop demo` needs none.",
+        )
+    with (
+        _own_state(repo) as state,
+        scratch_clone(repo, state.folder / "clone") as clone,
+        open_store(state) as store,
+    ):
+        saved, cap = Saved.read(state.folder, clone.snapshot()), Cap()
+        extraction = Extraction(repo, store, places=_CANDIDATES, budget=cap)
+        extraction.snapshot = clone.snapshot()  # their own `skills/` or `extractor/` may not be ours
+        _Tryout(options, files, state, extraction, ScratchTeam(clone, saved, cap, options.sandbox)).run()
+
+
+@contextmanager
+def _own_state(repo: Repo) -> Iterator[Enrolment]:
+    """Lock `try`'s state folder. It starts from what the daily run has paid for, if there is one."""
+    state = Enrolment.for_trying(repo)
+    private_folder(state.folder.parent.name, state.folder.name)
+    try:
+        with filelock.FileLock(state.folder / "lock", blocking=False):
+            if enrolment := Enrolment.find(repo):
+                copy_store(enrolment, state)
+            yield state
+    except filelock.Timeout:
+        cause = "Another `lessonloop try` is running for this repository."
+        raise CouldNotRun(cause, "Wait for it to end.") from None
+
+
+@dataclass
+class _Tryout:
+    options: Options
+    files: Sequence[SourceFile]
+    state: Enrolment
+    extraction: Extraction
+    scratch: ScratchTeam
+
+    def run(self) -> None:
+        """Show whatever was found, even if a step was stopped. What stopped it is raised at the end."""
+        self._read()
+        has_model = self._agree()
+        stops = self._find_lessons()
+        found = [self._look_into(theme) for theme in self.scratch.best(bool(stops))]
+        saved = self.scratch.saved
+        saved.outcome.to_keep = [
+            one.theme.id for one in found if is_drafted(one.theme) and one.result.word != "not proven"
+        ]
+        saved.write()
+        if found or not stops:
+            self._show(found, has_model)
+        if stops:
+            raise stops[0]
+
+    def _read(self) -> None:
+        progress(f"Reading {count(len(self.files), 'transcript')}")
+        gather(self.extraction, self.state, self.options.paths)
+        triage(self.extraction)
+        sessions = self.extraction.sessions.total()
+        if not sessions:
+            remedy = "Check that they are Claude Code transcripts; if so, upgrade lessonloop."
+            raise CouldNotRun("No session was recognised in these files.", remedy)
+        say(f"Read {count(sessions, 'session')} on this machine.", bold=True)
+
+    def _agree(self) -> bool:
+        """Have the person agree to what will be sent and spent. Return whether there is a model."""
+        models, cap = self.extraction.snapshot.config.models, self.scratch.budget
+        if not (model := open_model(models, cap)):
+            cap.max_dollars = 0
+            say("There is no model, so nothing is sent or spent, and this is what code alone can find.")
+            return False
+        tokens = digest_tokens(self.extraction)
+        proposals = _CANDIDATES if tokens or self._wants_more() else 0
+        dollars = estimate(models, tokens, proposals, self.scratch.free_places)
+        cap.max_dollars = self.options.max_dollars or default_cap(dollars)
+        ask_consent(model, tokens, dollars, sandbox=self.options.sandbox, yes=self.options.yes)
+        return True
+
+    def _find_lessons(self) -> list[CouldNotRun]:
+        """Extract, share and propose, and again while too few lessons stand. Return what stopped a step."""
+        stops: list[CouldNotRun] = []
+        for _ in range(_MOST_ROUNDS):
+            if self.scratch.free_places or digest_tokens(self.extraction):
+                stops += self._extract()
+            send_to_inbox(self.scratch.team.remote, self.state.laptop, self._proposals().values())
+            stops += self.scratch.propose()
+            if stops or not self._wants_more():
+                break
+        return stops
+
+    def _wants_more(self) -> bool:
+        return bool(self.scratch.free_places) and self.extraction.proposals.any_unplaced()
+
+    def _extract(self) -> list[CouldNotRun]:
+        progress("Looking for lessons")
+        try:
+            make_proposals(self.extraction)
+        except (BadAnswer, BudgetSpent) as stop:
+            return [stop]
+        return []
+
+    def _proposals(self) -> dict[str, Proposal]:
+        """Return every proposal, by member key. None is marked as shared: the real team has seen none."""
+        outbox = Outbox(self.extraction.store)
+        proposals = [*outbox.shared(), *(waiting.proposal for waiting in outbox.waiting())]
+        return {member_key(Shared(self.state.laptop, proposal)): proposal for proposal in proposals}
+
+    def _look_into(self, theme: Theme) -> Found:
+        shared = self._proposals()
+        proposals = [shared[key] for key in theme.members if key in shared]
+        sightings = [
+            one for proposal in proposals for one in self.extraction.proposals.sightings(proposal.id)
+        ]
+        sightings.sort(key=lambda sighting: sighting.time)
+        lesson = firings = None
+        if draft := theme.draft:
+            drafted = self.scratch.team.base.changed(draft.changes)
+            lesson = catalog_of(drafted, draft.lesson).lessons.get(draft.lesson)
+        if lesson and sightings and has_rule(lesson):
+            firings = replay(lesson, sightings[0].time, self.files, self.state.repo.root)
+        return Found(theme, lesson, proposals, sightings, firings, self.scratch.result_of(theme))
+
+    def _show(self, found: Sequence[Found], has_model: bool) -> None:
+        for place, one in enumerate(found, 1):
+            show_lesson(place, one)
+        if not found:
+            say(
+                "\nNo lesson was found." if has_model else "\nCode alone is sure of no lesson here.",
+                bold=True,
+            )
+        if len(found) < SHOWN and not has_model:
+            show_failures("Failures that keep coming back", Tally.of(Survey(self.files)).recurring, SHOWN)
+        say()
+        if covered := len(self.scratch.saved.ledger.heaviest("covered")):
+            say(f"Left out: {count(covered, 'lesson')} that your instructions already have.")
+        spent = f"Spent ${self.scratch.budget.dollars:.2f}. " if has_model else ""
+        say(f"{spent}Your repository is unchanged.")
+        if kept := len(self.scratch.saved.outcome.to_keep):
+            say(f"To keep {count(kept, 'lesson')}, at no further cost: lessonloop try --keep", bold=True)
+        if not has_model:
+            say(f"Most lessons take a model: put `claude` on PATH, or set {CREDENTIAL_SETTINGS}.")

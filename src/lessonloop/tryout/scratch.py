@@ -1,0 +1,73 @@
+"""The scratch clone in which the team's steps run. It is its own remote, and only reads the real one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from lessonloop.core.errors import Refused
+from lessonloop.core.files import read_files, read_or_empty, remove_tree, write_files
+from lessonloop.core.git import Git
+from lessonloop.core.layout import POINTER, Layout
+from lessonloop.core.repo import GENERATED_FOLDERS, INSTRUCTION_FILES, Repo, Snapshot
+from lessonloop.setup.init import choose_layout
+
+_FOLDERS = (None, "lessons", "lessonloop")
+"""Where the lessons go, in order of choice. None is where `init` put them, or else the top level."""
+
+# The person's global hooks and housekeeping are for their own repositories.
+_GIT_SETTINGS = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "protocol.file.allow": "always",
+    "push.gpgSign": "false",
+}
+
+
+def team_files(repo: Repo) -> Snapshot:
+    """Return the work tree's lessons, settings and instructions, in a layout that `init` would accept."""
+    layout = _free_layout(repo)
+    if (repo.root / POINTER).exists() or not layout.folder:
+        return repo.snapshot()
+    return Snapshot(layout, read_files(repo.root, [layout.folder, *INSTRUCTION_FILES, *GENERATED_FOLDERS]))
+
+
+@contextmanager
+def scratch_clone(repo: Repo, folder: Path) -> Iterator[Repo]:
+    """A clone whose default branch is `repo`'s HEAD, with the `team_files` of its work tree on top."""
+    remove_tree(folder)  # what a killed run left
+    folder.mkdir()
+    try:
+        clone = _borrowing_clone(repo, folder)
+        ours, head = team_files(repo), repo.git.commit_of("HEAD")
+        files = {POINTER: ours.layout.pointer(), **ours.files}
+        committed = repo.snapshot(head).files if head else {}
+        changes = {path: content for path, content in files.items() if content != committed.get(path)}
+        clone.git.run("update-ref", "HEAD", clone.git.commit([head] if head else [], changes, "Work tree"))
+        clone.git.run("remote", "add", ours.config.share.remote, str(folder))
+        write_files(folder, files)  # the steps read all else from commits
+        yield clone
+    finally:
+        remove_tree(folder)
+
+
+def _borrowing_clone(repo: Repo, folder: Path) -> Repo:
+    """Make an empty repository that reads `repo`'s objects. Unlike `git clone`, it has no way back to it."""
+    git, hashes = Git(folder), repo.git.run("rev-parse", "--show-object-format")
+    git.run("init", "--template=", "--initial-branch=main", f"--object-format={hashes}")
+    for name, value in _GIT_SETTINGS.items():
+        git.run("config", name, value)
+    borrowed = {"objects/info/alternates": os.fsencode(repo.git_folder / "objects") + b"\n"}
+    if shallow := read_or_empty(repo.git_folder / "shallow"):
+        borrowed["shallow"] = shallow
+    write_files(folder / ".git", borrowed)
+    return Repo.find(folder)
+
+
+def _free_layout(repo: Repo) -> Layout:
+    for folder in _FOLDERS:
+        with suppress(Refused):
+            return choose_layout(repo, folder)
+    return choose_layout(repo, None)  # raises the first refusal, with its remedy

@@ -1,0 +1,81 @@
+"""A lesson as `try` shows it: what it says, its evidence and cost, how often it would fire, its verdict."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lessonloop.core.terminal import count, say
+from lessonloop.core.text import clip, one_line
+from lessonloop.evidence.moment import Cost, Moment, Sighting, Success
+from lessonloop.ledger import Theme
+from lessonloop.lessons.lesson import Guard, Lesson
+from lessonloop.proposal import Proposal
+from lessonloop.tryout.saved import Result
+
+_WIDTH, _LONGEST_TEXT, _LONGEST_QUOTE = 100, 300, 170
+_COLOURS = {"proven": "green", "not tried": "yellow", "not proven": "red"}
+
+
+@dataclass(frozen=True)
+class Found:
+    """One of the top themes, with all that is shown of it."""
+
+    theme: Theme
+    lesson: Lesson | None
+    """None where it has no draft."""
+    proposals: Sequence[Proposal]
+    sightings: Sequence[Sighting]
+    """Oldest first."""
+    firings: Sequence[Moment | Success] | None
+    """None where it has no rule to replay."""
+    result: Result
+
+    @property
+    def sessions(self) -> int:
+        return len({sighting.session for sighting in self.sightings})
+
+
+def show_lesson(place: int, found: Found) -> None:
+    about = found.lesson or found.theme
+    say(f"\n{place}. {about.id} ({about.destination.replace('-', ' ')})", bold=True)
+    _show_line("", clip(one_line(about.summary), _LONGEST_TEXT))
+    _show_line("Evidence", _evidence(found))
+    _show_line("", _quote(found.proposals), indent=True)
+    _show_line("Cost", str(sum((proposal.cost for proposal in found.proposals), Cost())))
+    _show_line("Since", _firings(found))
+    reason = clip(one_line(found.result.reason), _LONGEST_TEXT)
+    _show_line("Verdict", f"{found.result.word}. {reason}", fg=_COLOURS[found.result.word])
+
+
+def _evidence(found: Found) -> str:
+    if not found.sightings:
+        return ""
+    first = found.sightings[0]
+    return f"{count(found.sessions, 'session')}, first on {first.time[:10]} (session {first.session[:8]})"
+
+
+def _quote(proposals: Sequence[Proposal]) -> str:
+    quote = next((proposal.quote for proposal in proposals if proposal.quote), "")
+    return quote and f'"{clip(one_line(quote), _LONGEST_QUOTE)}"'
+
+
+def _firings(found: Found) -> str:
+    if found.firings is None:
+        later = found.sessions - 1
+        return f"it would have applied in {count(later, 'later session')}" if later > 0 else "not seen again"
+    if not found.firings:
+        return "it would not have fired again"
+    where = count(len({event.session for event in found.firings}), "session")
+    if not (found.lesson and isinstance(found.lesson.meta, Guard)):
+        return f"it would have been recalled {count(len(found.firings), 'time')}, in {where}"
+    worked = sum(isinstance(event, Success) for event in found.firings)
+    blocked = f"it would have blocked {count(len(found.firings), 'call')} in {where}"
+    return blocked + (f"; {worked:,} of them had run without an error" if worked else "")
+
+
+def _show_line(label: str, text: str, indent: bool = False, **style: str) -> None:
+    start = f"   {label:10}" if label or indent else "   "
+    for line in textwrap.wrap(
+        text, _WIDTH, initial_indent=start, subsequent_indent=" " * len(start), break_on_hyphens=False
+    ):
+        say(line, nl=True, err=False, **style)
