@@ -29,6 +29,7 @@ _BYTES_IN_MEMORY = 8 << 20
 
 _GO_ON = re.compile(r"\b(continue|proceed|resume|retry|(go|carry) (on|ahead)|keep going|try again)\b", re.I)
 _MOST_WORDS_TO_GO_ON = 5
+_LEADING_PLACE = re.compile(r"\A\S+\.\w+(:\d+)+:? +(?=\S)")
 _LEADING_CD = re.compile(r"\Acd \S+\s*(&&|;|\n)\s*")
 
 
@@ -177,7 +178,7 @@ def show_failures(title: str, failures: Sequence[Failures], limit: int) -> None:
     _show_heading(title, len(failures), limit)
     for each in failures[:limit]:
         example = each.example
-        say(f"  {clip(telling_line(example.text), _WIDTH)}", fg="red")
+        say(f"  {_diagnosis(example)}", fg="red")
         _show_detail("seen", f"{count(each.times, 'time')} in {count(len(each.sessions), 'session')}")
         _show_detail("cost", str(each.cost))
         _show_detail("call", _gist(example.call, example.cwd))
@@ -232,6 +233,13 @@ def _only_goes_on(text: str) -> bool:
     """Whether these words only let the agent go on, as after a stop by mistake."""
     words = len(text.split())
     return (words <= 1 and text.isascii()) or (words <= _MOST_WORDS_TO_GO_ON and bool(_GO_ON.search(text)))
+
+
+def _diagnosis(failure: Moment) -> str:
+    """Return its telling line without file and line, which differ each time. A linter's rule comes last."""
+    line = _LEADING_PLACE.sub("", telling_line(failure.text))
+    line = line.replace(f"{failure.cwd}/", "") if failure.cwd else line
+    return line if len(line) <= _WIDTH else clip(line, _WIDTH - 25) + line[-25:]
 
 
 def _gist(call: Call | None, cwd: str) -> str:

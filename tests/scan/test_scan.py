@@ -112,6 +112,15 @@ def test_the_costliest_failure_comes_before_the_most_frequent():
     assert shown.index("schema is stale") < shown.index("    cost ") < shown.index("pytest: not found")
 
 
+def test_a_long_finding_is_shown_with_its_rule_and_without_its_place():
+    for line in (7, 9):
+        finding = f"cmd/main.go:{line}:2: missing cases in switch: {'state.Action, ' * 12}(exhaustive)"
+        Transcript().user("Lint.").fails("golangci-lint run", finding).save()
+    [shown] = [line for line in lessonloop("scan").stdout.splitlines() if "missing cases" in line]
+    assert shown.startswith("  missing cases in switch")
+    assert shown.endswith("(exhaustive)")
+
+
 def test_a_stop_that_only_lets_the_agent_go_on_is_left_out():
     session = Transcript().user("Tidy up.")
     for words in ("Continue", "sorry, go on", "yes", "use uv", "continue, but never touch the lock file"):

@@ -187,6 +187,9 @@ class _Tryout:
         if len(found) < SHOWN and not has_model:
             show_failures("Failures that keep coming back", Tally.of(Survey(self.files)).recurring, SHOWN)
         say()
+        refused = any(one.result.word == "not proven" for one in found)
+        if refused and not self.extraction.snapshot.config.gate.setup:
+            say("A case has none of your project's dependencies, unless `gate.setup` installs them.")
         if covered := len(self.scratch.saved.ledger.heaviest("covered")):
             say(f"Left out: {count(covered, 'lesson')} that your instructions already have.")
         spent = f"Spent ${self.scratch.budget.dollars:.2f}. " if has_model else ""

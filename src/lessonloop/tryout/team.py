@@ -82,7 +82,7 @@ class ScratchTeam:
         if not theme.draft:
             return Result("not tried", theme.reason)
         if theme.state == "failed":
-            return Result("not proven", theme.reason.partition("\n")[0])
+            return Result("not proven", theme.reason.partition("\n- ")[0])  # without the list of actions
         results, key = self.saved.outcome.results, key_of(theme.draft)
         if key not in results or results[key].word == "not tried":
             results[key] = self._gate(theme.draft)
