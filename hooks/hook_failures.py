@@ -12,6 +12,8 @@ _LABEL = re.compile(
     r"|#\d+ \d+\.\d+ "  # docker build
     r"|\d+:(?![\d ]\d|\d))"  # grep -n
 )
+_LONG_LINE = re.compile(r"(\n.{350}).{2,}(.{49})")
+"""Cut short, it cannot make a pattern slow. It keeps its end, where linters name their rule."""
 
 
 def _line_of(*starts: str) -> "re.Pattern[str]":
@@ -20,7 +22,7 @@ def _line_of(*starts: str) -> "re.Pattern[str]":
 
 
 _COULD_NOT_START = _line_of(
-    r"\S+: ?(?:line )?\d+: (?:\S+: )?(?:command not found|no matches found|not found$)",
+    r"\S+: ?(?:line )?\d+: (?:\S+: )?(?:command not found|no matches found|(?:=\S* )?not found$)",
     r"(?:\S*/)?(?:ba|z)?sh: (?:\S+: )?command not found|ModuleNotFoundError: ",
     r"\S*python[\d.]*: No module named",
 )
@@ -32,6 +34,7 @@ _RED_CHECK = _line_of(
     r"Found [1-9]\d* (?:errors?(?! \(\d+ fixed, 0 )|diagnostics?)\b",
     r"[1-9]\d* issues:$|[1-9]\d* errors?(?:$|, \d+ warning)|✖ \d+ problems? \([1-9]|[#ℹ] fail [1-9]",
     r"Found \d+ warnings? and [1-9]\d* error|ESLint found too many warnings",
+    r"Your code has been rated .* below|Summary error count| +× Some errors were emitted",
     # Tests
     r" *(?:--- FAIL: |FAIL(?:$|\t|:? +\S+(?:$| [(>\[]| +[\d(|]))|\(fail\) |not ok \d+ (?!.*# TODO)|FAIL +\[)",
     r"FAILED (?:\S+::|\S+\.py|\((?:failures|errors)=)|ERROR (?:\S+\.py\b|collecting)",
@@ -40,6 +43,7 @@ _RED_CHECK = _line_of(
     r" +● (?!Console).* › | +● Test suite failed| +(?:✘ +\d+|\d+\)) (?:\[[\w -]+\] › |\S+:\d+:\d+ › )",
     r"⎯+ Failed ",
     r"test result: FAILED|test \S+ \.\.\. FAILED|panic: |WARNING: DATA RACE",
+    r'\{"Time":.*"Action":"fail"',
     r"(?:\[\w+\] )?Tests run: \d+, Failures: (?:[1-9]|0, Errors: [1-9])|\S.* > .* FAILED$",
     r"\d+ tests? completed, ",
     # Compilers, type checkers and linters
@@ -63,20 +67,23 @@ _RED_RUNNER = _line_of(
     r"\[ERROR\] (?:Failed to execute|-> \[Help|\[Help)",
     r"error during build:|✘ \[ERROR\] |.{0,20} compiled with [1-9]\d* error| +\S+: FAIL code \d",
 )
+_VERDICTS = (_RED_CHECK, _RED_RUNNER, _COULD_NOT_START)
 _COMPLAINT = _line_of(
     r"(?:[Ee]rror|ERROR|fatal|fatal error): |Traceback \(most recent|Exception in thread ",
     r"thread '.*panicked at",
     r" *(?:[A-Z]\w*)?Error(?: \[\w+\])?: |exit status [1-9]|level=error |Node\.js v\d|CONFLICT \(",
+    r" +at .*\(node:internal/",
     r"go: (?!downloading|finding|found|added|upgraded|downgraded|removed|creating|to add|warning|switching"
     r"|\t)",
     r"(?i:exit(?:[ _]code| status)?|rc) ?[:=] ?[1-9]\d*$",
 )
 """What a failing program prints, and so does the log of a test that passes."""
 _GREEN = _line_of(
-    r"ok  |PASS\b| *--- PASS|OK\b|test result: ok|(?:\[INFO\] )?BUILD SUCCESS|[#ℹ] fail 0| 0 fail$",
+    r"ok  |PASS\b| *--- PASS|OK\b|test result: ok|(?:\[INFO\] )?BUILD SUCCESS|[#ℹ] fail 0| 0 fail$| +[✓✔] ",
     r"[= ]*(?:Tests?:? +)?(?:\d+ \w+, )*\d+ pass(?:ed|ing)\b",
 )
-_UNMATCHED_GLOB = re.compile(r"\n\S+:\d+: no matches found: (\S+)")
+_REFUSED_WORD = re.compile(r"\n\S+:\d+: (?:no matches found: (\S+)|(=\S*) not found)")
+"""zsh refuses a glob that matches nothing, and a word such as `===`."""
 
 _SHOWS_TEXT = re.compile(
     r"(?:\S*/)?(?:z?cat|bat|less|more|head|tail|[efz]?grep|rg|ag|sed|awk|jq|yq|nl|tac|cut|strings|diff|curl"
@@ -99,14 +106,20 @@ _PIPES = ("|", "|&")
 def hidden_failure(line: str, output: str) -> bool:
     """Whether a shell line that exited 0 failed all the same. Showing an old failure's text is no failure."""
     text = plain(output)
-    if (unmatched := _UNMATCHED_GLOB.search(text)) and unmatched[1] in line:
+    if (refused := _REFUSED_WORD.search(text)) and (refused[1] or refused[2]) in line:
         return True
-    if _RED_CHECK.search(text) or _RED_RUNNER.search(text) or _COULD_NOT_START.search(text):
-        return not only_shows(line)
-    if _COMPLAINT.search(text) and not _GREEN.search(text):
-        commands = commands_in(line)
-        return any(_status_is_lost(commands[at:]) for at in _programs_run(commands))
-    return False
+    red = any(verdict.search(text) for verdict in _VERDICTS)
+    if not red and (not _COMPLAINT.search(text) or _GREEN.search(text)):
+        return False
+    commands = commands_in(line)
+    places = _programs_run(commands)
+    if any(_status_is_lost(commands[at:]) for at in places):
+        return True
+    # Each program exited 0. A script may have lost the status inside, but nothing else may explain the text.
+    if not (red and places) or any(_SHOWS_TEXT.match(command.forms[-1]) for command in commands):
+        return False
+    last_green = max((green.start() for green in _GREEN.finditer(text)), default=0)
+    return any(verdict.search(text, last_green) for verdict in _VERDICTS)
 
 
 def only_shows(line: str) -> bool:
@@ -122,7 +135,8 @@ def is_red_check(output: str) -> bool:
 
 def plain(output: str) -> str:
     """Each line after a line break, without colours and without the label that a task runner gave it."""
-    return _LABEL.sub("\n", "\n" + without_colours(output).replace("\r\n", "\n").replace("\r", "\n"))
+    text = "\n" + without_colours(output).replace("\r\n", "\n").replace("\r", "\n")
+    return _LABEL.sub("\n", _LONG_LINE.sub(r"\1…\2", text))
 
 
 def without_colours(text: str) -> str:

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from lessonloop.core import shipped
 
@@ -39,7 +39,8 @@ _BANNER = re.compile(
     r"|mise error (?:run with|version)"
     r"|\W*(?:elifecycle|err_pnpm_recursive|command failed)"
     r"|(?:error:? +)?(?:run failed|command finished with)|failed: +\S+#"
-    r"|husky - |\[(?:started|completed|skipped|failed|info|warning)\]|✖ .*:\Z|finished in "
+    r"|importerror: failed to import test|\{\"time\":|husky - "
+    r"|\[(?:started|completed|skipped|failed|info|warning)\]|✖ .*:\Z|finished in "
     r"|shell cwd was reset"
     # The frames and counts of test runners and linters
     r"|(?:fail|pass|ok|\?)(?:\Z|\s+\S+(?:\Z|\s+[\[(\d]))|=== |--- (?:pass|skip)|[=_!⎯─-]{3}.*[=_!⎯─-]{3}\Z"
@@ -79,7 +80,9 @@ _FINDING = re.compile(
 )
 _WARNING = re.compile(r"\d+:\d+ +warning .*  ([\w@/-]+)\Z")
 _RUST_LINT = re.compile(r"= (?:help: .*rust-clippy/.*#(\w+)|note: `(?:-D |#\[deny\()(?:clippy::)?([\w-]+))")
-_UNFORMATTED = re.compile(r"[Ww]ould reformat:? |\[warn\] Code style issues|Diff in \S+(?::| at line )\d")
+_UNFORMATTED = re.compile(
+    r"[Ww]ould reformat:? |unformatted: |\[warn\] Code style issues|Diff in \S+(?::| at line )\d"
+)
 
 _FAILED_TEST = re.compile(
     r"--- FAIL: ([^\s/]+)|(?:FAILED|ERROR) \S+?::(\S+)|\S+?::(\S+) (?:FAILED|ERROR)|_{3,} (\S.*?) _{3,}\Z"
@@ -88,8 +91,13 @@ _FAILED_TEST = re.compile(
     r"|(?:\d+\) |✘ +\d+ )?\[[\w -]+\] › \S+ › (.+?)(?: \([\d.]+m?s\)| ─+)?\Z|not ok \d+ - (.+)"
     r"|[✖×] (.+) \(?[\d.]+ms\)?\Z"
     r"|---- (\S+) stdout|test (\S+) \.\.\. FAILED|thread '(?!main')(\S+)'.* panicked|(\S+ > .+) FAILED\Z"
-    r"|\[ERROR\] +(\w+\.\w+):\d+ |\[ERROR\] (\S+) +(?:-- )?Time elapsed"
+    r"|\d+\) (\w.*):\Z|\[ERROR\] +(\w+\.\w+):\d+ |\[ERROR\] (\S+) +(?:-- )?Time elapsed"
 )
+_SUMMARY = re.compile(r"(?:FAILED|ERROR) \S+ - (.+)|\[ERROR\] +\S+:\d+ (.+)")
+"""pytest and Maven put the message after the test's name."""
+_MESSAGE_FOLLOWS = re.compile(r"● |thread .* panicked at ")
+_END_OF_TEST = re.compile(r"● (?:Console|Test suite)|-+ Captured |std(?:out|err) \| |(?:PASS|[✓✔]) ")
+_Kind = Literal["name", "compiler", "exception", "other"]
 _GO_TEST = re.compile(r"(?:=== (?:RUN|NAME|CONT)|--- (FAIL|PASS|SKIP):) +(\S+)")
 _GO_LOG = re.compile(r"\w+\.go:\d+:(?: |\Z)")
 _LEADS_ON = re.compile(r"(?:exit status \d+|:)\Z")
@@ -103,15 +111,20 @@ class Cause(NamedTuple):
     """The rule of the linter or type checker that reported it."""
     test: str = ""
     """The test that it made fail."""
+    is_only_a_name: bool = False
+    """Whether the line says which test failed, and not why."""
 
 
 @functools.lru_cache(maxsize=4)
 def causes(error: str) -> tuple[Cause, ...]:
     """An error's diagnostic lines, the most telling first. There are none where it has only banners."""
     text = shipped.hook_module("hook_failures").plain(plain_error(start_and_end(error)))
-    lines = [_short(line.strip().lstrip(_SPINNER)) for line in text.splitlines() if line.strip()]
-    found = [*_findings(lines), *_go_test_failures(lines)][:_MAX_CAUSES]
-    return tuple(found + _complaints(lines, surest_only=bool(found), is_check=is_red_check(error)))
+    lines = [line.strip().lstrip(_SPINNER) for line in text.splitlines() if line.strip()]
+    if found := [*_findings(lines), *_go_test_failures(lines)]:
+        found += [Cause(line) for line in lines if _COMPILE_ERROR.match(line.lower())]
+    else:
+        found = _of_a_check(lines) if is_red_check(error) else _of_a_program(lines)
+    return tuple(found[:_MAX_CAUSES])
 
 
 def telling_line(error: str) -> str:
@@ -137,13 +150,6 @@ def start_and_end(error: str) -> str:
     if len(error) <= _MAX_TEXT:
         return error
     return error[: _MAX_TEXT // 2] + "\n" + error[-_MAX_TEXT // 2 :].partition("\n")[2]
-
-
-def _short(line: str) -> str:
-    """A long finding keeps its end, where the rule is named."""
-    if len(line) > _MAX_LINE and line.endswith((")", "]")):
-        return f"{line[: _MAX_LINE - 50]}…{line[-49:]}"
-    return line[:_MAX_LINE]
 
 
 def _findings(lines: list[str]) -> Iterator[Cause]:
@@ -203,38 +209,53 @@ def _is_banner(lower: str) -> bool:
     return bool(_BANNER.match(lower) or _BANNER_WITHIN.search(lower))
 
 
-def _complaints(lines: list[str], surest_only: bool, is_check: bool) -> list[Cause]:
-    """The lines of the surest kinds that are there. A check's other lines are logs and quoted code."""
-    said: list[tuple[str, Cause]] = []
-    tests: list[Cause] = []
+def _statements(lines: list[str]) -> Iterator[tuple[_Kind, Cause]]:
+    """Each line that is no banner, with its kind and the failed test under whose name it stands."""
+    test = ""
     for before, line in zip(["", *lines], lines, strict=False):
         if found := _FAILED_TEST.match(line):
-            tests.append(Cause(line, test=next(filter(None, found.groups()))))
-            if not (message := _message_after_name(line)):
+            test = next(filter(None, found.groups()))
+            yield "name", Cause(line, test=test, is_only_a_name=True)
+            if not (summary := _SUMMARY.match(line)):
                 continue
-            line = message
-        if not _is_banner(line.lower()):
-            cause = Cause(_without_shell(line), test=tests[-1].test if tests else "")
-            said.append((("panic: " if " panicked at " in before else "") + line.lower(), cause))
-    exceptions = [cause for lower, cause in said if _EXCEPTION.match(lower)]
-    if not is_check and any(line.startswith("Traceback") for line in lines):
-        exceptions.reverse()
-    compile_errors = [cause for lower, cause in said if _COMPILE_ERROR.match(lower)]
-    if surest_only:
-        return compile_errors[:_MAX_CAUSES]
-    environment = [cause for lower, cause in said if ENVIRONMENT.search(lower)]
-    if sure := environment + compile_errors + exceptions:
-        return sure[:_MAX_CAUSES]
-    if is_check and tests:
-        return tests[:_MAX_CAUSES]
-    complaints = [cause for lower, cause in said if COMPLAINT.search(lower)]
-    return complaints[:_MAX_CAUSES] or ([] if is_check else [cause for _, cause in said[:1]])
+            line = summary[1] or summary[2]
+        elif _END_OF_TEST.match(line):
+            test = ""
+        if not _is_banner(lower := line.lower()):
+            kind: _Kind = "other"
+            if _COMPILE_ERROR.match(lower):
+                kind = "compiler"
+            elif _EXCEPTION.match(lower) or (test and _MESSAGE_FOLLOWS.match(before)):
+                kind = "exception"
+            yield kind, Cause(_without_shell(line), test=test)
 
 
-def _message_after_name(line: str) -> str:
-    """The message in a summary line of pytest or Maven."""
-    found = re.match(r"(?:FAILED|ERROR) \S+ - (.+)|\[ERROR\] +\S+:\d+ (.+)", line)
-    return (found[1] or found[2]) if found else ""
+def _of_a_check(lines: list[str]) -> list[Cause]:
+    """A report also quotes code and logs, so what stands under a failed test's name goes first."""
+    said = list(_statements(lines))
+    errors = [cause for kind, cause in said if kind == "compiler"]
+    errors += [cause for kind, cause in said if kind == "exception"]
+    errors = [cause for cause in errors if cause.test] or errors
+    others = [cause for kind, cause in said if kind == "other"]
+    return (
+        sorted(errors, key=lambda cause: not ENVIRONMENT.search(cause.line.lower()))
+        or _saying(ENVIRONMENT, others)
+        or [cause for kind, cause in said if kind == "name"]
+        or _saying(COMPLAINT, others)
+    )
+
+
+def _of_a_program(lines: list[str]) -> list[Cause]:
+    said = list(_statements(lines))
+    every = [cause for _, cause in said]
+    errors = [cause for kind, cause in said if kind in ("compiler", "exception")]
+    if any(line.startswith("Traceback") for line in lines):
+        errors.reverse()
+    return _saying(ENVIRONMENT, every) + errors or _saying(COMPLAINT, every) or every[:1]
+
+
+def _saying(pattern: re.Pattern[str], said: list[Cause]) -> list[Cause]:
+    return [cause for cause in said if pattern.search(cause.line.lower())]
 
 
 def _without_shell(line: str) -> str:

@@ -49,6 +49,7 @@ _OUTAGE = re.compile(
     r"|failure in name resolution|network is unreachable|connection (?:reset|timed out)|operation timed out"
     r"|i/o timeout|handshake timeout|(?:read|request) timed out|error connecting to|temporarily unavailable"
 )
+_SEARCH = re.compile(r"\b(?:e?grep|rg|diff|which) ")
 _REFUSAL = re.compile(rf"{COMPLAINT.pattern}|{ENVIRONMENT.pattern}|\A[a-z -]+: ")
 _EVERYDAY = re.compile(r'(?m)^(?:CONFLICT \(|Unused \w+ \(\d+\)|nothing to commit)|File "<(?:string|stdin)>"')
 """Like a red check, these are part of the work: a merge conflict, a slip in a throwaway script."""
@@ -73,7 +74,7 @@ _ASSERTION_WORDS = re.compile(
 )
 _SIGNS_OF_FAILURE = (
     b"fail,error,found,fatal,panic,exit,err!,.go:, issues,reformat,diff in,not ok,***,exception,go: "
-    b",conflict (,no module,-->,.py:,.kt"
+    b",node:internal,conflict (,no module,-->,.py:,.kt"
 ).split(b",")
 
 
@@ -92,9 +93,11 @@ def is_noise(call: Call, error: str) -> bool:
     if _CLIENT_NOISE.match(_opening(error)) or not causes(error):
         return True
     line = telling_line(error).lower()
-    if call.tool == BASH and not _REFUSAL.search(line) and _hook().only_shows(call.gist):
+    if is_red_check(error):
+        return False
+    if _SEARCH.search(call.gist) and not _REFUSAL.search(line) and _hook().only_shows(call.gist):
         return True  # what it printed before a search found nothing
-    return not is_red_check(error) and bool(_WRONG_PATH.match(line) or _OUTAGE.search(line))
+    return bool(_WRONG_PATH.match(line) or _OUTAGE.search(line))
 
 
 def is_routine(call: Call, error: str) -> bool:
@@ -130,6 +133,8 @@ def signature(call: Call, error: str) -> str:
         form = f"{_without_ids(refused[1])} ({_file_name(call.gist.lower())})"
     elif found := causes(error):
         form = _short_form(found[0])
+        if "assert" in form and _is_bare(form):
+            form += f" ({call.gist})"
     else:
         form = f"no diagnosis ({call.gist})"
     return clip(one_line(f"{call.tool}: {form}"), 160)
@@ -157,18 +162,22 @@ def _short_form(cause: Cause) -> str:
     message = _TEST_LOG_PREFIX.sub("", line)
     paths = _PATH.findall(message) if _ABOUT_A_FILE.search(line) and "module" not in line else []
     subject = " (" + re.split(r"[/\\]", paths[-1].rstrip("./\\"))[-1] + ")" if paths else ""
-    if cause.test and cause.test.lower() in line and not _TEST_LOG_PREFIX.match(line):
+    if cause.is_only_a_name:
         return f"test {cause.test.lower()}"
     form = _without_ids(_PATH.sub("<path>", _innermost(message) if message != line else line) + subject)
-    is_bare = len(re.findall(r"[^\W\d]{2,}", _ASSERTION_WORDS.sub("", form))) < 2
-    return f"test {cause.test.lower()}" if cause.test and is_bare else form
+    return f"test {cause.test.lower()}" if cause.test and _is_bare(form) else form
+
+
+def _is_bare(form: str) -> bool:
+    """Whether it says only that a comparison failed, as any test might."""
+    return len(re.findall(r"[^\W\d]{2,}", _ASSERTION_WORDS.sub("", form))) < 2
 
 
 def _innermost(message: str) -> str:
     """Go wraps an error in each caller's words. The cause begins at the last complaint that says enough."""
     parts = message.split(": ")
     tails = [": ".join(parts[at:]) for at in range(len(parts)) if COMPLAINT.search(parts[at])]
-    return next((tail for tail in reversed(tails) if len(tail.split()) >= 4), message)
+    return next((tail for tail in reversed(tails) if len(re.findall(r"\w+", tail)) >= 4), message)
 
 
 def _replacing(*pairs: tuple[str, str]) -> Callable[[str], str]:
