@@ -105,9 +105,11 @@ _PIPES = ("|", "|&")
 
 def hidden_failure(line: str, output: str) -> bool:
     """Whether a shell line that exited 0 failed all the same. Showing an old failure's text is no failure."""
-    text = plain(output)
-    if (refused := _REFUSED_WORD.search(text)) and (refused[1] or refused[2]) in line:
+    if (refused := _REFUSED_WORD.search(f"\n{output}")) and (refused[1] or refused[2]) in line:
         return True
+    if len(output) > 20 * len(line) and only_shows(line):  # then the line is the quicker one to read
+        return False
+    text = plain(output)
     red = any(verdict.search(text) for verdict in _VERDICTS)
     if not red and (not _COMPLAINT.search(text) or _GREEN.search(text)):
         return False

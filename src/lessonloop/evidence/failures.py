@@ -49,7 +49,7 @@ _OUTAGE = re.compile(
     r"|failure in name resolution|network is unreachable|connection (?:reset|timed out)|operation timed out"
     r"|i/o timeout|handshake timeout|(?:read|request) timed out|error connecting to|temporarily unavailable"
 )
-_SEARCH = re.compile(r"\b(?:e?grep|rg|diff|which) ")
+_SEARCH = re.compile(r"\b(?:e?grep|rg|which) |\Adiff ")
 _REFUSAL = re.compile(rf"{COMPLAINT.pattern}|{ENVIRONMENT.pattern}|\A[a-z -]+: ")
 _EVERYDAY = re.compile(r'(?m)^(?:CONFLICT \(|Unused \w+ \(\d+\)|nothing to commit)|File "<(?:string|stdin)>"')
 """Like a red check, these are part of the work: a merge conflict, a slip in a throwaway script."""
