@@ -72,3 +72,23 @@ def test_all_four_destinations_reach_a_session_and_each_hook_fires_once(model_ap
         assert kinds == ["Block", "Block", "Recall", "Recall", "SessionEnd", "ToolFailure", "ToolFailure"]
         assert last_fired(enrolment).keys() == {"capture", "guard", "notice", "recall"}
         assert broken_rules(enrolment) == {}
+
+
+def test_a_red_run_behind_tail_recalls_its_fix_and_reading_its_error_does_not(model_api, tmp_path):
+    project = Project.create(tmp_path / "shop")
+    project.run("init", "--yes")
+    red = "--- FAIL: TestOrder (0.00s)\n    order_test.go:9: schema is stale\nFAIL\n"
+    project.write({**LESSONS, "old.log": red, "check.sh": "cat old.log; exit 1\n"})
+    project.run("sync")
+    project.commit()
+    model_api.script(
+        "Get to work",
+        Use("Read", {"file_path": str(project.root / "old.log")}),
+        bash("cat old.log"),
+        bash("grep -r stale old.log | head"),
+        bash("sh check.sh 2>&1 | tail -5"),
+    )
+
+    session(project.root)
+
+    assert [request.text.count("make schema") for request in model_api.requests] == [0, 0, 0, 0, 1]

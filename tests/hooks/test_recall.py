@@ -72,3 +72,17 @@ def test_an_enrolled_clone_counts_it(hooks):
     hooks.recalled(failure())
     [event] = spool.waiting(enrolment)
     assert (type(event), event.session_id, event.lesson) == (spool.Recall, "one", "stale-schema")
+
+
+def ran(command, output):
+    calls = [{"tool_name": "Bash", "tool_input": {"command": command}, "tool_response": output}]
+    return payload("PostToolBatch", tool_calls=calls)
+
+
+def test_covers_a_red_run_that_exits_0_but_not_a_look_at_its_log(hooks):
+    red = "E   RuntimeError: schema is stale\n1 failed in 0.1s"
+    assert not hooks.recalled(ran("tail -2 ci.log", red))
+    assert not hooks.recalled(batch(("Read", red), ("Bash", "fine")))
+    assert not hooks.recalled(ran("pytest -s | tail -2", "schema is stale\n1 passed in 0.1s"))
+    assert not hooks.recalled(ran("pytest; exit 1", f"Exit code 1\n{red}"))  # its failure event recalls it
+    assert "make schema" in hooks.recalled(ran("pytest | tail -2", red))

@@ -28,7 +28,7 @@ from lessonloop.evidence.claude_rows import (
     text_of,
     typed_words,
 )
-from lessonloop.evidence.moment import IssuedCall, Moment, Reading, Session, Via
+from lessonloop.evidence.moment import IssuedCall, Moment, Reading, Session, Via, object_of
 from lessonloop.evidence.recorder import MAX_REMEMBERED, Recorder, SessionState, text_key
 from lessonloop.evidence.review_comments import fetches_comments
 from lessonloop.evidence.source import SourceFile, entries_in, files_below
@@ -265,7 +265,7 @@ class _Conversation:
                 self.state.open_calls[result.tool_use_id] = issued
             if failures.may_hide_failure(output):
                 text = text_of(result.content)
-                if failures.hidden_failure(issued.decoded().gist, text):
+                if failures.hidden_failure(str(object_of(issued.input).get("command", "")), text):
                     self.recorder.failed(result.tool_use_id, issued, text)
                     return
         self.recorder.worked(result.tool_use_id, issued, len(result.content))

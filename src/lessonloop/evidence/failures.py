@@ -72,10 +72,11 @@ _ASSERTION_WORDS = re.compile(
     r"|is|not|an?|in|equal|deeply|strictly|values|true|false|none|nil|null|undefined|should|object|equality"
     r"|len|locator|timeout(?:error)?|exceeded|click|waitfor|unexpected|exit|status)\b"
 )
-_SIGNS_OF_FAILURE = (
-    b"fail,error,found,fatal,panic,exit,err!,.go:, issues,reformat,diff in,not ok,***,exception,go: "
-    b",node:internal,conflict (,no module,-->,.py:,.kt"
-).split(b",")
+_SIGNS = (
+    "fail,error,found,fatal,panic,exit,err!,err_,exception,traceback,assert,no module,not ok,data race,✘,●"
+    ",go: ,.go:,.py:,.kt,node:internal,-->,***,%],* , issues,reformat,diff in,conflict ("
+)
+_SIGNS_OF_FAILURE = _SIGNS.encode().split(b",")
 
 
 def may_hide_failure(output: bytes) -> bool:
