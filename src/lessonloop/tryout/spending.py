@@ -49,7 +49,8 @@ def default_cap(estimated: float) -> float:
 
 
 def ask_consent(model: Model, digest_tokens: int, estimated: float, *, sandbox: bool, yes: bool) -> None:
-    digest = f"a redacted digest of about {digest_tokens:,} tokens, and " if digest_tokens else ""
+    rounded = round(digest_tokens, 2 - len(str(digest_tokens)))
+    digest = f"a redacted digest of about {rounded:,} tokens, and " if digest_tokens else ""
     say(f"  Sends   {digest}redacted excerpts of the repository")
     say(f"  To      {_recipient(model)}")
     say(f"  Spends  about ${estimated:.2f}, and never more than ${model.budget.max_dollars:.2f}")
