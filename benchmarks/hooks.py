@@ -87,4 +87,6 @@ def rows(scratch):
     yield from compare("no match", "recall", failure(TRACE), 1.55)
     yield from compare("no match, a 10 KB error", "recall", failure(TRACE * 100), 1.55)
     yield from compare("100 KB of good results", "recall", payload("PostToolBatch", tool_calls=results), 1.55)
+    results = [{"tool_name": "Bash", "tool_input": {"command": "make | tail"}, "tool_response": TRACE * 30}]
+    yield from compare("a command's output", "recall", payload("PostToolBatch", tool_calls=results), 1.55)
     yield from compare("a match", "recall", failure(TRACE + "schema is stale"), 2.8, answers=True)

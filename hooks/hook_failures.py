@@ -27,55 +27,54 @@ _COULD_NOT_START = _line_of(
     r"\S*python[\d.]*: No module named",
 )
 _RED_CHECK = _line_of(
-    # Counts, as most tools end
-    r"[= ]*(?:Tests?:? +|Test (?:Files|Suites):? +)?(?:\d+ \w+[,|] )*[1-9]\d* fail(?:ed|ing)?(?:$|[,(]"
-    r"| [|(]| in \d)",
-    r"[= ]*(?:\d+ \w+, )*[1-9]\d* errors? in \d",
-    r"Found [1-9]\d* (?:errors?(?! \(\d+ fixed, 0 )|diagnostics?)\b",
-    r"[1-9]\d* issues:$|[1-9]\d* errors?(?:$|, \d+ warning)|✖ \d+ problems? \([1-9]|[#ℹ] fail [1-9]",
-    r"Found \d+ warnings? and [1-9]\d* error|ESLint found too many warnings",
-    r"Your code has been rated .* below|Summary error count| +× Some errors were emitted",
-    # Tests
-    r" *(?:--- FAIL: |FAIL(?:$|\t|:? +\S+(?:$| [(>\[]| +[\d(|]))|\(fail\) |not ok \d+ (?!.*# TODO)|FAIL +\[)",
+    # Counts, with which most tools end
+    r"[= ]*(?:Test(?:s| \w+)?:? +)?(?:\d+ \w+[,|] )*[1-9]\d* fail(?:ed|ing)?(?:$|,| ?[(|]| in \d)",
+    r"[= ]*(?:\d+ \w+, )*[1-9]\d* errors? in \d|[1-9]\d* errors?(?:$|, \d+ warning)",
+    r"Found (?:\d+ warnings? and )?[1-9]\d* (?:errors?(?! \(\d+ fixed, 0 )|diagnostics?)\b",
+    # Python
     r"FAILED (?:\S+::|\S+\.py|\((?:failures|errors)=)|ERROR (?:\S+\.py\b|collecting)",
-    r"\S+::\S+ (?:FAILED|ERROR)\b",
-    r"=+ (?:FAILURES|ERRORS) =|E   +(?:assert |[\w.]*(?:Error|Exception)\b)|\S+\.py [.sxF]*F[.sxFE]* +\[",
-    r" +● (?!Console).* › | +● Test suite failed| +(?:✘ +\d+|\d+\)) (?:\[[\w -]+\] › |\S+:\d+:\d+ › )",
-    r"⎯+ Failed ",
-    r"test result: FAILED|test \S+ \.\.\. FAILED|panic: |WARNING: DATA RACE",
-    r'\{"Time":.*"Action":"fail"',
-    r"(?:\[\w+\] )?Tests run: \d+, Failures: (?:[1-9]|0, Errors: [1-9])|\S.* > .* FAILED$",
-    r"\d+ tests? completed, ",
-    # Compilers, type checkers and linters
-    r"(?:vet: )?\S+\.go:\d+:\d+: |\S+\.go:\d+: .* \([a-z]+\)$|\* [a-z]+: [1-9]\d*$",
-    r" *\S+(?::\d+(?::\d+)?:?|\(\d+,\d+\):) (?:- )?(?:fatal )?error\b|error TS\d+|Type error: ",
-    r"\S+:\d+:\d+: [A-Z]{1,5}\d{3,4}\b|[A-Z]{1,5}\d{3,4} .*\n +--> |error\[[\w-]+\]|error: .*\n +--> ",
-    r" +\d+:\d+ +error  |\d+:\d+ +Error: |error: (?:could not compile|aborting due to|test failed)",
-    r"e: (?:file:)?/|\[ERROR\] (?:COMPILATION ERROR|\S+\.\w+:\[?\d)|\S+\.kts?:\d+:\d+: .*[)\]]$",
-    r"Failed to compile",
-    # Formatters
-    r"[Ww]ould reformat:? |\d+ files? would be reformatted|\[warn\] Code style issues",
-    r"Diff in \S+(?::| at line )\d",
-    r"\S.*\.{4}Failed$",
+    r"\S+::\S+ (?:FAILED|ERROR)\b|=+ (?:FAILURES|ERRORS) =|\S+\.py [.sxF]*F[.sxFE]* +\[",
+    r"E   +(?:assert |[\w.]*(?:Error|Exception)\b)",
+    r"\S+:\d+:\d+: [A-Z]{1,5}\d{3,4}\b|[A-Z]{1,5}\d{3,4} .*\n +--> |Your code has been rated .* below",
+    r"[Ww]ould reformat:? |\d+ files? would be reformatted|\S.*\.{4}Failed$",
+    # JavaScript
+    r" *(?:\(fail\) |not ok \d+ (?!.*# TODO)|FAIL +\[)|[#ℹ] fail [1-9]|⎯+ Failed ",
+    r" +● (?:(?!Console).* › |Test suite failed)| +(?:✘ +\d+|\d+\)) (?:\[[\w -]+\]|\S+:\d+:\d+) › ",
+    r" +\d+:\d+ +error  |\d+:\d+ +Error: |✖ \d+ problems? \([1-9]|ESLint found too many warnings",
+    r"error TS\d+|Type error: |Failed to compile| +× Some errors were emitted|\[warn\] Code style issues",
+    # Go
+    r' *--- FAIL: |panic: |WARNING: DATA RACE|\{"Time":.*"Action":"fail"',
+    r"(?:vet: )?\S+\.go:\d+:\d+: |.*import cycle not allowed(?: in test)?$",
+    r"\S+\.go:\d+: .* \([a-z]+\)$|[1-9]\d* issues:$|\* [a-z]+: [1-9]\d*$",
+    # Rust
+    r"test result: FAILED|test \S+ \.\.\. FAILED|Diff in \S+(?::| at line )\d",
+    r"error\[[\w-]+\]|error: (?:.*\n +--> |could not compile|aborting due to|test failed)",
+    # The JVM
+    r"(?:\[\w+\] )?Tests run: \d+, Failures: (?:[1-9]|0, Errors: [1-9])",
+    r"\S.* > .* FAILED$|\d+ tests? completed, |\[ERROR\] (?:COMPILATION ERROR|\S+\.\w+:\[?\d)",
+    r"e: (?:file:)?/|\S+\.kts?:\d+:\d+: .*[)\]]$|Summary error count",
+    # Several languages
+    r" *FAIL(?:$|\t|:? +\S+(?:$| [(>\[]| +[\d(|]))",
+    r" *\S+(?::\d+(?::\d+)?:?|\(\d+,\d+\):) (?:- )?(?:fatal )?error\b",
 )
 _RED_RUNNER = _line_of(
-    r"(?:mise )?ERROR task failed|mise ERROR |g?make(?:\[\d+\])?: \*\*\* |task: Failed to run",
-    r"error: [Rr]ecipe ",
+    r"(?:mise )?ERROR task failed|mise ERROR ",
+    r"g?make(?:\[\d+\])?: \*\*\* |task: Failed to run|error: [Rr]ecipe | +\S+: FAIL code \d",
     r"npm (?:ERR!|error) |\s?ELIFECYCLE\s|\s?ERR_PNPM_|error Command failed|error: script \".*\" exited",
-    r" ?ERROR +run failed|Failed: +\S+#|ERROR: command finished with error|husky - .* (?:failed|exited)",
+    r" ?ERROR +run failed|Failed: +\S+#|ERROR: command finished with error",  # turbo
+    r"husky - .* (?:failed|exited)",
     r"(?:\[INFO\] )?BUILD FAIL(?:ED|URE)|FAILURE: Build |> Task \S+ FAILED",
     r"\[ERROR\] (?:Failed to execute|-> \[Help|\[Help)",
-    r"error during build:|✘ \[ERROR\] |.{0,20} compiled with [1-9]\d* error| +\S+: FAIL code \d",
+    r"error during build:|✘ \[ERROR\] |.{0,20} compiled with [1-9]\d* error",  # vite, esbuild, webpack
 )
 _VERDICTS = (_RED_CHECK, _RED_RUNNER, _COULD_NOT_START)
 _COMPLAINT = _line_of(
-    r"(?:[Ee]rror|ERROR|fatal|fatal error): |Traceback \(most recent|Exception in thread ",
-    r"thread '.*panicked at",
-    r" *(?:[A-Z]\w*)?Error(?: \[\w+\])?: |exit status [1-9]|level=error |Node\.js v\d|CONFLICT \(",
-    r" +at .*\(node:internal/",
-    r"go: (?!downloading|finding|found|added|upgraded|downgraded|removed|creating|to add|warning|switching"
-    r"|\t)",
-    r"(?i:exit(?:[ _]code| status)?|rc) ?[:=] ?[1-9]\d*$",
+    r"(?:error|ERROR|fatal|fatal error): | *(?:[A-Z]\w*)?Error(?: \[\w+\])?: |level=error |CONFLICT \(",
+    r"Traceback \(most recent|Exception in thread |thread '.*panicked at",
+    r"Node\.js v\d| +at .*\(node:internal/",
+    r"go: (?!downloading|finding|found|added|upgraded|downgraded|removed|creating|to add|warning|switch|\t)",
+    r"(?:\S*sh|\(eval\)):.*(?i:permission denied|no such file)",
+    r"exit status [1-9]|(?i:exit(?:[ _]code| status)?|rc) ?[:=] ?[1-9]\d*$",
 )
 """What a failing program prints, and so does the log of a test that passes."""
 _GREEN = _line_of(
@@ -86,19 +85,15 @@ _REFUSED_WORD = re.compile(r"\n\S+:\d+: (?:no matches found: (\S+)|(=\S*) not fo
 """zsh refuses a glob that matches nothing, and a word such as `===`."""
 
 _SHOWS_TEXT = re.compile(
-    r"(?:\S*/)?(?:z?cat|bat|less|more|head|tail|[efz]?grep|rg|ag|sed|awk|jq|yq|nl|tac|cut|strings|diff|curl"
-    r"|wget"
-    r"|find|fd|ls|journalctl|glab|gh(?! \w+ (?:create|edit|merge|comment)\b)"
-    r"|git(?: -[Cc] \S+| --\S+)* (?:log|diff|show|grep|blame|cat-file|status|branch|reflog|stash (?:show"
-    r"|list))"
+    r"(?:\S*/)?(?:z?cat|bat|less|more|head|tail|[efz]?grep|rg|ag|sed|awk|jq|yq|nl|tac|cut|strings|diff"
+    r"|curl|wget|find|fd|ls|journalctl|glab|gh(?! \w+ (?:create|edit|merge|comment)\b)"
+    r"|git(?: -[Cc] \S+| --\S+)* (?:(?:stash )?show|log|diff|grep|blame|cat-file|status|branch|reflog)"
     r"|(?:docker|podman|kubectl|fly|heroku|ssh)\b.* (?:logs|cat|tail|grep))(?: |\Z)"
 )
 _RUNS_NOTHING = re.compile(
-    r"(?:echo|printf|cd|pushd|popd|pwd|sleep|true|false|test|\[\[?|export|set|unset|source|\.|for|done|fi"
-    r"|\}|exit"
-    r"|read|wait|kill|break|continue|sort|uniq|wc|tr|tee|column|base64|which|type|command|date|mkdir|rm|cp"
-    r"|mv|touch"
-    r"|unzip|tar|git (?:fetch|rev-parse))(?: |\Z)|\Z|[<>\d]"
+    r"(?:echo|printf|cd|pushd|popd|pwd|sleep|true|false|test|\[\[?|export|set|unset|source|\.|for|done|fi|\}"
+    r"|exit|read|wait|kill|break|continue|sort|uniq|wc|tr|tee|column|base64|which|type|command|date|mkdir"
+    r"|rm|cp|mv|touch|unzip|tar|git (?:fetch|rev-parse|stash list))(?: |\Z)|\Z|[<>\d]"
 )
 _PIPES = ("|", "|&")
 
@@ -159,4 +154,5 @@ def _programs_run(commands: list[Command]) -> list[int]:
 
 def _status_is_lost(commands: list[Command]) -> bool:
     """Whether the line can exit 0 after the first of these has failed."""
-    return any(command.operator != "&&" for command in commands[:-1])
+    operators = [command.operator for command in commands[:-1]]
+    return commands[0].operator in _PIPES or any(operator not in ("&&", *_PIPES) for operator in operators)

@@ -64,6 +64,7 @@ def test_a_green_run_is_no_failure(run):
         "bash -c 'tail -50 ci.log'",
         "docker logs ci 2>&1 | tail",
         "cat ci.log && make build",
+        "make build && cat ci.log | head",
     ],
 )
 def test_showing_an_old_failure_is_no_failure(line):
@@ -79,6 +80,8 @@ def test_a_run_that_really_exited_0_is_red_only_if_it_ends_red():
 
 def test_a_programs_own_complaint_counts_where_its_status_was_lost():
     assert is_seen("git push 2>&1 | tail -5", "fatal: The current branch a has no upstream branch.")
+    assert is_seen("./check.sh 2>&1 | tail", "bash: ./check.sh: Permission denied")
+    assert is_seen("go build 2>&1 | head", "package a\n\timports a from b.go: import cycle not allowed")
     assert is_seen("ls; echo ===; ls docs", "a.py\n(eval):1: == not found")
 
 

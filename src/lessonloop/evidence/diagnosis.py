@@ -28,37 +28,39 @@ COMPLAINT = re.compile(
 _EXCEPTION = re.compile(r"(?:e +|caused by: )?[\w.$]*(?:error|exception)(?: \[\w+\])?: .|e +assert |panic: ")
 _COMPILE_ERROR = re.compile(
     r"(?:vet: )?\S+\.go:\d+:\d+: (?!too many errors)|\S+:\d+(?::\d+)?: (?:fatal )?error: |e: (?:file:)?/"
-    r"|\[error\] \S+\.\w+:\[?\d|type error: |conflict \("
+    r"|\[error\] \S+\.\w+:\[?\d|type error: |.*import cycle not allowed|conflict \("
 )
 _EXPECTATION = re.compile(r"expect|want|\bgot\b|should|mismatch")
 _BANNER = re.compile(
-    r"\W*(?:npm )?(?:warn|hint|note|help:|traceback|at |file \"|raise )|> |[\W\d]*\Z|\$ |\d* *[|│]|--> "
-    r"|# \S+(?: \[\S+\])?\Z"
+    # Asides, quoted code, stack frames and logs
+    r"\W*(?:npm )?(?:warn|hint|note|help:|traceback|at |file \"|raise )|[\W\d]*\Z|[>$] |\d* *[|│]|--> "
+    r"|\S+:\d+: \w+\Z|[\d/: -]{19} (?:info|warn|debug)|shell cwd was reset"
+    # Frames and counts
+    r"|[=_!⎯─-]{3}.*[=_!⎯─-]{3}\Z|(?:fail|pass|ok|\?)(?:\Z|\s+\S+(?:\Z|\s+[\[(\d]))|[✓✔√]|\(pass\)"
+    r"|\W*(?:tests?(?: files| suites| result| run)?:? |found |failed \(|ran )?"
+    r"\W*(?:failed\. |failures=|errors=)?\d+(?:\)|, fail| (?:tests? |files? )?"
+    r"(?:fail|pass|error|issue|problem|warning|diagnostic|skip|complet|would|did not))"
+    r"|[#ℹ] \w+ [\d.]+\Z|\* \w+: \d+\Z|\W*(?:failures|errors|failing tests):\Z"
+    # make, mise, just
+    r"|g?make(?:\[\d+\])?: (?:\*\*\* \[|entering|leaving)|error: recipe "
+    r"|(?:mise )?error task failed|mise error (?:run with|version)|finished in "
+    # Python
+    r"|\S+::.* passed\b|\S+\.py [.sxfe]+ +\[|importerror: failed to import test"
+    # JavaScript
     r"|npm err(?:or|!) (?:code|path|errno|a complete log|lifecycle|command|workspace|location)"
-    r"|g?make(?:\[\d+\])?: (?:\*\*\* \[|entering|leaving)|(?:mise )?error task failed"
-    r"|mise error (?:run with|version)"
-    r"|\W*(?:elifecycle|err_pnpm_recursive|command failed)"
+    r"|\W*(?:elifecycle|err_pnpm_\w+_first_fail(?!.* not found)|undefined\Z|command failed)"
     r"|(?:error:? +)?(?:run failed|command finished with)|failed: +\S+#"
-    r"|importerror: failed to import test|\{\"time\":|husky - "
-    r"|\[(?:started|completed|skipped|failed|info|warning)\]|✖ .*:\Z|finished in "
-    r"|shell cwd was reset"
-    # The frames and counts of test runners and linters
-    r"|(?:fail|pass|ok|\?)(?:\Z|\s+\S+(?:\Z|\s+[\[(\d]))|=== |--- (?:pass|skip)|[=_!⎯─-]{3}.*[=_!⎯─-]{3}\Z"
-    r"|[✓✔√]|\(pass\)"
-    r"|\W*(?:tests?(?: files| suites| result| run)?:? |found |failed \(|ran )?\W*(?:failed\. |failures="
-    r"|errors=)?\d+"
-    r"(?:\)|, fail| (?:tests? |files? )?(?:fail|pass|error|issue|problem|warning|diagnostic|skip|complet"
-    r"|would|did not))"
-    r"|[#ℹ] \w+ [\d.]+\Z|\* \w+: \d+\Z|\W*(?:failures|errors|failing tests):\Z|error (?:context|trace):"
-    r"|test-results/"
-    r"|error: (?:could not compile|aborting due to|test failed|test run failed|recipe )"
-    r"|for more information|some errors have"
-    r"|build fail|failure: build|\* (?:what went wrong|try:)|execution failed for task|failed to compile"
-    r"|error during build"
-    r"|\[error\](?: *\Z| +(?:compilation error|failures:|errors:|tests run|-> |\[help|to see|re-run"
-    r"|for more|please refer|see ))"
-    r"|\S+::.* passed\b|test \S+ \.\.\. ok|\S+ too many errors|\S+\.py [.sxfe]+ +\[|\S+:\d+: \w+\Z"
-    r"|[\d/: -]{19} (?:info|warn|debug)"
+    r"|husky - |\[(?:started|completed|skipped|failed)\]|✖ .*:\Z"
+    r"|error (?:context|trace):|test-results/|failed to compile|error during build"
+    # Go
+    r"|# \S+(?: \[\S+\])?\Z|=== |--- (?:pass|skip)|fail.*failed\]\Z|\S+ too many errors|\{\"time\":"
+    # Rust
+    r"|error: (?:could not compile|aborting due to|test (?:run )?failed)"
+    r"|for more information|some errors have|test \S+ \.\.\. ok"
+    # Gradle and Maven
+    r"|build fail|failure: build|\* (?:what went wrong|try:)|execution failed for task|\[info\]"
+    r"|\[error\] *(?:\Z|compilation error|failures:|errors:|tests run|-> |\[help)"
+    r"|\[error\] *(?:to see|re-run|for more|please refer|see )"
 )
 _BANNER_WITHIN = re.compile(r'(?<!" failed with )exit(?:ed with)? (?:code|status)|━━━|(?:\.{4}failed| \{)\Z')
 _SHELL_PREFIX = re.compile(
@@ -66,7 +68,7 @@ _SHELL_PREFIX = re.compile(
 )
 
 _FINDING = re.compile(
-    r"(?!\w+_test\.go:\d+: )\S+\.go:[\d:]+ (?:(?P<check>[A-Z]+\d+|[a-z]+(?:[A-Z-][a-z]*)+|exported): )?"
+    r"(?!\w+_test\.go:\d+: )\S+\.go:[\d:]+ (?:([A-Z]+\d+|[a-z]+(?:[A-Z-][a-z]*)+|exported): )?"
     r".* \((?!typecheck|compile)(\w+)\)\Z"  # golangci-lint, staticcheck
     r"|\S+:\d+:\d+: ([A-Z]{1,5}\d{3,4})\b|([A-Z]{1,5}\d{3,4}) (?:\[\*\] )?[A-Z`]"  # ruff, flake8, pylint
     r"|(?:\S+ (?:- )?)?error (TS\d+):|(?:\S+ )?error\[([\w-]+)\]"  # tsc; rustc, ty
@@ -85,13 +87,16 @@ _UNFORMATTED = re.compile(
 )
 
 _FAILED_TEST = re.compile(
-    r"--- FAIL: ([^\s/]+)|(?:FAILED|ERROR) \S+?::(\S+)|\S+?::(\S+) (?:FAILED|ERROR)|_{3,} (\S.*?) _{3,}\Z"
-    r"|(?:FAIL|ERROR): (\w+) \(|● (?!Console|Test suite)(.+)|FAIL +\S+ > (.+)"
-    r"|\(fail\) (.+?)(?: \[[\d.]+ms\])?\Z"
-    r"|(?:\d+\) |✘ +\d+ )?\[[\w -]+\] › \S+ › (.+?)(?: \([\d.]+m?s\)| ─+)?\Z|not ok \d+ - (.+)"
-    r"|[✖×] (.+) \(?[\d.]+ms\)?\Z"
-    r"|---- (\S+) stdout|test (\S+) \.\.\. FAILED|thread '(?!main')(\S+)'.* panicked|(\S+ > .+) FAILED\Z"
-    r"|\d+\) (\w.*):\Z|\[ERROR\] +(\w+\.\w+):\d+ |\[ERROR\] (\S+) +(?:-- )?Time elapsed"
+    r"--- FAIL: ([^\s/]+)"  # Go
+    r"|(?:FAILED|ERROR) \S+?::(\S+)|\S+?::(\S+) (?:FAILED|ERROR)|_{3,} (\S.*?) _{3,}\Z"  # pytest
+    r"|(?:FAIL|ERROR): (\w+) \("  # unittest
+    r"|● (?!Console|Test suite)(.+)|FAIL +\S+ > (.+)"  # Jest; Vitest
+    r"|\(fail\) (.+?)(?: \[[\d.]+ms\])?\Z"  # Bun
+    r"|(?:\d+\) |✘ +\d+ )?\[[\w -]+\] › \S+ › (.+?)(?: \([\d.]+m?s\)| ─+)?\Z"  # Playwright
+    r"|not ok \d+ - (.+)|[✖×] (.+) \(?[\d.]+ms\)?\Z|\d+\) (\w.*):\Z"  # Node; Mocha
+    r"|---- (\S+) stdout|test (\S+) \.\.\. FAILED|thread '(?!main')(\S+)'.* panicked"  # Rust
+    r"|(\S+ > .+) FAILED\Z"  # Gradle
+    r"|\[ERROR\] +(\w+\.\w+):\d+ |\[ERROR\] (\S+) +(?:-- )?Time elapsed"  # Maven
 )
 _SUMMARY = re.compile(r"(?:FAILED|ERROR) \S+ - (.+)|\[ERROR\] +\S+:\d+ (.+)")
 """pytest and Maven put the message after the test's name."""
@@ -153,6 +158,7 @@ def start_and_end(error: str) -> str:
 
 
 def _findings(lines: list[str]) -> Iterator[Cause]:
+    """A linter that has rules of its own, as gosec has, is named with the rule."""
     heading = ""
     for line in lines:
         if found := _FINDING.match(line):

@@ -75,6 +75,7 @@ _ASSERTION_WORDS = re.compile(
 _SIGNS = (
     "fail,error,found,fatal,panic,exit,err!,err_,exception,traceback,assert,no module,not ok,data race,✘,●"
     ",go: ,.go:,.py:,.kt,node:internal,-->,***,%],* , issues,reformat,diff in,conflict ("
+    ",import cycle,denied,no such"
 )
 _SIGNS_OF_FAILURE = _SIGNS.encode().split(b",")
 
