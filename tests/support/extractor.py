@@ -43,7 +43,7 @@ class Extractor:
 
     def __init__(self, api, lessons=None):
         self.lessons = lessons or {}
-        api.answer("Findings", self.findings)
+        api.answer("Findings", lambda request: self.findings(request))
         api.answer("Verdict", KEEP)
         api.answer("Harvest", NO_SKILL)
 

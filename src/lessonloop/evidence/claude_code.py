@@ -263,9 +263,10 @@ class _Conversation:
             output = bytes(result.content)
             if len(output) < _SHORT_OUTPUT_BYTES and b"in background" in output:
                 self.state.open_calls[result.tool_use_id] = issued
-            if failures.may_hide_failure(output):
+            if self.state.trails or failures.may_hide_failure(output):
                 text = text_of(result.content)
-                if failures.hidden_failure(str(object_of(issued.input).get("command", "")), text):
+                line = str(object_of(issued.input).get("command", ""))  # whole, with any here-document
+                if self.recorder.still_fails(issued, text) or failures.hidden_failure(line, text):
                     self.recorder.failed(result.tool_use_id, issued, text)
                     return
         self.recorder.worked(result.tool_use_id, issued, len(result.content))

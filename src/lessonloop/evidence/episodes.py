@@ -117,7 +117,7 @@ class Episodes:
             episode.calls += bool(step.call)
             if step.worked and step.call and failed and step.call.tool == failed.tool:
                 later = step.call.decoded()
-                episode.passed = later if _tries_again(failed, later) else None
+                episode.passed = later if tries_again(failed, later) else None
             if episode.calls >= _MOST_CALLS and not episode.passed:
                 self._end_failure(episode)
 
@@ -166,12 +166,13 @@ class Episodes:
             for call in _changes(steps[::-1] if latest else steps)
             if not passed or call.gist != passed.gist
         ]
-        search = _cost_of(steps[: max(findings, default=0)])
+        # A closing summary repeats what was found earlier, if anything was.
+        search = _cost_of(steps[: max({*findings} - {*told[-1:]} or findings, default=0)])
         moment.ending = Ending(said, changes[::-1] if latest else changes, passed, search=search)
         self._unanswered.append(moment.ending)
 
 
-def _tries_again(failed: Call, later: Call) -> bool:
+def tries_again(failed: Call, later: Call) -> bool:
     """Whether `later` runs what `failed` ended in, on some of the same things. Its options may differ."""
     if failed.tool != BASH:
         return failed.gist == later.gist
@@ -189,16 +190,21 @@ def _targets(job: Job) -> set[str]:
 
 
 def _findings(steps: Sequence[Step], about: str) -> list[int]:
-    """The places of the messages that explain most, above all `about`: more where the work was longer."""
-    scores = {
-        at: len(set(_EXPLAINS.findall(step.said[:_MAX_SAID].lower())))
-        + min(len(step.said), 600) / 300
-        + (20 * likeness(step.said[:_MAX_SAID], about) if about else 0)
-        for at, step in enumerate(steps)
-        if step.said
-    }
+    """The places of the messages that explain most, above all `about`: more where the work was longer.
+
+    In any language, the one before the first edit tends to say why it is made.
+    """
+    scores = {at: _how_telling(step.said[:_MAX_SAID], about) for at, step in enumerate(steps) if step.said}
+    if _has_edit(steps) and (before := [at for at in scores if at < len(_until_first_edit(steps))]):
+        scores[before[-1]] += 0.8
     most = min(_MOST_FINDINGS, 2 + (len(steps) - len(scores)) // _CALLS_PER_FINDING)
-    return [at for at in sorted(scores, key=scores.__getitem__, reverse=True)[:most] if scores[at] >= 1.3]
+    return [at for at in sorted(scores, key=scores.__getitem__, reverse=True)[:most] if scores[at] > 1.1]
+
+
+def _how_telling(said: str, about: str) -> float:
+    """One for each way in which a message explains, up to two for its length, and more if it is `about`."""
+    on_topic = 20 * likeness(said, about) if about else 0
+    return len(set(_EXPLAINS.findall(said.lower()))) + min(len(said), 600) / 300 + on_topic
 
 
 def _changes(steps: Sequence[Step]) -> Iterator[Call]:

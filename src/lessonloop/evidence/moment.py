@@ -37,8 +37,8 @@ class IssuedCall(msgspec.Struct, gc=False):
     input: msgspec.Raw
     number: int
 
-    def decoded(self) -> Call:
-        return call_of(self.tool, object_of(self.input))
+    def decoded(self, limit: int = MAX_FIELD) -> Call:
+        return call_of(self.tool, object_of(self.input), limit)
 
     def shortened(self) -> "IssuedCall":
         return IssuedCall(self.tool, msgspec.Raw(msgspec.json.encode(self.decoded().input)), self.number)
@@ -160,7 +160,7 @@ class Success(msgspec.Struct):
     time: str
     call: Call
     task: str = ""
-    """The person's request that it served, cut short."""
+    """The person's request that it served. The store does not keep it: `History` fills it in."""
 
 
 class Session(msgspec.Struct):
@@ -191,9 +191,9 @@ class Reading(msgspec.Struct):
     damaged: int = 0
 
 
-def call_of(tool: str, tool_input: dict[str, object]) -> Call:
+def call_of(tool: str, tool_input: dict[str, object], limit: int = MAX_FIELD) -> Call:
     said = {
-        name: head(value, MAX_FIELD)
+        name: head(value, limit)
         for name, value in tool_input.items()
         if isinstance(value, str) and name != "description"
     }

@@ -8,7 +8,7 @@ from lessonloop.core.text import head, start_and_end
 from lessonloop.evidence import detours, failures
 from lessonloop.evidence.claude_memory import memory_moment, notes_written
 from lessonloop.evidence.detours import Trail
-from lessonloop.evidence.episodes import Episodes, Step
+from lessonloop.evidence.episodes import Episodes, Step, tries_again
 from lessonloop.evidence.moment import (
     Call,
     IssuedCall,
@@ -101,9 +101,7 @@ class Recorder:
             self.reading.moments.append(moment := self.human_moment(text, via, row_id, pasted))
             self._episodes.begin_turn(moment)
         state.interrupted = False
-        is_bare_reply = state.task and text.isascii() and len(text.split(maxsplit=1)) == 1
-        if via in ("prompt", "after-interrupt", "command") and not is_bare_reply:  # "yes", or a password
-            state.task = head(text, MAX_CONTEXT)
+        state.task = task_after(state.task, text, via)
 
     def human_moment(self, text: str, via: Via, row_id: str | None, pasted: list[str]) -> Moment:
         state = self.state
@@ -136,6 +134,15 @@ class Recorder:
         if not moment.routine:
             state.trails = [*state.trails[-detours.WINDOW :], Trail(moment, state.issued)]
 
+    def still_fails(self, issued: IssuedCall, output: str) -> bool:
+        """Whether a call that exited 0 runs one that has just failed again, and prints the same error."""
+        return any(
+            failure.call
+            and failures.telling_line(failure.text) in output
+            and tries_again(failure.call, issued.decoded())
+            for failure in (trail.failure for trail in self.state.trails)
+        )
+
     def worked(self, call_id: str, issued: IssuedCall, output_bytes: int) -> None:
         state = self.state
         self._episodes.add(Step("", issued, len(issued.input) + output_bytes, True))
@@ -144,8 +151,8 @@ class Recorder:
         call = issued.decoded()
         self.reading.moments += detours.follow(state.trails, call, issued.number, worked=True)
         if self.with_successes:
-            self.reading.successes.append(Success(state.session, call_id, state.time, call, state.task))
-            notes = notes_written(call)
+            self.reading.successes.append(Success(state.session, call_id, state.time, call))
+            notes = notes_written(call) and notes_written(issued.decoded(len(issued.input)))
             self.reading.moments += [
                 memory_moment(note, state.session, state.time, state.cwd) for note in notes
             ]
@@ -183,6 +190,16 @@ def failure_moment(moment: Moment, call: Call, error: str) -> Moment:
         signature=failures.signature(call, text),
         routine=noise or failures.is_routine(call, text),
         noise=noise,
+    )
+
+
+def task_after(task: str, text: str, via: Via | None) -> str:
+    """The request at hand, once the person has said `text`."""
+    is_bare_reply = task and text.isascii() and len(text.split(maxsplit=1)) == 1  # "yes", or a password
+    return (
+        head(text, MAX_CONTEXT)
+        if via in ("prompt", "after-interrupt", "command") and not is_bare_reply
+        else task
     )
 
 

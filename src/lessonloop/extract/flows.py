@@ -39,7 +39,7 @@ def find_flows(extraction: Extraction) -> None:
     newest = extraction.sessions.newest_success()
     if newest == extraction.store.setting("flows sought up to"):
         return
-    flows = shared_flows(extraction.sessions.successes())
+    flows = shared_flows(extraction.history.with_requests(extraction.sessions.successes()))
     with extraction.store.transaction():
         for steps, episodes in flows.items():
             for episode in episodes:

@@ -1,7 +1,9 @@
 """The transcripts that are still on this laptop, read again for what the store does not keep. Unredacted."""
 
+import bisect
 import functools
-from collections.abc import Container, Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -9,7 +11,8 @@ from lessonloop.core.shortlist import Shortlist, likeness
 from lessonloop.core.text import head
 from lessonloop.evidence import printed_in, read_transcript
 from lessonloop.evidence.failures import telling_line
-from lessonloop.evidence.moment import Moment
+from lessonloop.evidence.moment import Moment, Success
+from lessonloop.evidence.recorder import task_after
 from lessonloop.store.sessions import Sessions
 
 _MOST_BYTES = 2**30
@@ -45,6 +48,17 @@ class History:
             found.setdefault(moment.session, moment)
         return list(found.values())[:limit]
 
+    def with_requests(self, successes: Iterable[Success]) -> Iterator[Success]:
+        """Yield each call with the request that it served."""
+        turns: dict[str, list[Moment]] = defaultdict(list)
+        for moment in sorted(self._moments, key=lambda moment: moment.time):
+            turns[moment.session] += [moment] * (moment.kind == "human")
+        for success in successes:
+            if before := bisect.bisect(turns[success.session], success.time, key=lambda turn: turn.time):
+                turn = turns[success.session][before - 1]
+                success.task = task_after(turn.task, turn.text, turn.via)
+            yield success
+
     def printed_around(self, moment: Moment) -> str | None:
         """Return all that tools printed in a moment's session; None if its transcript is gone."""
         own = {moment.file.partition("/")[0], moment.session}
@@ -64,7 +78,7 @@ class History:
     def _index(self) -> tuple[dict[str, _Incident], Shortlist]:
         incidents: dict[str, _Incident] = {}
         shortlist = Shortlist()
-        for moment in self._moments():
+        for moment in self._moments:
             incident = next(filter(None, map(incidents.get, moment.keys)), None)
             if not incident:
                 incident = _Incident(moment, set())
@@ -74,14 +88,17 @@ class History:
             incidents |= dict.fromkeys(moment.keys, incident)
         return incidents, shortlist
 
-    def _moments(self) -> Iterator[Moment]:
-        read = 0
+    @functools.cached_property
+    def _moments(self) -> list[Moment]:
+        """The person's words and the failures, of the transcripts that were read last."""
+        moments, read = [], 0
         for path in self._sessions.paths().values():
             with suppress(OSError):  # `gather` reports what cannot be read
                 reading = read_transcript(path, with_successes=False)
                 read += reading.bytes_read
-                yield from (
+                moments += [
                     one for one in reading.moments if one.kind in ("human", "failure") and not one.noise
-                )
+                ]
             if read > _MOST_BYTES:
-                return
+                break
+        return moments

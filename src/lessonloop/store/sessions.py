@@ -84,8 +84,8 @@ class Sessions:
     def add_success(self, success: Success) -> None:
         if self.store.is_new(f"success:{call_key(success.session, success.call_id)}"):
             self.store.run(
-                "INSERT INTO successes VALUES (?, ?, ?, ?, ?)",
-                *(success.session, success.time, msgspec.json.encode(success.call), iso_day(), success.task),
+                "INSERT INTO successes VALUES (?, ?, ?, ?)",
+                *(success.session, success.time, msgspec.json.encode(success.call), iso_day()),
             )
 
     def calls_about_secrets(self, session: str) -> list[str]:
@@ -106,10 +106,10 @@ class Sessions:
 
     def successes(self) -> Iterator[Success]:
         """Yield the successful calls by session, in the order in which they were made."""
-        for session, time, call, task in self.store.run(
-            "SELECT session, time, call, task FROM successes ORDER BY 1, 2, rowid"
+        for session, time, call in self.store.run(
+            "SELECT session, time, call FROM successes ORDER BY 1, 2, rowid"
         ):
-            yield Success(session, "", time, msgspec.json.decode(call, type=Call), task)
+            yield Success(session, "", time, msgspec.json.decode(call, type=Call))
 
 
 def read_counts(store: Store) -> Counts:

@@ -1,6 +1,3 @@
--- The request that a successful call served, by which flows are told apart. Unredacted.
-ALTER TABLE successes ADD task TEXT DEFAULT '';
-
 -- What a failure or a flow cost, which outlives its text.
 ALTER TABLE items ADD calls INTEGER DEFAULT 0;
 ALTER TABLE items ADD tokens INTEGER DEFAULT 0;
