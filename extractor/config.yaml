@@ -24,7 +24,7 @@ share:
   ref_prefix: refs/lessonloop   # refs/heads/lessonloop-data where a host refuses custom refs
 
 propose:
-  min_sessions: 2               # a high-severity lesson or a note needs one
+  min_sessions: 2               # makes a lesson a repeat, which goes first; some fill a free place after one
   max_open: 5                   # pull requests open at once
   redrafts: 2                   # further tries for a draft that fails its trial
   rota: []                      # GitHub logins, asked for review in turn, a week each

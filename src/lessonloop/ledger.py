@@ -12,18 +12,20 @@ from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import Changes, Files
 from lessonloop.core.formats import Dollars, Natural, Record, decode
 from lessonloop.core.text import clip
+from lessonloop.evidence.moment import Cost
 from lessonloop.hosts.host import RequestState
 from lessonloop.hosts.remote import RefStore, Remote
 from lessonloop.lessons.draft import Draft, Name, note
 from lessonloop.lessons.lesson import Destination
-from lessonloop.proposal import Line, Passage
+from lessonloop.proposal import Line, Passage, Severity
 
-FORMAT = 1
+FORMAT = 2
 _FILE = "ledger.json"
 
 State = Literal["waiting", "ready", "open", "merged", "rejected", "failed", "covered"]
 MAX_UNANSWERED = 3
 """Runs after which a theme that the model will not answer about is left alone."""
+_TIMES_THE_EFFORT: dict[Severity, int] = {"low": 1, "medium": 2, "high": 4}
 
 
 class Setback(Record):
@@ -57,6 +59,11 @@ class Theme(_Changeable):
     reason: Passage = ""
     sessions: Natural = 0
     people: Natural = 0
+    repeated: bool = False
+    """Whether its proposals come from `propose.min_sessions` sessions or more."""
+    cost: Cost = Cost()
+    """What its misses cost, as far as its proposals say."""
+    severity: Severity = "medium"
     first_seen: date | None = None
     members: dict[Line, Natural] = {}
     """Its proposals, as `<laptop>/<proposal id>`, each with its number of sessions when last read."""
@@ -89,9 +96,20 @@ class Theme(_Changeable):
     """Its latest draft. While the theme waits, this is one that could not be tried yet."""
 
     @property
-    def weight(self) -> tuple[bool, int, int]:
-        """The key by which themes are ranked. A mistake that outlived its lesson outweighs any new one."""
-        return self.made_by == "escalation", self.sessions, self.people
+    def weight(self) -> tuple[bool, bool, int, int, int]:
+        """The key by which themes are ranked: escalations, then repeated lessons, each by what it cost."""
+        effort = self.cost.effort * _TIMES_THE_EFFORT[self.severity]
+        return self.is_escalation, self.repeated, effort, self.sessions, self.people
+
+    @property
+    def is_escalation(self) -> bool:
+        """Whether its mistake keeps happening although a lesson or an instruction covers it."""
+        return self.made_by == "escalation" or (bool(self.covered_by) and self.repeated)
+
+    @property
+    def was_put_forward(self) -> bool:
+        """Whether people have met it under its id, in a request or as a lesson."""
+        return bool(self.request_last_seen or self.rejection or self.lesson)
 
     @property
     def is_unanswerable(self) -> bool:
@@ -116,6 +134,9 @@ class Theme(_Changeable):
 
     def weigh(self, sessions: int, people: int = 0) -> None:
         self.sessions, self.people = sessions, people
+
+    def rank(self, repeated: bool, cost: Cost, severity: Severity) -> None:
+        self.repeated, self.cost, self.severity = repeated, cost, severity
 
     def describe(self, summary: str, destination: Destination) -> None:
         self.summary, self.destination = clip(summary, 400), destination
@@ -166,8 +187,8 @@ class Theme(_Changeable):
     # Drafting
 
     def reconsider(self, covering_file: str = "") -> None:
-        """Let it wait for a draft again, unless an instruction covers it or a setback still stands."""
-        if covering_file:
+        """Let it wait for a draft again, unless a setback stands or an instruction may still be enough."""
+        if covering_file and not self.is_escalation:
             self._enter("covered", f"{covering_file} already says so.")
         elif setback := self.setback_at(self.sessions):
             self._enter(*setback)
@@ -312,6 +333,16 @@ class Ledger(_Changeable):
 
     def begin_run(self) -> None:
         self.run, self.after = secrets.token_hex(8), self.run
+        self.format = FORMAT
+
+    def rename(self, theme: Theme, name: str) -> None:
+        """Give a theme an unused id. Its draft, which bears the old one, is dropped."""
+        if name != theme.id:
+            for other in self.themes.values():
+                if other.contradicts == theme.id:
+                    other.mark_contradicting(name)
+            self.themes[name] = self.themes.pop(theme.id)
+            theme.id, theme.draft = name, None
 
     def fold(self, theme: Theme, into: Theme) -> None:
         """Give a theme's evidence to another that says the same, and delete it."""

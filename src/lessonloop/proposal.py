@@ -148,7 +148,12 @@ def id_of(proposal: Proposal) -> str:
     error = proposal.trigger.error if proposal.trigger and proposal.destination == "known-case" else ""
     texts = _ERROR_CLASS.sub("", telling_line(error)), proposal.summary
     name = next(filter(None, (slug(_FOLDER_OR_PLACEHOLDER.sub(" ", text)) for text in texts)), "")
-    return re.sub(rf"\A(?:{_FILLER}-)+|(?:-{_FILLER})+\Z", "", name) or proposal.destination
+    return without_filler(name) or proposal.destination
+
+
+def without_filler(name: str) -> str:
+    """Take words such as `the` and `before` off both ends of a slug."""
+    return re.sub(rf"\A(?:{_FILLER}-)+|(?:-{_FILLER})+\Z", "", name)
 
 
 def signature_of(proposal_id: str) -> str:

@@ -83,7 +83,7 @@ def scripted_answer(request):
     if "decline" in fields:
         case = {"spec": AGENT_CASE, "scaffold": ""}
         draft = {"front_matter": "{}", "body": "Keep prices in cents.", "case": case, "quiet_case": None}
-        return {"decline": "", "after_line": 0, **draft}
+        return {"decline": "", "destination": None, "name": "", "after_line": 0, **draft}
     if "junk" in fields:
         matches = [
             {

@@ -25,7 +25,11 @@ def build_failure(summary="Generate the sources before building.", **fields):
 
 
 def never(tool, sessions=2, wording="Never run {}.", **fields):
-    """A guard. It is the cheapest lesson to try, so tests of the bookkeeping use it."""
+    """A guard. It is the cheapest lesson to try, so tests of the bookkeeping use it.
+
+    No person said it, so it waits for a second session.
+    """
+    fields.setdefault("trust", "inferred")
     return proposal(wording.format(f"`{tool}`"), sessions, destination="guard", **fields)
 
 

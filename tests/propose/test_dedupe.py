@@ -62,7 +62,7 @@ def test_near_identical_text_stays_apart_unless_the_model_says_otherwise(shop, m
 )
 def test_what_the_team_already_says_is_not_proposed(shop, model_api, files):
     commit_lessons(shop, files)
-    share(shop, 1, never("pip"))
+    share(shop, 1, never("pip", 1, trust="reported"))
     propose(shop)
     assert sorted(states(shop).values()) in (["covered"], ["merged"], ["covered", "merged"])
     assert not model_api.asked("Drafted")
@@ -70,7 +70,7 @@ def test_what_the_team_already_says_is_not_proposed(shop, model_api, files):
 
 def test_a_covered_lesson_comes_back_when_its_instruction_is_deleted(shop):
     shop.commit({"CLAUDE.md": "Do not use `pip`.\n"})
-    share(shop, 1, never("pip"))
+    share(shop, 1, never("pip", 1, trust="reported"))
     propose(shop)
     shop.commit({"CLAUDE.md": None})
     propose(shop)
@@ -187,7 +187,7 @@ def test_a_paraphrase_that_the_shortlist_missed_is_caught_before_it_is_drafted(s
     assert states(shop) == {"never-run-pip": "waiting"}
     share(shop, 1, never("pip", 2))
     propose(shop)
-    assert states(shop) == {"never-run-pip": "covered"}
+    assert "CLAUDE.md says: Dependencies come from uv." in open_requests(shop)["never-run-pip"].body
 
 
 def test_a_shortlist_gives_each_text_its_nearest():

@@ -243,7 +243,7 @@ def test_a_files_notes_are_redacted_again_and_cannot_choose_a_title(shop, drafts
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        ('{"format": 2, "new": 1}', "Upgrade"),
+        ('{"format": 99, "new": 1}', "Upgrade"),
         ("[" * 9999, "malformed"),
         ('{"format": 1, "after": "x"}', "Another"),
     ],

@@ -6,9 +6,9 @@ from unittest.mock import ANY
 import pytest
 
 from tests.released.stored import GITHUB, LEDGER, PLAIN, in_ref, losses, released
-from tests.support.proposals import judge
+from tests.support.proposals import drafted, judge
 
-A_NEW_RUN = {"/run": ANY, "/after": ANY}
+A_NEW_RUN = {"/format": 2, "/run": ANY, "/after": ANY}
 # The gate's recorded refusal closes one request, and the draft that was ready takes its place.
 THE_REFUSAL_IS_ACTED_ON = {
     "/themes/write-notes-in-lower-case/state": "failed",
@@ -31,9 +31,11 @@ def test_the_audit_repeats_nothing_and_keeps_every_field_of_the_ledger(clone, re
 
 def test_propose_goes_on_from_the_ledger_the_inbox_and_the_requests(clone, remote, model_api):
     model_api.answer("Matches", judge())
+    model_api.answer("Drafted", drafted(decline="No."))
     output = clone.run("propose", "--no-sandbox").output
 
-    [question] = model_api.requests
+    question, escalation = model_api.requests
+    assert "<covering>" in escalation.question
     assert "N1 Prefer small commits." in question.question
     assert "N2 " not in question.question
     assert losses(released(PLAIN / LEDGER / "ledger.json"), ledger(remote)) == {
@@ -41,9 +43,13 @@ def test_propose_goes_on_from_the_ledger_the_inbox_and_the_requests(clone, remot
         **THE_REFUSAL_IS_ACTED_ON,
         "/themes/prefer-small-commits/compared": ANY,
         "/themes/prefer-small-commits/unanswered": ANY,
-        "/weeks/2026-W53/dollars/propose": pytest.approx(0.0225),
+        "/themes/never-run-sudo/state": "failed",
+        "/themes/never-run-sudo/reason": "The drafter declined: No.",
+        "/weeks/2026-W53/drafted": 3,
+        "/weeks/2026-W53/failed": 1,
+        "/weeks/2026-W53/dollars/propose": pytest.approx(0.025),
     }
-    assert "1 covered, 2 failed, 4 merged, 2 open, 1 rejected, 5 waiting" in output
+    assert "3 failed, 4 merged, 2 open, 1 rejected, 5 waiting" in output
     assert "does-not-help" in ledger(remote)["themes"]["write-notes-in-lower-case"]["reason"]
     branches = remote.git("branch", "--list", "lessonloop/*").split()
     assert branches == ["lessonloop/never-run-npm", "lessonloop/release-retire"]

@@ -60,10 +60,22 @@ def judge(topic=lambda summary: summary, opposed=()):
     return reply
 
 
-def drafted(body="", case="", front_matter="", scaffold="", quiet=None, after_line=0, decline=""):
+def drafted(
+    body="",
+    case="",
+    front_matter="",
+    scaffold="",
+    quiet=None,
+    after_line=0,
+    decline="",
+    name="",
+    destination=None,
+):
     """Answers `Drafted`. `case` and `quiet` are the text of a case.yaml."""
     return {
         "decline": decline,
+        "destination": destination,
+        "name": name,
         "front_matter": dedent(front_matter),
         "body": dedent(body),
         "after_line": after_line,

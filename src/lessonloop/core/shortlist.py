@@ -5,7 +5,7 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 _MAX_TEXTS_PER_WORD = 200
 """A word in more texts than this tells little, and would make every search slower."""
@@ -20,6 +20,13 @@ class Shortlist:
     def __init__(self) -> None:
         self._keys: list[str] = []
         self._keys_by_stem: dict[str, list[str]] = defaultdict(list)
+
+    @classmethod
+    def of(cls, texts: Mapping[str, str]) -> "Shortlist":
+        shortlist = cls()
+        for key, text in texts.items():
+            shortlist.add(key, text)
+        return shortlist
 
     def add(self, key: str, text: str) -> None:
         self._keys.append(key)

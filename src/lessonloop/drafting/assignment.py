@@ -2,15 +2,19 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import get_args
 
 import msgspec
 
 from lessonloop.core import yamlfile
 from lessonloop.core.repo import Snapshot
+from lessonloop.drafting.naming import short_name, unused_name
+from lessonloop.drafting.team import Team
 from lessonloop.lessons.case import CaseSpec, Context
 from lessonloop.lessons.catalog import removal
 from lessonloop.lessons.draft import Action, Draft, Note, fingerprint_of_files
+from lessonloop.lessons.instructions import Instruction
 from lessonloop.lessons.lesson import Destination, Evidence, Lesson, Meta, Provenance, render_lesson
 from lessonloop.lessons.schemas import case_header
 from lessonloop.proposal import Proposal
@@ -33,6 +37,8 @@ class Assignment:
 
     id: str
     """The id of the theme, and so of the draft."""
+    may_rename: bool = False
+    """Whether that id is provisional, and gives way to one made from the finished lesson."""
     action: Action
     lesson: str
     """The id of the lesson that is written or changed."""
@@ -41,10 +47,26 @@ class Assignment:
     existing: Lesson | None = None
     """The lesson to extend, escalate or prove."""
     replaces: Lesson | None = None
+    covering: Instruction | None = None
+    """The loaded text that says this already, and has not stopped the mistake."""
     proposals: Sequence[Proposal] = ()
     provenance: Provenance | None = None
     evidence: Evidence | None = None
     notes: tuple[Note, ...] = ()
+
+    @property
+    def destinations(self) -> tuple[Destination, ...]:
+        """Those that the drafter may choose from. A change to a lesson has its destination set by code."""
+        if self.action != "add":
+            return (self.destination,)
+        return ("guard", "known-case", "standard") if self.covering else get_args(Destination)
+
+    def named(self, team: Team, redacted: str) -> "Assignment":
+        """Return it with an id made from these words, if it may have another and they give one."""
+        if not (self.may_rename and (words := short_name(redacted))):
+            return self
+        name = unused_name(words, self.id, team.names_in_use - {self.id})
+        return replace(self, id=name, lesson=name if self.action == "add" else self.lesson)
 
     def lesson_text(self, meta: Meta, body: str) -> str:
         """Write a lesson's whole file, with this assignment's provenance and evidence."""

@@ -2,20 +2,30 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import msgspec
 
 from lessonloop.core import yamlfile
 from lessonloop.core.errors import BadFile, CouldNotRun
-from lessonloop.core.repo import Snapshot
 from lessonloop.drafting.assignment import Assignment, DraftCase
+from lessonloop.drafting.excerpts import Excerpts
 from lessonloop.drafting.known_case import draft_known_case
-from lessonloop.drafting.question import Excerpts, question, tagged
+from lessonloop.drafting.question import question, tagged
 from lessonloop.drafting.rehearsal import Rehearsed, rehearse, why_unsafe
 from lessonloop.drafting.team import Team
 from lessonloop.lessons.case import CaseSpec, Execution
 from lessonloop.lessons.draft import Draft
-from lessonloop.lessons.lesson import Guard, KnownCase, Lesson, Meta, Skill, Standard, split_front_matter
+from lessonloop.lessons.lesson import (
+    Destination,
+    Guard,
+    KnownCase,
+    Lesson,
+    Meta,
+    Skill,
+    Standard,
+    split_front_matter,
+)
 from lessonloop.models.model import Model
 from lessonloop.redaction.download import fetch_name_model
 from lessonloop.redaction.redactor import Redactor
@@ -35,8 +45,10 @@ class CaseText(msgspec.Struct):
 
 class Drafted(msgspec.Struct):
     decline: str
+    destination: Destination | None
     front_matter: str
     body: str
+    name: str
     after_line: int
     case: CaseText
     quiet_case: CaseText | None
@@ -96,7 +108,7 @@ class Drafter:
                 yield Rehearsed(None, f"The drafter declined: {answer.decline}")
                 return
             try:
-                rehearsed = self._try(_make_draft(self.team.base, assignment, answer, self.team.redactor))
+                rehearsed = self._try(_make_draft(self.team, assignment, answer))
             except BadFile as problem:
                 rehearsed = Rehearsed(None, str(problem))
             yield rehearsed
@@ -112,8 +124,9 @@ class Drafter:
         return "\n\n" + tagged("attempt", self.team.redactor.for_model(f"{tried}\n\nIt failed: {problem}"))
 
 
-def _make_draft(base: Snapshot, assignment: Assignment, answer: Drafted, redactor: Redactor) -> Draft:
+def _make_draft(team: Team, assignment: Assignment, answer: Drafted) -> Draft:
     """Turn the model's answer into a draft, or raise `BadFile` with what to tell the model."""
+    base, redactor = team.base, team.redactor
     cases = [_parse_case("case.spec", answer.case, quiet=False)]
     if answer.quiet_case:
         cases.append(_parse_case("quiet_case.spec", answer.quiet_case, quiet=True))
@@ -121,7 +134,11 @@ def _make_draft(base: Snapshot, assignment: Assignment, answer: Drafted, redacto
         return assignment.draft(base, None, cases)
     if "!`" in answer.body or "```!" in answer.body:
         raise BadFile("body", "`!` next to backticks runs a command when a skill loads.", "Leave it out.")
-    body = _without_names(answer.body, redactor)
+    if (destination := answer.destination or assignment.destination) not in assignment.destinations:
+        choices = " or ".join(assignment.destinations)
+        raise BadFile("destination", f"this job cannot be done with a {destination}.", f"Write a {choices}.")
+    body, name = _without_names(answer.body, redactor, answer.name)
+    assignment = replace(assignment.named(team, name), destination=destination)
     if assignment.action == "extend" and assignment.existing:
         return assignment.draft(base, _with_step(assignment.existing, body, answer.after_line), cases)
     meta = _parse_front_matter(assignment, answer.front_matter, redactor)
@@ -141,7 +158,7 @@ def _parse_front_matter(assignment: Assignment, front_matter: str, redactor: Red
             return yamlfile.decode("front_matter", text, Guard)
         case "skill":
             description = yamlfile.decode("front_matter", text, _Description).description
-            return Skill(name=assignment.lesson, description=_without_names(description, redactor))
+            return Skill(name=assignment.lesson, description=_without_names(description, redactor)[0])
 
 
 def _parse_case(place: str, case: CaseText, quiet: bool) -> DraftCase:
@@ -152,11 +169,14 @@ def _parse_case(place: str, case: CaseText, quiet: bool) -> DraftCase:
     return DraftCase(spec, case.scaffold, quiet)
 
 
-def _without_names(markdown: str, redactor: Redactor) -> str:
-    """Redact the prose of `markdown`. A placeholder would break its code, which is scanned later."""
+def _without_names(markdown: str, redactor: Redactor, title: str = "") -> tuple[str, str]:
+    """Redact the prose of `markdown`. A placeholder would break its code, which is scanned later.
+
+    Its title is redacted with it, since a name is easier to tell in a sentence.
+    """
     parts = _CODE.split(markdown)
-    parts[::2] = redactor.for_team(parts[::2])
-    return "".join(parts)
+    *parts[::2], title = redactor.for_team([*parts[::2], title])
+    return "".join(parts), title
 
 
 def _with_step(skill: Lesson, step: str, after_line: int) -> str:

@@ -28,7 +28,7 @@ _HEADINGS: dict[State, str] = {
     "ready": "Tried, and not open yet",
     "failed": "Failed, for a person to finish with `lessonloop review`",
     "waiting": "Waiting",
-    "covered": "Already in the team's instructions, yet corrected again",
+    "covered": "Already in the team's instructions, and escalated if it keeps happening",
 }
 
 

@@ -12,7 +12,7 @@ from lessonloop.evidence.failures import telling_line
 from lessonloop.lessons.case import CaseSpec, FileExists, Grader, Regex, Repro
 from lessonloop.lessons.draft import Draft
 from lessonloop.lessons.lesson import KnownCase
-from lessonloop.proposal import Proposal, Trigger
+from lessonloop.proposal import Proposal, Trigger, id_of
 from lessonloop.redaction.placeholders import PLACEHOLDER
 from lessonloop.runner.runner import Runner
 
@@ -40,6 +40,7 @@ def draft_known_case(team: Team, runner: Runner, assignment: Assignment) -> Draf
     if not found or not (error := pattern_of(telling_line(found[1].error))):
         return None
     proposal, trigger = found
+    assignment = assignment.named(team, id_of(proposal))
     meta = KnownCase(error=error, tool=BASH, fix=trigger.fix, instead="" if trigger.fix else trigger.instead)
     text = assignment.lesson_text(meta, _body(proposal))
 

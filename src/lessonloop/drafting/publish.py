@@ -15,6 +15,7 @@ from lessonloop.core.terminal import count, progress, warn
 from lessonloop.core.text import clip, estimate_tokens
 from lessonloop.drafting.rehearsal import problem_with, why_unsafe
 from lessonloop.drafting.team import Team, catch_up
+from lessonloop.evidence.moment import Cost
 from lessonloop.hosts.host import Request, inert
 from lessonloop.ledger import Ledger, Theme, today, week_of, write_ledger
 from lessonloop.lessons.catalog import catalog_of
@@ -89,7 +90,9 @@ def unfinished_drafts(repo: Repo) -> list[UnfinishedDraft]:
         draft = theme.draft
         if draft and theme.id not in team.refused and not draft.lessons & changed and _can_open(team, draft):
             changed |= draft.lessons
-            body = _body_of(draft.with_notes(note("The first draft failed", theme.reason)), team.base)
+            body = _body_of(
+                draft.with_notes(note("The first draft failed", theme.reason)), theme.cost, team.base
+            )
             found.append(UnfinishedDraft(theme.id, title_of(draft), body, theme.reason, draft.changes))
     return found
 
@@ -129,7 +132,8 @@ def _open_request(team: Team, theme: Theme, draft: Draft) -> None:
         progress(f"Opening {draft.id}")
         changes = with_generated(team.base, draft.changes)
         commit = team.remote.git.commit([team.commit], changes, f"{title_of(draft)}\n")
-        team.latest[draft.id] = team.host.open(draft.id, commit, title_of(draft), _body_of(draft, team.base))
+        body = _body_of(draft, theme.cost, team.base)
+        team.latest[draft.id] = team.host.open(draft.id, commit, title_of(draft), body)
         theme.open()
 
 
@@ -144,14 +148,14 @@ def _ask_review(team: Team, theme: Theme, request: Request) -> None:
             theme.mark_asked(week)
 
 
-def _body_of(draft: Draft, base: Snapshot) -> str:
+def _body_of(draft: Draft, misses: Cost, base: Snapshot) -> str:
     snapshots = base, base.changed(draft.changes)
     before, after = (catalog_of(one, draft.lesson).lessons.get(draft.lesson) for one in snapshots)
     lesson = after or before
     parts = [
         f"### The {lesson.destination.replace('-', ' ')}" if lesson else "",
         inert(clip(_lesson_as_shown(draft, before, after), _LESSON_CHARACTERS)),
-        _evidence_line(draft.evidence) if draft.evidence else "",
+        _evidence_line(draft.evidence, misses) if draft.evidence else "",
         _cost_line(before, after, base.config.gate.always_loaded_tokens),
         *(f"### {note.heading}\n\n{inert(_wrapped(note.text))}" for note in draft.notes),
         _HOW_TO_RETIRE if draft.action == "retire" else _HOW_TO_DECIDE,
@@ -173,10 +177,11 @@ def _lesson_as_shown(draft: Draft, before: Lesson | None, after: Lesson | None) 
     return text.removeprefix("---\n---\n")
 
 
-def _evidence_line(evidence: Evidence) -> str:
+def _evidence_line(evidence: Evidence, misses: Cost) -> str:
     seen = (
         f"**Evidence:** {count(evidence.sessions, 'session')}, {count(evidence.people, 'person', 'people')}."
     )
+    seen += f" The misses cost {misses}." * (misses != Cost())
     return seen + (" All of it is from one laptop, so it may be a personal tool." * (evidence.people == 1))
 
 

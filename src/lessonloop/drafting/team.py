@@ -15,6 +15,7 @@ from lessonloop.ledger import Ledger, Theme, read_ledger
 from lessonloop.lessons.catalog import Catalog, catalog_of, read_catalog
 from lessonloop.lessons.instructions import Instruction, read_instructions
 from lessonloop.lessons.lesson import Lesson
+from lessonloop.lessons.loading import loaded_files
 from lessonloop.lessons.paths import owner_of, place_of
 from lessonloop.redaction.redactor import Redactor
 
@@ -52,7 +53,8 @@ class Team:
 
     @cached_property
     def instructions(self) -> dict[str, Instruction]:
-        return read_instructions(self.base, self.catalog.lessons.values())
+        loaded = loaded_files(self.remote.git, self.commit, self.base)
+        return read_instructions(loaded, self.catalog.lessons.values())
 
     @cached_property
     def redactor(self) -> Redactor:
@@ -60,11 +62,12 @@ class Team:
 
     @property
     def names_in_use(self) -> set[str]:
-        """The ids that a new lesson cannot take."""
+        """The ids that a new lesson or theme cannot take, in lower case."""
         places = (place_of(self.base.layout, path) for path in self.base.files)
         loaded = (place.lesson for place in places if place and place.role == "loaded")
         catalog = self.catalog
-        return {*catalog.lessons, *catalog.cases, *catalog.broken, *self.latest, *loaded}
+        names = *catalog.lessons, *catalog.cases, *catalog.broken, *self.latest, *self.ledger.themes, *loaded
+        return {name.lower() for name in names}
 
     @cached_property
     def refused(self) -> dict[str, str]:

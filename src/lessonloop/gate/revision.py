@@ -22,7 +22,6 @@ from lessonloop.core.text import one_line
 from lessonloop.lessons.case import Case, substance
 from lessonloop.lessons.catalog import Catalog
 from lessonloop.lessons.change import Change
-from lessonloop.lessons.instructions import loaded_instruction_files
 from lessonloop.lessons.lesson import (
     Guard,
     KnownCase,
@@ -32,6 +31,7 @@ from lessonloop.lessons.lesson import (
     parse_lesson,
     split_front_matter,
 )
+from lessonloop.lessons.loading import loaded_instruction_files
 from lessonloop.lessons.screening import Finding
 from lessonloop.lessons.sync import generated_paths
 

@@ -10,7 +10,8 @@ from lessonloop.core.files import Changes
 from lessonloop.core.formats import Natural, Record, fingerprint
 from lessonloop.core.repo import Snapshot
 from lessonloop.core.text import clip
-from lessonloop.lessons.lesson import ID, Evidence
+from lessonloop.lessons.lesson import ID, Destination, Evidence
+from lessonloop.lessons.paths import place_of
 
 Action = Literal["add", "extend", "escalate", "retire", "prove"]
 Name = Annotated[str, msgspec.Meta(pattern=rf"^{ID.pattern}\Z")]
@@ -49,6 +50,11 @@ class Draft(Record, kw_only=True):
     @property
     def lessons(self) -> set[str]:
         return {self.lesson, self.replaces or self.lesson}
+
+    def destination(self, base: Snapshot) -> Destination | None:
+        """Where it writes its lesson; None if it writes none."""
+        places = (place_of(base.layout, path) for path, text in self.files.items() if text is not None)
+        return next((place.destination for place in places if place and place.role == "lesson"), None)
 
     def fits(self, base: Snapshot) -> bool:
         """Whether it still applies to `base`: nobody has changed a file that it would overwrite."""

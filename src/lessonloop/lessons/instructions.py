@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from lessonloop.core.files import Files, unix_lines
-from lessonloop.core.repo import INSTRUCTION_FILES, Snapshot
 from lessonloop.core.text import one_line
 from lessonloop.lessons.lesson import Lesson
+from lessonloop.lessons.loading import loaded_text
 from lessonloop.lessons.sync import is_generated
 
 NOTE_SKILL_PATH = ".claude/skills/lessonloop-note/SKILL.md"
@@ -50,11 +50,14 @@ class Instruction:
         return "instruction:" + hashlib.sha256(self.text.encode()).hexdigest()[:12]
 
 
-def read_instructions(base: Snapshot, lessons: Iterable[Lesson]) -> dict[str, Instruction]:
-    """The passages of the instruction files, and of lessons that say several things, by key."""
-    texts = _instruction_files(base) | {
-        lesson.path: lesson.body for lesson in lessons if says_several_things(lesson)
+def read_instructions(loaded: Files, lessons: Iterable[Lesson]) -> dict[str, Instruction]:
+    """The passages of hand-written `loaded_files`, and of lessons that say several things, by key."""
+    texts = {
+        path: loaded_text(path, content)
+        for path, content in loaded.items()
+        if not is_generated(path, content) and not is_bundled(path, content)
     }
+    texts |= {lesson.path: lesson.body for lesson in lessons if says_several_things(lesson)}
     found = (Instruction(path, piece) for path, text in texts.items() for piece in _pieces(text))
     return {instruction.key: instruction for instruction in found}
 
@@ -69,36 +72,12 @@ def says_several_things(lesson: Lesson) -> bool:
     return lesson.destination == "skill"
 
 
-def loaded_instruction_files(files: Files) -> list[str]:
-    """The top-level instruction files that Claude Code loads.
-
-    It loads AGENTS.md only where there is no CLAUDE.md, or where that imports it.
-    """
-    present = [path for path in INSTRUCTION_FILES if path in files]
-    claude = [path for path in present if path != "AGENTS.md"]
-    imported = any(re.search(rb"@(\.\.?/)?AGENTS\.md", files[path]) for path in claude)
-    return present if imported or not claude else claude
-
-
 def is_bundled(path: str, content: bytes) -> bool:
     """Whether this is lessonloop's own note skill, unchanged. It only takes a note, so it needs no case."""
     return path == NOTE_SKILL_PATH and unix_lines(content) == NOTE_SKILL
 
 
-def _instruction_files(base: Snapshot) -> dict[str, str]:
-    return {
-        path: content.decode("utf-8-sig", errors="replace")
-        for path, content in base.files.items()
-        if path in INSTRUCTION_FILES
-        or (_is_rule_or_skill(path) and not is_generated(path, content) and not is_bundled(path, content))
-    }
-
-
-def _is_rule_or_skill(path: str) -> bool:
-    return bool(re.fullmatch(r"\.claude/(rules/.+|skills/[^/]+/skill)\.md", path, re.IGNORECASE))
-
-
 def _pieces(text: str) -> Iterator[str]:
     for passage in map(one_line, _PASSAGE_START.split(text)):
-        if not re.fullmatch(r"#+( \S+){0,3}|\W*", passage):
+        if not re.fullmatch(r"#+( \S+){0,3}|\W*|@\S+", passage):
             yield from _PIECE.findall(passage.lstrip("-*+# "))

@@ -8,6 +8,7 @@ from lessonloop.core.text import clip, one_line
 from lessonloop.drafting.comparison import BATCH, MAX_KNOWN, Comparison, Match, Matches
 from lessonloop.drafting.team import Team
 from lessonloop.ledger import Theme
+from lessonloop.lessons.loading import folder_of
 from lessonloop.models.backend import BadAnswer
 from lessonloop.models.model import Model, ask_in_halves
 
@@ -69,7 +70,10 @@ class Deduplicator:
             if theme.compared and not theme.made_by:
                 self._add_known(theme.id, self._line(theme.summary))
         for key, instruction in self.team.instructions.items():
-            self._add_known(key, self._line(instruction.text))
+            folder = folder_of(instruction.path)
+            self._add_known(
+                key, self._line(f"In {folder}: {instruction.text}" if folder else instruction.text)
+            )
 
     def _add_known(self, key: str, line: str) -> None:
         if key not in self.lines:
@@ -115,6 +119,9 @@ class Deduplicator:
 
     def _apply_decision(self, theme: Theme, relation: str, other: str) -> None:
         other = self._survivor(other)
+        if relation == "same":
+            # All the misses of one instruction are one theme, or they would never add up to a repeat.
+            other = next((one.id for one in self.themes.values() if one.covered_by == other), other)
         theme.mark_compared()
         if relation == "different" or other == theme.id:
             return

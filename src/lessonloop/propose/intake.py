@@ -1,24 +1,29 @@
 """Evidence enters the ledger: proposals join themes, and repeats of merged lessons start escalations."""
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
+from fractions import Fraction
 from typing import get_args
 
 import msgspec
 
 from lessonloop.core.text import clip, one_line
 from lessonloop.counts import Counts
+from lessonloop.drafting.naming import unused_name
 from lessonloop.drafting.team import Team
+from lessonloop.evidence.moment import Cost
 from lessonloop.inbox import Inbox, SetAside, Shared, member_key
 from lessonloop.ledger import Theme, today
 from lessonloop.lessons.draft import change_id
 from lessonloop.lessons.lesson import Destination, Evidence, Lesson, Provenance, Standard, Trust
-from lessonloop.proposal import Proposal, id_of
+from lessonloop.proposal import Proposal, Severity, id_of, signature_of
 
 _REASONS_KEPT = 20
+_FAILURE_SIGNATURES = 10
+_FOUND_OUT = ("discovery", "detour", "failure", "review")
+"""The sources of what the agent had to find out for itself."""
 
 
 @dataclass(frozen=True)
@@ -47,16 +52,48 @@ class Support:
         )
 
     @property
+    def cost(self) -> Cost:
+        """What the misses cost. A session that two proposals share counts once, at the larger share."""
+        dearest: dict[tuple[str, str], Proposal] = {}
+        for one in sorted(self.shared, key=lambda one: one.proposal.cost.effort / len(one.proposal.sessions)):
+            dearest |= {(one.laptop, mark): one.proposal for mark in one.proposal.sessions}
+        shares = (
+            [Fraction(amount, len(one.sessions)) for amount in msgspec.structs.astuple(one.cost)]
+            for one in dearest.values()
+        )
+        return Cost(*(round(sum(amounts)) for amounts in zip(*shares, strict=True)))
+
+    @property
+    def severity(self) -> Severity:
+        return max((one.severity for one in self.proposals), key=get_args(Severity).index, default="medium")
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether it is a note or a severe mistake, which need neither a repeat nor a cost."""
+        return self.severity == "high" or any(one.provenance.source == "note" for one in self.proposals)
+
+    @property
+    def is_a_slip(self) -> bool:
+        """Whether all that it cost is known, and is too little for a reviewer's time."""
+        is_known = bool(self.shared) and all(one.cost != Cost() for one in self.proposals)
+        return is_known and not self.cost.is_worth_a_review and not self.is_urgent
+
+    @property
     def needs_one_session(self) -> bool:
-        """Whether a single session is evidence enough: for a note, or a severe mistake."""
-        return any(one.severity == "high" or one.provenance.source == "note" for one in self.proposals)
+        """Whether a single session is evidence enough to fill a free place."""
+        # A proposal of format 1 was shared on the terms that it would wait for a second session.
+        origins = [one.provenance for one in self.proposals if one.format > 1]
+        was_stated = any(one.trust == "reported" or one.source == "memory" for one in origins)
+        was_found_out = any(one.source in _FOUND_OUT for one in origins) and self.cost.is_worth_a_review
+        return self.is_urgent or was_stated or was_found_out
 
     @property
     def provenance(self) -> Provenance:
         proposals = self.proposals
-        first = proposals[0].provenance
-        signatures = dict.fromkeys(signature for one in proposals for signature in one.provenance.signatures)
-        return Provenance(first.scope, first.source, first.trust, first.expires, tuple(signatures)[:10])
+        failures = dict.fromkeys(signature for one in proposals for signature in _failure_signatures(one))
+        own = dict.fromkeys(signature_of(one.id) for one in proposals)
+        signatures = (*list(failures)[:_FAILURE_SIGNATURES], *own)
+        return msgspec.structs.replace(proposals[0].provenance, signatures=signatures)
 
 
 def take_in(team: Team, inbox: Inbox) -> dict[str, Shared]:
@@ -110,7 +147,7 @@ class _Sorter:
         themes = sorted(self.ledger.themes.values(), key=lambda theme: theme.state == "merged")
         self.by_member = {key: theme for theme in themes for key in theme.members}
         self.by_signature = {signature: theme for theme in themes for signature in theme.signatures}
-        self.taken = {name.lower() for name in (*self.ledger.themes, *team.names_in_use)}
+        self.taken = team.names_in_use
 
     def objection(self, shared: Shared) -> str:
         """Return why a new proposal must be set aside, or "".
@@ -124,7 +161,7 @@ class _Sorter:
 
     def file(self, shared: Shared) -> None:
         key, proposal = member_key(shared), shared.proposal
-        signatures = [clip(one, 2000) for one in proposal.provenance.signatures if one.strip()]
+        signatures = [clip(one, 2000) for one in _failure_signatures(proposal)]
         alike = next((self.by_signature[one] for one in signatures if one in self.by_signature), None)
         theme = self.by_member.get(key) or alike or self.new_theme(key, proposal)
         self.ledger.this_week.proposals += len(proposal.sessions) > theme.members.get(key, 0)
@@ -136,21 +173,19 @@ class _Sorter:
 
     def new_theme(self, key: str, proposal: Proposal) -> Theme:
         summary = one_line(proposal.summary)
-        name = self.free_name(id_of(proposal), key)
+        name = unused_name(id_of(proposal), key, self.taken)
+        self.taken.add(name)
         if proposal.flow and proposal.flow.extends:
             summary = f"A step that the skill {one_line(proposal.flow.extends)} lacks: {summary}"
         theme = Theme(name, clip(summary, 400), proposal.destination, first_seen=today(), compared=False)
         self.ledger.themes[name] = theme
         return theme
 
-    def free_name(self, words: str, salt: str) -> str:
-        # One word alone may mean something else, such as `readme`, or `con` on Windows.
-        name = words if "-" in words else ""
-        while not name or name in self.taken:
-            salt = hashlib.sha256(salt.encode()).hexdigest()
-            name = f"{words}-{salt[:6]}"
-        self.taken.add(name)
-        return name
+
+def _failure_signatures(proposal: Proposal) -> list[str]:
+    """Its signatures, but for any that stands for a proposal: two laptops may give different ones one id."""
+    signatures = proposal.provenance.signatures
+    return [one for one in signatures if one.strip() and not one.startswith(signature_of(""))]
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """Which themes are due for a draft, why the others wait, and what each one's assignment is."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 from lessonloop.core.terminal import count
@@ -9,8 +8,8 @@ from lessonloop.drafting.team import Team
 from lessonloop.inbox import Shared
 from lessonloop.ledger import MAX_UNANSWERED, Theme, today, week_of
 from lessonloop.lessons.draft import Note, note
-from lessonloop.lessons.instructions import says_several_things
-from lessonloop.lessons.lesson import Evidence, Lesson, Trust
+from lessonloop.lessons.instructions import Instruction, says_several_things
+from lessonloop.lessons.lesson import Destination, Evidence, Lesson, Trust
 from lessonloop.proposal import Proposal
 from lessonloop.propose.intake import Support, stronger_form
 
@@ -26,31 +25,30 @@ class Contradictions:
 
     def __init__(self, team: Team) -> None:
         self.team = team
-        self.rivals: dict[str, list[Theme]] = defaultdict(list)
-        for theme in team.ledger.themes.values():
-            if other := team.ledger.themes.get(theme.contradicts):
-                self.rivals[theme.id].append(other)
-                self.rivals[other.id].append(theme)
+
+    def rivals(self, theme: Theme) -> list[Theme]:
+        themes = self.team.ledger.themes.values()
+        return [one for one in themes if one.id == theme.contradicts or one.contradicts == theme.id]
 
     def settle(self) -> None:
         """Reject each theme whose rival was merged by a reviewer who saw both sides."""
         for theme in self.team.ledger.heaviest("waiting", "failed"):
-            chosen = [rival.id for rival in self.rivals.get(theme.id, []) if rival.state == "merged"]
-            if theme.sessions_when_shown and chosen:
+            rivals = self.rivals(theme) if theme.sessions_when_shown else []
+            if chosen := [rival.id for rival in rivals if rival.state == "merged"]:
                 theme.lose_to(chosen[0])
 
     def mark_shown(self, theme: Theme) -> None:
         """Note that the rivals of `theme` go before the reviewer, in the body of its request."""
-        for rival in self.rivals[theme.id]:
+        for rival in self.rivals(theme):
             if rival.state in ("waiting", "failed"):
                 rival.mark_shown()
 
     def replaced_by(self, theme: Theme, trust: Trust) -> Lesson | None:
         """Return the merged lesson that `theme` would replace, or raise `Waits` if a rival bars it."""
-        for rival in self.rivals[theme.id]:
+        for rival in self.rivals(theme):
             if rival.state in ("ready", "open"):
                 raise Waits(f"It contradicts {rival.id}, which is with the reviewer.")
-        merged = (self.team.catalog.lessons.get(rival.id) for rival in self.rivals[theme.id])
+        merged = (self.team.catalog.lessons.get(rival.id) for rival in self.rivals(theme))
         lesson = next(filter(None, merged), None)
         if lesson and lesson.meta.provenance and lesson.meta.provenance.trust == "verified" != trust:
             raise Waits(f"It contradicts {lesson.id}, which is verified, and is not verified itself.")
@@ -58,7 +56,7 @@ class Contradictions:
 
     def both_sides(self, theme: Theme) -> tuple[Note, ...]:
         """Return a note that lays the contradiction before the reviewer, if there is one."""
-        others = [self._against(one) for one in self.rivals[theme.id] if one.state in _AGAINST]
+        others = [self._against(one) for one in self.rivals(theme) if one.state in _AGAINST]
         if instruction := self.team.instructions.get(theme.contradicts):
             said = self.team.redactor.for_model(instruction.text)
             others.append(f"Against, in {instruction.path}, which you would have to edit: {said}")
@@ -88,19 +86,34 @@ class Assignments:
     def _from_proposals(self, theme: Theme) -> Assignment:
         support = Support.of(theme, self.inbox)
         first = support.proposals[0]
-        skill = self._skill(first.flow.extends) if first.flow and first.flow.extends else None
+        covering = self.team.instructions.get(theme.covered_by)
+        extends = first.flow.extends if first.flow and not covering else ""
+        skill = self._skill(extends) if extends else None
         return Assignment(
             id=theme.id,
+            may_rename=not theme.was_put_forward and theme.id not in self.team.latest,
             action="extend" if skill else "add",
             lesson=skill.id if skill else theme.id,
-            destination="skill" if first.flow else first.destination,
+            destination=_suggested_destination(first, bool(covering)),
             weight=theme.sessions,
             existing=skill,
             replaces=self.contradictions.replaced_by(theme, support.provenance.trust),
+            covering=covering,
             proposals=support.proposals,
             provenance=support.provenance,
             evidence=support.evidence,
-            notes=(*self.contradictions.both_sides(theme), *_why_notes(first), *_rejection_notes(theme)),
+            notes=(
+                *self.contradictions.both_sides(theme),
+                *(self._covering_note(covering) if covering else ()),
+                *_why_notes(first),
+                *_rejection_notes(theme),
+            ),
+        )
+
+    def _covering_note(self, covering: Instruction) -> tuple[Note, ...]:
+        said = self.team.redactor.for_model(f"{covering.path} says: {covering.text}")
+        return note(
+            "Already said, and still missed", said, "This is a stronger form. That file stays as it is."
         )
 
     def _escalation(self, theme: Theme) -> Assignment:
@@ -135,8 +148,9 @@ def weigh(team: Team, inbox: Mapping[str, Shared]) -> None:
     """Set each theme's evidence from the inbox, and count this week's new themes."""
     themes = [theme for theme in team.ledger.themes.values() if theme.members]
     for theme in themes:
-        evidence = Support.of(theme, inbox).evidence
-        theme.weigh(evidence.sessions, evidence.people)
+        support = Support.of(theme, inbox)
+        theme.weigh(support.evidence.sessions, support.evidence.people)
+        theme.rank(theme.sessions >= team.base.config.propose.min_sessions, support.cost, support.severity)
     week = week_of(today())
     new = (one for one in themes if one.first_seen and week_of(one.first_seen) == week and not one.covered_by)
     team.ledger.this_week.new_ideas = sum(1 for _ in new)
@@ -144,22 +158,33 @@ def weigh(team: Team, inbox: Mapping[str, Shared]) -> None:
 
 def with_enough_evidence(team: Team, inbox: Mapping[str, Shared]) -> list[Theme]:
     waiting = (theme for theme in team.ledger.heaviest("waiting") if not theme.covered_by)
-    return [theme for theme in waiting if theme.sessions >= _sessions_needed(team, Support.of(theme, inbox))]
+    return [theme for theme in waiting if not _lack_of_evidence(team, theme, Support.of(theme, inbox))]
 
 
 def check_due(team: Team, theme: Theme, support: Support, has_model: bool) -> None:
     """Raise `Waits` unless the theme has enough evidence, and has been compared with the others."""
-    needed = _sessions_needed(team, support)
     if theme.is_unanswerable:
         raise Waits(f"The model gave no usable answer about it in {MAX_UNANSWERED} runs.")
-    if theme.sessions < needed or not (support.shared or theme.made_by):
-        raise Waits(f"It needs {count(needed, 'session')}, and has {theme.sessions}.")
-    if has_model and (theme.partly_compared or not theme.compared):
+    if lack := _lack_of_evidence(team, theme, support):
+        raise Waits(lack)
+    # A theme that an instruction covers has found its match, however few it was compared with.
+    if has_model and not theme.covered_by and (theme.partly_compared or not theme.compared):
         raise Waits("It has not been compared with all other lessons yet.")
 
 
-def _sessions_needed(team: Team, support: Support) -> int:
-    return 1 if support.needs_one_session else team.base.config.propose.min_sessions
+def _lack_of_evidence(team: Team, theme: Theme, support: Support) -> str:
+    needed = 1 if support.needs_one_session else team.base.config.propose.min_sessions
+    if theme.sessions < needed or not (support.shared or theme.made_by):
+        return f"It needs {count(needed, 'session')}, and has {theme.sessions}."
+    if support.is_a_slip:
+        return f"It is not worth a review until its cost adds up: {support.cost} so far."
+    return ""
+
+
+def _suggested_destination(proposal: Proposal, is_covered: bool) -> Destination:
+    """A skill loads less surely than the text that was missed, so it is no stronger form of that."""
+    destination = "skill" if proposal.flow else proposal.destination
+    return "standard" if is_covered and destination == "skill" else destination
 
 
 def _side(label: str, theme: Theme) -> str:

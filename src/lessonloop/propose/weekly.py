@@ -12,6 +12,7 @@ from lessonloop.drafting.known_case import runnable_proposal
 from lessonloop.drafting.rehearsal import Rehearsed
 from lessonloop.inbox import Shared, read_inbox
 from lessonloop.ledger import Theme
+from lessonloop.lessons.draft import Draft
 from lessonloop.models.backend import BadAnswer, Unavailable
 from lessonloop.models.model import open_model
 from lessonloop.propose.dedupe import Deduplicator
@@ -113,6 +114,7 @@ class Proposer:
     def _record_result(self, theme: Theme, rehearsed: Rehearsed) -> None:
         if rehearsed.problem and self.has_model and not self.model:
             raise self._no_model()  # once it is back, it may do better
+        self._follow(theme, rehearsed.draft)
         if rehearsed.problem:
             theme.fail(rehearsed.problem, rehearsed.draft)
         else:
@@ -122,11 +124,19 @@ class Proposer:
 
     def _put_off(self, theme: Theme, stop: CouldNotRun) -> None:
         self.stops.append(stop)
-        theme.wait(str(stop), stop.draft if isinstance(stop, Untried) else None)
+        untried = stop.draft if isinstance(stop, Untried) else None
+        self._follow(theme, untried)
+        theme.wait(str(stop), untried)
         if isinstance(stop, BadAnswer):
             theme.mark_unanswered()
         elif not isinstance(stop, Untried):
             self.model = None
+
+    def _follow(self, theme: Theme, draft: Draft | None) -> None:
+        """Give a theme the id and the destination that its draft ended up with."""
+        if draft:
+            self.team.ledger.rename(theme, draft.id)
+            theme.describe(theme.summary, draft.destination(self.team.base) or theme.destination)
 
     def _no_model(self) -> Waits:
         return Waits(self.stops[-1].cause if self.has_model else "Drafting it needs a model.")

@@ -13,8 +13,8 @@ from lessonloop.core.text import estimate_tokens
 from lessonloop.hosts.host import Request
 from lessonloop.ledger import Ledger, Week, today, week_of
 from lessonloop.lessons.catalog import Catalog, read_catalog
-from lessonloop.lessons.instructions import loaded_instruction_files
 from lessonloop.lessons.lesson import Destination, Evidence, Lesson
+from lessonloop.lessons.loading import loaded_instruction_files
 from lessonloop.lessons.sync import always_loaded, always_loaded_tokens
 from lessonloop.report.activity import MIN_WEEKS, Activity, monday_of, rate, trend
 from lessonloop.report.history import LessonEvent

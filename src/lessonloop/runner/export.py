@@ -1,6 +1,7 @@
 """What every workspace starts from: the repository's files without lessons or cases, after `gate.setup`."""
 
 import os
+import shutil
 from pathlib import Path
 from shlex import join, quote
 
@@ -10,6 +11,7 @@ from lessonloop.core.git import ANONYMOUS, Git, work_tree
 from lessonloop.core.layout import Layout
 from lessonloop.core.repo import GENERATED_FOLDERS, Repo
 from lessonloop.core.terminal import progress
+from lessonloop.lessons.loading import respellings
 from lessonloop.lessons.registration import LOCAL_SETTINGS, SETTINGS
 from lessonloop.lessons.sync import generated_paths
 from lessonloop.runner.sandbox import HOME, PROJECT, Sandbox
@@ -66,6 +68,15 @@ def _export(repo: Repo, commit: str | None, layout: Layout, target: Path) -> Non
         git.run("repack", "-a", "-d", "-n", "--window=0", env=_PLAIN_GIT)  # takes only what the commit holds
         alternates.unlink()
     git.run("update-index", "-q", "--refresh", env=_PLAIN_GIT)
+    _load_as_on_a_mac(git)
+
+
+def _load_as_on_a_mac(git: Git) -> None:
+    """Copy each `claude.md` to `CLAUDE.md`, so that a case meets the text which a Mac would load."""
+    for path, respelled in respellings(git.entries("ls-files", "-z")).items():
+        if not os.path.lexists(git.root / respelled):
+            shutil.copyfile(git.root / path, git.root / respelled, follow_symlinks=False)
+            write_files(git.root / ".git" / "info", {"exclude": b"CLAUDE.md\n"})
 
 
 def _borrow_objects(objects: Path, other: Path) -> Path:
