@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from lessonloop.core.formats import Natural, Record
+from lessonloop.core.formats import Natural, Record, fingerprint
 from lessonloop.core.text import head, slug
 from lessonloop.evidence.failures import telling_line
 from lessonloop.evidence.moment import Cost
@@ -26,6 +26,7 @@ CorrectionKind = Literal["wrong-approach", "convention", "missing-step", "enviro
 Origin = Literal["correction", "failure", "detour", "note", "flow", "discovery", "review", "memory"]
 """The values that `provenance.source` takes in a proposal."""
 
+_OF_A_PROPOSAL = "proposal "
 _FILLER = r"(?:a|an|the|and|or|to|of|in|on|for|with|as|at|by|from|is|are|it|when|before|after|instead)"
 _ERROR_CLASS = re.compile(r"\A[\w. ]*(?:error|exception|fatal): ", re.IGNORECASE)
 _FOLDER_OR_PLACEHOLDER = re.compile(r"(?<![\w.])~?/\S*/|<[A-Z]+_\d+>")
@@ -157,8 +158,15 @@ def without_filler(name: str) -> str:
 
 
 def signature_of(proposal_id: str) -> str:
-    """What stands for a proposal among a lesson's signatures, so that its laptop can tell that it merged."""
-    return f"proposal: {proposal_id}"
+    """What stands for a proposal among a lesson's signatures, so that its laptop can tell that it merged.
+
+    It is a hash, since the words of an id can look like a passphrase, and the lesson would then be refused.
+    """
+    return _OF_A_PROPOSAL + fingerprint(proposal_id)[:10]
+
+
+def stands_for_a_proposal(signature: str) -> bool:
+    return signature.startswith(_OF_A_PROPOSAL)
 
 
 def within_limits(plain: object) -> Proposal:

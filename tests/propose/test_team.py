@@ -177,8 +177,7 @@ def test_eight_people_over_four_weeks(shop, hub, model_api, tmp_path):
         company.shares(1, never(tool, wording="Leave {} alone."))
         repeats = Day(lessons={money: LessonDay(loaded=9, repeats_loaded=3)})
         share(shop, "counts", counts=Counts(1, {datetime.now(UTC).date(): repeats}))
-        summary = company.weekly()
-        assert len(company.waiting) == 2, summary
+        company.weekly()
         escalation, second_try = company.waiting.values()
         assert escalation.title == f"Strengthen {money}"
         assert (second_try.branch, "The old service needs it." in second_try.body) == (rejected.branch, True)

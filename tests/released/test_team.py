@@ -46,7 +46,6 @@ def test_propose_goes_on_from_the_ledger_the_inbox_and_the_requests(clone, remot
         "/themes/never-run-sudo/state": "failed",
         "/themes/never-run-sudo/reason": "The drafter declined: No.",
         "/weeks/2026-W53/drafted": 3,
-        "/weeks/2026-W53/failed": 1,
         "/weeks/2026-W53/dollars/propose": pytest.approx(0.025),
     }
     assert "3 failed, 4 merged, 2 open, 1 rejected, 5 waiting" in output

@@ -18,7 +18,7 @@ from lessonloop.inbox import Inbox, SetAside, Shared, member_key
 from lessonloop.ledger import Theme, today
 from lessonloop.lessons.draft import change_id
 from lessonloop.lessons.lesson import Destination, Evidence, Lesson, Provenance, Standard, Trust
-from lessonloop.proposal import Proposal, Severity, id_of, signature_of
+from lessonloop.proposal import Proposal, Severity, id_of, signature_of, stands_for_a_proposal
 
 _REASONS_KEPT = 20
 _FAILURE_SIGNATURES = 10
@@ -185,7 +185,7 @@ class _Sorter:
 def _failure_signatures(proposal: Proposal) -> list[str]:
     """Its signatures, but for any that stands for a proposal: two laptops may give different ones one id."""
     signatures = proposal.provenance.signatures
-    return [one for one in signatures if one.strip() and not one.startswith(signature_of(""))]
+    return [one for one in signatures if one.strip() and not stands_for_a_proposal(one)]
 
 
 def _texts(value: object) -> Iterator[str]:
