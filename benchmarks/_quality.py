@@ -57,7 +57,7 @@ def _extract(root, laptop):
         with time_machine.travel(START + timedelta(day)):
             project.run("extract")
         with open_store(enrolment) as store:
-            if not Proposals(store).any_unplaced():
+            if not Proposals(store).in_line():
                 break
     return enrolment
 

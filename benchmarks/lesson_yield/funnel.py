@@ -60,7 +60,7 @@ def of_moment(moment):
 def of_statement(records, statement):
     match statement.state:
         case "drafted":
-            return Outcome(Stage.LESSONS_STATED, "still waited for the skeptic")
+            return Outcome(Stage.LESSONS_STATED, "still waited for the skeptic, or for a second session")
         case "approved":
             return Outcome(Stage.KEPT_BY_THE_SKEPTIC, "still waited for one of a day's places")
         case "waiting":

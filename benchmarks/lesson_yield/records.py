@@ -82,9 +82,11 @@ class Records:
         return next((one for one in self.themes.values() if statement.member in one.get("members", {})), None)
 
 
-def has_work_waiting(laptop):
-    moments = "SELECT 1 FROM items WHERE state IN ('new', 'pending')"
-    return bool(_query(laptop, f"{moments} UNION SELECT 1 FROM ideas WHERE state IN ('drafted', 'approved')"))
+def work_waiting(laptop):
+    moments = "SELECT 'moment', id FROM items WHERE state IN ('new', 'pending')"
+    return _query(
+        laptop, f"{moments} UNION SELECT state, id FROM ideas WHERE state IN ('drafted', 'approved')"
+    )
 
 
 def read_ledger(machine):

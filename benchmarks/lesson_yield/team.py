@@ -10,10 +10,10 @@ import yaml
 from benchmarks.lesson_yield.machine import Machine, StepFailed
 from benchmarks.lesson_yield.records import (
     Records,
-    has_work_waiting,
     read_ledger,
     state_of,
     waits_for_an_agent,
+    work_waiting,
 )
 
 _MAX_OPEN = 1000
@@ -91,10 +91,12 @@ class Team:
     def _extract(self, laptop, sessions, days):
         # A session's subagents have a folder of the same name.
         paths = [path for session in sessions for path in (session, session.with_suffix("")) if path.exists()]
+        waiting = None
         for day in range(days):
             _progress(f"{laptop.name}: extract, day {day + 1}")
             laptop.lessonloop("extract", *paths, day=day)
-            if not has_work_waiting(laptop):
+            before, waiting = waiting, work_waiting(laptop)
+            if waiting in ([], before):
                 return
 
     def _propose(self, agent_runs):

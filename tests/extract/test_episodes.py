@@ -25,6 +25,7 @@ def long_search(session, conclusion=DIAGNOSIS):
 
 def test_the_extractor_and_the_skeptic_see_an_episode_whole(laptop, extractor, model_api):
     session = laptop.session().user("Speed up the export.").fails("./export", "error: charged twice")
+    session.call("Read", {"file_path": "shop/cache.py"}, "x" * 80_000)
     edit(session.agent(DIAGNOSIS)).runs("./export").user("Good, ship it.").save()
     extractor.lessons["charged twice"] = lesson("Make handlers idempotent.")
     laptop.extract()
@@ -35,7 +36,7 @@ def test_the_extractor_and_the_skeptic_see_an_episode_whole(laptop, extractor, m
         "session": 1,
         "request": "Speed up the export.",
         "in_sessions": 1,
-        "calls": 2,
+        "calls": 3,
         "failed": "./export",
         "error": "error: charged twice",
         "agent_found": [DIAGNOSIS],
@@ -45,6 +46,14 @@ def test_the_extractor_and_the_skeptic_see_an_episode_whole(laptop, extractor, m
     }
     assert lines_of(model_api.asked("Findings")[0], "failed")[0]["agent_found"] == [DIAGNOSIS]
     assert laptop.proposals[0].provenance.trust == "inferred"
+
+
+def test_what_the_agent_mended_in_passing_waits_for_a_second_session(laptop, extractor, model_api, clock):
+    extractor.lessons["charged twice"] = lesson("Make handlers idempotent.")
+    for proposals in (0, 1):
+        edit(laptop.session().fails("./export", "error: charged twice")).runs("./export").save()
+        laptop.extract()
+        assert len(laptop.proposals) == len(model_api.asked("Verdict")) == proposals
 
 
 @pytest.mark.parametrize(

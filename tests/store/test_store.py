@@ -35,8 +35,8 @@ def proposal(name, **fields):
 def test_the_heaviest_waits_first(enrolment, outbox):
     add_proposal(enrolment, proposal("often", severity="low"), "abc")
     add_proposal(enrolment, proposal("grave", severity="high"), "a")
-    assert [(waiting.proposal.id, waiting.weight) for waiting in outbox.waiting()] == [
-        ("grave", 4),
+    assert [(waiting.proposal.id, len(waiting.proposal.sessions)) for waiting in outbox.waiting()] == [
+        ("grave", 1),
         ("often", 3),
     ]
 

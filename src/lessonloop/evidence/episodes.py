@@ -15,7 +15,7 @@ from lessonloop.evidence.jobs import Job, is_a_look, jobs_of
 from lessonloop.evidence.moment import Call, Cost, Ending, IssuedCall, Moment
 
 _MOST_CALLS = 40
-"""How many calls a failure is followed for."""
+"""How many calls one miss is followed for. Longer work is mostly the task itself."""
 _FIRST_REACTION = 6
 """Of a failure that was never cured, only so many later steps are taken to be about it."""
 _AT_LENGTH = 8
@@ -37,7 +37,7 @@ class Step(msgspec.Struct, gc=False):
     said: str = ""
     call: IssuedCall | None = None
     size: int = 0
-    """The bytes that it added to the session."""
+    """The bytes that a call added to the session."""
     worked: bool = False
 
 
@@ -241,7 +241,8 @@ def _until_first_edit(steps: Sequence[Step]) -> Sequence[Step]:
 
 
 def _cost_of(steps: Sequence[Step]) -> Cost:
-    return Cost(sum(1 for step in steps if step.call), sum(step.size for step in steps) // BYTES_PER_TOKEN)
+    calls = [step for step in steps if step.call][:_MOST_CALLS]
+    return Cost(len(calls), sum(step.size for step in calls) // BYTES_PER_TOKEN)
 
 
 def _shortened(said: str) -> str:

@@ -81,7 +81,7 @@ class Recorder:
     def said(self, text: str) -> None:
         """Record a message of the agent's."""
         if not text.isspace():
-            self._episodes.add(Step(text.strip(), size=len(text)))
+            self._episodes.add(Step(text.strip()))
 
     def began_unprompted(self, mark: str) -> None:
         """Record that the agent set to work with no words of a person's, at the row or call `mark`."""

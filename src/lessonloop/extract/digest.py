@@ -12,7 +12,7 @@ from lessonloop.core.shortlist import stems
 from lessonloop.core.text import clip, estimate_tokens, one_line
 from lessonloop.core.tools import BASH
 from lessonloop.evidence.failures import diagnostics, plain_error, telling_line
-from lessonloop.evidence.moment import Call, Cost, Ending, Moment, Sighting
+from lessonloop.evidence.moment import Call, Ending, Moment, Sighting
 from lessonloop.store.moments import Moments, StoredMoment
 
 _BATCH_TOKENS = 20_000
@@ -40,13 +40,6 @@ class Entry:
     @property
     def sessions(self) -> list[str]:
         return list(dict.fromkeys(one.session for one in self.sightings))
-
-    def costing(self, cost: Cost) -> "Entry":
-        """The entry with another cost in its own session."""
-        own = Sighting(self.moment.session, self.moment.time, cost)
-        return Entry(
-            self.stored, self.alike, [own, *(one for one in self.sightings if one.session != own.session)]
-        )
 
     @property
     def moment(self) -> Moment:

@@ -58,6 +58,8 @@ class KnownLessons:
         """Count `entries` as evidence for the lesson or proposal of this name, if there is one."""
         if name in self.numbers:
             add_evidence(self._extraction, self.numbers[name], entries)
+            if shown := [entry for entry in entries if entry.stored.kind != "flow"]:
+                self._extraction.proposals.add_grounds(self.numbers[name], render_digest(shown[:2]))
         elif name in self._summaries:
             for entry in entries:
                 if entry.stored.kind != "flow":
@@ -128,7 +130,7 @@ def _store_answer(
             extraction.moments.mark_correction(entry.stored)
     # What follows a person's words is lost work only where they correct the agent.
     batch = [
-        entry.costing(Cost(turns=1)) if entry.stored.kind == "human" and n not in corrections else entry
+        _as_one_turn(entry) if entry.stored.kind == "human" and n not in corrections else entry
         for n, entry in enumerate(batch, 1)
     ]
     for repeat in answer.repeats:
@@ -140,6 +142,12 @@ def _store_answer(
         if entry.stored.kind == "note" and extraction.moments.is_pending(entry.stored):
             keep_proposal(extraction, from_note(entry), [entry], by_model=False)
         extraction.moments.settle(entry.alike, "nothing to learn")
+
+
+def _as_one_turn(entry: Entry) -> Entry:
+    return Entry(
+        entry.stored, entry.alike, [Sighting(one.session, one.time, Cost(turns=1)) for one in entry.sightings]
+    )
 
 
 def _cites_a_person(stated: StatedLesson, batch: Sequence[Entry]) -> bool:

@@ -16,7 +16,7 @@ from lessonloop.core.shell import shell_commands
 from lessonloop.core.text import one_line
 from lessonloop.core.tools import BASH, Guardable
 from lessonloop.evidence.failures import diagnostics
-from lessonloop.evidence.moment import Ending, Moment
+from lessonloop.evidence.moment import Ending, Moment, Sighting
 from lessonloop.extract.digest import (
     Entry,
     agent_found,
@@ -36,14 +36,15 @@ _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--", "`")
 _URL = re.compile(r"https?://[\w.-]+")
 _OWN_TASK = re.compile(
     r"(?:(?:uv|poetry) run |bundle exec )?"
-    r"(?:make|just|rake|tox|nox|mix|(?:npm|pnpm|yarn|bun) run|python3? -m (?!pip)[\w.]+|git submodule|cd"
+    r"(?:make|just|rake|tox|nox|mix|(?:npm|pnpm|yarn|bun|mise) run|(?:pnpm|yarn) \w+:[\w:-]+|cd"
+    r"|python3? -m (?!pip)[\w.]+|git (?:submodule|add(?! -))"
     r"|(?:(?:python3?|node|ruby|bash|sh) |\./)(?:\./)?\w[\w./-]*|\w[\w-]*/[\w./-]+)"
     r"(?: [\w.:=-][\w./=-]*(?::\w+)?)*"
     r"|\w+ (?:install|ci|sync|build|generate|migrate)(?: --[\w-]+)*"
 )
 """A command that runs one of the project's own tasks or scripts, or installs its dependencies."""
 
-_COMMAND = re.compile(r"(?:sudo )?[a-z][\w./-]* [^(){}]+")
+_COMMAND = re.compile(r"(?!return )[a-z][\w./-]* [^(){}]+")
 _CODE_SPAN = re.compile(r"`([^`]+)`")
 
 _NOT_THERE = "ungrounded: its quote is not in the session"
@@ -179,7 +180,9 @@ def _ground(entry: Entry, quote: str) -> Ground | None:
     if not _is_quoted(quote, [*agent_found(moment), *changes_after(moment), *passed]):
         return None
     # Where the person only set the task, what was lost is the agent's search, and not their turn.
-    return Ground(entry.costing(ending.search) if moment.kind == "human" else entry, quote, of_agent=True)
+    if moment.kind == "human":
+        entry = Entry(entry.stored, entry.alike, [Sighting(moment.session, moment.time, ending.search)])
+    return Ground(entry, quote, of_agent=True)
 
 
 def _check_not_read_out(
@@ -189,7 +192,7 @@ def _check_not_read_out(
 
     What the repository itself says is the team's own text.
     """
-    spans = (stated.right, *_CODE_SPAN.findall(f"{stated.summary} {stated.should_have}"))
+    spans = (*stated.right.splitlines(), *_CODE_SPAN.findall(f"{stated.summary} {stated.should_have}"))
     commands = [
         one for one in _unasked(spans, ours) if _COMMAND.fullmatch(one) and not _OWN_TASK.fullmatch(one)
     ]
@@ -211,14 +214,15 @@ def _unasked(snippets: Iterable[str], ours: str) -> list[str]:
 
 
 def _passages(stated: StatedLesson) -> list[str]:
-    """Return the addresses in a lesson's advice, and each run of words long enough to count as copied."""
-    found = []
-    for text in map(_normalised, (stated.right, stated.summary, stated.should_have)):
-        words = text.split()
+    """Return the addresses in a lesson's advice, and each run of its words long enough to count as copied.
+
+    Its snippet has no such runs: an example of code is meant to look like the code that tools print.
+    """
+    found = _URL.findall(_normalised(f"{stated.right} {stated.summary} {stated.should_have}"))
+    for words in (_normalised(text).split() for text in (stated.summary, stated.should_have)):
         found += [
             " ".join(words[at : at + _BORROWED_WORDS]) for at in range(len(words) - _BORROWED_WORDS + 1)
         ]
-        found += _URL.findall(text)
     return found
 
 

@@ -138,7 +138,7 @@ def give_places(extraction: Extraction, *, has_model: bool) -> list[Proposal]:
 
     With no model there is no skeptic, and only what code wrote can go on without one.
     """
-    in_line = extraction.proposals.unplaced()
+    in_line = extraction.proposals.in_line()
     ready = [one for one in in_line if one.approved or not (has_model or one.by_model)]
     return [
         extraction.proposals.place(one.number, _for_team(extraction, one.proposal))

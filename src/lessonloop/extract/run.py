@@ -89,9 +89,7 @@ def _run_steps(
     """Return how many moments were new, the proposals that got a place, and what held any step up."""
     find_flows(extraction)
     captured = triage(extraction)
-    if not (
-        extraction.moments.any_pending() or (extraction.proposals.any_unplaced() and places_left(extraction))
-    ):
+    if not (extraction.moments.any_pending() or (extraction.proposals.in_line() and places_left(extraction))):
         return captured, [], None
     asker = Asker.open(extraction)
     extraction.store.set("no model", not asker)

@@ -14,6 +14,7 @@ from lessonloop.extract.proposing import places_left, with_guard_tried
 from lessonloop.proposal import rewrite_texts
 from lessonloop.store.proposals import UnplacedProposal
 
+_MOST_EPISODES = 5
 _SHOWN_FIELDS = (
     "summary",
     "destination",
@@ -34,7 +35,7 @@ class SkepticVerdict(msgspec.Struct):
 
 def ask_skeptic(extraction: Extraction, asker: Asker) -> None:
     """Have the proposals next in line approved or set aside, until today's free places can be filled."""
-    in_line = extraction.proposals.unplaced()
+    in_line = extraction.proposals.in_line()
     approved = {unplaced.number for unplaced in in_line if unplaced.approved}
 
     def next_in_line() -> Iterator[list[UnplacedProposal]]:
@@ -68,7 +69,8 @@ def _question(extraction: Extraction, unplaced: UnplacedProposal) -> str:
         "widens": unplaced.widens,
     }
     lines = [
-        json.loads(line) for line in (msgspec.json.encode(shown).decode(), *unplaced.grounds.split("\n"))
+        json.loads(line)
+        for line in (msgspec.json.encode(shown).decode(), *unplaced.grounds.split("\n")[:_MOST_EPISODES])
     ]
     rewrite_texts(lines, extraction.redactor.all_for_model)
     proposed, *evidence = map(json_line, lines)

@@ -21,6 +21,7 @@ from lessonloop.store.database import Store, iso_day
 
 _SEVERITY_WEIGHT = {"low": 1, "medium": 2, "high": 4}
 _MAX_SESSIONS = 1000
+_ENOUGH_GROUNDS = 4000  # characters
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,16 @@ class UnplacedProposal:
     """Whether earlier sessions have been searched for its mistake."""
     widens: str | None
     """The summary of the proposal that it replaces, if the skeptic keeps it."""
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it is worth the skeptic's time. What the agent found in passing has to come back."""
+        proposal = self.proposal
+        is_unvouched = proposal.provenance.trust == "inferred" and proposal.provenance.source in (
+            "discovery",
+            "failure",
+        )
+        return not is_unvouched or self.sessions > 1 or proposal.cost.is_worth_a_review
 
 
 @dataclass(frozen=True)
@@ -85,14 +96,30 @@ class Proposals:
     def add_wider(self, proposal: Proposal, grounds: str, earlier: int) -> int:
         """Store a proposal that says more than an `earlier` one, and return the number that has its evidence.
 
-        What its author dropped stays dropped.
+        One that no skeptic has seen is simply rewritten. What its author dropped stays dropped.
         """
+        unjudged = "SELECT id FROM ideas WHERE ? IN (id, widens) AND state = 'drafted'"
+        if number := self.store.value(unjudged, earlier):
+            self.store.run(
+                "UPDATE ideas SET summary = ?, proposal = ?, grounds = ? || char(10) || grounds, by_model = 1"
+                " WHERE id = ?",
+                *(proposal.summary, msgspec.json.encode(proposal), grounds, number),
+            )
+            return int(number)
         if self.store.value("SELECT state = 'dropped' OR proposal IS NULL FROM ideas WHERE id = ?", earlier):
             return earlier
         number = self._insert(proposal, grounds, by_model=True)
         self.store.run("UPDATE ideas SET widens = ? WHERE id = ?", earlier, number)
         self.add_evidence(number, _sightings(self.store, earlier))
         return number
+
+    def add_grounds(self, number: int, grounds: str) -> None:
+        """Keep a repeat's part of the digest too, for a skeptic that has yet to judge the proposal."""
+        self.store.run(
+            "UPDATE ideas SET grounds = grounds || char(10) || ? WHERE id = ? AND state = 'drafted'"
+            " AND length(grounds) < ?",
+            *(grounds, number, _ENOUGH_GROUNDS),
+        )
 
     def add_evidence(self, number: int, sightings: Iterable[Sighting]) -> None:
         """Count sessions for a proposal. A session's sightings may be one incident: the dearest stands."""
@@ -120,21 +147,22 @@ class Proposals:
         query = "SELECT id, summary FROM ideas WHERE proposal IS NOT NULL ORDER BY id DESC LIMIT ?"
         return dict(self.store.run(query, limit).fetchall())
 
+    def in_line(self) -> list[UnplacedProposal]:
+        """Return the proposals that are due for a place, in turn: notes, then the heaviest."""
+        notes = set(self.store.column("SELECT idea FROM items WHERE kind = 'note'"))
+        due = [one for one in self.unplaced() if one.is_due]
+        return sorted(due, key=lambda one: (one.number in notes, _weight(one.proposal)), reverse=True)
+
     def unplaced(self) -> list[UnplacedProposal]:
-        """Return the proposals with no place yet, in the order of their turn: notes, then the heaviest."""
+        """Return all the proposals with no place yet, oldest first."""
         rows = self.store.run(
             "SELECT id, proposal, grounds, sessions, by_model, state = 'approved', looked_back,"
             " (SELECT summary FROM ideas WHERE id = weighed.widens) FROM weighed"
             " WHERE state IN ('drafted', 'approved') ORDER BY id"
         ).fetchall()
-        found = [
+        return [
             UnplacedProposal(number, _load(self.store, number, body), *rest) for number, body, *rest in rows
         ]
-        notes = set(self.store.column("SELECT idea FROM items WHERE kind = 'note'"))
-        return sorted(found, key=lambda one: (one.number in notes, _weight(one.proposal)), reverse=True)
-
-    def any_unplaced(self) -> bool:
-        return bool(self.store.value("SELECT 1 FROM ideas WHERE state IN ('drafted', 'approved') LIMIT 1"))
 
     def approve(self, number: int) -> None:
         """Record that the skeptic keeps a proposal, which then takes over from one that it widens."""
@@ -298,9 +326,8 @@ def _load(store: Store, number: int, body: bytes) -> Proposal:
 
 
 def _weight(proposal: Proposal) -> tuple[bool, int]:
-    """What ranks a proposal: being more than a slip in several sessions, then its cost and severity."""
+    """What ranks a proposal: being severe or more than a slip in several sessions, then its cost."""
     sessions = len(proposal.sessions)
+    is_repeated = sessions > 1 and not proposal.cost.is_a_slip(sessions)
     effort = proposal.cost.effort or Cost(turns=sessions).effort  # a note has no measured cost
-    return sessions > 1 and not proposal.cost.is_a_slip(sessions), effort * _SEVERITY_WEIGHT[
-        proposal.severity
-    ]
+    return is_repeated or proposal.severity == "high", effort * _SEVERITY_WEIGHT[proposal.severity]

@@ -145,7 +145,7 @@ class _Tryout:
         return stops
 
     def _wants_more(self) -> bool:
-        return bool(self.scratch.free_places) and self.extraction.proposals.any_unplaced()
+        return bool(self.scratch.free_places and self.extraction.proposals.in_line())
 
     def _extract(self) -> list[CouldNotRun]:
         progress("Looking for lessons")
