@@ -160,6 +160,18 @@ def test_covered_and_declined_lessons_give_their_place_to_the_next(shop, model_a
     assert [tool_named(one) for one in lessons_in(shown)] == ["yarn", "curl", "wget"]
 
 
+@pytest.mark.parametrize(("day", "is_shown"), [(2, True), (3, False)])
+def test_an_instruction_is_strengthened_only_if_it_was_missed_twice_after_it_was_written(
+    shop, model_api, monkeypatch, day, is_shown
+):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"2026-03-0{day}T18:00:00Z")
+    shop.commit({"CLAUDE.md": "Never run `npm`.\n"})
+    corrected(shop, model_api, npm=4)
+    shown = shop.run("try", "--yes").stdout
+    assert ("CLAUDE.md said so already, and it was still missed." in shown) == is_shown
+    assert ("Left out: 1 lesson that your instructions already have." in shown) != is_shown
+
+
 def test_it_goes_on_to_further_proposals_when_the_first_ones_give_too_few(shop, model_api, monkeypatch):
     monkeypatch.setattr("lessonloop.tryout.run._CANDIDATES", 2)
     corrected(shop, model_api, npm=5, pip=4, yarn=3, curl=2, wget=2)

@@ -12,6 +12,7 @@ from lessonloop.core.repo import Repo
 from lessonloop.core.state import Enrolment, private_folder
 from lessonloop.core.terminal import count, progress, say
 from lessonloop.evidence import files_under, find_transcripts
+from lessonloop.evidence.moment import Sighting
 from lessonloop.evidence.source import SourceFile
 from lessonloop.extract.extraction import Extraction
 from lessonloop.extract.extractor import digest_tokens
@@ -139,7 +140,7 @@ class _Tryout:
             if self.scratch.free_places or digest_tokens(self.extraction):
                 stops += self._extract()
             send_to_inbox(self.scratch.team.remote, self.state.laptop, self._proposals().values())
-            stops += self.scratch.propose()
+            stops += self.scratch.propose(self._sightings)
             if stops or not self._wants_more():
                 break
         return stops
@@ -161,20 +162,24 @@ class _Tryout:
         proposals = [*outbox.shared(), *(waiting.proposal for waiting in outbox.waiting())]
         return {member_key(Shared(self.state.laptop, proposal)): proposal for proposal in proposals}
 
+    def _members(self, theme: Theme) -> list[Proposal]:
+        return [proposal for key, proposal in self._proposals().items() if key in theme.members]
+
+    def _sightings(self, theme: Theme) -> list[Sighting]:
+        found = (one for each in self._members(theme) for one in self.extraction.proposals.sightings(each.id))
+        return sorted(found, key=lambda sighting: sighting.time)
+
     def _look_into(self, theme: Theme) -> Found:
-        shared = self._proposals()
-        proposals = [shared[key] for key in theme.members if key in shared]
-        sightings = [
-            one for proposal in proposals for one in self.extraction.proposals.sightings(proposal.id)
-        ]
-        sightings.sort(key=lambda sighting: sighting.time)
+        sightings, covering = self._sightings(theme), self.scratch.team.instructions.get(theme.covered_by)
         lesson = firings = None
         if draft := theme.draft:
             drafted = self.scratch.team.base.changed(draft.changes)
             lesson = catalog_of(drafted, draft.lesson).lessons.get(draft.lesson)
         if lesson and sightings and has_rule(lesson):
             firings = replay(lesson, sightings[0].time, self.files, self.state.repo.root)
-        return Found(theme, lesson, proposals, sightings, firings, self.scratch.result_of(theme))
+        return Found(
+            theme, lesson, covering, self._members(theme), sightings, firings, self.scratch.result_of(theme)
+        )
 
     def _show(self, found: Sequence[Found], has_model: bool) -> None:
         for place, one in enumerate(found, 1):

@@ -8,6 +8,7 @@ from lessonloop.core.terminal import count, say
 from lessonloop.core.text import clip, one_line
 from lessonloop.evidence.moment import Cost, Moment, Sighting, Success
 from lessonloop.ledger import Theme
+from lessonloop.lessons.instructions import Instruction
 from lessonloop.lessons.lesson import Guard, Lesson
 from lessonloop.proposal import Proposal
 from lessonloop.tryout.saved import Result
@@ -23,6 +24,8 @@ class Found:
     theme: Theme
     lesson: Lesson | None
     """None where it has no draft."""
+    covering: Instruction | None
+    """The instruction that says so already, and was missed all the same."""
     proposals: Sequence[Proposal]
     sightings: Sequence[Sighting]
     """Oldest first."""
@@ -41,6 +44,8 @@ def show_lesson(place: int, found: Found) -> None:
     _show_line("", clip(one_line(about.summary), _LONGEST_TEXT))
     _show_line("Evidence", _evidence(found))
     _show_line("", _quote(found.proposals), indent=True)
+    if found.covering:
+        _show_line("", f"{found.covering.path} said so already, and it was still missed.", indent=True)
     _show_line("Cost", str(sum((proposal.cost for proposal in found.proposals), Cost())))
     _show_line("Since", _firings(found))
     reason = clip(one_line(found.result.reason), _LONGEST_TEXT)
