@@ -150,14 +150,14 @@ def test_it_starts_from_what_the_daily_run_has_read_and_leaves_its_state_alone(s
     assert everything_in(shop.root, Enrolment.find(shop.repo).folder) == before
 
 
-def test_covered_and_declined_lessons_give_their_place_to_the_next(shop, model_api):
+def test_a_covered_repeat_is_escalated_and_a_declined_lesson_gives_its_place_to_the_next(shop, model_api):
     shop.write({"CLAUDE.md": "Never run `npm`.\n"})
     corrected(shop, model_api, npm=6, pip=5, yarn=4, curl=3, wget=2)
     model_api.answer(
         "Drafted", lambda asked: guard_against(tool := asked_about(asked), decline="No." * (tool == "pip"))
     )
     shown = shop.run("try", "--yes").stdout
-    assert [tool_named(one) for one in lessons_in(shown)] == ["yarn", "curl", "wget"]
+    assert [tool_named(one) for one in lessons_in(shown)] == ["npm", "yarn", "curl"]
 
 
 @pytest.mark.parametrize(("day", "is_shown"), [(2, True), (3, False)])
