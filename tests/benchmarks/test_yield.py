@@ -79,7 +79,8 @@ def scripted_answer(request):
         lessons = [FINDINGS[words] | {"evidence": evidence} for words, evidence in cited.items()]
         return {"corrections": [], "repeats": [], "lessons": lessons}
     if "verdict" in fields:
-        return {"reason": "It is about one page.", "verdict": "too-specific"} if "blue" in text else KEEP
+        too_specific = {"reason": "It is about one page.", "verdict": "too-specific"}
+        return too_specific if "Buttons are never blue" in text else KEEP
     if "decline" in fields:
         case = {"spec": AGENT_CASE, "scaffold": ""}
         draft = {"front_matter": "{}", "body": "Keep prices in cents.", "case": case, "quiet_case": None}
