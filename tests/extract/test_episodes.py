@@ -145,7 +145,7 @@ def test_a_request_that_is_typed_again_counts_its_earlier_sessions(laptop, extra
     first = laptop.session().user("File the issue in the Orders project.")
     first.save()
     first.fork().save()
-    laptop.session().user("Close the issue.").save()
+    laptop.session().user("File the issue in the Billing project.").save()
     laptop.extract()
     clock(1)
     laptop.session().user("file the issue in the Orders project please").save()

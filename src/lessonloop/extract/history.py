@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from lessonloop.core.shortlist import Shortlist, likeness
+from lessonloop.core.shortlist import Shortlist, stems
 from lessonloop.core.text import head
 from lessonloop.evidence import printed_in, read_transcript
 from lessonloop.evidence.failures import telling_line
@@ -39,7 +39,7 @@ class History:
         if len(moment.text.split()) < _FEWEST_WORDS or len(moment.text) > _MAX_INDEXED:
             return []
         near = self._nearest(moment.text, _MOST_ALIKE, {moment.session})
-        return [one for one in near if one.kind == "human" and likeness(one.text, moment.text) >= _ALIKE]
+        return [one for one in near if one.kind == "human" and _say_the_same(one.text, moment.text)]
 
     def most_like(self, text: str, limit: int, other_than: Container[str]) -> list[Moment]:
         """Return the person's words and failures that are most like `text`, one from each other session."""
@@ -102,3 +102,9 @@ class History:
             if read > _MOST_BYTES:
                 break
         return moments
+
+
+def _say_the_same(one: str, other: str) -> bool:
+    """Whether one has the other's words and a few more. With a word changed, it may ask something else."""
+    fewer, more = sorted((stems(one), stems(other)), key=len)
+    return fewer <= more and len(fewer) >= _ALIKE * len(more)
