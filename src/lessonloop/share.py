@@ -72,6 +72,8 @@ class _Outgoing:
 
     def as_sent(self, proposal: Proposal) -> Proposal:
         """Return the proposal as it will be sent: with a new id, if its id holds a word since taken out."""
+        if self.store.setting(f"sent as {proposal.id}"):  # so that a wider text replaces the earlier one
+            return proposal
         text = free_text(proposal)
         if set(re.sub(r"-\d+\Z", "", proposal.id).split("-")) <= set(slug(text, 3 * len(text)).split("-")):
             return proposal
@@ -119,6 +121,8 @@ class _Outgoing:
         except CouldNotRun as failure:
             cause = f"Nothing was sent; the proposals and your choices are kept. {failure.cause}"
             raise CouldNotRun(cause, failure.remedy) from None
+        for proposal in proposals:
+            self.store.set(f"sent as {proposal.id}", self.as_sent(proposal).id == proposal.id)
         self.outbox.mark_shared(proposals)
 
     def _consent(self, proposal: Proposal) -> int:

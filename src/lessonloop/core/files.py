@@ -148,4 +148,10 @@ def changed_at(file: Path) -> datetime:
 
 def holds_secrets(path: str) -> bool:
     """Whether a file is of a kind whose content no model is shown, redacted or not."""
-    return bool(re.search(r"(^|/)\.(env|npmrc|netrc|pypirc)|\.(pem|key|p12|tfvars)$", path, re.IGNORECASE))
+    return bool(
+        re.search(
+            r"(^|/)(\.(env|npmrc|netrc|pypirc|pgpass)|id_\w+$)|\.(env|pem|key|p12|tfvars)$",
+            path,
+            re.IGNORECASE,
+        )
+    )

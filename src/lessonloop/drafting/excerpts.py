@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from lessonloop.core.files import holds_secrets
 from lessonloop.core.git import Blob
 from lessonloop.core.repo import GENERATED_FOLDERS
 from lessonloop.core.shortlist import Shortlist
@@ -20,7 +21,6 @@ _MANIFESTS = (
     *("pyproject.toml", "package.json", "go.mod", "Cargo.toml", "Gemfile"),
     *("Makefile", "justfile", "mise.toml", "Taskfile.yml"),
 )
-_HOLDS_SECRETS = re.compile(r"(^|/)\.(env|npmrc|netrc|pypirc)|\.(pem|key|p12|tfvars)$", re.IGNORECASE)
 
 
 class Excerpts:
@@ -88,7 +88,7 @@ class Excerpts:
 
     def _is_readable(self, path: str) -> bool:
         small = path in self.blobs and self.blobs[path].size <= _READABLE_BYTES
-        return small and not _HOLDS_SECRETS.search(path)
+        return small and not holds_secrets(path)
 
     def _shown(self, text: str) -> str:
         return self.team.redactor.for_model(printable(text))

@@ -195,7 +195,8 @@ def _findings(steps: Sequence[Step], about: str) -> list[int]:
     In any language, the one before the first edit tends to say why it is made.
     """
     scores = {at: _how_telling(step.said[:_MAX_SAID], about) for at, step in enumerate(steps) if step.said}
-    if _has_edit(steps) and (before := [at for at in scores if at < len(_until_first_edit(steps))]):
+    first_edit = len(_until_first_edit(steps)) if _has_edit(steps) else 0
+    if before := [at for at in scores if at < first_edit]:
         scores[before[-1]] += 0.8
     most = min(_MOST_FINDINGS, 2 + (len(steps) - len(scores)) // _CALLS_PER_FINDING)
     return [at for at in sorted(scores, key=scores.__getitem__, reverse=True)[:most] if scores[at] > 1.1]

@@ -3,6 +3,7 @@
 import hashlib
 
 import msgspec
+from msgspec.structs import replace
 
 from lessonloop.core.text import head, start_and_end
 from lessonloop.evidence import detours, failures
@@ -105,15 +106,10 @@ class Recorder:
 
     def human_moment(self, text: str, via: Via, row_id: str | None, pasted: list[str]) -> Moment:
         state = self.state
-        return Moment(
-            session=state.session,
-            kind="human",
-            text=text,
-            time=state.time,
-            # A resumed history can come back with new row ids and the same times.
-            keys=[text_key(mark + text) for mark in (row_id, state.time or state.session) if mark],
-            cwd=state.cwd,
-            task=state.task,
+        # A resumed history can come back with new row ids and the same times.
+        keys = [text_key(mark + text) for mark in (row_id, state.time or state.session) if mark]
+        return replace(
+            self._moment("human", text, keys),
             via=via,
             pasted=pasted,
             said_before=state.said_briefly(),
@@ -131,8 +127,8 @@ class Recorder:
         self.reading.moments.append(moment)
         if not moment.noise:
             self._episodes.follow_failure(moment)
-        if not moment.routine:
-            state.trails = [*state.trails[-detours.WINDOW :], Trail(moment, state.issued)]
+        if not moment.routine:  # a copy, since the cursor keeps it and should not keep its ending
+            state.trails = [*state.trails[-detours.WINDOW :], Trail(replace(moment), state.issued)]
 
     def still_fails(self, issued: IssuedCall, output: str) -> bool:
         """Whether a call that exited 0 runs one that has just failed again, and prints the same error."""
@@ -183,7 +179,7 @@ def failure_moment(moment: Moment, call: Call, error: str) -> Moment:
     """`moment`, which says where and when, as this call's failure."""
     text = start_and_end(error, MAX_ERROR)
     noise = failures.is_noise(call, text)
-    return msgspec.structs.replace(
+    return replace(
         moment,
         text=text,
         call=call,

@@ -17,7 +17,8 @@ _WRITES = re.compile(rb"/replies|body=|mutation|(?:-X|--method) ?(?:POST|PATCH|P
 _MCP_FETCHES = re.compile(r"mcp__.*(?:get|list|read).*(?:pull|merge)_request.*(?:comments|reviews)")
 _BODY = re.compile(r'"\w*body\w*": ?("(?:[^"\\]|\\.)*)')
 _DECORATION = re.compile(
-    r"<!--.*?-->|<details>.*?(?:</details>|\Z)|</?\w[^>\n]*>|https?://\S+|\*\*|#+ ", re.DOTALL
+    r"<!--.*?(?:-->|\Z)|<details>.*?(?:</details>|\Z)|</?\w[^<>\n]{0,300}>|https?://\S+|\*\*|#{1,6} ",
+    re.DOTALL,
 )
 _SHORTEST, _MAX_COMMENT, _MOST_COMMENTS, _MAX_OUTPUT = 40, 1500, 12, 200_000
 
@@ -38,7 +39,9 @@ def comments_in(output: str) -> list[str]:
     output, bodies = output[:_MAX_OUTPUT], []
     for quoted in _BODY.findall(output):
         with suppress(ValueError):
-            bodies.append(json.loads(quoted + '"'))
+            bodies.append(
+                json.loads(quoted + '"').encode(errors="replace").decode()
+            )  # it may be cut in an emoji
     plain = (
         one_line(_DECORATION.sub(" ", body)) for body in bodies or re.split(r"\n-{2,}\n|\n={3,}", output)
     )

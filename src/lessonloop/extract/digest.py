@@ -129,7 +129,8 @@ def calls_that_worked(moment: Moment) -> list[Call]:
 
 def shown_call(call: Call, limit: int = _MAX_CALL) -> str:
     """Describe a call in a short text: its command, or its tool, its file and what it wrote."""
-    written = not holds_secrets(call.gist) and (call.input.get("new_string") or call.input.get("content"))
+    is_private = holds_secrets(call.gist) or re.match(r"[/~]|\w:", call.gist)  # ours are relative by now
+    written = not is_private and (call.input.get("new_string") or call.input.get("content"))
     text = call.gist if call.tool == BASH else f"{call.tool} {call.gist}"
     if written and (old := call.input.get("old_string")):
         written = _added_lines(old, written)

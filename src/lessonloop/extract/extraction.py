@@ -48,7 +48,7 @@ class Extraction:
         self.sessions = Sessions(self.store)
         self.moments = Moments(self.store)
         self.proposals = Proposals(self.store)
-        self.history = History(self.sessions)
+        self.history = History(self.sessions, self.moments)
         self.read_with: dict[str, int] = {}
         """For each session that the model read in this run, the newest proposal that it knew by then."""
 

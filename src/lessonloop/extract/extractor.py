@@ -135,9 +135,10 @@ def _store_answer(
     ]
     for repeat in answer.repeats:
         known.add_repeat(repeat.lesson, cited_entries(held_citations(repeat.evidence, batch)))
+    widenable = dict(known.numbers)  # once each, or a second wider lesson would overwrite the first
     # A failure's signature goes to the lesson about that failure, before one that only cites it.
     for stated in sorted(answer.lessons, key=lambda stated: _cites_a_person(stated, batch)):
-        _keep_if_grounded(extraction, stated, batch, known.numbers.get(stated.widens))
+        _keep_if_grounded(extraction, stated, batch, widenable.pop(stated.widens, None))
     for entry in batch:
         if entry.stored.kind == "note" and extraction.moments.is_pending(entry.stored):
             keep_proposal(extraction, from_note(entry), [entry], by_model=False)

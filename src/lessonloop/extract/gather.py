@@ -10,7 +10,7 @@ from pathlib import Path
 from lessonloop.core.repo import GENERATED_FOLDERS
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import count, progress, warn
-from lessonloop.evidence import files_under, find_transcripts, read_transcript, spool
+from lessonloop.evidence import claude_memory, files_under, find_transcripts, read_transcript, spool
 from lessonloop.evidence.claude_code import find_session
 from lessonloop.evidence.moment import Moment, Reading, Session, call_key, call_of
 from lessonloop.evidence.recorder import failure_moment
@@ -87,7 +87,10 @@ def gather(extraction: Extraction, enrolment: Enrolment, paths: Sequence[Path]) 
     files += _hinted_files(events, {file.identity for file in files})
     on_disk = {file.identity for file in files}
     changed = {file.location: file for file in files if sizes.get(file.identity) != file.size}
-    _read_transcripts(extraction, list(changed.values()))
+    # A note is in its file and in the transcript that wrote it, which alone shows where it came from.
+    _read_transcripts(
+        extraction, sorted(changed.values(), key=lambda file: bool(claude_memory.identify(file.location)))
+    )
     _store_events(extraction, events, on_disk)
     acknowledge(enrolment, [event.id for event in events])
     with extraction.store.transaction():
@@ -193,6 +196,10 @@ def _store_event(extraction: Extraction, event: HookEvent, on_disk: Container[st
 
 
 def _add_moment(extraction: Extraction, moment: Moment) -> bool:
+    if moment.kind == "review":  # each fetch holds the earlier comments again
+        comments = [one for one in moment.text.split("\n") if extraction.store.is_new(f"comment:{one}")]
+        moment.text = "\n".join(comments)
+        return bool(comments) and extraction.moments.add("review", moment)
     return not moment.noise and extraction.moments.add("routine" if moment.routine else moment.kind, moment)
 
 

@@ -13,6 +13,7 @@ from typing import Literal
 import msgspec
 
 from lessonloop.core.shell import shell_commands
+from lessonloop.core.terminal import printable
 from lessonloop.core.text import one_line
 from lessonloop.core.tools import BASH, Guardable
 from lessonloop.evidence.failures import diagnostics
@@ -44,7 +45,8 @@ _OWN_TASK = re.compile(
 )
 """A command that runs one of the project's own tasks or scripts, or installs its dependencies."""
 
-_COMMAND = re.compile(r"(?!return )[a-z][\w./-]* [^(){}]+")
+_COMMAND = re.compile(r"\w+=[^\s(){}]+(?: .*)?|(?!return )[a-z][\w./-]* (?:[^(){}]+|.*[$<]\(.*)")
+"""What may be a command or a setting, and not a line of code."""
 _CODE_SPAN = re.compile(r"`([^`]+)`")
 
 _NOT_THERE = "ungrounded: its quote is not in the session"
@@ -199,18 +201,26 @@ def _check_not_read_out(
     phrases = commands + _passages(stated)
     if grounds[0].of_agent and len(grounds[0].quote.split()) >= _BORROWED_WORDS:
         phrases.append(_normalised(grounds[0].quote))
-    for moment in {one.entry.moment.file: one.entry.moment for one in grounds}.values():
-        printed = extraction.history.printed_around(moment)
-        if printed is None and moment is grounds[0].entry.moment and grounds[0].of_agent:
-            raise Ungrounded("ungrounded: its session is gone, so what the agent said cannot be checked")
-        for phrase in _held_by(printed or "", phrases, ours):
-            if not extraction.repo.git.maybe("grep", "--ignore-case", "--fixed-strings", "-l", "-e", phrase):
-                raise Ungrounded(_UNTRUSTED)
+    by_file = {one.entry.moment.file: one.entry.moment for one in grounds}
+    printed = {file: extraction.history.printed_around(moment) for file, moment in by_file.items()}
+    if grounds[0].of_agent and printed[grounds[0].entry.moment.file] is None:
+        raise Ungrounded("ungrounded: its session is gone, so what the agent said cannot be checked")
+    theirs = [text for text in printed.values() if text]
+    for moment in (one.entry.moment for one in grounds):
+        if moment.kind == "review":  # as printed, it is escaped
+            theirs.append(moment.text)
+        elif moment.kind == "memory" and not printed[moment.file]:  # nothing shows where an address came from
+            theirs += _URL.findall(moment.text)
+    for phrase in _held_by("\n".join(theirs), phrases, ours):
+        search = ("grep", "--ignore-case", "--fixed-strings", "--files-with-matches", "-e", printable(phrase))
+        if not extraction.repo.git.maybe(*search):
+            raise Ungrounded(_UNTRUSTED)
 
 
 def _unasked(snippets: Iterable[str], ours: str) -> list[str]:
-    """Return the snippets of several words that nobody asked for: "use uv add" covers `uv add rich`."""
-    return [one for one in map(_normalised, snippets) if " " in one and " ".join(one.split()[:2]) not in ours]
+    """Return the snippets, but for single names, that nobody asked for: "use uv add" covers `uv add rich`."""
+    longer = (one for one in map(_normalised, snippets) if " " in one or "=" in one)
+    return [one for one in longer if " ".join(one.split()[:2]) not in ours]
 
 
 def _passages(stated: StatedLesson) -> list[str]:

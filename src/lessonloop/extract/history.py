@@ -7,12 +7,15 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from lessonloop.core.shortlist import Shortlist, stems
 from lessonloop.core.text import head
 from lessonloop.evidence import printed_in, read_transcript
 from lessonloop.evidence.failures import telling_line
 from lessonloop.evidence.moment import Moment, Success
 from lessonloop.evidence.recorder import task_after
+from lessonloop.store.moments import Moments
 from lessonloop.store.sessions import Sessions
 
 _MOST_BYTES = 2**30
@@ -31,8 +34,12 @@ class _Incident:
 class History:
     """Searches earlier sessions. Nothing is read until the first search."""
 
-    def __init__(self, sessions: Sessions) -> None:
-        self._sessions = sessions
+    def __init__(self, sessions: Sessions, moments: Moments) -> None:
+        self._sessions, self._stored = sessions, moments
+
+    def of_session(self, session: str) -> list[Moment]:
+        """Return a session's words of the person's and its failures, in order."""
+        return self._by_session.get(session, [])
 
     def typed_elsewhere(self, moment: Moment) -> list[Moment]:
         """Return where the person typed nearly these words in other sessions."""
@@ -50,11 +57,14 @@ class History:
 
     def with_requests(self, successes: Iterable[Success]) -> Iterator[Success]:
         """Yield each call with the request that it served."""
-        turns: dict[str, list[Moment]] = defaultdict(list)
-        for moment in sorted(self._moments, key=lambda moment: moment.time):
-            turns[moment.session] += [moment] * (moment.kind == "human")
+        turns = {
+            name: [one for one in moments if one.kind == "human"]
+            for name, moments in self._by_session.items()
+        }
         for success in successes:
-            if before := bisect.bisect(turns[success.session], success.time, key=lambda turn: turn.time):
+            if before := bisect.bisect(
+                turns.get(success.session, []), success.time, key=lambda turn: turn.time
+            ):
                 turn = turns[success.session][before - 1]
                 success.task = task_after(turn.task, turn.text, turn.via)
             yield success
@@ -72,7 +82,15 @@ class History:
         incidents, shortlist = self._index
         for incident in (incidents[key] for key in shortlist.nearest(text, limit)):
             if not any(session in other_than for session in incident.sessions):
-                yield incident.moment
+                copies = (replace(incident.moment, session=session) for session in sorted(incident.sessions))
+                yield next(filter(self._stored.has, copies), incident.moment)  # the copy that was counted
+
+    @functools.cached_property
+    def _by_session(self) -> dict[str, list[Moment]]:
+        found = defaultdict(list)
+        for moment in sorted(self._moments, key=lambda moment: moment.time):
+            found[moment.session].append(moment)
+        return found
 
     @functools.cached_property
     def _index(self) -> tuple[dict[str, _Incident], Shortlist]:

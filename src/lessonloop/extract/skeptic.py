@@ -64,7 +64,7 @@ def _question(extraction: Extraction, unplaced: UnplacedProposal) -> str:
     shown = {name: getattr(proposal, name) for name in _SHOWN_FIELDS}
     shown |= {
         "source": proposal.provenance.source,
-        "sessions": unplaced.sessions,
+        "sessions": len(proposal.sessions),
         "cost": str(proposal.cost),
         "widens": unplaced.widens,
     }

@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -21,6 +21,7 @@ from lessonloop.lessons.rules import pattern_problems, would_recall
 from lessonloop.proposal import rewrite_texts
 from lessonloop.redaction.words import is_ordinary
 from lessonloop.store.moments import LABEL_LENGTH, StoredMoment
+from lessonloop.store.sessions import ABOUT_A_SECRET
 
 _MOMENTS_PER_TRANSACTION = 500
 
@@ -62,14 +63,14 @@ def triage(extraction: Extraction) -> int:
 
 
 def redact_in_context(extraction: Extraction, originals: Sequence[StoredMoment]) -> list[StoredMoment]:
-    """Redact moments as they were read, each with its session's calls: it may repeat a secret from one."""
+    """Redact moments as they were read, each with the rest of its session, where a secret may be labelled."""
     by_session = defaultdict(list)
     for stored in originals:
         by_session[stored.moment.session].append(stored)
     return [
         stored
         for session, moments in by_session.items()
-        for stored in redact_moments(extraction, moments, extraction.sessions.calls_about_secrets(session))
+        for stored in redact_moments(extraction, moments, _about_secrets(extraction, session))
     ]
 
 
@@ -93,11 +94,7 @@ def redact_moments(
             (fields.get("call"), fields.get("instead"), ending.get("passed"), *ending.get("changes", ())),
         ):
             call["input"] = _with_field_names(call["input"])
-    answers = [
-        f"password: {stored.moment.text.strip()}"
-        for stored in originals
-        if _answers_with_secret(stored.moment)
-    ]
+    answers = _labelled_answers(stored.moment for stored in originals)
     rewrite_texts([texts, answers, list(context)], extraction.redactor.all_for_model)
     moments = (msgspec.convert(moment | fields, Moment) for moment, fields in zip(plain, texts, strict=True))
     return [
@@ -175,6 +172,18 @@ def _label(stored: StoredMoment) -> str:
     else:
         text = own_words(moment)
     return clip(one_line(text), LABEL_LENGTH)
+
+
+def _about_secrets(extraction: Extraction, session: str) -> list[str]:
+    """Return a session's calls, words and errors that mention a secret."""
+    moments = extraction.history.of_session(session)
+    texts = [text for moment in moments for text in (moment.text, moment.call.gist if moment.call else "")]
+    said = [text for text in texts if ABOUT_A_SECRET.search(text.encode(errors="replace"))]
+    return [*extraction.sessions.calls_about_secrets(session), *said, *_labelled_answers(moments)]
+
+
+def _labelled_answers(moments: Iterable[Moment]) -> list[str]:
+    return [f"password: {moment.text.strip()}" for moment in moments if _answers_with_secret(moment)]
 
 
 def _answers_with_secret(moment: Moment) -> bool:

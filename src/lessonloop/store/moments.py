@@ -55,6 +55,14 @@ class Moments:
     def any_pending(self) -> bool:
         return bool(self.store.value("SELECT 1 FROM items WHERE state = 'pending' LIMIT 1"))
 
+    def has(self, moment: Moment) -> bool:
+        """Whether a moment of this time is stored under its session, and not under a fork of that."""
+        return bool(
+            self.store.value(
+                "SELECT 1 FROM items WHERE session = ? AND time = ?", moment.session, moment.time
+            )
+        )
+
     def keep_pending(self, stored: StoredMoment, label: str) -> None:
         """Replace a new moment with its redacted form. `label` is the one line that outlives its text."""
         topic = self.store.key(stored.moment.signature) if stored.moment.signature else None
@@ -105,7 +113,8 @@ class Moments:
         for stored in moments:
             self.store.run(
                 "UPDATE items SET state = ?1, reason = ?2, idea = ?3, moment = NULL,"
-                " label = iif(kind = 'human' AND NOT is_correction AND ?1 = 'done', '', label)"
+                " label = iif(kind IN ('human', 'discovery', 'review', 'memory') AND NOT is_correction"
+                " AND ?1 = 'done', '', label)"
                 " WHERE id = ?4 AND state = 'pending'",
                 *(state, reason, proposal, stored.id),
             )

@@ -15,6 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lessonloop.core.text import one_line
+from lessonloop.evidence.claude_memory import NO_SESSION
 from lessonloop.evidence.moment import Cost, Sighting
 from lessonloop.proposal import FORMAT, Proposal, id_of, signature_of
 from lessonloop.store.database import Store, iso_day
@@ -34,7 +35,6 @@ class UnplacedProposal:
     """Its text, redacted for a model only. It has no id or sessions of its own yet."""
     grounds: str
     """The part of the digest that it came from."""
-    sessions: int
     by_model: bool
     approved: bool
     looked_back: bool
@@ -50,7 +50,7 @@ class UnplacedProposal:
             "discovery",
             "failure",
         )
-        return not is_unvouched or self.sessions > 1 or proposal.cost.is_worth_a_review
+        return not is_unvouched or len(proposal.sessions) > 1 or proposal.cost.is_worth_a_review
 
 
 @dataclass(frozen=True)
@@ -94,11 +94,14 @@ class Proposals:
             self.store.run("INSERT OR IGNORE INTO topics VALUES (?, ?)", self.store.key(topic), number)
 
     def add_wider(self, proposal: Proposal, grounds: str, earlier: int) -> int:
-        """Store a proposal that says more than an `earlier` one, and return the number that has its evidence.
+        """Store a proposal that says more than an `earlier` one. Return the number that has its evidence.
 
-        One that no skeptic has seen is simply rewritten. What its author dropped stays dropped.
+        One that no skeptic has seen is rewritten, unless it is a note. What was dropped stays dropped.
         """
-        unjudged = "SELECT id FROM ideas WHERE ? IN (id, widens) AND state = 'drafted'"
+        unjudged = (
+            "SELECT id FROM ideas WHERE ? IN (id, widens) AND state = 'drafted'"
+            " AND id NOT IN (SELECT idea FROM items WHERE kind = 'note' AND idea)"
+        )
         if number := self.store.value(unjudged, earlier):
             self.store.run(
                 "UPDATE ideas SET summary = ?, proposal = ?, grounds = ? || char(10) || grounds, by_model = 1"
@@ -126,7 +129,7 @@ class Proposals:
         for one in sightings:
             self.store.run(
                 "INSERT INTO evidence VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET"
-                " time = iif(time = '', ?3, min(time, ?3)),"
+                " time = coalesce(nullif(min(time, ?3), ''), max(time, ?3)),"
                 " calls = max(calls, ?4), tokens = max(tokens, ?5), turns = max(turns, ?6)",
                 *(number, one.session, one.time, one.cost.calls, one.cost.tokens, one.cost.turns),
             )
@@ -156,7 +159,7 @@ class Proposals:
     def unplaced(self) -> list[UnplacedProposal]:
         """Return all the proposals with no place yet, oldest first."""
         rows = self.store.run(
-            "SELECT id, proposal, grounds, sessions, by_model, state = 'approved', looked_back,"
+            "SELECT id, proposal, grounds, by_model, state = 'approved', looked_back,"
             " (SELECT summary FROM ideas WHERE id = weighed.widens) FROM weighed"
             " WHERE state IN ('drafted', 'approved') ORDER BY id"
         ).fetchall()
@@ -168,8 +171,8 @@ class Proposals:
         """Record that the skeptic keeps a proposal, which then takes over from one that it widens."""
         with self.store.transaction():
             self.store.run("UPDATE ideas SET state = 'approved' WHERE id = ?", number)
-            for earlier, name, state in self.store.run(
-                "SELECT id, name, state FROM ideas WHERE id = (SELECT widens FROM ideas WHERE id = ?)"
+            for earlier, name, shared in self.store.run(
+                "SELECT id, name, sessions_shared FROM ideas WHERE id = (SELECT widens FROM ideas WHERE id = ?)"
                 " AND proposal IS NOT NULL AND state != 'dropped'",
                 number,
             ).fetchall():
@@ -177,9 +180,11 @@ class Proposals:
                 for table in ("topics", "items"):
                     self.store.run(f"UPDATE {table} SET idea = ? WHERE idea = ?", number, earlier)
                 self._end(earlier, "set-aside", "later evidence widened it, as a new proposal")
-                if state == "shared":  # under the same id, it replaces the earlier text in the inbox
+                if shared:  # under the same id, it replaces the earlier text in the inbox
                     self.store.run("UPDATE ideas SET name = NULL WHERE id = ?", earlier)
-                    self.store.run("UPDATE ideas SET name = ? WHERE id = ?", name, number)
+                    self.store.run(
+                        "UPDATE ideas SET name = ?, sessions_shared = ? WHERE id = ?", name, shared, number
+                    )
 
     def set_aside(self, number: int, reason: str) -> None:
         """Give a proposal up. Its topics are freed, since more evidence may make a better case for it."""
@@ -266,9 +271,9 @@ class Outbox:
         An id holds words of the text, so it follows the text until it has been shared.
         """
         with self.store.transaction():
-            find = "SELECT id, state, proposal FROM ideas WHERE name = ?"
-            number, state, before = self.store.run(find, proposal.id).fetchone()
-            if state == "waiting" and id_of(proposal) != id_of(_load(self.store, number, before)):
+            find = "SELECT id, state = 'waiting' AND NOT sessions_shared, proposal FROM ideas WHERE name = ?"
+            number, is_unsent, before = self.store.run(find, proposal.id).fetchone()
+            if is_unsent and id_of(proposal) != id_of(_load(self.store, number, before)):
                 proposal = _with_free_id(self.store, replace(proposal, id=id_of(proposal)))
             body = msgspec.json.encode(proposal)
             change = "UPDATE ideas SET name = ?, summary = ?, proposal = ? WHERE id = ?"
@@ -307,11 +312,11 @@ def _with_free_id(store: Store, proposal: Proposal) -> Proposal:
 
 
 def _sightings(store: Store, number: int) -> list[Sighting]:
+    """Return a proposal's evidence. A memory that names no session may be the agent's note of another."""
     first = "SELECT session, time, calls, tokens, turns FROM evidence WHERE idea = ? ORDER BY rowid LIMIT ?"
-    return [
-        Sighting(session, time, Cost(*cost))
-        for session, time, *cost in store.run(first, number, _MAX_SESSIONS)
-    ]
+    rows = store.run(first, number, _MAX_SESSIONS)
+    found = [Sighting(session, time, Cost(*cost)) for session, time, *cost in rows]
+    return [one for one in found if one.session != NO_SESSION] or found
 
 
 def _load(store: Store, number: int, body: bytes) -> Proposal:

@@ -16,7 +16,7 @@ from lessonloop.counts import FORMAT, HISTORY_DAYS, Counts, Day, LessonDay
 from lessonloop.evidence.moment import Call, Session, Success, call_key
 from lessonloop.store.database import Store, iso_day
 
-_ABOUT_A_SECRET = re.compile(rb"pass|pwd|secret|token|key|:\S{1,200}@", re.IGNORECASE)
+ABOUT_A_SECRET = re.compile(rb"pass|pwd|secret|token|key|:\S{1,200}@", re.IGNORECASE)
 _MOST_CALLS_ABOUT_SECRETS = 500
 
 # Each gives a day, a field of `Day` and its amount. Rates are per session, so they leave headless runs out.
@@ -94,7 +94,7 @@ class Sessions:
         The redactor needs them, since a person may repeat a value from one with no label.
         """
         calls = self.store.column("SELECT call FROM successes WHERE session = ? ORDER BY rowid DESC", session)
-        telling = [call for call in calls if _ABOUT_A_SECRET.search(call)][:_MOST_CALLS_ABOUT_SECRETS]
+        telling = [call for call in calls if ABOUT_A_SECRET.search(call)][:_MOST_CALLS_ABOUT_SECRETS]
         return ["\n".join(msgspec.json.decode(call, type=Call).input.values()) for call in telling]
 
     def newest_success(self) -> str | None:
