@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Iterator, Sequence
+from datetime import date
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -15,7 +16,7 @@ from lessonloop.lessons.lesson import Destination, Provenance
 FORMAT = 2
 
 Id = Annotated[str, msgspec.Meta(pattern=r"^[a-z0-9][a-z0-9-]{0,63}\Z")]
-MAX_LINE, MAX_PASSAGE = 400, 2000
+MAX_LINE, MAX_PASSAGE, MAX_MISSED_ON = 400, 2000, 5
 Line = Annotated[str, msgspec.Meta(max_length=MAX_LINE)]
 Passage = Annotated[str, msgspec.Meta(max_length=MAX_PASSAGE)]
 SessionMark = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{12}\Z")]
@@ -31,7 +32,18 @@ _FILLER = r"(?:a|an|the|and|or|to|of|in|on|for|with|as|at|by|from|is|are|it|when
 _ERROR_CLASS = re.compile(r"\A[\w. ]*(?:error|exception|fatal): ", re.IGNORECASE)
 _FOLDER_OR_PLACEHOLDER = re.compile(r"(?<![\w.])~?/\S*/|<[A-Z]+_\d+>")
 
-SET_BY_CODE = {"id", "sessions", "destination", "severity", "correction_kind", "source", "trust", "expires"}
+EVIDENCE_FIELDS = ("sessions", "cost", "missed_on")
+"""The fields that change as evidence grows, while the text stays."""
+SET_BY_CODE = {
+    "id",
+    *EVIDENCE_FIELDS,
+    "destination",
+    "severity",
+    "correction_kind",
+    "source",
+    "trust",
+    "expires",
+}
 """The fields that code fills in. They hold no free text, so they are neither redacted nor cut short."""
 
 
@@ -87,6 +99,8 @@ class Proposal(Record, kw_only=True):
     sessions: Annotated[tuple[SessionMark, ...], msgspec.Meta(min_length=1, max_length=1000)]
     cost: Cost = Cost()
     """What the mistake cost, over all those sessions."""
+    missed_on: Annotated[tuple[date, ...], msgspec.Meta(max_length=MAX_MISSED_ON)] = ()
+    """The days of the latest of them, which tell whether an instruction came before the misses or after."""
     # What drafting a case needs.
     task: Passage = ""
     paths: Annotated[tuple[Line, ...], msgspec.Meta(max_length=20)] = ()

@@ -24,7 +24,7 @@ from lessonloop.hosts.host import Audience
 from lessonloop.hosts.remote import Remote
 from lessonloop.inbox import send_to_inbox
 from lessonloop.lessons.paths import owner_of
-from lessonloop.proposal import Proposal, flattened, free_text, id_of, plain_fields, redacted
+from lessonloop.proposal import EVIDENCE_FIELDS, Proposal, flattened, free_text, id_of, plain_fields, redacted
 from lessonloop.redaction.redactor import Redactor
 from lessonloop.redaction.vocabulary import Vocabulary
 from lessonloop.store.database import Store, open_store
@@ -35,7 +35,7 @@ Mode = Literal["ask", "yes", "dry-run"]
 
 _INDENT = "\n" + " " * 6
 
-_NOT_EDITABLE = ("format", "id", "sessions", "cost")
+_NOT_EDITABLE = ("format", "id", *EVIDENCE_FIELDS)
 
 _READERS: dict[Audience, str] = {
     "you": "This repository has no remote, so the inbox stays in this clone.",
@@ -126,8 +126,8 @@ class _Outgoing:
         self.outbox.mark_shared(proposals)
 
     def _consent(self, proposal: Proposal) -> int:
-        words = plain_fields(proposal) | {"format": 1, "sessions": []}  # as in the earliest stored consents
-        words.pop("cost", None)
+        fields = plain_fields(proposal) | {"format": 1, "sessions": []}  # as in the earliest stored consents
+        words = {name: value for name, value in fields.items() if name not in ("cost", "missed_on")}
         return self.store.key(msgspec.json.encode([self._destination, words]).decode())
 
     @cached_property

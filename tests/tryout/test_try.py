@@ -164,6 +164,8 @@ def test_a_covered_repeat_is_escalated_and_a_declined_lesson_gives_its_place_to_
 def test_an_instruction_is_strengthened_only_if_it_was_missed_twice_after_it_was_written(
     shop, model_api, monkeypatch, day, is_shown
 ):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2026-01-01T18:00:00Z")
+    shop.commit({"CLAUDE.md": "Be brief.\n"})
     monkeypatch.setenv("GIT_COMMITTER_DATE", f"2026-03-0{day}T18:00:00Z")
     shop.commit({"CLAUDE.md": "Never run `npm`.\n"})
     corrected(shop, model_api, npm=4)

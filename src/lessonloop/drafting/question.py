@@ -11,14 +11,14 @@ from lessonloop.core.text import clip
 from lessonloop.drafting.assignment import Assignment
 from lessonloop.drafting.excerpts import Excerpts
 from lessonloop.drafting.team import Team
-from lessonloop.proposal import Proposal, free_text
+from lessonloop.proposal import EVIDENCE_FIELDS, Proposal, free_text
 
 _PROPOSAL_CHARACTERS = (8000, 1200, 1200)
 """For each proposal that is shown. The later ones say the same as the first, which is the most trusted."""
 _LESSON_CHARACTERS = 24_000
 _OTHER_LESSONS = 5
 _BOOKKEEPING = {
-    *("format", "id", "sessions", "cost", "provenance"),
+    *("format", "id", *EVIDENCE_FIELDS, "provenance"),
     *("severity", "correction_kind", "pattern", "destination", "destination_reason"),
 }
 _TAG = re.compile(

@@ -1,6 +1,8 @@
 """The team's state as a weekly job finds it: the default branch, the requests and the ledger."""
 
+import dataclasses
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -55,6 +57,12 @@ class Team:
     def instructions(self) -> dict[str, Instruction]:
         loaded = loaded_files(self.remote.git, self.commit, self.base)
         return read_instructions(loaded, self.catalog.lessons.values())
+
+    def instructions_on(self, day: date) -> dict[str, Instruction]:
+        """Return the instructions as that day began; today's, if the history does not go back so far."""
+        search = ("rev-list", "-1", "--first-parent", f"--before={day}T00:00:00Z", self.commit)
+        commit = self.remote.git.run(*search) or self.commit
+        return dataclasses.replace(self, commit=commit, base=self.remote.repo.snapshot(commit)).instructions
 
     @cached_property
     def redactor(self) -> Redactor:

@@ -65,10 +65,6 @@ class Cost(Record):
         """Whether it adds up to a person's turn. A slip that one call mends takes many sessions to."""
         return self.effort >= _CALLS_PER_TURN
 
-    def is_a_slip(self, sessions: int) -> bool:
-        """Whether one call mended it in each of `sessions`, and these are too few to be worth a review."""
-        return 0 < self.calls <= sessions and not self.is_worth_a_review
-
     def __str__(self) -> str:
         amounts = {"call": self.calls, "token": self.tokens, "turn": self.turns}
         parts = [count(number, unit) for unit, number in amounts.items() if number]

@@ -150,7 +150,7 @@ def weigh(team: Team, inbox: Mapping[str, Shared]) -> None:
     for theme in themes:
         support = Support.of(theme, inbox)
         theme.weigh(support.evidence.sessions, support.evidence.people)
-        theme.rank(theme.sessions >= team.base.config.propose.min_sessions, support.cost, support.severity)
+        theme.rank(_is_repeated(team, theme, support), support.cost, support.severity)
     week = week_of(today())
     new = (one for one in themes if one.first_seen and week_of(one.first_seen) == week and not one.covered_by)
     team.ledger.this_week.new_ideas = sum(1 for _ in new)
@@ -179,6 +179,15 @@ def _lack_of_evidence(team: Team, theme: Theme, support: Support) -> str:
     if support.is_a_slip:
         return f"It is not worth a review until its cost adds up: {support.cost} so far."
     return ""
+
+
+def _is_repeated(team: Team, theme: Theme, support: Support) -> bool:
+    """Whether enough sessions made its mistake. Those before an instruction that covers it do not count."""
+    needed = team.base.config.propose.min_sessions
+    days = sorted(day for proposal in support.proposals for day in proposal.missed_on)[-needed:]
+    if theme.sessions < needed or not (theme.covered_by and days):
+        return theme.sessions >= needed
+    return theme.covered_by in team.instructions_on(days[0])
 
 
 def _suggested_destination(proposal: Proposal, is_covered: bool) -> Destination:

@@ -37,13 +37,13 @@ class Proposer:
 
     def run(self) -> None:
         """Sort, then draft. Whatever cannot run holds up nothing else, and is raised at the end."""
-        inbox = self.sort_inbox()
+        inbox = self._sort_inbox()
         with self.resources:
             self._fill_places(inbox)
         if self.stops:
             raise self.stops[0]
 
-    def sort_inbox(self) -> dict[str, Shared]:
+    def _sort_inbox(self) -> dict[str, Shared]:
         """Sort the inbox into themes and weigh them. Return the usable proposals, by member key."""
         progress("Reading the inbox")
         inbox = read_inbox(self.team.remote)

@@ -9,7 +9,9 @@ signature or a summary, by which a repeat of a proposal is recognised.
 
 import itertools
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 
 import msgspec
 from msgspec.structs import replace
@@ -17,7 +19,7 @@ from msgspec.structs import replace
 from lessonloop.core.text import one_line
 from lessonloop.evidence.claude_memory import NO_SESSION
 from lessonloop.evidence.moment import Cost, Sighting
-from lessonloop.proposal import FORMAT, Proposal, id_of, signature_of
+from lessonloop.proposal import FORMAT, MAX_MISSED_ON, Proposal, id_of, signature_of
 from lessonloop.store.database import Store, iso_day
 
 _SEVERITY_WEIGHT = {"low": 1, "medium": 2, "high": 4}
@@ -94,7 +96,7 @@ class Proposals:
             self.store.run("INSERT OR IGNORE INTO topics VALUES (?, ?)", self.store.key(topic), number)
 
     def add_wider(self, proposal: Proposal, grounds: str, earlier: int) -> int:
-        """Store a proposal that says more than an `earlier` one. Return the number that has its evidence.
+        """Store a proposal that says more than an `earlier` one, and return its number.
 
         One that no skeptic has seen is rewritten, unless it is a note. What was dropped stays dropped.
         """
@@ -327,12 +329,19 @@ def _load(store: Store, number: int, body: bytes) -> Proposal:
         format=FORMAT,
         sessions=tuple(sorted(store.mark(one.session) for one in sightings)),
         cost=sum((one.cost for one in sightings), Cost()),
+        missed_on=tuple(sorted(filter(None, map(_day_of, sightings)))[-MAX_MISSED_ON:]),
     )
+
+
+def _day_of(sighting: Sighting) -> date | None:
+    with suppress(ValueError):
+        return date.fromisoformat(sighting.time[:10])
+    return None
 
 
 def _weight(proposal: Proposal) -> tuple[bool, int]:
     """What ranks a proposal: being severe or more than a slip in several sessions, then its cost."""
     sessions = len(proposal.sessions)
-    is_repeated = sessions > 1 and not proposal.cost.is_a_slip(sessions)
-    effort = proposal.cost.effort or Cost(turns=sessions).effort  # a note has no measured cost
-    return is_repeated or proposal.severity == "high", effort * _SEVERITY_WEIGHT[proposal.severity]
+    cost = proposal.cost if proposal.cost.effort else Cost(turns=sessions)  # a note has no measured cost
+    is_repeated = sessions > 1 and cost.is_worth_a_review
+    return is_repeated or proposal.severity == "high", cost.effort * _SEVERITY_WEIGHT[proposal.severity]

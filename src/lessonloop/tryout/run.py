@@ -140,7 +140,7 @@ class _Tryout:
             if self.scratch.free_places or digest_tokens(self.extraction):
                 stops += self._extract()
             send_to_inbox(self.scratch.team.remote, self.state.laptop, self._proposals().values())
-            stops += self.scratch.propose(self._sightings)
+            stops += self.scratch.propose()
             if stops or not self._wants_more():
                 break
         return stops

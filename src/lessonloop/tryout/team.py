@@ -1,7 +1,7 @@
 """The team's steps in the scratch clone: `propose` up to its drafts, and the gate on each of the best."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import remove_tree
@@ -10,10 +10,8 @@ from lessonloop.core.terminal import progress
 from lessonloop.drafting.drafter import Untried
 from lessonloop.drafting.job import WeeklyJob
 from lessonloop.drafting.team import Team, catch_up
-from lessonloop.evidence.moment import Sighting
 from lessonloop.gate.gate import gate
 from lessonloop.gate.report import GateReport
-from lessonloop.inbox import Shared
 from lessonloop.ledger import Theme
 from lessonloop.lessons.draft import Draft
 from lessonloop.lessons.sync import with_generated
@@ -29,37 +27,7 @@ _PROOFS = {
 }
 
 
-Sightings = Callable[[Theme], Sequence[Sighting]]
-"""A function that gives a theme's misses, oldest first."""
-
-
 class _Proposer(Proposer):
-    def __init__(self, job: WeeklyJob, sandbox: bool, sightings: Sightings) -> None:
-        super().__init__(job, sandbox, places=SHOWN)
-        self.sightings = sightings
-
-    def sort_inbox(self) -> dict[str, Shared]:
-        """In a whole history, an instruction often came after its misses. Then it has not failed."""
-        inbox = super().sort_inbox()
-        for theme in self.team.ledger.themes.values():
-            if theme.covered_by and theme.repeated and not self._was_missed_despite_it(theme):
-                theme.rank(False, theme.cost, theme.severity)
-        return inbox
-
-    def _was_missed_despite_it(self, theme: Theme) -> bool:
-        """Whether the covering instruction had been committed before enough of the theme's misses."""
-        clone, needed = self.team.remote.repo, self.team.base.config.propose.min_sessions
-        times = list({one.session: one.time for one in self.sightings(theme)}.values())[-needed:]
-        if len(times) < needed:
-            return False
-        commit = clone.git.run("rev-list", "-1", "--first-parent", f"--before={min(times)}", self.team.commit)
-        if not commit:
-            return False
-        return (
-            theme.covered_by
-            in dataclasses.replace(self.team, commit=commit, base=clone.snapshot(commit)).instructions
-        )
-
     def holds_a_place(self, theme: Theme) -> bool:
         """With no key or no sandbox, few drafts can be tried, and each would have another paid for."""
         return is_drafted(theme)
@@ -82,11 +50,11 @@ class ScratchTeam:
     def free_places(self) -> int:
         return max(0, SHOWN - sum(map(is_drafted, self.team.ledger.themes.values())))
 
-    def propose(self, sightings: Sightings) -> list[CouldNotRun]:
+    def propose(self) -> list[CouldNotRun]:
         """Draft the heaviest themes. Return what stopped it, other than a draft that could not be tried."""
         job = WeeklyJob(self.team, "propose", self.saved.ledger_file)
         job.budget = self.budget
-        proposer, answers = _Proposer(job, self.sandbox, sightings), self.saved.folder / "answers"
+        proposer, answers = _Proposer(job, self.sandbox, places=SHOWN), self.saved.folder / "answers"
         if model := proposer.model:
             proposer.model = dataclasses.replace(model, backend=Remembering(model.backend, answers))
         self.saved.write()
