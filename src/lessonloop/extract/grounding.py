@@ -42,8 +42,9 @@ _OWN_TASK = re.compile(
     r"|(?:(?:python3?|node|ruby|bash|sh) |\./)(?:\./)?\w[\w./-]*|\w[\w-]*/[\w./-]+)"
     r"(?: [\w.:=-][\w./=-]*(?::\w+)?)*"
     r"|\w+ (?:install|ci|sync|build|generate|migrate)(?: --[\w-]+)*"
+    r"|git (?:checkout|switch|pull|fetch|merge|rebase)(?: -b| --rebase| \w[\w/-]*)*"
 )
-"""A command that runs one of the project's own tasks or scripts, or installs its dependencies."""
+"""A command that runs the project's own task or script, installs its dependencies, or changes branch."""
 
 _COMMAND = re.compile(r"\w+=[^\s(){}]+(?: .*)?|(?!return )[a-z][\w./-]* (?:[^(){}]+|.*[$<]\(.*)")
 """What may be a command or a setting, and not a line of code."""
@@ -196,7 +197,9 @@ def _check_not_read_out(
     """
     spans = (*stated.right.splitlines(), *_CODE_SPAN.findall(f"{stated.summary} {stated.should_have}"))
     commands = [
-        one for one in _unasked(spans, ours) if _COMMAND.fullmatch(one) and not _OWN_TASK.fullmatch(one)
+        one
+        for one in _unasked(spans, ours)
+        if _COMMAND.fullmatch(one) and not all(map(_OWN_TASK.fullmatch, one.split(" && ")))
     ]
     phrases = commands + _passages(stated)
     if grounds[0].of_agent and len(grounds[0].quote.split()) >= _BORROWED_WORDS:

@@ -127,7 +127,7 @@ class Proposals:
         )
 
     def add_evidence(self, number: int, sightings: Iterable[Sighting]) -> None:
-        """Count sessions for a proposal. A session's sightings may be one incident: the dearest stands."""
+        """Count sessions for a proposal. Of one session's sightings, the dearest stands."""
         for one in sightings:
             self.store.run(
                 "INSERT INTO evidence VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET"
