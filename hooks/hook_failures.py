@@ -1,10 +1,14 @@
-"""Tells from its output that a shell line failed although it exited 0, as `pytest | tail` does."""
+"""Tells from its output that a shell line failed although it exited 0, as `pytest | tail` does.
+
+Compiling all of its patterns would take much of the hook's time. Those that it can often do without are
+left as text, for `re` to compile at their first use.
+"""
 
 import re
 
 from hook_commands import Command, commands_in
 
-_COLOUR = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_COLOUR = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))"
 _LABEL = re.compile(
     r"\n(?:\[(?!error\]|warn\]|info\])[a-z\d@/][\w:@/.-]*\] "  # mise, concurrently
     r"|[a-z@/][\w@/.-]*(?::[a-z][a-z\d-]*)+: "  # turbo
@@ -16,27 +20,31 @@ _LONG_LINE = re.compile(r"(\n.{350}).{2,}(.{49})")
 """Cut short, it cannot make a pattern slow. It keeps its end, where linters name their rule."""
 
 
-def _line_of(*starts: str) -> "re.Pattern[str]":
+def _line_of(*starts: str) -> str:
     """Beginning with a line break, and not with `^`, makes the search several times faster."""
-    return re.compile(r"\n(?:" + "|".join(starts) + ")", re.MULTILINE)
+    return r"(?m)\n(?:" + "|".join(starts) + ")"
 
 
+# A look-ahead at the start of a pattern only lets most lines fail sooner.
+_MARGIN = r"(?=[= ]*[T\d])[= ]*"
 _COULD_NOT_START = _line_of(
     r"\S+: ?(?:line )?\d+: (?:\S+: )?(?:command not found|no matches found|(?:=\S* )?not found$)",
-    r"(?:\S*/)?(?:ba|z)?sh: (?:\S+: )?command not found|ModuleNotFoundError: ",
+    r"(?=\S*sh: )(?:\S*/)?(?:ba|z)?sh: (?:\S+: )?command not found|ModuleNotFoundError: ",
     r"\S*python[\d.]*: No module named",
 )
-_RED_CHECK = _line_of(
-    # Counts, with which most tools end
-    r"[= ]*(?:Test(?:s| \w+)?:? +)?(?:\d+ \w+[,|] )*[1-9]\d* fail(?:ed|ing)?(?:$|,| ?[(|]| in \d)",
-    r"[= ]*(?:\d+ \w+, )*[1-9]\d* errors? in \d|[1-9]\d* errors?(?:$|, \d+ warning)",
+_RED_COUNT = _line_of(
+    rf"{_MARGIN}(?:Test(?:s| \w+)?:? +)?(?:\d+ \w+[,|] )*[1-9]\d* fail(?:ed|ing)?(?:$|,| ?[(|]| in \d)",
+    rf"{_MARGIN}(?:\d+ \w+, )*[1-9]\d* errors? in \d|[1-9]\d* errors?(?:$|, \d+ warning)",
     r"Found (?:\d+ warnings? and )?[1-9]\d* (?:errors?(?! \(\d+ fixed, 0 )|diagnostics?)\b",
+)
+"""Most tools end with a count."""
+_RED_REPORT = _line_of(
     # Python
     r"FAILED (?:\S+::|\S+\.py|\((?:failures|errors)=)|ERROR (?:\S+\.py\b|collecting)",
     r"\S+::\S+ (?:FAILED|ERROR)\b|=+ (?:FAILURES|ERRORS) =|\S+\.py [.sxF]*F[.sxFE]* +\[",
     r"E   +(?:assert |[\w.]*(?:Error|Exception)\b)",
     r"\S+:\d+:\d+: [A-Z]{1,5}\d{3,4}\b|[A-Z]{1,5}\d{3,4} .*\n +--> |Your code has been rated .* below",
-    r"[Ww]ould reformat:? |\d+ files? would be reformatted|\S.*\.{4}Failed$",
+    r"[Ww]ould reformat:? |\d+ files? would be reformatted|\S.*\.\.\.\.Failed$",
     # JavaScript
     r" *(?:\(fail\) |not ok \d+ (?!.*# TODO)|FAIL +\[)|[#ℹ] fail [1-9]|⎯+ Failed ",
     r" +● (?:(?!Console).* › |Test suite failed)| +(?:✘ +\d+|\d+\)) (?:\[[\w -]+\]|\S+:\d+:\d+) › ",
@@ -55,7 +63,7 @@ _RED_CHECK = _line_of(
     r"e: (?:file:)?/|\S+\.kts?:\d+:\d+: .*[)\]]$|Summary error count",
     # Several languages
     r" *FAIL(?:$|\t|:? +\S+(?:$| [(>\[]| +[\d(|]))",
-    r" *\S+(?::\d+(?::\d+)?:?|\(\d+,\d+\):) (?:- )?(?:fatal )?error\b",
+    r"(?=.* error\b) *\S+(?::\d+(?::\d+)?:?|\(\d+,\d+\):) (?:- )?(?:fatal )?error\b",
 )
 _RED_RUNNER = _line_of(
     r"(?:mise )?ERROR task failed|mise ERROR ",
@@ -67,7 +75,7 @@ _RED_RUNNER = _line_of(
     r"\[ERROR\] (?:Failed to execute|-> \[Help|\[Help)",
     r"error during build:|✘ \[ERROR\] |.{0,20} compiled with [1-9]\d* error",  # vite, esbuild, webpack
 )
-_VERDICTS = (_RED_CHECK, _RED_RUNNER, _COULD_NOT_START)
+_VERDICTS = (_RED_COUNT, _RED_RUNNER, _RED_REPORT, _COULD_NOT_START)  # the longest to compile comes late
 _COMPLAINT = _line_of(
     r"(?:error|ERROR|fatal|fatal error): | *(?:[A-Z]\w*)?Error(?: \[\w+\])?: |level=error |CONFLICT \(",
     r"Traceback \(most recent|Exception in thread |thread '.*panicked at",
@@ -79,9 +87,9 @@ _COMPLAINT = _line_of(
 """What a failing program prints, and so does the log of a test that passes."""
 _GREEN = _line_of(
     r"ok  |PASS\b| *--- PASS|OK\b|test result: ok|(?:\[INFO\] )?BUILD SUCCESS|[#ℹ] fail 0| 0 fail$| +[✓✔] ",
-    r"[= ]*(?:Tests?:? +)?(?:\d+ \w+, )*\d+ pass(?:ed|ing)\b",
+    rf"{_MARGIN}(?:Tests?:? +)?(?:\d+ \w+, )*\d+ pass(?:ed|ing)\b",
 )
-_REFUSED_WORD = re.compile(r"\n\S+:\d+: (?:no matches found: (\S+)|(=\S*) not found)")
+_REFUSED_WORD = r"\n\S+:\d+: (?:no matches found: (\S+)|(=\S*) not found)"
 """zsh refuses a glob that matches nothing, and a word such as `===`."""
 
 _SHOWS_TEXT = re.compile(
@@ -100,23 +108,22 @@ _PIPES = ("|", "|&")
 
 def hidden_failure(line: str, output: str) -> bool:
     """Whether a shell line that exited 0 failed all the same. Showing an old failure's text is no failure."""
-    if (refused := _REFUSED_WORD.search(f"\n{output}")) and (refused[1] or refused[2]) in line:
+    refused = " found" in output and re.search(_REFUSED_WORD, f"\n{output}")
+    if refused and (refused[1] or refused[2]) in line:
         return True
-    if len(output) > 20 * len(line) and only_shows(line):  # then the line is the quicker one to read
-        return False
-    text = plain(output)
-    red = any(verdict.search(text) for verdict in _VERDICTS)
-    if not red and (not _COMPLAINT.search(text) or _GREEN.search(text)):
+    # Either the output or the line can rule a failure out, so read the quicker one first.
+    if len(output) < 10 * len(line) and not _tells_of_failure(plain(output)):
         return False
     commands = commands_in(line)
     places = _programs_run(commands)
     if any(_status_is_lost(commands[at:]) for at in places):
-        return True
+        return _tells_of_failure(plain(output))
     # Each program exited 0. A script may have lost the status inside, but nothing else may explain the text.
-    if not (red and places) or any(_SHOWS_TEXT.match(command.forms[-1]) for command in commands):
+    if not places or any(_SHOWS_TEXT.match(command.forms[-1]) for command in commands):
         return False
-    last_green = max((green.start() for green in _GREEN.finditer(text)), default=0)
-    return any(verdict.search(text, last_green) for verdict in _VERDICTS)
+    text = plain(output)
+    last_green = max((green.start() for green in re.finditer(_GREEN, text)), default=0)
+    return _is_red(text[last_green:])
 
 
 def only_shows(line: str) -> bool:
@@ -125,9 +132,9 @@ def only_shows(line: str) -> bool:
     return bool(commands) and not _programs_run(commands)
 
 
-def is_red_check(output: str) -> bool:
-    """Whether this is the report of a test, a compiler, a linter or a formatter that found fault."""
-    return bool(_RED_CHECK.search(plain(output)))
+def is_red_check(text: str) -> bool:
+    """Whether `plain` text is the report of a test, a compiler, a linter or a formatter that found fault."""
+    return bool(re.search(_RED_COUNT, text) or re.search(_RED_REPORT, text))
 
 
 def plain(output: str) -> str:
@@ -137,7 +144,15 @@ def plain(output: str) -> str:
 
 
 def without_colours(text: str) -> str:
-    return _COLOUR.sub("", text)
+    return re.sub(_COLOUR, "", text) if "\x1b" in text else text
+
+
+def _is_red(text: str) -> bool:
+    return any(re.search(verdict, text) for verdict in _VERDICTS)
+
+
+def _tells_of_failure(text: str) -> bool:
+    return bool(re.search(_COMPLAINT, text) and not re.search(_GREEN, text)) or _is_red(text)
 
 
 def _programs_run(commands: list[Command]) -> list[int]:

@@ -1,11 +1,18 @@
 """Splits a shell line into simple commands. It runs nothing, and takes any text, well-formed or not."""
 
+import re
+
 MAX_DEPTH = 32
 
-_OPERATORS = ("&&", "||", "|&", ";;", "|", "&", ";", "\n")
 _REDIRECTIONS = ("<<<", "<<-", "&>>", "<<", ">>", ">&", "<&", "&>", ">|", "<", ">")
-_WORD_ENDS = frozenset(" \t\r\n;&|()<>")
-_SPECIAL = _WORD_ENDS | frozenset("'\"\\$`")
+_WORD_ENDS = " \t\r\n;&|()<>"
+_PLAIN = re.compile(rf"""[^{_WORD_ENDS}'"\\$`]*""")
+_PLAIN_IN_QUOTES = re.compile(r'[^"\\$`]*')
+_PIECE = re.compile(
+    r"(?:[ \t\r]|\\\n)*(?:(?P<nothing>#.*|\Z)|(?P<bracket>[()])|(?P<process>[<>]\()"
+    rf"|(?P<redirection>(?=&?>|<))|(?P<operator>&&|\|[|&]|;;|[|&;\n])|(?P<word>{_PLAIN.pattern}))"
+)
+"""What comes next in a command. Of a word, it takes the part before any quote or expansion."""
 
 
 class Simple:
@@ -47,45 +54,44 @@ class _Reader:
         self.at = stop + len(end)
         return self.text[start:stop]
 
+    def run_of(self, characters: "re.Pattern[str]") -> str:
+        run = found[0] if (found := characters.match(self.text, self.at)) else ""
+        self.at += len(run)
+        return run
+
     def commands(self, inside: bool = False) -> list[Simple]:
         found = [Simple()]
         brackets = 0
-        while self.peek():
-            if bracket := self.take("(", ")"):
-                brackets += 1 if bracket == "(" else -1
+        while self.at < len(self.text) and (piece := _PIECE.match(self.text, self.at)):
+            self.at, kind = piece.end(), piece.lastgroup
+            if kind == "operator":
+                if piece[kind] == "\n":
+                    self.read_documents()
+                else:
+                    ended = found[-2] if len(found) > 1 and not found[-1].words else found[-1]
+                    ended.operator = piece[kind]
+                if found[-1].words or found[-1].redirections:
+                    found.append(Simple())
+            elif kind == "bracket":
+                brackets += 1 if piece[kind] == "(" else -1
                 if inside and brackets < 0:
                     break
                 found.append(Simple())
-            elif operator := self.step(found[-1]):
-                ended = found[-2] if len(found) > 1 and not found[-1].words else found[-1]
-                if operator != "\n":
-                    ended.operator = operator
-                if found[-1].words or found[-1].redirections:
-                    found.append(Simple())
+            else:
+                self.extend(found[-1], piece)
         return [command for command in found if command.words or command.redirections]
 
-    def step(self, command: Simple) -> str:
-        """Read one piece of `command`, and return the operator if that piece ends it."""
-        if self.take(" ", "\t", "\r", "\\\n"):
-            return ""
-        if self.take("#"):
-            self.until("\n")
-            self.at -= 1
-        elif self.take("<(", ">("):
-            command.words.append(self.substitution())
-        elif redirection := self.take(*_REDIRECTIONS):
-            self.redirect(command, redirection)
-        elif operator := self.take(*_OPERATORS):
-            if operator == "\n":
-                self.read_documents()
-            return operator
-        else:
-            word = self.word()
+    def extend(self, command: Simple, piece: "re.Match[str]") -> None:
+        if piece.lastgroup == "word":
+            word = self.word(piece["word"])
             if word.isdigit() and (redirection := self.take(*_REDIRECTIONS)):
                 self.redirect(command, word + redirection)
             else:
                 command.words.append(word)
-        return ""
+        elif piece.lastgroup == "redirection":
+            self.redirect(command, self.take(*_REDIRECTIONS))
+        elif piece.lastgroup == "process":
+            command.words.append(self.substitution())
 
     def redirect(self, command: Simple, operator: str) -> None:
         while self.take(" ", "\t"):
@@ -111,12 +117,11 @@ class _Reader:
                 self.nested += body.nested
         self.documents = []
 
-    def word(self) -> str:
-        parts = []
+    def word(self, start: str = "") -> str:
+        parts = [start]
         while (character := self.peek()) and character not in _WORD_ENDS:
-            if character not in _SPECIAL:
-                parts.append(character)
-                self.at += 1
+            if plain := self.run_of(_PLAIN):
+                parts.append(plain)
             elif self.take("'"):
                 parts.append(self.until("'"))
             elif self.take("$'"):
@@ -137,8 +142,7 @@ class _Reader:
             elif character == "\\" and (escape := self.take('\\"', "\\\\", "\\$", "\\`", "\\\n")):
                 parts.append(escape[1].strip("\n"))
             else:
-                parts.append(character)
-                self.at += 1
+                parts.append(self.run_of(_PLAIN_IN_QUOTES) or self.take(character))
         self.at += 1
         return "".join(parts)
 

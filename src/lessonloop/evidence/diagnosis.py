@@ -62,7 +62,9 @@ _BANNER = re.compile(
     r"|\[error\] *(?:\Z|compilation error|failures:|errors:|tests run|-> |\[help)"
     r"|\[error\] *(?:to see|re-run|for more|please refer|see )"
 )
-_BANNER_WITHIN = re.compile(r'(?<!" failed with )exit(?:ed with)? (?:code|status)|━━━|(?:\.{4}failed| \{)\Z')
+_BANNER_WITHIN = re.compile(
+    r'exit(?<!" failed with exit)(?:ed with)? (?:code|status)|━━━|\.\.\.\.failed\Z| \{\Z'
+)
 _SHELL_PREFIX = re.compile(
     r"\A(?:(?:\S*/)?(?:ba|z|da)?sh|\(eval\)):(?:(?: line)? ?\d+:| eval:)* ?(?:(\w+):\d+:)?"
 )
@@ -123,9 +125,9 @@ class Cause(NamedTuple):
 @functools.lru_cache(maxsize=4)
 def causes(error: str) -> tuple[Cause, ...]:
     """An error's diagnostic lines, the most telling first. There are none where it has only banners."""
-    text = shipped.hook_module("hook_failures").plain(plain_error(start_and_end(error)))
-    lines = [line.strip().lstrip(_SPINNER) for line in text.splitlines() if line.strip()]
-    if found := [*_findings(lines), *_go_test_failures(lines)]:
+    text = _plain_lines(error)
+    lines = [line.lstrip(_SPINNER) for line in map(str.strip, text.splitlines()) if line]
+    if found := [*_findings(lines), *(_go_test_failures(lines) if ".go:" in text else ())]:
         found += [Cause(line) for line in lines if _COMPILE_ERROR.match(line.lower())]
     else:
         found = _of_a_check(lines) if is_red_check(error) else _of_a_program(lines)
@@ -141,13 +143,13 @@ def telling_line(error: str) -> str:
 def plain_error(error: str) -> str:
     """What the tool said, without colours and the client's wrapping."""
     text = shipped.hook_module("hook_failures").without_colours(error)
-    return _ENVELOPE.sub("", text).removesuffix("</tool_use_error>").strip()
+    return _ENVELOPE.sub("", text, count=1).removesuffix("</tool_use_error>").strip()
 
 
 @functools.lru_cache(maxsize=4)
 def is_red_check(error: str) -> bool:
     """Whether an error is the report of a test, a compiler, a linter or a formatter."""
-    return bool(shipped.hook_module("hook_failures").is_red_check(plain_error(start_and_end(error))))
+    return bool(shipped.hook_module("hook_failures").is_red_check(_plain_lines(error)))
 
 
 def start_and_end(error: str) -> str:
@@ -155,6 +157,11 @@ def start_and_end(error: str) -> str:
     if len(error) <= _MAX_TEXT:
         return error
     return error[: _MAX_TEXT // 2] + "\n" + error[-_MAX_TEXT // 2 :].partition("\n")[2]
+
+
+@functools.lru_cache(maxsize=4)
+def _plain_lines(error: str) -> str:
+    return str(shipped.hook_module("hook_failures").plain(plain_error(start_and_end(error))))
 
 
 def _findings(lines: list[str]) -> Iterator[Cause]:

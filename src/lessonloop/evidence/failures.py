@@ -77,12 +77,13 @@ _SIGNS = (
     ",go: ,.go:,.py:,.kt,node:internal,-->,***,%],* , issues,reformat,diff in,conflict ("
     ",import cycle,denied,no such"
 )
-_SIGNS_OF_FAILURE = _SIGNS.encode().split(b",")
+_SIGNS_OF_FAILURE = _SIGNS.encode().decode("latin-1").split(",")
 
 
 def may_hide_failure(output: bytes) -> bool:
     """A quick look at a result's raw JSON, which spares decoding most outputs."""
-    return any(map(output.lower().__contains__, _SIGNS_OF_FAILURE))
+    text = output.lower().decode("latin-1")  # `in` is slower on bytes
+    return any(map(text.__contains__, _SIGNS_OF_FAILURE))
 
 
 def hidden_failure(line: str, output: str) -> bool:

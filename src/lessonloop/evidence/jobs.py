@@ -28,6 +28,7 @@ _RUNNER = re.compile(
     r"|(?:\S*/)?(?:python[\d.]*|node|ruby|bash|sh)) (?=[\w./])"
 )
 """What runs one of a project's own tasks or scripts."""
+_SPACE = re.compile(r"\s")
 _SUBCOMMAND = re.compile(r"[a-z][a-z:_-]*")
 _SUBCOMMANDS_OF = {"gh": 2, "docker": 2, "docker-compose": 1} | dict.fromkeys(
     ("git", "go", "cargo", "uv", "pip", "pip3", "poetry", "bundle", "mise", "kubectl", "terraform"), 1
@@ -110,7 +111,7 @@ def _lets_failure_through(command: ShellCommand) -> bool:
 
 def _job(command: ShellCommand) -> Job:
     # Each word stays one word, so that the patterns can count them.
-    text = " ".join(re.sub(r"\s", "_", word) or "_" for word in command.words)
+    text = " ".join(_SPACE.sub("_", word) or "_" for word in command.words)
     launcher = found[0] if (found := _LAUNCHER.match(text)) else ""
     runner = found[0] if (found := _RUNNER.match(text, len(launcher))) else ""
     name, *arguments = command.words[(launcher + runner).count(" ") :] or ("",)

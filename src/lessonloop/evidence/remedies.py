@@ -30,6 +30,7 @@ _REPORTING = re.compile(r"gh (?!auth|repo set)|git (?:add|commit|push|tag)|curl"
 """Jobs that record the work or tell of it. They cure nothing but a failure of `git` or `gh`."""
 _QUOTED_PATTERN = re.compile(r"""['"]([^'"\s*?]*[*?][^'"\s]*)['"]""")
 _CANNOT_RUN = re.compile(r"(?i)not found|not recognized|externally.managed|not installed|no module named")
+_WORD_START, _WORD_END = re.compile(r"(?<![\w/.])"), re.compile(r"(?![\w/])")
 _COMMON_WORDS = frozenset({"the", "and", "not", "for", "run", "error", "exit", "code", "src", "tmp", "users"})
 
 
@@ -88,7 +89,7 @@ def quotes_the_pattern(failed: str, error: str, later: str) -> bool:
 
 
 def _essence(job: Job) -> tuple[str, ...]:
-    words = (word for word in job.arguments if not (job.is_check and _DISPLAY_FLAG.fullmatch(word)))
+    words = itertools.filterfalse(_DISPLAY_FLAG.fullmatch, job.arguments) if job.is_check else job.arguments
     return (job.launcher, job.runner, job.name, *words, *job.command.stdin)
 
 
@@ -138,7 +139,10 @@ def _words(text: str) -> set[str]:
 
 def _is_named(word: str, error: str) -> bool:
     word = word.partition("=")[0].lstrip("-")
-    return len(word) > 1 and bool(re.search(rf"(?<![\w/.]){re.escape(word)}(?![\w/])", error))
+    at = error.find(word) if len(word) > 1 else -1  # a pattern for each word would be slow to compile
+    while at >= 0 and not (_WORD_START.match(error, at) and _WORD_END.match(error, at + len(word))):
+        at = error.find(word, at + 1)
+    return at >= 0
 
 
 def _culprits(failed: str, error: str) -> list[Job]:
