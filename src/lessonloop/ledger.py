@@ -215,6 +215,10 @@ class Theme(_Changeable):
         if self.state == "ready":
             self.wait("Its draft is out of date, so it will be drafted again.")
 
+    def move_draft(self, files: dict[str, str | None], written_over: str) -> None:
+        """Give its draft other paths, since the lessons' folder has moved."""
+        self.draft = self.draft and replace(self.draft, files=files, written_over=written_over)
+
     def redact(self, hide: Callable[[str], str]) -> None:
         """Pass the texts that will be published through `hide`."""
         self.describe(hide(self.summary), self.destination)

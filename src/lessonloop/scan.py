@@ -99,7 +99,7 @@ class Failures:
 
 
 @dataclass
-class Tally:
+class ScanSummary:
     """What a survey adds up to. Noise is left out."""
 
     turns: int = 0
@@ -109,7 +109,7 @@ class Tally:
     all_stops: int = 0
 
     @classmethod
-    def of(cls, survey: Survey) -> "Tally":
+    def of(cls, survey: Survey) -> "ScanSummary":
         tally = cls()
         for moment in survey.moments():
             if moment.kind == "human":
@@ -157,7 +157,7 @@ def choose_files(paths: Sequence[Path], everywhere: bool) -> tuple[list[SourceFi
 
 
 def show_summary(survey: Survey, where: str) -> None:
-    tally = Tally.of(survey)
+    tally = ScanSummary.of(survey)
     recurring, single = tally.recurring, tally.single
     failures = count(sum(each.times for each in recurring + single), "failure")
     say(

@@ -35,7 +35,7 @@ _SMALL_TALK = (
 
 
 @dataclass
-class Episode:
+class Errand:
     """The commands and edits that served one request."""
 
     request: str
@@ -49,24 +49,24 @@ class Episode:
         return self.calls[0].session
 
 
-def shared_flows(successes: Iterable[Success]) -> dict[Steps, list[Episode]]:
-    """Return each flow's steps, and one episode of each session that took them.
+def shared_flows(successes: Iterable[Success]) -> dict[Steps, list[Errand]]:
+    """Return each flow's steps, and one errand of each session that took them.
 
-    The two oldest episodes decide the steps, so that a flow stays the same as later sessions join it.
+    The two oldest errands decide the steps, so that a flow stays the same as later sessions join it.
     """
-    episodes = [one for one in _episodes(successes) if _may_be_a_flow(one.steps)]
-    flows: dict[Steps, list[Episode]] = defaultdict(list)
-    lone: list[Episode] = []
-    for episode in sorted(episodes, key=lambda one: one.calls[0].time):
-        joined = (steps for steps, members in flows.items() if _belongs(episode, steps, members))
-        pairs = ((one, steps) for one in lone if (steps := _common_steps(one, episode)))
+    errands = [one for one in _errands(successes) if _may_be_a_flow(one.steps)]
+    flows: dict[Steps, list[Errand]] = defaultdict(list)
+    lone: list[Errand] = []
+    for errand in sorted(errands, key=lambda one: one.calls[0].time):
+        joined = (steps for steps, members in flows.items() if _belongs(errand, steps, members))
+        pairs = ((one, steps) for one in lone if (steps := _common_steps(one, errand)))
         if known := next(joined, None):
-            flows[known].append(episode)
+            flows[known].append(errand)
         elif pair := next(pairs, None):
             lone.remove(pair[0])
-            flows[pair[1]] += [pair[0], episode]
+            flows[pair[1]] += [pair[0], errand]
         else:
-            lone.append(episode)
+            lone.append(errand)
     likely = {steps: members for steps, members in flows.items() if _is_likely(steps, members)}
     return {steps: list({one.session: one for one in members}.values()) for steps, members in likely.items()}
 
@@ -82,19 +82,19 @@ def steps_of(line: str) -> dict[str, bool]:
     }
 
 
-def _episodes(successes: Iterable[Success]) -> Iterator[Episode]:
+def _errands(successes: Iterable[Success]) -> Iterator[Errand]:
     """Split calls by request. "Yes, do that" goes on with the one before, and `/name` is a skill already."""
     small_talk = _words(_SMALL_TALK)
     for _, of_session in itertools.groupby(successes, lambda success: success.session):
-        episodes: list[Episode] = []
+        errands: list[Errand] = []
         for request, calls in itertools.groupby(of_session, lambda success: success.task):
             words = _words(request) - small_talk
-            if words or not episodes:
-                episodes.append(Episode(request, words))
+            if words or not errands:
+                errands.append(Errand(request, words))
             for success in (one for one in calls if one.call.tool in {BASH, *EDITS}):
-                episodes[-1].calls.append(success)
-                episodes[-1].steps |= steps_of(success.call.gist) if success.call.tool == BASH else {}
-        yield from (one for one in episodes if one.words and not re.match(r"/[\w:-]+(\s|\Z)", one.request))
+                errands[-1].calls.append(success)
+                errands[-1].steps |= steps_of(success.call.gist) if success.call.tool == BASH else {}
+        yield from (one for one in errands if one.words and not re.match(r"/[\w:-]+(\s|\Z)", one.request))
 
 
 def _words(text: str) -> set[str]:
@@ -105,17 +105,17 @@ def _may_be_a_flow(steps: dict[str, bool]) -> bool:
     return len(steps) >= _FEWEST_STEPS and any(steps.values())
 
 
-def _is_likely(steps: Steps, members: Sequence[Episode]) -> bool:
+def _is_likely(steps: Steps, members: Sequence[Errand]) -> bool:
     """Whether to ask about a flow. With only one special step, two sessions may be chance."""
     special = sum(members[0].steps[step] for step in steps)
     return special > 1 or len({one.session for one in members}) > 2
 
 
-def _are_alike(one: Episode, other: Episode) -> bool:
+def _are_alike(one: Errand, other: Errand) -> bool:
     return len(one.words & other.words) >= _LIKENESS * math.sqrt(len(one.words) * len(other.words))
 
 
-def _common_steps(first: Episode, second: Episode) -> Steps:
+def _common_steps(first: Errand, second: Errand) -> Steps:
     """Return the steps of two sessions' like requests, if these may be a flow."""
     if first.session == second.session or not _are_alike(first, second):
         return ()
@@ -123,6 +123,6 @@ def _common_steps(first: Episode, second: Episode) -> Steps:
     return tuple(common)[:_MOST_STEPS] if _may_be_a_flow(common) else ()
 
 
-def _belongs(episode: Episode, steps: Steps, members: Sequence[Episode]) -> bool:
-    shares_steps = any(episode.steps.get(step) for step in steps)
-    return shares_steps and any(_are_alike(episode, one) for one in members)
+def _belongs(errand: Errand, steps: Steps, members: Sequence[Errand]) -> bool:
+    shares_steps = any(errand.steps.get(step) for step in steps)
+    return shares_steps and any(_are_alike(errand, one) for one in members)

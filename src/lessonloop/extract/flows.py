@@ -10,7 +10,7 @@ from lessonloop.evidence.moment import Cost, Moment
 from lessonloop.extract.digest import Entry, entries_of, json_line, shown_call
 from lessonloop.extract.extraction import Asker, Extraction, work_through
 from lessonloop.extract.extractor import KnownLessons, set_aside
-from lessonloop.extract.flow_search import Episode, Steps, shared_flows, steps_of
+from lessonloop.extract.flow_search import Errand, Steps, shared_flows, steps_of
 from lessonloop.extract.proposing import BLANK_PROPOSAL, keep_proposal
 from lessonloop.lessons.lesson import Provenance
 from lessonloop.proposal import Flow, Proposal, rewrite_texts
@@ -41,9 +41,9 @@ def find_flows(extraction: Extraction) -> None:
         return
     flows = shared_flows(extraction.history.with_requests(extraction.sessions.successes()))
     with extraction.store.transaction():
-        for steps, episodes in flows.items():
-            for episode in episodes:
-                extraction.moments.add("flow", _flow_moment(steps, episode, str(extraction.repo.root)))
+        for steps, errands in flows.items():
+            for errand in errands:
+                extraction.moments.add("flow", _flow_moment(steps, errand, str(extraction.repo.root)))
         extraction.store.set("flows sought up to", newest)
 
 
@@ -64,19 +64,19 @@ def harvest_skills(extraction: Extraction, asker: Asker) -> None:
     work_through(batches, ask, lambda flow, reason: set_aside(extraction, flow, reason))
 
 
-def _flow_moment(steps: Steps, episode: Episode, cwd: str) -> Moment:
+def _flow_moment(steps: Steps, errand: Errand, cwd: str) -> Moment:
     """Make a moment of a flow. Its kind is `detour`: both are calls that worked, grouped by signature."""
-    text, calls = " → ".join(steps), [success.call for success in episode.calls]
+    text, calls = " → ".join(steps), [success.call for success in errand.calls]
     taken = [at for at, call in enumerate(calls) if call.tool == BASH and steps_of(call.gist).keys() & steps]
     shown = range(taken[0], taken[-1] + 1)
     return Moment(
-        episode.session,
+        errand.session,
         "detour",
         text,
-        episode.calls[taken[0]].time,
-        [f"flow:{episode.session}:{text}"],
+        errand.calls[taken[0]].time,
+        [f"flow:{errand.session}:{text}"],
         cwd,
-        task=episode.request,
+        task=errand.request,
         signature=f"flow: {text}",
         fix=[calls[at] for at in (shown if len(shown) <= _CALLS_SHOWN else taken[:_CALLS_SHOWN])],
         cost=Cost(calls=len(taken)),

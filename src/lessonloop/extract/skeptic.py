@@ -14,7 +14,7 @@ from lessonloop.extract.proposing import places_left, with_guard_tried
 from lessonloop.proposal import rewrite_texts
 from lessonloop.store.proposals import UnplacedProposal
 
-_MOST_EPISODES = 5
+_MOST_EPISODES = 4
 _SHOWN_FIELDS = (
     "summary",
     "destination",

@@ -76,8 +76,8 @@ class Support:
     def is_a_slip(self) -> bool:
         """Whether all that it cost is known, and is too little for a reviewer's time."""
         is_known = bool(self.shared) and all(one.cost != Cost() for one in self.proposals)
-        # A step that had to be run first is missing in every session, however quickly the agent finds it.
-        lacked_a_step = any(one.trigger and one.trigger.fix for one in self.proposals)
+        # Steps that have to be found are missing in every session, however quickly the agent finds them.
+        lacked_a_step = any(one.flow or (one.trigger and one.trigger.fix) for one in self.proposals)
         return is_known and not (self.cost.is_worth_a_review or self.is_urgent or lacked_a_step)
 
     @property

@@ -27,7 +27,7 @@ from lessonloop.models.budget import BudgetSpent
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS
 from lessonloop.models.model import open_model
 from lessonloop.proposal import Proposal
-from lessonloop.scan import Survey, Tally, show_failures
+from lessonloop.scan import ScanSummary, Survey, show_failures
 from lessonloop.store.database import copy_store, open_store
 from lessonloop.store.proposals import Outbox
 from lessonloop.tryout.firings import has_rule, replay
@@ -190,7 +190,9 @@ class _Tryout:
                 bold=True,
             )
         if len(found) < SHOWN and not has_model:
-            show_failures("Failures that keep coming back", Tally.of(Survey(self.files)).recurring, SHOWN)
+            show_failures(
+                "Failures that keep coming back", ScanSummary.of(Survey(self.files)).recurring, SHOWN
+            )
         say()
         refused = any(one.result.word == "not proven" for one in found)
         if refused and not self.extraction.snapshot.config.gate.setup:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
-from msgspec.structs import replace
 
 from lessonloop import ledger
 from lessonloop.core.errors import CouldNotRun
@@ -77,7 +76,7 @@ class Saved:
         for theme in self.ledger.themes.values():
             if draft := theme.draft:
                 files = {base.layout.path(path.removeprefix(old)): text for path, text in draft.files.items()}
-                theme.draft = replace(draft, files=files, written_over=fingerprint_of_files(base, files))
+                theme.move_draft(files, fingerprint_of_files(base, files))
         self.outcome.folder = base.layout.folder
 
 

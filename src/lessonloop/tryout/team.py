@@ -27,7 +27,7 @@ _PROOFS = {
 }
 
 
-class _Proposer(Proposer):
+class _ScratchProposer(Proposer):
     def holds_a_place(self, theme: Theme) -> bool:
         """With no key or no sandbox, few drafts can be tried, and each would have another paid for."""
         return is_drafted(theme)
@@ -54,7 +54,7 @@ class ScratchTeam:
         """Draft the heaviest themes. Return what stopped it, other than a draft that could not be tried."""
         job = WeeklyJob(self.team, "propose", self.saved.ledger_file)
         job.budget = self.budget
-        proposer, answers = _Proposer(job, self.sandbox, places=SHOWN), self.saved.folder / "answers"
+        proposer, answers = _ScratchProposer(job, self.sandbox, places=SHOWN), self.saved.folder / "answers"
         if model := proposer.model:
             proposer.model = dataclasses.replace(model, backend=Remembering(model.backend, answers))
         self.saved.write()
