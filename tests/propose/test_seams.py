@@ -141,7 +141,7 @@ def test_a_flow_that_two_sessions_share_becomes_one_skill(project, hub, model_ap
     assert "No bare tags." in model_api.asked("Drafted")[0].question
     shown = accept_the_newest(project, hub)
     assert "adds a skill" in shown
-    assert "2 sessions, 1 person. All of it is from one laptop" in shown
+    assert "2 sessions, 1 person. The misses cost 4 calls. All of it is from one laptop" in shown
     assert "make dist" in hub.remote.git("show", "main:.claude/skills/cut-a-release/SKILL.md")
 
     next_week()

@@ -175,7 +175,8 @@ class Proposals:
             self.store.run("UPDATE ideas SET state = 'approved' WHERE id = ?", number)
             for earlier, name, shared in self.store.run(
                 "SELECT id, name, sessions_shared FROM ideas"
-                " WHERE id = (SELECT widens FROM ideas WHERE id = ?) AND proposal IS NOT NULL AND state != 'dropped'",
+                " WHERE id = (SELECT widens FROM ideas WHERE id = ?)"
+                " AND proposal IS NOT NULL AND state != 'dropped'",
                 number,
             ).fetchall():
                 self.add_evidence(number, _sightings(self.store, earlier))
