@@ -59,16 +59,15 @@ def find(repo: Repo, known: Container[str]) -> Iterator[SourceFile]:
 
 def read(path: Path, cursor: bytes, with_successes: bool) -> Reading:
     """The notes that the file did not hold before. The cursor lists the keys of those that it did."""
-    with path.open("rb") as file:
-        content = file.read(_MAX_FILE)
-    text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(_MAX_FILE)
     origin = _field("originSessionId", text)
     session = origin if re.fullmatch(r"[\w-]{1,64}", origin) else NO_SESSION
     time = changed_at(path).strftime("%Y-%m-%dT%H:%M:%S.000Z")
     moments = {_key(note): memory_moment(note, session, time, "") for note in _notes_in(text)}
     earlier = set(cursor.decode().split())
     new = [moment for key, moment in moments.items() if key not in earlier]
-    return Reading(" ".join(moments).encode(), moments=new, bytes_read=len(content))
+    return Reading(" ".join(moments).encode(), moments=new, bytes_read=len(text))
 
 
 def printed(path: Path) -> list[str]:
