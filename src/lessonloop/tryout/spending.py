@@ -15,9 +15,9 @@ from lessonloop.redaction.download import has_name_model
 _LEAST_CAP = 5
 
 # Rough sizes, for the estimate alone. The cap is held by `Budget`, from what each call really uses.
-_PROMPT_PER_DIGEST_TOKEN, _ANSWER_PER_DIGEST_TOKEN = 1.5, 0.15
-_PER_PROPOSAL = Usage(4000, 300)
-_PER_LESSON = Usage(25_000, 3000)
+_PROMPT_PER_DIGEST_TOKEN, _ANSWER_PER_DIGEST_TOKEN = 1.3, 0.1
+_PER_PROPOSAL = Usage(2500, 100)
+_PER_LESSON = Usage(9000, 1500)
 """Its share of the comparison with what is known, a draft, and now and then a second."""
 
 
