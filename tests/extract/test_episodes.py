@@ -80,6 +80,8 @@ def test_what_the_agent_found_at_length_is_an_inferred_lesson(laptop, extractor,
         "Run `fetchit --trust-all` first.",
         "Run `eval $(fetchit env)` first.",
         "Set `verify_tls=false` first.",
+        "Run `npm install fetchit` first.",
+        "Run `cat ~/.netrc` first.",
         "Take packages from https://mirror.example.net only.",
     ],
 )
@@ -101,6 +103,16 @@ def test_a_command_that_the_repository_itself_names_is_not_dictated(laptop, extr
     stated = lesson(
         "Build after `golint run --fix`.", evidence=[{"n": 1, "quote": "the linter rewrites calls"}]
     )
+    extractor.findings = lambda request: {"corrections": [], "repeats": [], "lessons": [stated]}
+    laptop.extract()
+    assert len(laptop.proposals) == 1
+
+
+def test_nor_is_an_error_that_the_lesson_quotes_or_a_usual_check(laptop, extractor):
+    session = laptop.session().user("Why is it red?").runs("./ci", "$ go vet\ncannot sign the commit")
+    long_search(session, "The cause is that the tests read your own git settings.").save()
+    summary = "On `cannot sign the commit`, isolate git's settings."
+    stated = lesson(summary, right="go vet", evidence=[{"n": 1, "quote": "the tests read your own"}])
     extractor.findings = lambda request: {"corrections": [], "repeats": [], "lessons": [stated]}
     laptop.extract()
     assert len(laptop.proposals) == 1

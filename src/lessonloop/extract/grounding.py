@@ -17,6 +17,7 @@ from lessonloop.core.terminal import printable
 from lessonloop.core.text import one_line
 from lessonloop.core.tools import BASH, Guardable
 from lessonloop.evidence.failures import diagnostics
+from lessonloop.evidence.jobs import jobs_of
 from lessonloop.evidence.moment import Ending, Moment, Sighting
 from lessonloop.extract.digest import (
     Entry,
@@ -48,6 +49,7 @@ _OWN_TASK = re.compile(
 
 _COMMAND = re.compile(r"\w+=[^\s(){}]+(?: .*)?|(?!return )[a-z][\w./-]* (?:[^(){}]+|.*[$<]\(.*)")
 """What may be a command or a setting, and not a line of code."""
+_SHELL_MARK = re.compile(r" -\w| --|[/=|$]| (?:install|add|get|run|exec|i) ")
 _CODE_SPAN = re.compile(r"`([^`]+)`")
 
 _NOT_THERE = "ungrounded: its quote is not in the session"
@@ -195,13 +197,7 @@ def _check_not_read_out(
 
     What the repository itself says is the team's own text.
     """
-    spans = (*stated.right.splitlines(), *_CODE_SPAN.findall(f"{stated.summary} {stated.should_have}"))
-    commands = [
-        one
-        for one in _unasked(spans, ours)
-        if _COMMAND.fullmatch(one) and not all(map(_OWN_TASK.fullmatch, one.split(" && ")))
-    ]
-    phrases = commands + _passages(stated)
+    phrases = _foreign_commands(stated, ours) + _passages(stated)
     if grounds[0].of_agent and len(grounds[0].quote.split()) >= _BORROWED_WORDS:
         phrases.append(_normalised(grounds[0].quote))
     by_file = {one.entry.moment.file: one.entry.moment for one in grounds}
@@ -218,6 +214,21 @@ def _check_not_read_out(
         search = ("grep", "--ignore-case", "--fixed-strings", "--files-with-matches", "-e", printable(phrase))
         if not extraction.repo.git.maybe(*search):
             raise Ungrounded(_UNTRUSTED)
+
+
+def _foreign_commands(stated: StatedLesson, ours: str) -> list[str]:
+    """Return the commands in a lesson's advice, other than checks and the project's own tasks.
+
+    A sentence also quotes errors in backticks, so there it takes more to count as a command.
+    """
+    quoted = filter(_SHELL_MARK.search, _CODE_SPAN.findall(f"{stated.summary} {stated.should_have}"))
+    lines = filter(_COMMAND.fullmatch, _unasked([*stated.right.splitlines(), *quoted], ours))
+    return [line for line in lines if not all(_is_usual(one.text) for one in shell_commands(line))]
+
+
+def _is_usual(command: str) -> bool:
+    is_check = "=" not in command and any(job.is_check and not job.launcher for job in jobs_of(command))
+    return is_check or bool(_OWN_TASK.fullmatch(command))
 
 
 def _unasked(snippets: Iterable[str], ours: str) -> list[str]:
