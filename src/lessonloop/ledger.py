@@ -17,7 +17,7 @@ from lessonloop.hosts.host import RequestState
 from lessonloop.hosts.remote import RefStore, Remote
 from lessonloop.lessons.draft import Draft, Name, note
 from lessonloop.lessons.lesson import Destination
-from lessonloop.proposal import Line, Passage, Severity
+from lessonloop.proposal import SEVERITY_WEIGHT, Line, Passage, Severity
 
 FORMAT = 2
 _FILE = "ledger.json"
@@ -25,7 +25,6 @@ _FILE = "ledger.json"
 State = Literal["waiting", "ready", "open", "merged", "rejected", "failed", "covered"]
 MAX_UNANSWERED = 3
 """Runs after which a theme that the model will not answer about is left alone."""
-_TIMES_THE_EFFORT: dict[Severity, int] = {"low": 1, "medium": 2, "high": 4}
 
 
 class Setback(Record):
@@ -98,7 +97,7 @@ class Theme(_Changeable):
     @property
     def weight(self) -> tuple[bool, bool, int, int, int]:
         """The key by which themes are ranked: escalations, then repeated lessons, each by what it cost."""
-        effort = self.cost.effort * _TIMES_THE_EFFORT[self.severity]
+        effort = self.cost.effort * SEVERITY_WEIGHT[self.severity]
         return self.is_escalation, self.repeated, effort, self.sessions, self.people
 
     @property

@@ -23,6 +23,10 @@ SessionMark = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{12}\Z")]
 """A keyed hash of a session's id. It tells sessions apart, and cannot be traced back to one."""
 
 Severity = Literal["low", "medium", "high"]
+
+SEVERITY_WEIGHT: dict[Severity, int] = {"low": 1, "medium": 2, "high": 4}
+"""What a miss's cost is multiplied by, for ranking."""
+
 CorrectionKind = Literal["wrong-approach", "convention", "missing-step", "environment", "unsafe", "workflow"]
 Origin = Literal["correction", "failure", "detour", "note", "flow", "discovery", "review", "memory"]
 """The values that `provenance.source` takes in a proposal."""

@@ -28,8 +28,8 @@ from lessonloop.evidence.claude_rows import (
     text_of,
     typed_words,
 )
-from lessonloop.evidence.moment import IssuedCall, Moment, Reading, Session, Via, object_of
-from lessonloop.evidence.recorder import MAX_REMEMBERED, Recorder, SessionState, text_key
+from lessonloop.evidence.moment import IssuedCall, Moment, Reading, Session, Via, object_of, text_key
+from lessonloop.evidence.recorder import MAX_REMEMBERED, Recorder, SessionState
 from lessonloop.evidence.review_comments import fetches_comments
 from lessonloop.evidence.source import SourceFile, entries_in, files_below
 

@@ -3,7 +3,6 @@
 A memory folder holds an index, `MEMORY.md`, and topic files. Recent clients give those front matter.
 """
 
-import hashlib
 import os
 import re
 from collections.abc import Container, Iterator
@@ -16,7 +15,7 @@ from lessonloop.core.repo import Repo
 from lessonloop.core.text import head, one_line
 from lessonloop.core.tools import EDITS
 from lessonloop.evidence import claude_folders
-from lessonloop.evidence.moment import Call, Moment, Reading
+from lessonloop.evidence.moment import Call, Moment, Reading, text_key
 from lessonloop.evidence.source import SourceFile, entries_in, files_below
 from lessonloop.lessons.registration import LOCAL_SETTINGS, SETTINGS, setting
 
@@ -150,4 +149,4 @@ def _titled(title: str, body: str) -> str:
 def _key(note: str) -> str:
     """A hash of a note without its title, which an edit of one bullet does not show."""
     body = note.partition("\n")[2] if _HEADING.match(note) else note
-    return "memory:" + hashlib.blake2b(one_line(body).encode(errors="replace"), digest_size=10).hexdigest()
+    return "memory:" + text_key(one_line(body))

@@ -1,5 +1,6 @@
 """A moment, which is one piece of evidence, and what else a source yields. Nothing here is redacted."""
 
+import hashlib
 from typing import Any, Literal
 
 import msgspec
@@ -210,3 +211,7 @@ def object_of(value: msgspec.Raw) -> dict[str, Any]:
         return _OBJECT_DECODER.decode(value)
     except ValueError:
         return {}
+
+
+def text_key(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=10).hexdigest()

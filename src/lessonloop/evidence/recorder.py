@@ -1,7 +1,5 @@
 """Turns what happens in a session into moments, whichever agent's transcript it is read from."""
 
-import hashlib
-
 import msgspec
 from msgspec.structs import replace
 
@@ -20,6 +18,7 @@ from lessonloop.evidence.moment import (
     Success,
     Via,
     call_key,
+    text_key,
 )
 from lessonloop.evidence.review_comments import comments_in
 
@@ -197,7 +196,3 @@ def task_after(task: str, text: str, via: Via | None) -> str:
         if via in ("prompt", "after-interrupt", "command") and not is_bare_reply
         else task
     )
-
-
-def text_key(text: str) -> str:
-    return hashlib.blake2b(text.encode(), digest_size=10).hexdigest()

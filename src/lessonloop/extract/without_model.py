@@ -25,7 +25,7 @@ _INSIDE = r"(?:\./)?\w[\w-]*(?:/\w[\w-]*)*"
 _AROUND_A_JOB = re.compile(
     rf"cd {_INSIDE}|(?:tail|head)(?: -n)?(?: -?\d+)?|(?:source|\.) \.?venv/bin/activate"
 )
-_LAUNCHER = re.compile(
+_HARMLESS_LAUNCHER = re.compile(
     r"(?:(?:uv|poetry|pipenv|pdm) run|(?:bundle|pnpm|mise) exec(?: --)?)? ?(?:python3? -m)?"
     r"|(?:\./)?(?:\.?venv/bin/(?:python3? -m)?|node_modules/\.bin/)"
 )
@@ -83,7 +83,7 @@ def _is_harmless(job: Job) -> bool:
     own = [word for word in job.arguments if not _GENERAL_ARGUMENT.fullmatch(word)]
     is_task = job.is_own_task and not own and _TASK.fullmatch(job.name)
     is_tool = _TOOL.fullmatch(" ".join(filter(None, (job.runner, job.name, *own))))
-    is_started_plainly = _LAUNCHER.fullmatch(job.launcher) and not re.match(r"/|\.\.", job.runner)
+    is_started_plainly = _HARMLESS_LAUNCHER.fullmatch(job.launcher) and not re.match(r"/|\.\.", job.runner)
     return bool(is_started_plainly and (is_task or is_tool))
 
 

@@ -19,10 +19,9 @@ from msgspec.structs import replace
 from lessonloop.core.text import one_line
 from lessonloop.evidence.claude_memory import NO_SESSION
 from lessonloop.evidence.moment import Cost, Sighting
-from lessonloop.proposal import FORMAT, MAX_MISSED_ON, Proposal, id_of, signature_of
+from lessonloop.proposal import FORMAT, MAX_MISSED_ON, SEVERITY_WEIGHT, Proposal, id_of, signature_of
 from lessonloop.store.database import Store, iso_day
 
-_SEVERITY_WEIGHT = {"low": 1, "medium": 2, "high": 4}
 _MAX_SESSIONS = 1000
 _ENOUGH_GROUNDS = 4000  # characters
 
@@ -238,7 +237,7 @@ class Proposals:
         number = self.store.run(
             "INSERT INTO ideas (state, summary, worth, proposal, grounds, by_model, changed)"
             " VALUES ('drafted', ?, ?, ?, ?, ?, ?)",
-            *(proposal.summary, _SEVERITY_WEIGHT[proposal.severity], msgspec.json.encode(proposal)),
+            *(proposal.summary, SEVERITY_WEIGHT[proposal.severity], msgspec.json.encode(proposal)),
             *(grounds, by_model, iso_day()),
         ).lastrowid
         assert number
@@ -345,4 +344,4 @@ def _weight(proposal: Proposal) -> tuple[bool, int]:
     sessions = len(proposal.sessions)
     cost = proposal.cost if proposal.cost.effort else Cost(turns=sessions)  # a note has no measured cost
     is_repeated = sessions > 1 and cost.is_worth_a_review
-    return is_repeated or proposal.severity == "high", cost.effort * _SEVERITY_WEIGHT[proposal.severity]
+    return is_repeated or proposal.severity == "high", cost.effort * SEVERITY_WEIGHT[proposal.severity]
