@@ -157,3 +157,34 @@ def test_real_sessions_with_no_model_and_then_a_small_digest_of_every_turn(lapto
     assert sum(len(r.text.encode()) for r in asked) < 0.02 * sum(
         f.stat().st_size for f in folder.rglob("*.jsonl")
     )
+
+
+@pytest.mark.parametrize(
+    "failed",
+    [
+        "gh pr comment 12 --body-file notes.md",
+        "git push --force",
+        "make deploy",
+        "./tools/release.sh",
+        "rm -rf data && make build",
+    ],
+)
+def test_nor_is_a_call_proposed_for_a_retry_unless_it_is_harmless_too(laptop, failed):
+    laptop.session().fails(failed, "error: the stubs are stale").runs("make gen").runs(failed).save()
+    laptop.extract()
+    assert (laptop.proposals, laptop.health.pending) == ([], 2)
+
+
+@pytest.mark.parametrize(
+    ("instead", "is_proposed"),
+    [
+        ("uv run pytest", True),
+        ("uv run pytest 2>&1 | head -1", False),
+        ("uv run pytest | tail -0", False),
+        ("cd docs && uv run pytest", False),
+    ],
+)
+def test_a_changed_call_has_to_check_the_same_and_show_it(laptop, instead, is_proposed):
+    laptop.session().fails("pytest", "bash: pytest: command not found").runs(instead).save()
+    laptop.extract()
+    assert len(laptop.proposals) == is_proposed

@@ -102,8 +102,8 @@ def test_the_fields_of_an_unknown_tool_are_redacted_with_their_names(laptop, ext
 
 def test_a_name_in_an_error_is_hidden_in_the_signature_too(laptop):
     name = Fakes().person()
-    session = laptop.session().fails("./deploy", f"error: the lock is held by {name} since noon")
-    session.runs("make gen").runs("./deploy").save()
+    session = laptop.session().fails("./build", f"error: the lock is held by {name} since noon")
+    session.runs("make gen").runs("./build").save()
     laptop.extract()
     [proposal] = laptop.proposals
     assert name.split()[-1].lower() not in msgspec.json.encode(proposal).decode().lower()

@@ -15,6 +15,15 @@ def test_a_working_fix_fails_without_its_lesson_and_passes_with_it(bench, sandbo
     assert not (bench.project.root / "schema.txt").exists()
 
 
+@pytest.mark.parametrize(("fix", "outcome"), [(FIX, "pass"), ("true", "fail")])
+def test_a_red_run_behind_a_filter_is_a_failure(bench, fix, outcome):
+    bench.project.commit(
+        {"test.sh": "test -e schema.txt || { echo 'error: schema.txt is missing'; echo '1 failed in 0.1s'; }"}
+    )
+    without, with_lesson = bench.both(known_case(fix=fix) | repro("sh test.sh 2>&1 | tail -20"))
+    assert (without.outcome, with_lesson.outcome) == ("fail", outcome), with_lesson.detail
+
+
 @pytest.mark.parametrize(
     ("files", "said"),
     [

@@ -56,9 +56,10 @@ _BANNER = re.compile(
     r"|# \S+(?: \[\S+\])?\Z|=== |--- (?:pass|skip)|fail.*failed\]\Z|\S+ too many errors|\{\"time\":"
     # Rust
     r"|error: (?:could not compile|aborting due to|test (?:run )?failed)"
-    r"|for more information|some errors have|test \S+ \.\.\. ok"
+    r"|summary \[|for more information|some errors have|test \S+ \.\.\. ok"
     # Gradle and Maven
-    r"|build fail|failure: build|\* (?:what went wrong|try:)|execution failed for task|\[info\]"
+    r"|build fail|\d+ actionable tasks?:|failure: build"
+    r"|\* (?:what went wrong|try:)|execution failed for task|\[info\]"
     r"|\[error\] *(?:\Z|compilation error|failures:|errors:|tests run|-> |\[help)"
     r"|\[error\] *(?:to see|re-run|for more|please refer|see )"
 )

@@ -101,8 +101,10 @@ def _is_filter(command: ShellCommand) -> bool:
 
 
 def _lets_failure_through(command: ShellCommand) -> bool:
+    if command.program in ("head", "tail"):
+        return not re.search(r"[ n-][01]\b", command.text)  # one line is seldom the verdict
     if command.program not in ("grep", "egrep", "rg"):
-        return command.program in ("head", "tail", "tee", "cat", "sort", "uniq")
+        return command.program in ("tee", "cat", "sort", "uniq")
     flags = "".join(word for word in command.words if re.fullmatch(r"-[a-zA-Z]+", word))
     if "v" in flags:
         return bool(re.fullmatch(r"(?i)(?:\W|ok|pass|no test files|cached)*", command.words[-1]))

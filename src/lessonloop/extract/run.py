@@ -27,7 +27,7 @@ from lessonloop.store.health import read_health, record_run, update_notices
 from lessonloop.store.pruning import prune
 
 _NO_MODEL = (
-    "No model is configured, so only notes and failures that a working command followed were proposed. "
+    "No model is configured, so only notes and sure, harmless remedies were proposed. "
     f"The rest waits: set {CREDENTIAL_SETTINGS} or put `claude` on PATH, and check `models.backend`."
 )
 

@@ -4,6 +4,7 @@ No list of risks is ever complete, so this lists what is allowed. Everything els
 """
 
 import re
+from collections.abc import Callable
 
 import msgspec
 
@@ -43,6 +44,10 @@ _TASK = re.compile(
     rf"(?:[:_-](?:{_TASK_VERBS}|{_TASK_NOUNS}))*(?:\.(?:py|sh|m?js|rb))?"
 )
 """A task or script of the project's, every word of whose name says that it only makes or checks files."""
+_HAS_EFFECTS = re.compile(
+    r"deploy|publish|release|ship|push|post|send|upload|sync|notify|mail|comment|commit|merge|tag|bump|apply"
+    r"|migrat|seed|import|restore|reset|clean|clear|purge|prune|drop|delete|remove|destroy|kill|stop|prod|stag"
+)
 _GENERAL_ARGUMENT = re.compile(
     r"\.|\./\.\.\.|-[qvx]|--(?:all|all-extras|dev|frozen|frozen-lockfile|locked|noEmit|quiet|timeout=\w+)"
 )
@@ -67,24 +72,43 @@ def _is_sure(entry: Entry) -> bool:
 
 
 def _can_be_repeated(detour: Moment) -> bool:
-    """Whether the remedy is known to be harmless, and neither it nor the failed call holds a task's text."""
-    [remedy] = calls_that_worked(detour)
-    calls = (detour.call, remedy)
-    if not all(call and call.tool == BASH and _PLAIN_LINE.fullmatch(call.gist) for call in calls):
+    """Whether the remedy is known to be harmless, and so is the failed call, which its case runs again."""
+    [remedy], failed = calls_that_worked(detour), detour.call
+    if not (failed and all(one.tool == BASH and _PLAIN_LINE.fullmatch(one.gist) for one in (failed, remedy))):
         return False
-    known = {job.command for job in jobs_of(remedy.gist) if _is_harmless(job)}
+    if detour.instead and _folders(remedy.gist) != _folders(failed.gist):
+        return False  # it may pass only because it looks at something else
+    return _only_does(remedy.gist, _is_harmless) and _only_does(failed.gist, _stays_here)
+
+
+def _only_does(line: str, is_allowed: Callable[[Job], bool]) -> bool:
+    known = {job.command for job in jobs_of(line) if is_allowed(job)}
     return bool(known) and all(
         one.follows != "||" and (one in known or _AROUND_A_JOB.fullmatch(one.text))
-        for one in shell_commands(remedy.gist)
+        for one in shell_commands(line)
     )
+
+
+def _folders(line: str) -> list[str]:
+    return [one.text for one in shell_commands(line) if one.program == "cd"]
+
+
+def _stays_here(job: Job) -> bool:
+    """Whether it is harmless, or starts the project's own program, whose name tells of nothing worse."""
+    is_own = job.is_own_task or job.launcher.endswith(" -m") or job.name in ("make", "just")
+    is_plain = _is_started_plainly(job) and all(map(_GENERAL_ARGUMENT.fullmatch, job.arguments))
+    return _is_harmless(job) or (is_own and is_plain and not _HAS_EFFECTS.search(job.name.lower()))
+
+
+def _is_started_plainly(job: Job) -> bool:
+    return bool(_HARMLESS_LAUNCHER.fullmatch(job.launcher)) and not re.match(r"/|\.\.", job.runner)
 
 
 def _is_harmless(job: Job) -> bool:
     own = [word for word in job.arguments if not _GENERAL_ARGUMENT.fullmatch(word)]
     is_task = job.is_own_task and not own and _TASK.fullmatch(job.name)
     is_tool = _TOOL.fullmatch(" ".join(filter(None, (job.runner, job.name, *own))))
-    is_started_plainly = _HARMLESS_LAUNCHER.fullmatch(job.launcher) and not re.match(r"/|\.\.", job.runner)
-    return bool(is_started_plainly and (is_task or is_tool))
+    return _is_started_plainly(job) and bool(is_task or is_tool)
 
 
 def _from_detour(entry: Entry) -> Proposal:

@@ -18,6 +18,7 @@ from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import Files, write_files
 from lessonloop.core.text import clip, one_line
 from lessonloop.core.tools import BASH
+from lessonloop.evidence.failures import hidden_failure
 from lessonloop.lessons.case import Case, Replay, Repro
 from lessonloop.lessons.lesson import KnownCase, Lesson
 from lessonloop.lessons.rules import RULES
@@ -181,7 +182,9 @@ class Reproduction:
     def _execute(self, workspace: Workspace, command: str) -> Done:
         done = workspace.execute(command, _quoted(command))
         self.actions.append(f"{TracedCall(BASH, {'command': command}).action()} (exit {done.code})")
-        return done
+        # A red run behind `| tail` has failed, as it has for the recall hook.
+        is_hidden = command == self.repro.fails and not done.code and hidden_failure(command, done.output)
+        return Done(1, done.output) if is_hidden else done
 
     def _ended(self, outcome: Outcome, detail: str) -> Run:
         return Run(outcome, detail, tuple(self.actions), self.reply, self.created)

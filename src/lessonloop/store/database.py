@@ -90,27 +90,36 @@ class Store:
 @contextmanager
 def open_store(enrolment: Enrolment) -> Iterator[Store]:
     path = enrolment.folder / _FILE
+    with _connect(path) as connection:
+        store = Store(connection)
+        if store.value("PRAGMA user_version") != FORMAT:
+            _upgrade(store, path)
+        yield store
+
+
+def copy_store(source: Enrolment, target: Enrolment) -> bool:
+    """Give `target` a copy of the store of `source`, if only that has one. Return whether it was copied.
+
+    The source is not upgraded: an earlier lessonloop may still be using it.
+    """
+    if (target.folder / _FILE).exists() or not (source.folder / _FILE).exists():
+        return False
+    with _connect(source.folder / _FILE) as old, _connect(target.folder / _FILE) as new:
+        old.backup(new)
+    return True
+
+
+@contextmanager
+def _connect(path: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)) as connection:
             connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
-            store = Store(connection)
-            if store.value("PRAGMA user_version") != FORMAT:
-                _upgrade(store, path)
-            yield store
+            yield connection
     except sqlite3.DatabaseError as error:
         remedy = (
             "Check its permissions and the free disk space. If it is damaged, move it away to start anew."
         )
         raise CouldNotRun(f"{path} cannot be used: {error}.", remedy) from None
-
-
-def copy_store(source: Enrolment, target: Enrolment) -> bool:
-    """Give `target` a copy of the store of `source`, if only that has one. Return whether it was copied."""
-    if (target.folder / _FILE).exists() or not (source.folder / _FILE).exists():
-        return False
-    with open_store(source) as old, open_store(target) as new:
-        old._connection.backup(new._connection)
-    return True
 
 
 def _upgrade(store: Store, path: Path) -> None:

@@ -4,6 +4,7 @@ ALTER TABLE items ADD tokens INTEGER DEFAULT 0;
 
 -- When a proposal's mistake was first made in each session, and what it cost there.
 ALTER TABLE evidence ADD time TEXT DEFAULT '';
+UPDATE evidence SET time = coalesce((SELECT started FROM sessions WHERE id = session), '');
 ALTER TABLE evidence ADD calls INTEGER DEFAULT 0;
 ALTER TABLE evidence ADD tokens INTEGER DEFAULT 0;
 ALTER TABLE evidence ADD turns INTEGER DEFAULT 0;

@@ -17,7 +17,10 @@ def keep(repo: Repo) -> None:
     themes = (saved.ledger.themes.get(name) for name in saved.outcome.to_keep)
     drafts = [theme.draft for theme in themes if theme and theme.draft]
     if not drafts:
-        raise Refused("There is no lesson to keep.", "Run `lessonloop try` first.")
+        raise Refused(
+            "There is no lesson to keep.",
+            "Run `lessonloop try` first. One that it shows as not proven is never kept.",
+        )
     changes: dict[str, bytes | None] = {}
     fitting = [draft for draft in drafts if draft.fits(base)]
     for draft in drafts:
