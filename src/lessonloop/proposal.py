@@ -1,5 +1,6 @@
 """A proposal: a lesson as first stated, and all that the team ever sees of a session."""
 
+import functools
 import re
 from collections.abc import Callable, Container, Iterator, Sequence
 from datetime import date
@@ -175,6 +176,7 @@ def without_filler(name: str) -> str:
     return re.sub(rf"\A(?:{_FILLER}-)+|(?:-{_FILLER})+\Z", "", name)
 
 
+@functools.cache  # each run of `extract` compares every proposal with every lesson
 def signature_of(proposal_id: str) -> str:
     """What stands for a proposal among a lesson's signatures, so that its laptop can tell that it merged.
 

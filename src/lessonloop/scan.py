@@ -193,7 +193,7 @@ def json_lines(survey: Survey) -> Iterator[bytes]:
         for moment in survey.moments():
             if moment.signature and len(sessions[moment.signature]) < 2:
                 sessions[moment.signature].add(moment.session)
-            waiting.write(b"%d%b\n" % (moment.routine or moment.noise, msgspec.json.encode(moment)))
+            waiting.write(b"%d%b\n" % (moment.routine, msgspec.json.encode(moment)))
         waiting.seek(0)
         for line in waiting:
             if line.startswith(b"0"):

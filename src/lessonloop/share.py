@@ -127,7 +127,9 @@ class _Outgoing:
 
     def _consent(self, proposal: Proposal) -> int:
         fields = plain_fields(proposal) | {"format": 1, "sessions": []}  # as in the earliest stored consents
-        words = {name: value for name, value in fields.items() if name not in ("cost", "missed_on")}
+        words = {
+            name: value for name, value in fields.items() if name == "sessions" or name not in EVIDENCE_FIELDS
+        }
         return self.store.key(msgspec.json.encode([self._destination, words]).decode())
 
     @cached_property

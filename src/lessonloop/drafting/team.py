@@ -62,7 +62,15 @@ class Team:
         """Return the instructions as that day began; today's, if the history does not go back so far."""
         search = ("rev-list", "-1", "--first-parent", f"--before={day}T00:00:00Z", self.commit)
         commit = self.remote.git.run(*search) or self.commit
-        return dataclasses.replace(self, commit=commit, base=self.remote.repo.snapshot(commit)).instructions
+        if commit not in self._instructions_at:
+            then = dataclasses.replace(self, commit=commit, base=self.remote.repo.snapshot(commit))
+            self._instructions_at[commit] = then.instructions
+        return self._instructions_at[commit]
+
+    @cached_property
+    def _instructions_at(self) -> dict[str, dict[str, Instruction]]:
+        """By commit. Each takes a listing of the whole tree, and themes are weighed more than once."""
+        return {self.commit: self.instructions}
 
     @cached_property
     def redactor(self) -> Redactor:

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from lessonloop.core import shipped
+from lessonloop.core.text import start_and_end
 
 _ENVELOPE = re.compile(r"\A\s*(?:<tool_use_error>)?(?:(?:Error: )?Exit code \d+)?")
-_MAX_TEXT = 12_000
+MAX_ERROR = 12_000
+"""Of a longer error only the start and the end are kept, since tools say what is wrong first or last."""
 _MAX_LINE = 400
 _MAX_CAUSES = 40
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -153,16 +155,9 @@ def is_red_check(error: str) -> bool:
     return bool(shipped.hook_module("hook_failures").is_red_check(_plain_lines(error)))
 
 
-def start_and_end(error: str) -> str:
-    """An error without its middle, since tools say what is wrong first or last."""
-    if len(error) <= _MAX_TEXT:
-        return error
-    return error[: _MAX_TEXT // 2] + "\n" + error[-_MAX_TEXT // 2 :].partition("\n")[2]
-
-
 @functools.lru_cache(maxsize=4)
 def _plain_lines(error: str) -> str:
-    return str(shipped.hook_module("hook_failures").plain(plain_error(start_and_end(error))))
+    return str(shipped.hook_module("hook_failures").plain(plain_error(start_and_end(error, MAX_ERROR))))
 
 
 def _findings(lines: list[str]) -> Iterator[Cause]:

@@ -7,6 +7,7 @@ from lessonloop.core.text import head, start_and_end
 from lessonloop.evidence import detours, failures
 from lessonloop.evidence.claude_memory import memory_moment, notes_written
 from lessonloop.evidence.detours import Trail
+from lessonloop.evidence.diagnosis import MAX_ERROR
 from lessonloop.evidence.episodes import Episodes, Step, tries_again
 from lessonloop.evidence.moment import (
     Call,
@@ -24,7 +25,6 @@ from lessonloop.evidence.review_comments import comments_in
 
 MAX_CONTEXT = 600
 MAX_REMEMBERED = 50
-MAX_ERROR = 12_000
 
 
 class SessionState(msgspec.Struct, omit_defaults=True):

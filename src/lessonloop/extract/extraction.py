@@ -92,9 +92,8 @@ class Asker:
     def ask(self, role: Role, prompt: str, text: str, answer: type[A]) -> A:
         """Ask about `text` under the system prompt that `prompt` names."""
         budget, system = self.model.budget, self.extraction.snapshot.prompt(prompt)
-        if (
-            role == "extractor" and not self.extraction.budget
-        ):  # or a backlog would leave the skeptic nothing, day after day
+        # Under the day's cap, a backlog would otherwise leave the skeptic nothing, day after day.
+        if role == "extractor" and not self.extraction.budget:
             at_most = estimate_tokens(system + text) + _ANSWER_TOKENS[role]
             budget.check(tokens=at_most + int(budget.max_tokens * _SKEPTIC_SHARE))
         return self.model.ask(role, system, text, answer, _ANSWER_TOKENS[role])

@@ -21,8 +21,10 @@ def look_back(extraction: Extraction, asker: Asker) -> None:
 
     def ask(batch: list[UnplacedProposal]) -> None:
         entries, known = _most_like(extraction, batch), KnownLessons(extraction)
-        question = f"{_ONLY_REPEATS}\n\n{known.render()}\n\nDigest:\n{render_digest(entries)}"
-        repeats = asker.ask("extractor", "extract", question, Findings).repeats if entries else []
+        repeats = []
+        if entries:
+            question = f"{_ONLY_REPEATS}\n\n{known.render()}\n\nDigest:\n{render_digest(entries)}"
+            repeats = asker.ask("extractor", "extract", question, Findings).repeats
         with extraction.store.transaction():
             for repeat in (one for one in repeats if one.lesson in known.numbers):
                 known.add_repeat(repeat.lesson, cited_entries(held_citations(repeat.evidence, entries)))

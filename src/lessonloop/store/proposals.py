@@ -33,7 +33,7 @@ class UnplacedProposal:
     number: int
     """Its row's id."""
     proposal: Proposal
-    """Its text, redacted for a model only. It has no id or sessions of its own yet."""
+    """Its text, redacted for a model only. It has no id of its own yet."""
     grounds: str
     """The part of the digest that it came from."""
     by_model: bool
@@ -161,7 +161,7 @@ class Proposals:
         """Return all the proposals with no place yet, oldest first."""
         rows = self.store.run(
             "SELECT id, proposal, grounds, by_model, state = 'approved', looked_back,"
-            " (SELECT summary FROM ideas WHERE id = weighed.widens) FROM weighed"
+            " (SELECT summary FROM ideas AS earlier WHERE earlier.id = ideas.widens) FROM ideas"
             " WHERE state IN ('drafted', 'approved') ORDER BY id"
         ).fetchall()
         return [
