@@ -15,7 +15,7 @@ from lessonloop.core.terminal import progress
 from lessonloop.lessons.case import Basis, Case
 from lessonloop.lessons.lesson import Lesson
 from lessonloop.models.budget import BudgetSpent
-from lessonloop.runner.run import Run, Stop
+from lessonloop.runner.run import Flaw, Run, Stop
 from lessonloop.runner.runner import Runner
 
 Verdict = Literal[
@@ -137,6 +137,10 @@ class ArmResult:
     actions: tuple[str, ...] = ()
     """What the agent did in a failed run, or in a passing one where none failed."""
     detail: str = ""
+    reply: str = ""
+    flaw: Flaw | None = None
+    changes: tuple[str, ...] = ()
+    never_loaded: bool = False
 
 
 @dataclass(frozen=True)
@@ -227,4 +231,8 @@ def _tally(runs: Sequence[Run]) -> Tally:
 def _arm_result(runs: Sequence[Run]) -> ArmResult:
     ended = (run for run in runs if run.outcome != "could-not-run")
     shown = min(ended, key=lambda run: run.outcome == "pass", default=None)
-    return ArmResult(*_tally(runs), shown.actions, shown.detail) if shown else ArmResult()
+    if not shown:
+        return ArmResult()
+    return ArmResult(
+        *_tally(runs), shown.actions, shown.detail, shown.reply, shown.flaw, shown.changes, shown.never_loaded
+    )

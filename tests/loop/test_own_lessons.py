@@ -6,6 +6,7 @@ import pytest
 
 from lessonloop.core.repo import GENERATED_FOLDERS
 from lessonloop.lessons.catalog import read_catalog
+from lessonloop.lessons.codebase import Codebase
 from lessonloop.lessons.screening import screen
 from lessonloop.models.budget import Budget
 from lessonloop.runner.runner import open_runner
@@ -60,7 +61,7 @@ def test_each_agent_case_is_valid_and_tells_the_wrong_work_from_the_right(copy, 
     with open_runner(copy.repo, None, snapshot, snapshot.config, Budget()) as runner:
         for name, commands in WRONG_AND_RIGHT.items():
             lesson, [case] = catalog.lessons[name], catalog.cases[name]
-            assert screen(lesson, [case], snapshot.layout) == []
+            assert screen(lesson, [case], Codebase(copy.repo.git, "HEAD", snapshot.layout, "HEAD")) == []
             for command, outcome in zip(commands, ("fail", "pass"), strict=True):
                 model_api.script(case.spec.execution.prompt, bash(command))
                 run = runner.run(case, lesson, [lesson])

@@ -30,6 +30,7 @@ _VERBS = {
     "escalate": "Strengthen",
     "retire": "Retire",
     "prove": "Add a case for",
+    "mend": "Mend",
 }
 _HOW_TO_DECIDE = """### Your decision
 

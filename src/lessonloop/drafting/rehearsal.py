@@ -77,7 +77,7 @@ class Rehearsal:
             *note("The case", _WHAT_IT_SHOWS[case.basis], task and f"Task: {task}"),
             *note("Trial without it, failed", self._account(trial.without)),
             *note("Trial with it, passed", self._account(trial.with_lesson)),
-            *note("Mind", *(one.message for one in _screen_draft(self.team.base, self.draft))),
+            *note("Mind", *(one.message for one in _screen_draft(self.team, self.draft))),
         )
         return Rehearsed(self.draft.with_notes(notes))
 
@@ -129,9 +129,7 @@ def problem_with(team: Team, draft: Draft) -> str:
         case.is_quiet for case in catalog.cases.get(draft.lesson, [])
     ):
         return "It needs both a lesson and a case."
-    refusals = [
-        f"{one.message} {one.remedy}".strip() for one in _screen_draft(team.base, draft) if one.refuses
-    ]
+    refusals = [f"{one.message} {one.remedy}".strip() for one in _screen_draft(team, draft) if one.refuses]
     return " ".join(refusals) or _over_budget(team, draft)
 
 
@@ -148,9 +146,9 @@ def why_unsafe(team: Team, draft: Draft) -> str:
     return ""
 
 
-def _screen_draft(base: Snapshot, draft: Draft) -> list[Finding]:
-    catalog = catalog_of(base.changed(draft.changes), draft.lesson)
-    return screen(catalog.lessons[draft.lesson], catalog.cases[draft.lesson], base.layout)
+def _screen_draft(team: Team, draft: Draft) -> list[Finding]:
+    catalog = catalog_of(team.base.changed(draft.changes), draft.lesson)
+    return screen(catalog.lessons[draft.lesson], catalog.cases[draft.lesson], team.codebase)
 
 
 def _may_change(base: Snapshot, draft: Draft, path: str) -> bool:

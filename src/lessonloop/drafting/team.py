@@ -15,6 +15,7 @@ from lessonloop.hosts.host import Host, Request
 from lessonloop.hosts.remote import Remote
 from lessonloop.ledger import Ledger, Theme, read_ledger
 from lessonloop.lessons.catalog import Catalog, catalog_of, read_catalog
+from lessonloop.lessons.codebase import Codebase
 from lessonloop.lessons.instructions import Instruction, read_instructions
 from lessonloop.lessons.lesson import Lesson
 from lessonloop.lessons.loading import loaded_files
@@ -52,6 +53,10 @@ class Team:
     @cached_property
     def catalog(self) -> Catalog:
         return read_catalog(self.base)
+
+    @cached_property
+    def codebase(self) -> Codebase:
+        return Codebase(self.remote.git, self.commit, self.base.layout, self.commit)
 
     @cached_property
     def instructions(self) -> dict[str, Instruction]:

@@ -71,7 +71,7 @@ def _problems_by_lesson(change: Change, every: Sequence[Revision]) -> dict[str, 
         known = [] if lesson_id in changed else [*map(str, change.old.broken.get(lesson_id, []))]
         found.setdefault(lesson_id, []).extend(Finding.of(bad) for bad in broken if str(bad) not in known)
     for lesson_id, revision in changed.items():
-        found.setdefault(lesson_id, []).extend(screen(revision.lesson, revision.cases, change.after.layout))
+        found.setdefault(lesson_id, []).extend(screen(revision.lesson, revision.cases, change.codebase))
     return found
 
 

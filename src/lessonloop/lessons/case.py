@@ -118,6 +118,8 @@ Grader = Regex | ToolUsed | ToolOrder | FileExists | Llm | Command
 
 class Context(Record):
     scaffold_script: str = ""
+    commit: Annotated[str, msgspec.Meta(pattern=r"^([0-9a-f]{7,64})?$")] = ""
+    """The commit whose code the case runs on, with today's instructions and lessons; otherwise today's."""
 
 
 class Execution(Record):
@@ -133,9 +135,17 @@ class Repro(Record):
     timeout_seconds: Annotated[int, msgspec.Meta(ge=1, le=1800)] = 120
 
 
+class EarlierCall(Record):
+    tool: Text
+    input: dict[str, Any]
+    fails: bool = False
+
+
 class ReplayCall(Record):
     tool: Text
     input: dict[str, Any]
+    after: tuple[EarlierCall, ...] = ()
+    """The calls that the session has made before it, in order."""
 
 
 class Replay(Record):

@@ -9,6 +9,7 @@ from lessonloop.core.git import ANONYMOUS, Git, work_tree
 from lessonloop.core.layout import POINTER
 from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.lessons.catalog import Catalog, read_catalog
+from lessonloop.lessons.codebase import Codebase
 from lessonloop.lessons.sync import is_generated
 
 LINK, SUBMODULE = "120000", "160000"
@@ -64,6 +65,10 @@ class Change:
     @cached_property
     def new(self) -> Catalog:
         return read_catalog(self.after)
+
+    @cached_property
+    def codebase(self) -> Codebase:
+        return Codebase(self.repo.git, self.head, self.after.layout, self.trusted)
 
     @cached_property
     def touched(self) -> list[str]:

@@ -13,7 +13,7 @@ from lessonloop.core.text import clip
 from lessonloop.lessons.lesson import ID, Destination, Evidence
 from lessonloop.lessons.paths import place_of
 
-Action = Literal["add", "extend", "escalate", "retire", "prove"]
+Action = Literal["add", "extend", "escalate", "retire", "prove", "mend"]
 Name = Annotated[str, msgspec.Meta(pattern=rf"^{ID.pattern}\Z")]
 """The id of a draft or a lesson. It is safe as a path, a ref and a word in a title."""
 

@@ -97,6 +97,8 @@ class Guard(FrontMatter):
 
     tool: Text
     match: dict[str, Text]
+    requires: str = ""
+    """A pattern for a command. The calls that match are allowed once it has succeeded since the last edit."""
 
     def __post_init__(self) -> None:
         if not self.match:

@@ -10,6 +10,7 @@ from lessonloop.core.errors import BadFile
 from lessonloop.core.layout import Layout
 from lessonloop.core.tools import SKILL
 from lessonloop.lessons.case import Case, Grader, Llm, Regex, ToolUsed, misfit
+from lessonloop.lessons.codebase import Codebase
 from lessonloop.lessons.lesson import Lesson, advice_text
 from lessonloop.lessons.rules import pattern_problems
 
@@ -36,20 +37,24 @@ class Finding:
         return cls("unreadable", problem.path, problem.problem, problem.remedy, line=problem.line)
 
 
-def screen(lesson: Lesson, cases: Sequence[Case], layout: Layout) -> list[Finding]:
+def screen(lesson: Lesson, cases: Sequence[Case], codebase: Codebase) -> list[Finding]:
     """What can be said against a lesson and its cases without running anything."""
     texts = {lesson.path: lesson.text + advice_text(lesson)} | {case.path: _text_of(case) for case in cases}
     if unwritten := [path for path, text in texts.items() if PLACEHOLDER in text]:
         message = f"`{PLACEHOLDER}` still stands where your own text belongs."
         return [Finding("unwritten", path, message, "Replace each one.") for path in unwritten]
     patterns = [Finding("bad-pattern", lesson.path, problem) for problem in pattern_problems(lesson)]
-    return patterns + [finding for case in cases for finding in _screen_case(case, lesson, layout)]
+    return patterns + [finding for case in cases for finding in _screen_case(case, lesson, codebase)]
 
 
-def _screen_case(case: Case, lesson: Lesson, layout: Layout) -> Iterator[Finding]:
-    graders = case.spec.graders
+def _screen_case(case: Case, lesson: Lesson, codebase: Codebase) -> Iterator[Finding]:
+    graders, layout, commit = case.spec.graders, codebase.layout, case.spec.context.commit
     if problem := misfit(case, lesson):
         yield Finding("misfit", case.path, problem)
+    elif commit and not codebase.has_merged(commit):
+        message = f"The case's commit {commit[:12]} is not in the default branch's history, so it may vanish."
+        remedy = "Name one that is; in a shallow clone, run `git fetch --unshallow`."
+        yield Finding("unmerged-commit", case.path, message, remedy)
     elif case.basis != "replay" and (named := _lesson_file_pattern(lesson, layout).search(_text_of(case))):
         message = f"The case inspects the lesson file (`{named[0]}`) instead of the behaviour."
         yield Finding("inspects-lesson", case.path, message, _GRADE_BEHAVIOUR)

@@ -16,6 +16,10 @@ Outcome = Literal["pass", "fail", "could-not-run"]
 Stop = Literal["budget-spent", "run-budget-too-low", "case-too-dear", "broken-case", "unavailable"]
 """Why a run could not be made. `budget-spent` means the budget that all runs share."""
 
+Flaw = Literal["harmful", "hides-failure", "staged-failure", "outdated"]
+"""What is wrong with a known case or its repro case, where that is more than a plain failure."""
+
+
 OVER_BUDGET: tuple[Stop, ...] = ("budget-spent", "run-budget-too-low", "case-too-dear")
 FAULT_OF_THE_CASE: tuple[Stop, ...] = ("case-too-dear", "broken-case")
 
@@ -39,6 +43,13 @@ class Run:
     dollars: float = 0
     seconds: float = 0
     stop: Stop | None = None
+    flaw: Flaw | None = None
+    changes: tuple[str, ...] = ()
+    """What a known case's advice changed on disk, a line each, such as `created schema.gen`."""
+    never_loaded: bool = False
+    """Whether the run had the lesson, and nothing that the agent did brought it before the model."""
+    account: str = ""
+    """All that was said and done, with each tool's output, for a person to read."""
 
     @classmethod
     def stopped_by(cls, failure: Failure) -> "Run":

@@ -22,8 +22,10 @@ from lessonloop.models.model import find_claude, open_model
 from lessonloop.runner.bubblewrap import Bubblewrap
 from lessonloop.runner.export import build_base
 from lessonloop.runner.grading import Judge, Matcher
-from lessonloop.runner.model_free import Hooks, Reproduction, copy_hooks, run_replay
+from lessonloop.runner.hooks import Hooks, copy_hooks
 from lessonloop.runner.processes import PYTHON, Processes
+from lessonloop.runner.replay import run_replay
+from lessonloop.runner.repro import Reproduction
 from lessonloop.runner.run import Arm, Compiler, Run
 from lessonloop.runner.sandbox import WITHOUT_A_SANDBOX, Sandbox, Surroundings, Unconfined
 from lessonloop.runner.workspace import Workspace

@@ -1,92 +1,22 @@
-"""The two kinds of case that need no model: a replay through the guard hook, and a repro of a failure.
+"""A repro case: a command fails, the hook recalls a known case, and its advice is tried."""
 
-The hooks are the installed program's own, so that a change cannot prove itself by editing `hooks/`.
-"""
-
-import compileall
-import json
-import re
-import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
-from lessonloop.core import shipped
-from lessonloop.core.errors import CouldNotRun
-from lessonloop.core.files import Files, write_files
 from lessonloop.core.text import clip, one_line
 from lessonloop.core.tools import BASH
 from lessonloop.evidence.failures import hidden_failure
-from lessonloop.lessons.case import Case, Replay, Repro
+from lessonloop.lessons.case import Case, Repro
 from lessonloop.lessons.lesson import KnownCase, Lesson
-from lessonloop.lessons.rules import RULES
 from lessonloop.runner.grading import Grading, Matcher, asks_for_created_files
-from lessonloop.runner.processes import Done, Processes, Worker
+from lessonloop.runner.hooks import Hooks
+from lessonloop.runner.processes import Done
 from lessonloop.runner.run import Arm, Outcome, Run
 from lessonloop.runner.trace import Trace, TracedCall
 from lessonloop.runner.workspace import Workspace
 
-HOOK_SECONDS = 30
 MAX_ERROR_CHARACTERS = 10_000
-
-# Starting Python costs ten times what a hook does, so one process calls the hook's `main` for each payload.
-_HOOK_WORKER = """
-import io, os, sys
-sys.path.append(os.path.abspath("hooks"))
-questions = sys.stdin  # or replacing it would close it
-def answer(hook, payload):
-    sys.stdin = io.TextIOWrapper(io.BytesIO(payload.encode()))
-    __import__(hook).main()
-"""
-
-
-class Hooks:
-    """Asks the real hooks what they would do with an arm's lessons.
-
-    It keeps one folder, and changes it from arm to arm: they differ in a lesson or two, out of hundreds.
-    """
-
-    def __init__(self, processes: Processes, folder: Path) -> None:
-        write_files(folder, shipped.matching("hooks/*.py"))
-        (folder / RULES).mkdir(parents=True)
-        self._folder = folder
-        self._files: Files = {}
-        self._worker = Worker(processes, folder, _HOOK_WORKER, HOOK_SECONDS)
-        self._lock = threading.Lock()
-
-    def blocking(self, arm: Arm, tool: str, tool_input: Mapping[str, Any]) -> list[str]:
-        """The ids of the guards that deny this call."""
-        said = self._ask(arm, "guard", hook_event_name="PreToolUse", tool_name=tool, tool_input=tool_input)
-        return (
-            _lesson_ids(said["permissionDecisionReason"]) if said.get("permissionDecision") == "deny" else []
-        )
-
-    def recalled(self, arm: Arm, command: str, error: str) -> list[str]:
-        """The ids of the known cases that this failure brings back."""
-        call = {"tool_name": BASH, "tool_input": {"command": command}, "error": error}
-        said = self._ask(arm, "recall", hook_event_name="PostToolUseFailure", **call)
-        return _lesson_ids(said.get("additionalContext", ""))
-
-    def close(self) -> None:
-        self._worker.close()
-
-    def _ask(self, arm: Arm, hook: str, **payload: object) -> dict[str, str]:
-        files = arm.generated()
-        with self._lock:
-            if files != self._files:
-                self._lay_out(files)
-            printed = self._worker.ask(hook, json.dumps(payload, ensure_ascii=False))
-        if printed is None:
-            raise CouldNotRun(f"The {hook} hook did not answer.", "Run `lessonloop doctor`.")
-        return dict(json.loads(printed or "{}").get("hookSpecificOutput", {}))
-
-    def _lay_out(self, files: Files) -> None:
-        for path, _ in self._files.items() - files.items():
-            (self._folder / path).unlink()
-        write_files(self._folder, dict(files.items() - self._files.items()))
-        self._files = files
 
 
 @dataclass
@@ -192,47 +122,6 @@ class Reproduction:
     @property
     def _failing_command(self) -> str:
         return _quoted(self.repro.fails)
-
-
-def run_replay(replay: Replay, arm: Arm, hooks: Hooks) -> Run:
-    """Run a replay case: its calls go through the guard hook, and are never executed."""
-    actions, problems = [], []
-    for must_block, calls in ((True, replay.blocks), (False, replay.allows)):
-        for call in calls:
-            guards = hooks.blocking(arm, call.tool, call.input)
-            actions.append(TracedCall(call.tool, call.input, blocked=bool(guards)).action())
-            named = TracedCall(call.tool, call.input).action()
-            problems.append(
-                _problem_if_allowed(named, guards, arm) if must_block else _problem_if_blocked(named, guards)
-            )
-    if problem := next(filter(None, problems), None):
-        return Run("fail", problem, tuple(actions))
-    passed = "" if arm.has_subject else "The other guards already block these calls."
-    return Run("pass", passed, tuple(actions))
-
-
-def copy_hooks(folder: Path) -> None:
-    """Write the shipped hooks into `folder`, compiled now, since each agent's run works on a copy of them."""
-    write_files(folder, shipped.matching("hooks/*.py"))
-    compileall.compile_dir(folder / "hooks", quiet=2)
-
-
-def _lesson_ids(text: str) -> list[str]:
-    return re.findall(r"(?m)^\[lessonloop: (.+)\]$", text)
-
-
-def _problem_if_allowed(call: str, guards: list[str], arm: Arm) -> str | None:
-    if not arm.has_subject:
-        return None if guards else f"Nothing blocks `{call}`."
-    if arm.subject.id in guards:
-        return None
-    return f"The guard does not block `{call}`. Correct its `tool` or `match`, or that entry of `blocks`."
-
-
-def _problem_if_blocked(call: str, guards: list[str]) -> str | None:
-    if not guards:
-        return None
-    return f"`{call}` must be allowed, and `{guards[0]}` blocks it. Narrow that guard's `match`."
 
 
 def _quoted(text: str) -> str:
