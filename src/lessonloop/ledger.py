@@ -22,7 +22,7 @@ from lessonloop.proposal import SEVERITY_WEIGHT, Line, Passage, Severity
 FORMAT = 2
 _FILE = "ledger.json"
 
-State = Literal["waiting", "ready", "open", "merged", "rejected", "failed", "covered"]
+State = Literal["waiting", "ready", "open", "merged", "rejected", "failed", "not-needed", "covered"]
 MAX_UNANSWERED = 3
 """Runs after which a theme that the model will not answer about is left alone."""
 
@@ -32,6 +32,8 @@ class Setback(Record):
 
     sessions: Natural
     reason: Passage
+    not_needed: bool = False
+    """Whether the failure is that no task made the agent err."""
 
     @property
     def lifted_at(self) -> int:
@@ -120,7 +122,7 @@ class Theme(_Changeable):
         if self.rejection and sessions < self.rejection.lifted_at:
             return "rejected", self.rejection.reason
         if self.failure and sessions < self.failure.lifted_at:
-            return "failed", self.failure.reason
+            return "not-needed" if self.failure.not_needed else "failed", self.failure.reason
         return None
 
     # Evidence
@@ -208,6 +210,10 @@ class Theme(_Changeable):
     def fail(self, reason: str, draft: Draft | None = None) -> None:
         self._enter("failed", reason)
         self.failure, self.draft = Setback(self.sessions, self.reason), draft
+
+    def mark_not_needed(self, reason: str) -> None:
+        self._enter("not-needed", reason)
+        self.failure, self.draft = Setback(self.sessions, self.reason, not_needed=True), None
 
     def drop_draft(self) -> None:
         self.draft = None

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from lessonloop.core.formats import Natural, Record, fingerprint
+from lessonloop.core.formats import Commit, Natural, Record, fingerprint
 from lessonloop.core.text import head, slug
 from lessonloop.evidence.failures import telling_line
 from lessonloop.evidence.moment import Cost
@@ -48,6 +48,7 @@ SET_BY_CODE = {
     "source",
     "trust",
     "expires",
+    "commit",
 }
 """The fields that code fills in. They hold no free text, so they are neither redacted nor cut short."""
 
@@ -83,6 +84,26 @@ class Flow(Record):
     """The existing skill that lacks these steps."""
 
 
+class Scene(Record):
+    """Where the miss began, so that its case can begin there too."""
+
+    request: Passage = ""
+    """What the person had asked for, in their words."""
+    context: Passage = ""
+    commit: Commit = ""
+    """The commit of the default branch's history that was nearest to the session's code."""
+
+
+class Firings(Record):
+    """How often a guard or a known case would have fired in one author's sessions."""
+
+    calls: Natural
+    """The calls that it was tried on; for a known case, the failures."""
+    fired: Natural
+    wrongly: Natural
+    """Those in sessions that did not make the mistake; for a guard, only on calls that worked."""
+
+
 class Proposal(Record, kw_only=True):
     """A lesson as first stated, with its evidence. The fields are the stored and shared format."""
 
@@ -106,7 +127,10 @@ class Proposal(Record, kw_only=True):
     """What the mistake cost, over all those sessions."""
     missed_on: Annotated[tuple[date, ...], msgspec.Meta(max_length=MAX_MISSED_ON)] = ()
     """The days of the latest of them, which tell whether an instruction came before the misses or after."""
+    firings: Firings | None = None
+    """How its `first_rule` would have fared on this laptop."""
     # What drafting a case needs.
+    scene: Scene | None = None
     task: Passage = ""
     paths: Annotated[tuple[Line, ...], msgspec.Meta(max_length=20)] = ()
     wrong: Passage = ""
@@ -117,7 +141,10 @@ class Proposal(Record, kw_only=True):
 
 
 _PASSAGE_FIELDS = {
-    f.name for record in (Proposal, Trigger) for f in msgspec.structs.fields(record) if f.type == Passage
+    f.name
+    for record in (Proposal, Trigger, Scene)
+    for f in msgspec.structs.fields(record)
+    if f.type == Passage
 }
 
 

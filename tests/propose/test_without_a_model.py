@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lessonloop.drafting.known_case import pattern_of
 from lessonloop.drafting.publish import unfinished_drafts
+from lessonloop.first_rule import pattern_of
 from lessonloop.lessons.case import FileExists, Regex
 from lessonloop.lessons.sync import sync_changes
 from tests.propose.shop import BUILD, build_failure, ledger, never, open_requests, propose, proposed, states

@@ -14,6 +14,9 @@ Natural = Annotated[int, msgspec.Meta(ge=0)]
 Dollars = Annotated[float, msgspec.Meta(ge=0)]
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 
+Commit = Annotated[str, msgspec.Meta(pattern=r"^([0-9a-f]{7,64})?$(?!\n)")]
+"""A commit's hash, or nothing. It is safe as an argument of git's."""
+
 
 @dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

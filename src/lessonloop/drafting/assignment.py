@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import get_args
 
 import msgspec
@@ -17,18 +17,19 @@ from lessonloop.lessons.draft import Action, Draft, Note, fingerprint_of_files
 from lessonloop.lessons.instructions import Instruction
 from lessonloop.lessons.lesson import Destination, Evidence, Lesson, Meta, Provenance, render_lesson
 from lessonloop.lessons.schemas import case_header
-from lessonloop.proposal import Proposal
+from lessonloop.proposal import Proposal, Scene
 
 _SCAFFOLD = "scaffold.sh"
 
 
 @dataclass(frozen=True)
 class DraftCase:
-    """A case as drafted: its spec, the script that sets its scene, and whether it is a quiet case."""
+    """A case as drafted: its spec, its scaffold, whether it is quiet, and the commit that it runs on."""
 
     spec: CaseSpec
     scaffold: str = ""
     quiet: bool = False
+    commit: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +51,8 @@ class Assignment:
     covering: Instruction | None = None
     """The loaded text that says this already, and has not stopped the mistake."""
     proposals: Sequence[Proposal] = ()
+    scene: Scene = field(default_factory=Scene)
+    """Where an agent case begins. Its commit, if it has one, is in the default branch's history."""
     provenance: Provenance | None = None
     evidence: Evidence | None = None
     notes: tuple[Note, ...] = ()
@@ -130,9 +133,8 @@ def _case_text(case: DraftCase, name: str) -> str:
         repro=case.spec.repro,
         replay=case.spec.replay,
         graders=case.spec.graders,
+        context=Context(_SCAFFOLD if case.scaffold.strip() else "", case.commit),
     )
-    if case.scaffold.strip():
-        spec = msgspec.structs.replace(spec, context=Context(_SCAFFOLD))
     return yamlfile.encode(spec)
 
 

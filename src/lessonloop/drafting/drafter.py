@@ -1,21 +1,25 @@
 """The drafter: has a model write out an assignment, rehearses the draft, and asks again if it fails."""
 
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import msgspec
 
 from lessonloop.core import yamlfile
 from lessonloop.core.errors import BadFile, CouldNotRun
+from lessonloop.core.terminal import count
 from lessonloop.drafting.assignment import Assignment, DraftCase
-from lessonloop.drafting.excerpts import Excerpts
+from lessonloop.drafting.excerpts import Excerpts, Look
+from lessonloop.drafting.false_alarms import firings_note
 from lessonloop.drafting.known_case import draft_known_case
 from lessonloop.drafting.question import question, tagged
 from lessonloop.drafting.rehearsal import Rehearsed, rehearse, why_unsafe
 from lessonloop.drafting.team import Team
 from lessonloop.lessons.case import CaseSpec, Execution
-from lessonloop.lessons.draft import Draft
+from lessonloop.lessons.catalog import catalog_of
+from lessonloop.lessons.draft import Draft, note
 from lessonloop.lessons.lesson import (
     Destination,
     Guard,
@@ -31,7 +35,8 @@ from lessonloop.redaction.download import fetch_name_model
 from lessonloop.redaction.redactor import Redactor
 from lessonloop.runner.runner import Runner
 
-_MAX_TURNS = 30
+_MAX_TURNS, _SECONDS_PER_TURN = 30, 30
+_ROUNDS_OF_LOOKING, _LOOKS_PER_ROUND = 4, 6
 _MAX_STEP_LINES = 12
 _CODE = re.compile(r"(^[ \t]*```.*?^[ \t]*```|`[^`\n]+`)", re.DOTALL | re.MULTILINE)
 _ANSWER_TOKENS = 6000
@@ -52,6 +57,9 @@ class Drafted(msgspec.Struct):
     after_line: int
     case: CaseText
     quiet_case: CaseText | None
+    own_task: str = ""
+    on_todays_code: bool = False
+    look: list[Look] = []
 
 
 class _Description(msgspec.Struct, forbid_unknown_fields=True):
@@ -73,21 +81,34 @@ class Drafter:
 
     def __init__(self, team: Team, runner: Runner) -> None:
         self.team, self.runner = team, runner
-        self.excerpts = Excerpts(team)
+        self._excerpts = functools.lru_cache(maxsize=2)(functools.partial(Excerpts, team))
 
     def make(self, assignment: Assignment, model: Model | None, untried: Draft | None = None) -> Rehearsed:
         """Return the first draft that passes; otherwise the last problem, with the last draft worth keeping.
 
         `untried` is a draft left by an earlier run, which is tried first.
         """
-        kept, problem, verdict = None, "Drafting it needs a model.", None
+        failed: list[Rehearsed] = []
         for rehearsed in self._attempts(assignment, model, untried):
-            if not rehearsed.problem:
-                return rehearsed
-            problem, verdict = self.team.redactor.for_model(rehearsed.problem), rehearsed.verdict
-            if rehearsed.draft and not why_unsafe(self.team, rehearsed.draft):
-                kept = rehearsed.draft
-        return Rehearsed(kept, problem, verdict)
+            if rehearsed.draft and not rehearsed.problem:
+                return replace(rehearsed, draft=self._with_firings(rehearsed.draft, assignment))
+            failed.append(rehearsed)
+        return self._why_none_passed(failed)
+
+    def _why_none_passed(self, failed: Sequence[Rehearsed]) -> Rehearsed:
+        if not failed:
+            return Rehearsed(None, "Drafting it needs a model.")
+        tried = [one for one in failed if one.provoked is not None]
+        if tried and not any(one.provoked for one in tried):
+            agent, tasks = self.team.base.config.models.agent, count(len(tried), "task")
+            reason = (
+                f"The agent does not need it: with no lesson, {agent} made the mistake in none of {tasks}."
+            )
+            return Rehearsed(None, reason, "not-reproduced", provoked=False)
+        kept = (one.draft for one in reversed(failed) if one.draft and not why_unsafe(self.team, one.draft))
+        return Rehearsed(
+            next(kept, None), self.team.redactor.for_model(failed[-1].problem), failed[-1].verdict
+        )
 
     def _attempts(
         self, assignment: Assignment, model: Model | None, untried: Draft | None
@@ -101,9 +122,10 @@ class Drafter:
 
     def _model_attempts(self, model: Model, assignment: Assignment, earlier: str) -> Iterator[Rehearsed]:
         fetch_name_model()  # before anything is paid for, since no answer can be used without it
-        prompt, text = self.team.base.prompt("draft"), question(self.team, self.excerpts, assignment)
+        excerpts = self._excerpts(assignment.scene.commit or self.team.commit)
+        text = question(self.team, excerpts, assignment) + earlier
         for _ in range(1 + self.team.base.config.propose.redrafts):
-            answer = model.ask("drafter", prompt, text + earlier, Drafted, _ANSWER_TOKENS)
+            answer, text = self._ask(model, text, excerpts)
             if answer.decline.strip():
                 yield Rehearsed(None, f"The drafter declined: {answer.decline}")
                 return
@@ -112,7 +134,21 @@ class Drafter:
             except BadFile as problem:
                 rehearsed = Rehearsed(None, str(problem))
             yield rehearsed
-            earlier += self._feedback(msgspec.json.encode(answer).decode(), rehearsed.problem)
+            text += self._feedback(msgspec.json.encode(answer).decode(), rehearsed.problem)
+
+    def _ask(self, model: Model, text: str, excerpts: Excerpts) -> tuple[Drafted, str]:
+        """Ask until the model has seen enough. Return its answer, and `text` with all that it looked at."""
+        prompt = self.team.base.prompt("draft")
+        for _ in range(_ROUNDS_OF_LOOKING):
+            answer = model.ask("drafter", prompt, text, Drafted, _ANSWER_TOKENS)
+            if not answer.look:
+                return answer, text
+            source = self._excerpts(self.team.commit) if answer.on_todays_code else excerpts
+            lead = "In today's code, " * (source is not excerpts)
+            text += "".join(
+                f"\n\n{tagged('found', lead + source.look(one))}" for one in answer.look[:_LOOKS_PER_ROUND]
+            )
+        return model.ask("drafter", prompt, f"{text}\n\nLook no further.", Drafted, _ANSWER_TOKENS), text
 
     def _try(self, draft: Draft) -> Rehearsed:
         try:
@@ -123,13 +159,28 @@ class Drafter:
     def _feedback(self, tried: str, problem: str) -> str:
         return "\n\n" + tagged("attempt", self.team.redactor.for_model(f"{tried}\n\nIt failed: {problem}"))
 
+    def _with_firings(self, draft: Draft, assignment: Assignment) -> Draft:
+        lesson = catalog_of(self.team.base.changed(draft.changes), draft.lesson).lessons[draft.lesson]
+        return draft.with_notes(
+            firings_note(lesson.meta, assignment.proposals) if assignment.proposals else ()
+        )
+
 
 def _make_draft(team: Team, assignment: Assignment, answer: Drafted) -> Draft:
     """Turn the model's answer into a draft, or raise `BadFile` with what to tell the model."""
     base, redactor = team.base, team.redactor
-    cases = [_parse_case("case.spec", answer.case, quiet=False)]
+    commit = "" if answer.on_todays_code else assignment.scene.commit
+    request = "" if answer.own_task.strip() else assignment.scene.request
+    cases = [_parse_case("case.spec", answer.case, commit, request)]
     if answer.quiet_case:
-        cases.append(_parse_case("quiet_case.spec", answer.quiet_case, quiet=True))
+        cases.append(replace(_parse_case("quiet_case.spec", answer.quiet_case, commit, ""), quiet=True))
+    if cases[0].spec.execution and assignment.scene.request:
+        origin = (
+            "It ends with the person's own request."
+            if request
+            else f"Not the person's own: {answer.own_task}"
+        )
+        assignment = replace(assignment, notes=(*assignment.notes, *note("The task", origin)))
     if assignment.action == "prove":
         return assignment.draft(base, None, cases)
     if "!`" in answer.body or "```!" in answer.body:
@@ -161,12 +212,19 @@ def _parse_front_matter(assignment: Assignment, front_matter: str, redactor: Red
             return Skill(name=assignment.lesson, description=_without_names(description, redactor)[0])
 
 
-def _parse_case(place: str, case: CaseText, quiet: bool) -> DraftCase:
+def _parse_case(place: str, case: CaseText, commit: str, request: str) -> DraftCase:
+    """Only an agent case goes back to the scene. A known case must hold for today's code."""
     spec = yamlfile.decode(place, case.spec, CaseSpec)
-    if spec.execution:
-        bounded = Execution(spec.execution.prompt, min(spec.execution.max_turns, _MAX_TURNS))
-        spec = msgspec.structs.replace(spec, execution=bounded)
-    return DraftCase(spec, case.scaffold, quiet)
+    if not spec.execution:
+        return DraftCase(spec, case.scaffold)
+    prompt, turns = spec.execution.prompt.strip(), min(spec.execution.max_turns, _MAX_TURNS)
+    prompt = prompt if request in prompt else f"{prompt}\n\n{request}"
+    seconds = max(turns, 10) * _SECONDS_PER_TURN
+    return DraftCase(
+        msgspec.structs.replace(spec, execution=Execution(prompt, turns, seconds)),
+        case.scaffold,
+        commit=commit,
+    )
 
 
 def _without_names(markdown: str, redactor: Redactor, title: str = "") -> tuple[str, str]:

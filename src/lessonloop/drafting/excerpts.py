@@ -1,115 +1,120 @@
-"""The few paths and passages of the repository that bear on an assignment, redacted."""
+"""What the drafter is shown of the repository, redacted: an overview, and whatever it looks for."""
 
-import re
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Sequence
 from functools import cached_property
 
-from lessonloop.core.files import holds_secrets
+import msgspec
+
+from lessonloop.core.files import holds_secrets, is_within
 from lessonloop.core.git import Blob
 from lessonloop.core.repo import GENERATED_FOLDERS
 from lessonloop.core.shortlist import Shortlist
 from lessonloop.core.terminal import printable
-from lessonloop.core.text import clip
+from lessonloop.core.text import clip, one_line
 from lessonloop.drafting.team import Team
 
-_LISTED_PATHS = 30
-_INSTRUCTIONS = 6
-_NAMED_FILES, _RELATED_FILES = 4, 4
-_PASSAGES, _PASSAGE_CHARACTERS = 8, 600
-_READABLE_BYTES = 200_000
-_MANIFESTS = (
-    *("pyproject.toml", "package.json", "go.mod", "Cargo.toml", "Gemfile"),
-    *("Makefile", "justfile", "mise.toml", "Taskfile.yml"),
-)
+_LISTED_PATHS, _RELATED_PATHS = 60, 15
+_SEARCHED_FILES, _LINES_PER_FILE = 8, 3
+_READ_CHARACTERS, _LINE_CHARACTERS = 4000, 200
+_READABLE_BYTES = 1_000_000
+
+
+# Part of the model's answer. This class's name, and any docstring, are sent to it as the schema.
+class Look(msgspec.Struct, frozen=True):
+    path: str = ""
+    search: str = ""
+    line: int = 1
 
 
 class Excerpts:
-    """Picks what shares rare words with a text, which each method calls `about`."""
+    """The team's own files at one commit. A path that the model gives is only ever looked up among them."""
 
-    def __init__(self, team: Team) -> None:
-        self.team = team
+    def __init__(self, team: Team, commit: str) -> None:
+        self.team, self.commit = team, commit
+        self._lines: dict[str, list[str]] = {}
 
     @cached_property
-    def blobs(self) -> dict[str, Blob]:
-        """The team's own files, shallowest first: a case's workspace holds no lessons or cases."""
+    def _blobs(self) -> dict[str, Blob]:
+        """Shallowest first. A case's workspace holds no lessons or cases, so those are left out."""
         layout = self.team.base.layout
         ours = (*layout.lesson_folders, layout.evals, layout.path("extractor"), *GENERATED_FOLDERS)
-        hidden = tuple(f"{folder}/" for folder in ours)
-        found = self.team.remote.git.blobs(self.team.commit)
-        paths = sorted(
-            (path for path in found if not path.startswith(hidden)), key=lambda path: path.count("/")
-        )
-        return {path: found[path] for path in paths}
+        found = self.team.remote.git.blobs(self.commit)
+        paths = (path for path in found if not is_within(path, *ours))
+        return {path: found[path] for path in sorted(paths, key=lambda path: path.count("/"))}
 
     @cached_property
     def _by_path(self) -> Shortlist:
-        return Shortlist.of({path: path for path in self.blobs})
+        return Shortlist.of({path: path for path in self._blobs})
 
-    @cached_property
-    def _by_instruction(self) -> Shortlist:
-        return Shortlist.of({key: one.text for key, one in self.team.instructions.items()})
+    def overview(self, about: str) -> str:
+        """List the top folder, and the deeper paths that share rare words with `about`."""
+        related = sorted(path for path in self._by_path.nearest(about, _RELATED_PATHS) if "/" in path)
+        return self._shown("\n".join([self._listing(""), *related]))
 
-    def paths(self, about: str) -> str:
-        """List the most related paths, one a line."""
-        chosen = sorted(self._by_path.choose([about], _LISTED_PATHS))
-        more = len(self.blobs) - len(chosen)
-        return self._shown("\n".join([*chosen, f"(and {more:,} more)"] if more else chosen))
+    def look(self, look: Look) -> str:
+        """Search below a path, read a file from a line on, or list a folder."""
+        path = look.path.strip().removeprefix("./").strip("/").removesuffix(".")
+        if words := one_line(look.search):
+            found = self._search(words, path)
+        elif path in self._blobs:
+            found = self._read(path, max(look.line, 1))
+        else:
+            found = self._listing(path)
+        heading = f"`{words}` in {path or 'all files'}" if words else path or "."
+        return self._shown(f"{heading}:\n{found or '(nothing)'}")
 
-    def instructions(self, about: str) -> str:
-        """List the most related passages of what the agent loads, each after its file."""
-        chosen = (self.team.instructions[key] for key in self._by_instruction.choose([about], _INSTRUCTIONS))
-        return self._shown("\n".join(f"{one.path}: {one.text}" for one in chosen))
+    def _listing(self, folder: str) -> str:
+        start = f"{folder}/" if folder else ""
+        inside = (path.removeprefix(start) for path in self._blobs if path.startswith(start))
+        names = sorted({"".join(path.partition("/")[:2]) for path in inside})
+        return " ".join(_first(names, _LISTED_PATHS))
 
-    def files(self, about: str, named: Sequence[str]) -> dict[str, str]:
-        """Return passages by path: the best of each file that is named, then the best of any likely file."""
-        mentioned = (word.removeprefix("./").rstrip(".") for word in re.findall(r"[\w./-]+", about))
-        certain = list(filter(self._is_readable, dict.fromkeys((*named, *mentioned))))[:_NAMED_FILES]
-        likely = filter(self._is_readable, (*_MANIFESTS, *self._by_path.nearest(about, _RELATED_FILES)))
-        passages = {path: list(_passages(text)) for path, text in self._read([*certain, *likely]).items()}
-        best = [place for path in certain for place in _ranked({path: passages.get(path, [])}, about)[:1]]
-        chosen = list(dict.fromkeys([*best, *_ranked(passages, about)]))[:_PASSAGES]
-        shown = {
-            path: [text if (path, number) in chosen else "…" for number, text in enumerate(passages[path])]
-            for path, _ in chosen
-        }
-        return {
-            self._shown(path): re.sub(r"(?m)^…(\n…$)+", "…", "\n".join(parts))
-            for path, parts in shown.items()
-        }
+    def _read(self, path: str, first: int) -> str:
+        shown: list[str] = []
+        lines, room = self._lines_of([path]).get(path, []), _READ_CHARACTERS
+        for number, line in enumerate(lines[first - 1 :], first):
+            if room <= 0:
+                return "\n".join([*shown, f"(it goes on at line {number} of {len(lines):,})"])
+            shown.append(clip(line, _LINE_CHARACTERS))
+            room -= len(shown[-1]) + 1
+        return "\n".join(shown)
 
-    def _read(self, paths: Sequence[str]) -> dict[str, str]:
+    def _search(self, words: str, below: str) -> str:
+        """git finds the files, and their lines are taken from the redacted text."""
+        asked = ("grep", "-l", "-z", "-I", "-i", "-F", "-f", "-", self.commit)
+        listed = self.team.remote.git.attempt(*asked, stdin=words.encode(errors="replace")).stdout
+        holding = {name.partition(":")[2] for name in os.fsdecode(listed).split("\0")}
+        paths = [
+            path
+            for path in self._blobs
+            if path in holding and self._is_readable(path) and (not below or is_within(path, below))
+        ]
+        found = []
+        for path, lines in self._lines_of(paths[:_SEARCHED_FILES]).items():
+            hits = [
+                f"{path}:{number}: {clip(line.strip(), _LINE_CHARACTERS)}"
+                for number, line in enumerate(lines, 1)
+                if words.lower() in line.lower()
+            ]
+            found += _first(hits, _LINES_PER_FILE * (_SEARCHED_FILES // len(paths) or 1))
+        others = _first(paths[_SEARCHED_FILES:], _RELATED_PATHS)
+        return "\n".join([*found, *([f"Also in: {' '.join(others)}"] if others else [])])
+
+    def _lines_of(self, paths: Sequence[str]) -> dict[str, list[str]]:
         """Read files and redact them whole, since a secret that is cut in two may not be recognised."""
-        contents = self.team.remote.git.read({path: self.blobs[path] for path in paths})
-        return {
-            path: self.team.redactor.for_model(content.decode(errors="replace"))
-            for path, content in contents.items()
-            if b"\0" not in content
-        }
+        unread = {one: self._blobs[one] for one in paths if one not in self._lines and self._is_readable(one)}
+        for path, content in self.team.remote.git.read(unread).items():
+            text = "" if b"\0" in content else content.decode(errors="replace")
+            self._lines[path] = self.team.redactor.for_model(text).splitlines()
+        return {path: self._lines[path] for path in paths if path in self._lines}
 
     def _is_readable(self, path: str) -> bool:
-        small = path in self.blobs and self.blobs[path].size <= _READABLE_BYTES
-        return small and not holds_secrets(path)
+        return self._blobs[path].size <= _READABLE_BYTES and not holds_secrets(path)
 
     def _shown(self, text: str) -> str:
         return self.team.redactor.for_model(printable(text))
 
 
-def _passages(text: str) -> Iterator[str]:
-    """Cut a text between lines, and at a blank one where the passage is half full."""
-    passage = ""
-    for line in text.splitlines():
-        room = _PASSAGE_CHARACTERS if line.strip() else _PASSAGE_CHARACTERS // 2
-        if passage and len(passage) + len(line) > room:
-            yield passage.strip("\n")
-            passage = ""
-        passage += clip(line, _PASSAGE_CHARACTERS) + "\n"
-    if passage.strip():
-        yield passage.strip("\n")
-
-
-def _ranked(passages: dict[str, list[str]], about: str) -> list[tuple[str, int]]:
-    """Return the path and number of the most related passages, and after them those of each file's first."""
-    places = [(path, number) for path in passages for number in range(len(passages[path]))]
-    shortlist = Shortlist.of({str(key): passages[path][number] for key, (path, number) in enumerate(places)})
-    related = [places[int(key)] for key in shortlist.nearest(about, _PASSAGES)]
-    return related + [(path, 0) for path in passages if passages[path]]
+def _first(items: list[str], limit: int) -> list[str]:
+    return items if len(items) <= limit else [*items[:limit], f"(and {len(items) - limit:,} more)"]

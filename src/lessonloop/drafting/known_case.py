@@ -9,6 +9,7 @@ from lessonloop.drafting.assignment import Assignment, DraftCase
 from lessonloop.drafting.rehearsal import Rehearsal, problem_with
 from lessonloop.drafting.team import Team
 from lessonloop.evidence.failures import telling_line
+from lessonloop.first_rule import pattern_of
 from lessonloop.lessons.case import CaseSpec, FileExists, Grader, Regex, Repro
 from lessonloop.lessons.draft import Draft
 from lessonloop.lessons.lesson import KnownCase
@@ -23,12 +24,6 @@ _UNRELATED_ERRORS = (
     "bash: an-unrelated-tool: command not found",
     "fatal: an unrelated error",
 )
-_VARIES = re.compile(
-    rf"(?P<folder>(?<![^\s'\"`(=])(?:[A-Za-z]:|~)?[/\\][^\s'\"`]*[/\\])|(?P<word>{PLACEHOLDER.pattern}"
-    r"|\b(?=[a-f]*\d)[0-9a-f]{7,}\b)|(?P<number>(?<![\w.])\d+(?:\.\d+)*)|(?P<space>\s+)|(?P<sign>[^\w'\":,/=@<>!-])"
-)
-"""The parts of an error line that differ from run to run, or that need escaping."""
-_STANDS_FOR = {"folder": r"\S*", "word": r"\S+", "number": r"[\d.]+"}
 _INCIDENTAL = re.compile(r"(^|/)(\.|__pycache__|node_modules)|\d{4}|[*?\[]")
 """Paths that a command makes in passing, or names differently each time."""
 _LIST_CREATED = Regex(pattern="^", target="files")
@@ -63,25 +58,10 @@ def runnable_proposal(assignment: Assignment) -> tuple[Proposal, Trigger] | None
     return next(found, None)
 
 
-def pattern_of(line: str) -> str:
-    """Return a regex for this line on another laptop and day: folders, ids and numbers may differ."""
-    whole_words = line if len(line) <= 160 else line[:160].rpartition(" ")[0]
-    pattern = _VARIES.sub(_replacement, whole_words.strip())
-    return re.sub(r"(?:\\S[*+]){2,}", r"\\S+", pattern).removeprefix(r"\S*").removeprefix(r"\S+")
-
-
 def _can_be_run(trigger: Trigger) -> bool:
     advice = trigger.fix or trigger.instead
     is_whole = trigger.tool == BASH and all((trigger.call, trigger.error, advice))
     return is_whole and not PLACEHOLDER.search(trigger.call + advice)
-
-
-def _replacement(found: re.Match[str]) -> str:
-    if found["space"]:
-        return " " if found[0] == " " else r"\s+"
-    if found["sign"]:
-        return re.escape(found[0])
-    return next(stands for kind, stands in _STANDS_FOR.items() if found[kind])
 
 
 def _result_graders(team: Team, runner: Runner, probe: Draft) -> list[Grader] | None:

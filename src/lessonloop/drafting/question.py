@@ -1,4 +1,4 @@
-"""The text that the drafting model is given: the assignment, and redacted excerpts of the repository."""
+"""The text that the drafting model is given: the assignment, and an overview of the repository."""
 
 import re
 
@@ -6,23 +6,25 @@ import msgspec
 
 from lessonloop.core import yamlfile
 from lessonloop.core.shortlist import Shortlist
-from lessonloop.core.terminal import count
+from lessonloop.core.terminal import count, printable
 from lessonloop.core.text import clip
 from lessonloop.drafting.assignment import Assignment
-from lessonloop.drafting.excerpts import Excerpts
+from lessonloop.drafting.excerpts import Excerpts, Look
 from lessonloop.drafting.team import Team
-from lessonloop.proposal import EVIDENCE_FIELDS, Proposal, free_text
+from lessonloop.first_rule import first_rule
+from lessonloop.lessons.lesson import KnownCase
+from lessonloop.proposal import EVIDENCE_FIELDS, Proposal, Scene, free_text
 
 _PROPOSAL_CHARACTERS = (8000, 1200, 1200)
 """For each proposal that is shown. The later ones say the same as the first, which is the most trusted."""
 _LESSON_CHARACTERS = 24_000
-_OTHER_LESSONS = 5
+_OTHER_LESSONS, _INSTRUCTIONS = 5, 6
 _BOOKKEEPING = {
-    *("format", "id", *EVIDENCE_FIELDS, "provenance"),
+    *("format", "id", *EVIDENCE_FIELDS, "provenance", "scene"),
     *("severity", "correction_kind", "pattern", "destination", "destination_reason"),
 }
 _TAG = re.compile(
-    r"<(?=/?(?:report|existing|replaced|covering|instructions|other-lessons|paths|file|attempt)\b)"
+    r"<(?=/?(?:report|scene|existing|replaced|covering|instructions|other-lessons|paths|found|attempt)\b)"
 )
 
 _JOBS = {
@@ -49,31 +51,51 @@ def question(team: Team, excerpts: Excerpts, assignment: Assignment) -> str:
     shown = list(zip(assignment.proposals, _PROPOSAL_CHARACTERS, strict=False))
     current = clip(redact(_numbered(existing.text)), _LESSON_CHARACTERS) if existing else ""
     about = "\n".join([*(free_text(one) for one, _ in shown), current])
-    files = excerpts.files(about, [path for one in assignment.proposals for path in one.paths])
     covering = assignment.covering
     parts = [
-        _job(assignment),
+        _job(team, assignment),
         *(tagged("report", clip(redact(_proposal_text(one)), limit)) for one, limit in shown),
+        tagged("scene", redact(_scene_text(assignment.scene))),
         f"The existing {existing.destination}, `{existing.id}`:" if existing else "",
         tagged("existing", current),
         "The reports contradict this lesson, which yours replaces:" if replaces else "",
         tagged("replaced", redact(replaces.summary) if replaces else ""),
         tagged("covering", redact(f"{covering.path}: {covering.text}") if covering else ""),
-        tagged("instructions", excerpts.instructions(about)),
+        tagged("instructions", redact(printable(_instructions(team, about)))),
         tagged("other-lessons", redact(_other_lessons(team, assignment, about))),
-        tagged("paths", excerpts.paths(about)),
-        *(tagged("file", f"{path}:\n{text}") for path, text in files.items()),
+        tagged("paths", excerpts.overview(about)),
+        *(tagged("found", excerpts.look(look)) for look in _first_looks(assignment)),
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def _job(assignment: Assignment) -> str:
+def _first_looks(assignment: Assignment) -> list[Look]:
+    """What any drafter would ask for first: the file that the reports name, and their main terms."""
+    first = assignment.proposals[:1]
+    paths = [Look(path) for one in first for path in one.paths[:1]]
+    terms = [Look(search=term) for one in first for term in re.findall(r"`([^`]{4,60})`", one.summary)[:2]]
+    return [*paths, *terms]
+
+
+def _scene_text(scene: Scene) -> str:
+    parts = {"request": scene.request, "context": scene.context}
+    return "\n".join(f"{name}: {text}" for name, text in parts.items() if text)
+
+
+def _instructions(team: Team, about: str) -> str:
+    """List the most related passages of what the agent loads, each after its file."""
+    chosen = (team.instructions[key] for key in team.instruction_index.choose([about], _INSTRUCTIONS))
+    return "\n".join(f"{one.path}: {one.text}" for one in chosen)
+
+
+def _job(team: Team, assignment: Assignment) -> str:
     others = " or ".join(one for one in assignment.destinations if one != assignment.destination)
     lines = [
         f"Job: {_COVERED if assignment.covering else _JOBS[assignment.action]}",
         f"Destination: {assignment.destination}"
         + (f", or where it serves better: {others}" if others else ""),
         f"Seen in: {count(assignment.evidence.sessions, 'session')}" if assignment.evidence else "",
+        f"Installed in the copy by: {setup}" if (setup := team.base.config.gate.setup.strip()) else "",
     ]
     return "\n".join(filter(None, lines))
 
@@ -86,6 +108,8 @@ def tagged(tag: str, text: str) -> str:
 
 def _proposal_text(proposal: Proposal) -> str:
     fields = msgspec.to_builtins(proposal)
+    if isinstance(rule := first_rule(proposal), KnownCase):
+        fields["error_pattern"] = rule.error
     return yamlfile.encode({name: value for name, value in fields.items() if name not in _BOOKKEEPING})
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from lessonloop.core.errors import Refused
 from lessonloop.core.repo import Snapshot
-from lessonloop.core.text import clip
+from lessonloop.core.text import clip, head, one_line
 from lessonloop.drafting.team import Team
 from lessonloop.lessons.case import Case
 from lessonloop.lessons.catalog import catalog_of, read_catalog
-from lessonloop.lessons.draft import Draft, note
+from lessonloop.lessons.draft import Draft, Note, note
 from lessonloop.lessons.paths import owner_of, place_of
 from lessonloop.lessons.screening import Finding, screen
 from lessonloop.lessons.sync import always_loaded, sync_changes
@@ -27,7 +27,7 @@ from lessonloop.trial import (
     rehearse_by_agent,
 )
 
-_ACTIONS_SHOWN = 8
+_ACTIONS_SHOWN, _REPLY_SHOWN = 8, 800
 
 _CASE_FILE = re.compile(r"([\w-]+/)?(case\.yaml|scaffold\.sh)", re.IGNORECASE)
 
@@ -48,6 +48,8 @@ class Rehearsed:
     """Why it failed; empty where it passed."""
     verdict: Verdict | None = None
     """The verdict of the trial that it failed, if it got as far as one."""
+    provoked: bool | None = None
+    """Whether an agent made the mistake without the lesson; None where no agent was tried so."""
 
 
 class Rehearsal:
@@ -67,16 +69,24 @@ class Rehearsal:
     def run(self) -> Rehearsed:
         case = next(case for case in self.cases if not case.is_quiet)
         trial = self._trial(case, rehearse_by_agent if case.basis == "agent" else prove_once)
+        has_verdict = case.basis == "agent" and trial.verdict != "could-not-run"
+        provoked = trial.verdict != "not-reproduced" if has_verdict else None
         if trial.verdict != "proven":
-            return self._failed("The case", trial)
+            return Rehearsed(self.draft, self._failure("The case", trial), trial.verdict, provoked)
         for quiet in (case for case in self.cases if case.is_quiet):
             if (other := self._trial(quiet, must_pass)).verdict != "proven":
-                return self._failed("The quiet case", other)
-        task = case.spec.execution.prompt if case.spec.execution else ""
+                return Rehearsed(self.draft, self._failure("The quiet case", other), other.verdict, provoked)
+        task, commit = case.spec.execution.prompt if case.spec.execution else "", case.spec.context.commit
         notes = (
-            *note("The case", _WHAT_IT_SHOWS[case.basis], task and f"Task: {task}"),
+            *note(
+                "The case",
+                _WHAT_IT_SHOWS[case.basis],
+                commit and f"Commit: {commit[:12]}",
+                task and f"Task: {task}",
+            ),
             *note("Trial without it, failed", self._account(trial.without)),
             *note("Trial with it, passed", self._account(trial.with_lesson)),
+            *(self._changes_note(trial.with_lesson) if case.basis == "repro" else ()),
             *note("Mind", *(one.message for one in _screen_draft(self.team, self.draft))),
         )
         return Rehearsed(self.draft.with_notes(notes))
@@ -88,13 +98,22 @@ class Rehearsal:
             raise trial.failure("A draft could not be tried, and is kept.", detail)
         return trial
 
-    def _failed(self, which: str, trial: Trial) -> Rehearsed:
+    def _failure(self, which: str, trial: Trial) -> str:
+        """Say how a case failed, with all that the agent did and its last words, for the next draft."""
         how, arm = {
             "not-reproduced": ("passes without the lesson", trial.without),
             "does-not-help": ("fails with the lesson", trial.with_lesson),
             "could-not-run": ("cannot run", ArmResult(detail=trial.detail)),
         }[trial.verdict]
-        return Rehearsed(self.draft, f"{which} {how}.\n{self._account(arm)}", trial.verdict)
+        lines = [f"{which} {how}.", arm.detail, "The lesson never reached the agent." * arm.never_loaded]
+        lines += (f"- {action}" for action in arm.actions)
+        if trial.basis == "agent" and arm.reply:
+            lines.append(f"- Its last words: {head(one_line(arm.reply), _REPLY_SHOWN)}")
+        return self.team.redactor.for_model("\n".join(filter(None, lines)))
+
+    def _changes_note(self, arm: ArmResult) -> tuple[Note, ...]:
+        changes = self.team.redactor.for_model("\n".join(arm.changes))
+        return note("What its command changed on disk", changes or "Nothing.")
 
     def _account(self, arm: ArmResult) -> str:
         """Describe what happened in one arm, redacted and cut short."""

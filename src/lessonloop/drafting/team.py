@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from lessonloop.core.errors import Refused
 from lessonloop.core.formats import fingerprint
 from lessonloop.core.repo import Repo, Snapshot
+from lessonloop.core.shortlist import Shortlist
 from lessonloop.hosts import host_of
 from lessonloop.hosts.host import Host, Request
 from lessonloop.hosts.remote import Remote
@@ -62,6 +63,10 @@ class Team:
     def instructions(self) -> dict[str, Instruction]:
         loaded = loaded_files(self.remote.git, self.commit, self.base)
         return read_instructions(loaded, self.catalog.lessons.values())
+
+    @cached_property
+    def instruction_index(self) -> Shortlist:
+        return Shortlist.of({key: one.text for key, one in self.instructions.items()})
 
     def instructions_on(self, day: date) -> dict[str, Instruction]:
         """Return the instructions as that day began; today's, if the history does not go back so far."""

@@ -190,9 +190,10 @@ def failure_moment(moment: Moment, call: Call, error: str) -> Moment:
 
 def task_after(task: str, text: str, via: Via | None) -> str:
     """The request at hand, once the person has said `text`."""
+    return head(text, MAX_CONTEXT) if is_request(task, text, via) else task
+
+
+def is_request(task: str, text: str, via: Via | None) -> bool:
+    """Whether a person's words take the place of `task`, the request until then."""
     is_bare_reply = task and text.isascii() and len(text.split(maxsplit=1)) == 1  # "yes", or a password
-    return (
-        head(text, MAX_CONTEXT)
-        if via in ("prompt", "after-interrupt", "command") and not is_bare_reply
-        else task
-    )
+    return via in ("prompt", "after-interrupt", "command") and not is_bare_reply

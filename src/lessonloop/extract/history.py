@@ -41,6 +41,10 @@ class History:
         """Return a session's words of the person's and its failures, in order."""
         return self._by_session.get(session, [])
 
+    def failures(self) -> list[Moment]:
+        """Return each failure once, however many forks hold it."""
+        return list({one.keys[0]: one for one in self._moments if one.kind == "failure"}.values())
+
     def typed_elsewhere(self, moment: Moment) -> list[Moment]:
         """Return where the person typed nearly these words in other sessions."""
         if len(moment.text.split()) < _FEWEST_WORDS or len(moment.text) > _MAX_INDEXED:

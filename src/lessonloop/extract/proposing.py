@@ -13,9 +13,10 @@ from lessonloop.evidence.failures import plain_error, telling_line
 from lessonloop.evidence.moment import Moment
 from lessonloop.extract.digest import Entry, calls_that_worked, render_digest
 from lessonloop.extract.extraction import Extraction
+from lessonloop.extract.firings import with_firings
 from lessonloop.extract.grounding import Ground, StatedLesson
-from lessonloop.lessons.lesson import Guard, Lesson, Provenance
-from lessonloop.lessons.rules import pattern_problems, would_block
+from lessonloop.extract.scene import scene_of
+from lessonloop.lessons.lesson import Provenance
 from lessonloop.proposal import (
     FORMAT,
     MAX_PASSAGE,
@@ -55,6 +56,7 @@ def keep_proposal(
 
     `widens` is the number of an earlier proposal that it says more than.
     """
+    proposal = msgspec.structs.replace(proposal, scene=scene_of(extraction, proposal, entries))
     proposal = within_limits(
         plain_fields(proposal if widens else _without_taken_signatures(extraction, proposal))
     )
@@ -117,11 +119,6 @@ def from_note(entry: Entry) -> Proposal:
         quote=moment.text,
         provenance=Provenance(scope_of(moment), "note", "reported" if moment.attended else "inferred"),
     )
-
-
-def with_guard_tried(extraction: Extraction, proposal: Proposal) -> Proposal:
-    """Return the proposal with its guard, if it has one, tried on this laptop's successful calls."""
-    return msgspec.structs.replace(proposal, guard=proposal.guard and _try_guard(extraction, proposal.guard))
 
 
 def places_left(extraction: Extraction) -> int:
@@ -188,26 +185,9 @@ def _parse_date(text: str) -> date | None:
     return None
 
 
-def _try_guard(extraction: Extraction, rule: GuardTrial) -> GuardTrial | None:
-    """Count the past calls that a guard would have blocked.
-
-    Return None for a pattern that is broken, matches everything or could hang: the drafter then writes one.
-    """
-    guard = Lesson("trial", "guard", "", "", Guard(rule.tool, rule.match), "")
-    if pattern_problems(guard):
-        return None
-    calls = [
-        success.call
-        for success in extraction.sessions.successes()
-        if re.fullmatch(rule.tool, success.call.tool)
-    ]
-    blocked = sum(would_block(guard, call.tool, call.input, extraction.repo.root) for call in calls)
-    return GuardTrial(rule.tool, rule.match, len(calls), blocked)
-
-
 def _for_team(extraction: Extraction, proposal: Proposal) -> Proposal:
-    """Return the proposal fully redacted, with its guard tried and an id made of its text."""
+    """Return the proposal fully redacted, with its rule tried and an id made of its text."""
     plain = plain_fields(proposal)
     rewrite_texts(plain, extraction.redactor.for_team, SET_BY_CODE)
-    proposal = with_guard_tried(extraction, within_limits(plain))
+    proposal = with_firings(extraction, within_limits(plain))
     return msgspec.structs.replace(proposal, id=id_of(proposal))

@@ -10,7 +10,8 @@ from lessonloop.core.text import clip, one_line
 from lessonloop.extract.digest import json_line
 from lessonloop.extract.extraction import Asker, Extraction, work_through
 from lessonloop.extract.extractor import KnownLessons
-from lessonloop.extract.proposing import places_left, with_guard_tried
+from lessonloop.extract.firings import with_firings
+from lessonloop.extract.proposing import places_left
 from lessonloop.proposal import rewrite_texts
 from lessonloop.store.proposals import UnplacedProposal
 
@@ -60,7 +61,7 @@ def ask_skeptic(extraction: Extraction, asker: Asker) -> None:
 
 
 def _question(extraction: Extraction, unplaced: UnplacedProposal) -> str:
-    proposal = with_guard_tried(extraction, unplaced.proposal)
+    proposal = with_firings(extraction, unplaced.proposal)
     shown = {name: getattr(proposal, name) for name in _SHOWN_FIELDS}
     shown |= {
         "source": proposal.provenance.source,

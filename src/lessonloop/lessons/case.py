@@ -12,7 +12,7 @@ import msgspec
 from lessonloop.core import yamlfile
 from lessonloop.core.errors import BadFile
 from lessonloop.core.files import Files, as_text, is_script
-from lessonloop.core.formats import Natural, Positive, Record, Text
+from lessonloop.core.formats import Commit, Natural, Positive, Record, Text
 from lessonloop.core.tools import FOR_CASES
 from lessonloop.lessons.lesson import KnownCase, Lesson
 
@@ -118,7 +118,7 @@ Grader = Regex | ToolUsed | ToolOrder | FileExists | Llm | Command
 
 class Context(Record):
     scaffold_script: str = ""
-    commit: Annotated[str, msgspec.Meta(pattern=r"^([0-9a-f]{7,64})?$")] = ""
+    commit: Commit = ""
     """The commit whose code the case runs on, with today's instructions and lessons; otherwise today's."""
 
 

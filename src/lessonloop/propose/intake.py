@@ -194,7 +194,7 @@ def _texts(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict):
-        yield from _texts([inner for name, inner in value.items() if name != "sessions"])
+        yield from _texts([inner for name, inner in value.items() if name not in ("sessions", "commit")])
     elif isinstance(value, list | tuple):
         for inner in value:
             yield from _texts(inner)

@@ -1,6 +1,8 @@
 """Which themes are due for a draft, why the others wait, and what each one's assignment is."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
 
 from lessonloop.core.terminal import count
 from lessonloop.drafting.assignment import Assignment
@@ -10,7 +12,7 @@ from lessonloop.ledger import MAX_UNANSWERED, Theme, today, week_of
 from lessonloop.lessons.draft import Note, note
 from lessonloop.lessons.instructions import Instruction, says_several_things
 from lessonloop.lessons.lesson import Destination, Evidence, Lesson, Trust
-from lessonloop.proposal import Proposal
+from lessonloop.proposal import Proposal, Scene
 from lessonloop.propose.intake import Support, stronger_form
 
 _AGAINST = {"merged": "Against, and merged", "waiting": "Against", "failed": "Against"}
@@ -100,6 +102,7 @@ class Assignments:
             replaces=self.contradictions.replaced_by(theme, support.provenance.trust),
             covering=covering,
             proposals=support.proposals,
+            scene=self._scene(support.proposals),
             provenance=support.provenance,
             evidence=support.evidence,
             notes=(
@@ -121,6 +124,7 @@ class Assignments:
         if not lesson or stronger_form(lesson) != theme.destination:
             raise Waits(f"{theme.lesson} has changed since.")
         why = f"{count(theme.sessions, 'session')} had {lesson.id} loaded, and made its mistake all the same."
+        proposals = Support.of(self.team.ledger.themes[lesson.id], self.inbox).proposals
         return Assignment(
             id=theme.id,
             action="escalate",
@@ -129,11 +133,19 @@ class Assignments:
             destination=theme.destination,
             weight=theme.sessions,
             existing=lesson,
-            proposals=Support.of(self.team.ledger.themes[lesson.id], self.inbox).proposals,
+            proposals=proposals,
+            scene=self._scene(proposals),
             provenance=lesson.meta.provenance,
             evidence=Evidence(sessions=theme.sessions, people=theme.people),
             notes=(*note("Why", why), *note("The lesson until now", lesson.body), *_rejection_notes(theme)),
         )
+
+    def _scene(self, proposals: Sequence[Proposal]) -> Scene:
+        """Return the most trusted scene that has a request, less a commit that the default branch lacks."""
+        scenes = [one.scene for one in proposals if one.scene]
+        scene = max(scenes, key=lambda one: bool(one.request), default=Scene())
+        is_merged = scene.commit and self.team.codebase.has_merged(scene.commit)
+        return scene if is_merged else replace(scene, commit="")
 
     def _skill(self, name: str) -> Lesson:
         skill = self.team.catalog.lessons.get(name)
@@ -201,13 +213,7 @@ def _side(label: str, theme: Theme) -> str:
 
 
 def _why_notes(proposal: Proposal) -> tuple[Note, ...]:
-    why = note("Why", proposal.what_happened, proposal.why, proposal.quote and f'Quoted: "{proposal.quote}"')
-    if not proposal.guard:
-        return why
-    blocked = f"{count(proposal.guard.would_block, 'call')} that worked, of {proposal.guard.calls_tried:,}"
-    return why + note(
-        "False alarms", f"In its author's history, the first form would have blocked {blocked}."
-    )
+    return note("Why", proposal.what_happened, proposal.why, proposal.quote and f'Quoted: "{proposal.quote}"')
 
 
 def _rejection_notes(theme: Theme) -> tuple[Note, ...]:

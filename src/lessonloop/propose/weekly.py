@@ -75,7 +75,9 @@ class Proposer:
     def _fill_places(self, inbox: Mapping[str, Shared]) -> None:
         assignments = Assignments(self.team, inbox)
         assignments.contradictions.settle()
-        for theme in self.team.ledger.heaviest("waiting", "ready", "rejected", "failed", "covered"):
+        for theme in self.team.ledger.heaviest(
+            "waiting", "ready", "rejected", "failed", "not-needed", "covered"
+        ):
             if theme.draft and not theme.draft.fits(self.team.base):
                 theme.drop_draft()
             if theme.state != "ready" and theme.made_by != "audit":
@@ -115,7 +117,9 @@ class Proposer:
         if rehearsed.problem and self.has_model and not self.model:
             raise self._no_model()  # once it is back, it may do better
         self._follow(theme, rehearsed.draft)
-        if rehearsed.problem:
+        if rehearsed.provoked is False:
+            theme.mark_not_needed(rehearsed.problem)
+        elif rehearsed.problem:
             theme.fail(rehearsed.problem, rehearsed.draft)
         else:
             theme.make_ready(rehearsed.draft)

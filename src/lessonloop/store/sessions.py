@@ -104,10 +104,11 @@ class Sessions:
         )
         return newest
 
-    def successes(self) -> Iterator[Success]:
-        """Yield the successful calls by session, in the order in which they were made."""
+    def successes(self, only: str | None = None) -> Iterator[Success]:
+        """Yield the successful calls by session, or those of `only` one, in the order of their making."""
         for session, time, call in self.store.run(
-            "SELECT session, time, call FROM successes ORDER BY 1, 2, rowid"
+            "SELECT session, time, call FROM successes WHERE ?1 IS NULL OR session = ?1 ORDER BY 1, 2, rowid",
+            only,
         ):
             yield Success(session, "", time, msgspec.json.decode(call, type=Call))
 

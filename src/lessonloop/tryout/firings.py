@@ -5,10 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from lessonloop.evidence import read_transcript
+from lessonloop.evidence.firing import fires_on
 from lessonloop.evidence.moment import Moment, Success, call_key
 from lessonloop.evidence.source import SourceFile
 from lessonloop.lessons.lesson import Guard, KnownCase, Lesson
-from lessonloop.lessons.rules import pattern_problems, would_block, would_recall
+from lessonloop.lessons.rules import pattern_problems
 
 
 def has_rule(lesson: Lesson) -> bool:
@@ -20,7 +21,7 @@ def replay(lesson: Lesson, since: str, files: Sequence[SourceFile], root: Path) 
     """Return the calls after `since` that a guard would have blocked, or a known case answered."""
     fired: dict[str, Moment | Success] = {}
     for event, cwd in _calls(files, with_successes=isinstance(lesson.meta, Guard)):
-        if event.time > since and _fires(
+        if event.time > since and fires_on(
             lesson, event, root if Path(cwd).is_relative_to(root) else Path(cwd)
         ):
             fired.setdefault(
@@ -38,10 +39,3 @@ def _calls(files: Sequence[SourceFile], with_successes: bool) -> Iterator[tuple[
             failures = [moment for moment in reading.moments if moment.kind == "failure"]
             events: list[Moment | Success] = [*failures, *reading.successes]
             yield from ((event, began_in.get(event.session, "")) for event in events)
-
-
-def _fires(lesson: Lesson, event: Moment | Success, root: Path) -> bool:
-    if not event.call:
-        return False
-    is_recalled = isinstance(event, Moment) and would_recall(lesson, event.call.tool, event.text)
-    return is_recalled or would_block(lesson, event.call.tool, event.call.input, root)

@@ -199,6 +199,8 @@ class _Tryout:
             say("A case has none of your project's dependencies, unless `gate.setup` installs them.")
         if covered := len(self.scratch.saved.ledger.heaviest("covered")):
             say(f"Left out: {count(covered, 'lesson')} that your instructions already have.")
+        if unneeded := len(self.scratch.saved.ledger.heaviest("not-needed")):
+            say(f"Left out: {count(unneeded, 'lesson')} that the agent did not need in any trial.")
         spent = f"Spent ${self.scratch.budget.dollars:.2f}. " if has_model else ""
         say(f"{spent}Your repository is unchanged.")
         if kept := len(self.scratch.saved.outcome.to_keep):

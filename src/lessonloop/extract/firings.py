@@ -1,0 +1,43 @@
+"""Tries a proposal's first rule on this laptop's own sessions."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from lessonloop.evidence.firing import fires_on
+from lessonloop.evidence.moment import Moment, Success
+from lessonloop.extract.extraction import Extraction
+from lessonloop.first_rule import first_rule
+from lessonloop.lessons.lesson import Guard, Lesson
+from lessonloop.lessons.rules import pattern_problems
+from lessonloop.proposal import Firings, Proposal
+
+
+def with_firings(extraction: Extraction, proposal: Proposal) -> Proposal:
+    """Return the proposal with the firings of its first rule, if it has one.
+
+    A guard whose pattern is broken, matches everything or could hang is dropped: the drafter then writes one.
+    """
+    rule = first_rule(proposal)
+    lesson = rule and Lesson("trial", "guard" if isinstance(rule, Guard) else "known-case", "", "", rule, "")
+    if not lesson or pattern_problems(lesson):
+        return replace(proposal, guard=None)
+    calls = list(_calls(extraction, lesson))
+    fired = [one for one in calls if fires_on(lesson, one, extraction.repo.root)]
+    unfounded = [one for one in fired if extraction.store.mark(one.session) not in proposal.sessions]
+    if not proposal.guard:
+        return replace(proposal, firings=Firings(len(calls), len(fired), len(unfounded)))
+    guard = replace(proposal.guard, calls_tried=_worked(calls), would_block=_worked(fired))
+    return replace(proposal, guard=guard, firings=Firings(len(calls), len(fired), _worked(unfounded)))
+
+
+def _calls(extraction: Extraction, lesson: Lesson) -> Iterator[Moment | Success]:
+    yield from extraction.history.failures()
+    if isinstance(lesson.meta, Guard):
+        tools = re.compile(lesson.meta.tool)
+        yield from (one for one in extraction.sessions.successes() if tools.fullmatch(one.call.tool))
+
+
+def _worked(calls: Sequence[Moment | Success]) -> int:
+    return sum(isinstance(one, Success) for one in calls)
