@@ -13,15 +13,16 @@ from tests.support.environment import replaced_environment
 AREAS = [
     one.name for one in pkgutil.iter_modules(benchmarks.__path__) if one.name[0] != "_" and not one.ispkg
 ]
+ON_A_HISTORY = {"yield": "command", "proofs": "proofs"}
+"""These need a history, so they run only when they are named."""
 
 
 def main(arguments):
-    if arguments[:1] == ["yield"]:  # It needs a history, so it runs only when it is named.
-        from benchmarks.lesson_yield.command import command
-
-        return command(arguments[1:], "python -m benchmarks yield")
+    if arguments and arguments[0] in ON_A_HISTORY:
+        module = importlib.import_module(f"benchmarks.lesson_yield.{ON_A_HISTORY[arguments[0]]}")
+        return module.command(arguments[1:], f"python -m benchmarks {arguments[0]}")
     if unknown := set(arguments) - set(AREAS):
-        return f"No such area: {', '.join(unknown)}. Choose from {', '.join(AREAS)}; or `yield` by itself."
+        return f"No such area: {', '.join(unknown)}. Choose {', '.join(AREAS)}; or `yield` or `proofs`."
     misses = 0
     for area in arguments or AREAS:
         with tempfile.TemporaryDirectory() as scratch, replaced_environment(Path(scratch, "home")):

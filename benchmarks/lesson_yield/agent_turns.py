@@ -27,25 +27,21 @@ _VARIES = re.compile(r"\d{4}-\d\d-\d\d|OS Version: .*|\b[0-9a-f]{7,}\b")
 
 class AgentTurns:
     def __init__(self):
-        self._runs, self._runs_before = Counter(), Counter()
+        self._runs = Counter()
         self._lock = threading.Lock()
-
-    def end_step(self, is_repeated):
-        """The runs of a step that is repeated get the same numbers again."""
-        if is_repeated:
-            self._runs = self._runs_before.copy()
-        else:
-            self._runs_before = self._runs.copy()
 
     def request(self, body):
         tools = json.dumps(body.get("tools", []), indent=1, ensure_ascii=False)
         system = f"{text_of(body.get('system', ''))}\n\nTools:\n{tools}"
         text = "\n\n".join(f"[{one['role']}]\n{text_of(one['content'])}" for one in body["messages"])
-        return Request(self._key(body, system + text), system, text, _TURN)
+        own = [at for at, one in enumerate(body["messages"]) if one["role"] == "assistant"]
+        calls = _call_ids(body["messages"])
+        follows = calls[-1].split("_")[1] if calls else ""
+        news = "\n\n".join(text_of(one["content"]) for one in body["messages"][own[-1] + 1 :]) if own else ""
+        return Request(self._key(body, calls, system + text), system, text, _TURN, follows, news)
 
-    def _key(self, body, whole_text):
-        blocks = (block for one in body["messages"] for block in _blocks(one["content"]))
-        if calls := [block["id"] for block in blocks if block["type"] == "tool_use"]:
+    def _key(self, body, calls, whole_text):
+        if calls:
             # Tools print times and durations, so a later turn is known by the turn that it follows.
             return key_of(calls)
         opening = key_of(body["model"], _VARIES.sub("", whole_text))
@@ -58,7 +54,7 @@ def blocks_of(request, answer):
     calls = [
         {
             "type": "tool_use",
-            "id": f"toolu_{key_of(request.key, answer, n)}",
+            "id": f"toolu_{request.key}_{key_of(answer, n)}",
             "name": call["tool"],
             "input": call["input"],
         }
@@ -70,6 +66,12 @@ def blocks_of(request, answer):
 
 def text_of(content):
     return "\n".join(map(_block_text, _blocks(content)))
+
+
+def _call_ids(messages):
+    """Each holds the key of the request that it answered."""
+    blocks = (block for one in messages for block in _blocks(one["content"]))
+    return [block["id"] for block in blocks if block["type"] == "tool_use"]
 
 
 def _blocks(content):

@@ -20,6 +20,9 @@ Write the answer as one JSON value that fits the schema, with no fence and no ot
 
     {answer}
 
+Where the answer calls tools or asks to look at something, the results appear in `{key}.next.md`, which you
+then read and answer in the same way.
+
 Read this file to its end. It has {lines:,} lines of input{long_lines}.
 
 <system-prompt-{key}>
@@ -36,12 +39,23 @@ Read this file to its end. It has {lines:,} lines of input{long_lines}.
 """
 
 
+_NEXT = """\
+{news}
+
+Write your next answer to {answer}
+"""
+
+
 @dataclass(frozen=True)
 class Request:
     key: str
     system: str
     text: str
     schema: dict
+    follows: str = ""
+    """The key of the request whose answer led to this one."""
+    news: str = ""
+    """What it adds to that request and its answer."""
 
 
 def key_of(*parts):
@@ -71,6 +85,9 @@ class Answers:
                 request_file.write_text(
                     _render(request, answer_file), "utf-8", "backslashreplace", newline=""
                 )
+                if request.follows:
+                    news = _NEXT.format(news=request.news.strip(), answer=answer_file)
+                    (self.folder / f"{request.follows}.next.md").write_text(news, "utf-8", "backslashreplace")
             self.open[request_file] = asker, problem
             if (line := problem or str(request_file)) not in self._announced:
                 self._announced.add(line)

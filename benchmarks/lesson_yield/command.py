@@ -9,12 +9,11 @@ import click
 
 from benchmarks._measure import show_table
 from benchmarks.lesson_yield import history, report
-from benchmarks.lesson_yield.answers import Answers
 from benchmarks.lesson_yield.labels import ASKER, Unlabelled, label
 from benchmarks.lesson_yield.machine import StepFailed
-from benchmarks.lesson_yield.model import LiveApi, ReplayApi
+from benchmarks.lesson_yield.model import ReplayApi, open_api
 from benchmarks.lesson_yield.team import COULD_NOT_RUN, Team
-from tests.support.environment import LIVE, replaced_environment
+from tests.support.environment import replaced_environment
 
 MISSED = 1
 
@@ -62,13 +61,7 @@ def command(transcripts, repository, known, answers, wait, lessons, commit, days
     with ExitStack() as stack:
         folder = keep or Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
         stack.enter_context(replaced_environment(folder / "benchmark"))
-        if key := LIVE.get("ANTHROPIC_API_KEY"):
-            model = LiveApi(key)
-        else:
-            announce = click.echo if wait else lambda line: None
-            model = stack.enter_context(
-                ReplayApi(Answers(answers or transcripts.parent / "answers", announce), wait)
-            )
+        model = stack.enter_context(open_api(answers or transcripts.parent / "answers", wait))
         team = Team(folder, model)
         try:
             commit = team.set_up(repository, commit)

@@ -82,7 +82,8 @@ def of_theme(records, theme):
     if waits_for_an_agent(theme) and not records.agent_runs:
         return Outcome(Stage.REACHED_THE_DRAFTER, NEEDS_AN_AGENT)
     return Outcome(
-        Stage.REACHED_THE_DRAFTER if state == "failed" or "draft" in theme else Stage.THEMES, reason
+        Stage.REACHED_THE_DRAFTER if state in ("failed", "not-needed") or "draft" in theme else Stage.THEMES,
+        reason,
     )
 
 

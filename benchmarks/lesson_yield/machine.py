@@ -13,12 +13,7 @@ from tests.support.environment import CLAUDE, scratch_environment
 START = datetime(2027, 1, 4, 9, tzinfo=UTC)
 """Fixed, since the extractor is told the date."""
 
-_ON_A_DAY = """
-import runpy, sys, time_machine
-_, now, *sys.argv = sys.argv
-time_machine.travel(float(now)).start()
-runpy.run_path(sys.argv[0], run_name="__main__")
-"""
+_LAUNCHER = Path(__file__).with_name("launcher.py")
 
 
 class StepFailed(Exception):
@@ -55,7 +50,7 @@ class Machine:
         }
         client = {"LESSONLOOP_CLAUDE": str(CLAUDE)} if agent_runs else {}
         # -P keeps the clone, which is somebody else's code, off the import path.
-        command = [sys.executable, "-P", "-c", _ON_A_DAY, now, LESSONLOOP, *args]
+        command = [sys.executable, "-P", _LAUNCHER, now, LESSONLOOP, *args]
         return self._run(command, f"lessonloop {' '.join(map(str, args))}  # day {day + 1}", model | client)
 
     def lessonloop(self, *args, day=0):

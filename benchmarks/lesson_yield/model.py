@@ -3,13 +3,16 @@
 import json
 import threading
 import time
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote, unquote
 
+import click
+
 from benchmarks.lesson_yield.agent_turns import AgentTurns, blocks_of, text_of
-from benchmarks.lesson_yield.answers import Request, key_of
-from tests.support.environment import DUMMY_KEY
+from benchmarks.lesson_yield.answers import Answers, Request, key_of
+from tests.support.environment import DUMMY_KEY, LIVE
 from tests.support.model_api import event_stream
 
 BYTES_PER_TOKEN = 4
@@ -26,9 +29,6 @@ class LiveApi:
     def is_open_for(self, asker):
         return False
 
-    def wait_for_turns(self):
-        return False
-
 
 class ReplayApi(ThreadingHTTPServer):
     """A Messages API on loopback. The first part of a URL's path says which step asks."""
@@ -41,7 +41,7 @@ class ReplayApi(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answers, self.wait = answers, wait
         self.agent_turns = AgentTurns()
-        self.open_turns = []
+        self._last_question = {}
         self.replayed = set()
         self.too_long = set()
         """Answers that the live API would have cut off at the request's `max_tokens`."""
@@ -57,13 +57,19 @@ class ReplayApi(ThreadingHTTPServer):
     def is_open_for(self, asker):
         return any(who == asker for who, _ in list(self.answers.open.values()))
 
-    def wait_for_turns(self):
-        """After a step with agent runs: whether it lacked answers that are there now."""
-        turns, self.open_turns = self.open_turns if self.wait else [], []
-        while [turn for turn in turns if self.answers.look_up(*turn) is None]:
-            time.sleep(_POLL_SECONDS)
-        self.agent_turns.end_step(is_repeated=bool(turns))
-        return bool(turns)
+    def following(self, request, asker):
+        """The question, with what it adds where it goes on from the asker's last one."""
+        last, self._last_question[asker] = self._last_question.get(asker), request
+        if last and request.text != last.text and request.text.startswith(last.text):
+            return replace(request, follows=last.key, news=request.text.removeprefix(last.text))
+        return request
+
+
+def open_api(answers, wait):
+    """A context with the live API where it has a key, otherwise with one that replays `answers`."""
+    if key := LIVE.get("ANTHROPIC_API_KEY"):
+        return nullcontext(LiveApi(key))
+    return ReplayApi(Answers(answers, click.echo if wait else lambda line: None), wait)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -80,12 +86,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _serve(self, body, asker):
         api, is_stream = self.server, body.get("stream")
         schema = (body.get("output_config") or {}).get("format", {}).get("schema")
-        request = _question(body, schema) if schema else api.agent_turns.request(body)
+        request = api.following(_question(body, schema), asker) if schema else api.agent_turns.request(body)
         answer = api.answers.look_up(request, asker)
-        if answer is None and not schema:
-            # An agent is not kept waiting: a run that outlasts its case's time limit counts against the case.
-            api.open_turns.append((request, asker))
-        if answer is None and not (api.wait and schema):
+        if answer is None and not api.wait:
             # Statuses that are neither retried nor taken for a fault of the question.
             self._begin(503 if schema else 402, "application/json")
             self._write(
@@ -96,7 +99,7 @@ class _Handler(BaseHTTPRequestHandler):
         while answer is None:
             # The SDK's timeout is on silence, and JSON may start with white space. Running the step again
             # instead would cut its batches elsewhere, and so ask other questions than a replay does.
-            self._write(" ")
+            self._write(": waiting\n\n" if is_stream else " ")
             time.sleep(_POLL_SECONDS)
             answer = api.answers.look_up(request, asker)
         blocks = [{"type": "text", "text": _json(answer)}] if schema else blocks_of(request, answer)

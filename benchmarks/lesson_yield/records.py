@@ -8,6 +8,8 @@ from datetime import datetime
 
 import yaml
 
+LEDGER = "refs/lessonloop/ledger"
+
 
 @dataclass(frozen=True)
 class Moment:
@@ -91,9 +93,9 @@ def work_waiting(laptop):
 
 def read_ledger(machine):
     """Fields that have their default value are not stored."""
-    if not machine.git("ls-remote", "origin", "refs/lessonloop/ledger"):
+    if not machine.git("ls-remote", "origin", LEDGER):
         return {}
-    machine.git("fetch", "origin", "refs/lessonloop/ledger")
+    machine.git("fetch", "origin", LEDGER)
     return json.loads(machine.git("show", "FETCH_HEAD:ledger.json"))
 
 
@@ -101,10 +103,18 @@ def state_of(theme):
     return theme.get("state", "waiting")
 
 
-def waits_for_an_agent(theme):
-    files = theme.get("draft", {}).get("files", {})
+def case_kind(theme):
+    """The kind of its draft's first case; empty where it has no draft."""
+    files = (theme.get("draft") or {}).get("files", {})
     cases = (yaml.safe_load(text) for path, text in files.items() if text and path.endswith("/case.yaml"))
-    return state_of(theme) == "waiting" and any("execution" in case for case in cases)
+    first = next(cases, {})
+    return (
+        "agent" if "execution" in first else next((kind for kind in ("repro", "replay") if kind in first), "")
+    )
+
+
+def waits_for_an_agent(theme):
+    return state_of(theme) == "waiting" and case_kind(theme) == "agent"
 
 
 def _query(laptop, sql):

@@ -14,7 +14,7 @@ def show_funnel(records):
     for level in levels(records):
         rows.append((level.stage.title, f"{level.count:,}", "", ""))
         rows += [("", "", f"{count:,}", reason) for reason, count in level.losses.most_common()]
-    _table("Funnel", ("Stage", "Reached", "Stopped", "Why"), rows)
+    show_rows("Funnel", ("Stage", "Reached", "Stopped", "Why"), rows)
 
 
 def show_known(records, known, labels):
@@ -22,7 +22,7 @@ def show_known(records, known, labels):
         (lesson.number, lesson.text, outcome.stage.title, outcome.reason)
         for lesson, outcome in zip(known, _known_outcomes(records, known, labels), strict=True)
     ]
-    _table(
+    show_rows(
         "Known lessons (matches are model-labelled)",
         ("#", "Lesson", "Furthest stage", "Why it stopped"),
         rows,
@@ -35,7 +35,7 @@ def show_drafted(records, labels):
         outcome = of_theme(records, theme)
         junk = labels.junk.get(theme["id"], "no") if labels else "not labelled"
         rows.append((theme["summary"], outcome.stage.title, outcome.reason, junk))
-    _table(
+    show_rows(
         "What reached the drafter (junk is model-labelled)",
         ("Lesson", "Furthest stage", "Why it stopped", "Junk"),
         rows,
@@ -67,7 +67,7 @@ def _share(what, part, whole, **target):
     return Row(f"{what}: {part} of {whole}", 100 * part / max(whole, 1), "%", **target)
 
 
-def _table(title, head, rows):
+def show_rows(title, head, rows):
     print(f"\n### {title}\n")
     if not rows:
         print("None.")

@@ -9,12 +9,15 @@ import yaml
 
 from benchmarks.lesson_yield.machine import Machine, StepFailed
 from benchmarks.lesson_yield.records import (
+    LEDGER,
     Records,
     read_ledger,
     state_of,
     waits_for_an_agent,
     work_waiting,
 )
+from lessonloop.core.git import Git
+from lessonloop.core.repo import Repo
 
 _MAX_OPEN = 1000
 _MAX_WEEKS = 12
@@ -22,10 +25,10 @@ COULD_NOT_RUN = 3
 
 
 class Team:
-    def __init__(self, folder, model):
+    def __init__(self, folder, model, name="ci"):
         self.folder, self.model = folder, model
         self.remote = folder / "remote.git"
-        self.ci = Machine(folder / "ci", model)
+        self.ci = Machine(folder / name, model)
         self.records = Records()
         self.day = 0
 
@@ -45,19 +48,20 @@ class Team:
             f"{commit}:refs/heads/main",
         )
         ci.git("clone", self.remote, ".")
-        nested = ci.attempt("init", "--yes").returncode != 0  # a name such as hooks/ is taken
-        if nested:
+        self.lay_out(propose={"max_open": _MAX_OPEN})
+        return commit
+
+    def lay_out(self, **settings):
+        """Push what `init` writes, with these sections of the settings changed."""
+        ci = self.ci
+        if ci.attempt("init", "--yes").returncode:  # a name such as hooks/ is taken
             ci.lessonloop("init", "--yes", "--dir", ".lessonloop")
-        path = ci.clone / (".lessonloop" if nested else "") / "extractor" / "config.yaml"
-        settings = yaml.safe_load(path.read_bytes())
-        settings.setdefault("propose", {})["max_open"] = _MAX_OPEN
-        path.write_text(yaml.safe_dump(settings), "utf-8")
+        self._configure(settings)
         # The workflows and their wheel hold a hash of the product's code, which the drafter would be shown.
         ci.git("add", "--all", "--force", "--", ".", ":!.github")
         ci.git("commit", "--message", "Add lessonloop")
         ci.git("clean", "-dfx", "--", ".github")
         ci.git("push", "origin", "main")
-        return commit
 
     def run(self, people, days, agent_runs):
         laptops = [Machine(self.folder / "laptops" / person, self.model) for person in people]
@@ -70,15 +74,36 @@ class Team:
         ledger = self._propose(agent_runs=False)
         weeks = ledger.get("weeks", {}).values()
         self.records.dollars += sum(week.get("dollars", {}).get("propose", 0) for week in weeks)
-        self.records.agent_runs = agent_runs
-        if agent_runs and any(map(waits_for_an_agent, self.records.themes.values())):
-            self._propose(agent_runs=True)
+        if agent_runs:
+            self.prove()
+        else:
+            self._gate_requests(agent_runs=False)
+        self.records.outages.sort()
+        return self.records
+
+    def prove(self):
+        """Draft, try and gate whatever is due, with agent runs."""
+        self.records.agent_runs = True
+        self._propose(agent_runs=True)
+        self._gate_requests(agent_runs=True)
+
+    def _configure(self, sections):
+        path = self.ci.clone / Repo.find(self.ci.clone).snapshot().layout.config
+        settings = yaml.safe_load(path.read_bytes())
+        for name, values in sections.items():
+            settings.setdefault(name, {}).update(values)
+        path.write_text(yaml.safe_dump(settings), "utf-8")
+
+    def replace_ledger(self, ledger):
+        git = Git(self.remote)
+        commit = git.commit([LEDGER], {"ledger.json": json.dumps(ledger).encode()}, "Change the ledger")
+        git.run("update-ref", LEDGER, commit)
+
+    def _gate_requests(self, agent_runs):
         for name, theme in self.records.themes.items():
             if state_of(theme) == "open":
                 with self._noting_an_outage(self.ci, "gate"):
                     self._gate(name, agent_runs)
-        self.records.outages.sort()
-        return self.records
 
     def _run_laptop(self, laptop, sessions, days):
         with self._noting_an_outage(laptop, "install"):
@@ -104,8 +129,8 @@ class Team:
         ledger = {}
         with self._noting_an_outage(self.ci, "propose"):
             for _ in range(_MAX_WEEKS):
-                _progress(f"ci: propose, day {self.day + 1}")
-                done = self._in_ci("propose", agent_runs=agent_runs)
+                _progress(f"{self.ci.name}: propose, day {self.day + 1}")
+                done = self.ci.attempt("propose", day=self.day, agent_runs=agent_runs)
                 self.day += 7
                 ledger = read_ledger(self.ci)
                 before, self.records.themes = self.records.themes, ledger.get("themes", {})
@@ -128,31 +153,16 @@ class Team:
         )
 
     def _gate(self, name, agent_runs):
-        _progress(f"ci: gate, {name}")
+        _progress(f"{self.ci.name}: gate, {name}")
         self.ci.git("fetch", "origin")
         self.ci.git("switch", "--detach", f"origin/lessonloop/{name}")
-        done = self._in_ci("gate", "--base", "origin/main", "--json", agent_runs=agent_runs)
+        done = self.ci.attempt("gate", "--base", "origin/main", "--json", day=self.day, agent_runs=agent_runs)
         try:
             self.records.reports[name] = json.loads(done.stdout)
         except ValueError:
             raise StepFailed("gate", done) from None
         if done.returncode == COULD_NOT_RUN:
             raise StepFailed("gate", done)
-
-    def _in_ci(self, *args, agent_runs):
-        """A step that lacked an agent's turn starts again from the same refs, as a replay would."""
-        before = self._refs()
-        while True:
-            done = self.ci.attempt(*args, day=self.day, agent_runs=agent_runs)
-            if not self.model.wait_for_turns():
-                return done
-            for ref in self._refs():
-                change = (ref, before[ref]) if ref in before else ("-d", ref)
-                self.ci.git("-C", self.remote, "update-ref", *change)
-
-    def _refs(self):
-        listed = self.ci.git("-C", self.remote, "for-each-ref", "--format=%(refname) %(objectname)")
-        return dict(line.split() for line in listed.splitlines())
 
     @contextmanager
     def _noting_an_outage(self, machine, step):
