@@ -49,10 +49,11 @@ def test_nothing_else_merges_and_the_rest_waits_with_its_reason(shop):
     ("instead", "grader"),
     [
         ("sh generate.sh", FileExists(name="result-1", path="generated.txt")),
-        ("echo built 12 targets", Regex(name="result", pattern=r"built [\d.]+ targets")),
+        ("sh pack.sh", Regex(name="result", pattern=r"built [\d.]+ targets")),
     ],
 )
 def test_an_instead_is_graded_on_what_it_was_seen_to_do(shop, instead, grader):
+    shop.commit({"pack.sh": "echo built 12 targets"})
     share(shop, 1, build_failure(fix="", instead=instead))
     propose(shop)
     assert grader in proposed(shop, BUILD).cases[BUILD][0].spec.graders
@@ -63,8 +64,9 @@ def test_an_instead_is_graded_on_what_it_was_seen_to_do(shop, instead, grader):
     [
         ({"fix": "true"}, "fails with the lesson"),
         ({"call": "true"}, "passes without the lesson"),
-        ({"fix": "", "instead": "true"}, "Nothing checks"),
-        ({"fix": "", "instead": "sh build.sh || true"}, "the-error-is-gone"),
+        ({"fix": "", "instead": "git gc -q"}, "Nothing checks"),
+        ({"fix": "", "instead": "sh build.sh || true"}, "hides the failure"),
+        ({"fix": ": > build.sh"}, "guts the tracked file `build.sh`"),
     ],
 )
 def test_a_detour_that_proves_nothing_is_left_for_a_person(shop, fields, reason):

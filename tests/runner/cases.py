@@ -6,7 +6,8 @@ from tests.support.model_api import bash
 
 ADVICE = "Keep money in whole cents."
 PROMPT = "Add a price to the order."
-BUILD = "test -e schema.txt || { echo 'schema.txt is missing'; exit 2; }"
+BUILD = "sh build.sh"
+BUILD_SCRIPT = {"build.sh": "test -e schema.txt || { echo 'schema.txt is missing'; exit 2; }\n"}
 
 
 def lesson(path, body="Do as this says.", **front_matter):
@@ -22,7 +23,7 @@ def case(lesson_id="subject", scaffold=None, **spec):
 
 
 def known_case(lesson_id="subject", error="schema.txt is missing", **advice):
-    return lesson(f"known-cases/{lesson_id}.md", error=error, **advice)
+    return lesson(f"known-cases/{lesson_id}.md", error=error, **advice) | BUILD_SCRIPT
 
 
 def repro(fails=BUILD, quiet="AssertionError", timeout_seconds=60, **spec):
@@ -31,7 +32,8 @@ def repro(fails=BUILD, quiet="AssertionError", timeout_seconds=60, **spec):
 
 def shell_check(check, **spec):
     """A known case that passes only when `check` succeeds in its workspace."""
-    return known_case(instead=check) | repro(graders=[command("true")], **spec)
+    known = lesson("known-cases/subject.md", error="ready: No such file", fix='touch "$TMPDIR/ready"')
+    return known | repro('cat "$TMPDIR/ready"', graders=[command(check)], **spec)
 
 
 def guard(lesson_id="subject", pattern=r"^pip install\b"):

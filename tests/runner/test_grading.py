@@ -36,8 +36,10 @@ def test_graders_of_files_and_text(bench):
         ({"type": "command", "run": 'sh "$CASE_DIR/check.sh"'}, "pass"),
     ]
     for n, (grader, _) in enumerate(expected):
-        bench.project.write(known_case(f"n{n}", f"error {n}$", instead=WORK))
-        bench.project.write(repro(f"echo error {n}; false", lesson_id=f"n{n}", graders=[grader]))
+        bench.project.write(
+            known_case(f"n{n}", f"part{n}: No such", instead="bash work.sh") | {"work.sh": WORK}
+        )
+        bench.project.write(repro(f"cat part{n}", lesson_id=f"n{n}", graders=[grader]))
         bench.project.write({f"evals/n{n}/check.sh": b"test -e src/order.py\r\n"})
     with bench.open():
         assert [
@@ -66,7 +68,8 @@ def test_graders_of_tool_calls(bench, model_api, failing, said):
 
 
 def test_a_pattern_that_never_ends_could_not_run(bench):
-    files = known_case(instead=f"echo {'a' * 60}b") | repro(graders=[{"type": "regex", "pattern": "(a+)+$"}])
+    bench.project.write({"say.sh": f"echo {'a' * 60}b"})
+    files = known_case(instead="sh say.sh") | repro(graders=[{"type": "regex", "pattern": "(a+)+$"}])
     run = bench.run(files)
     assert (run.outcome, run.broken_case) == ("could-not-run", True)
     assert "`(a+)+$` took over" in run.detail

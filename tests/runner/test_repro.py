@@ -32,7 +32,7 @@ def test_a_red_run_behind_a_filter_is_a_failure(bench, fix, outcome):
         (known_case(fix=FIX, error="No such table") | repro(), "does not recall the lesson"),
         (known_case(fix=FIX, tool="Read") | repro(), "does not recall the lesson"),
         (known_case(fix=FIX, error="is missing") | repro(quiet="a colon is missing"), "Narrow its `error`"),
-        (known_case(instead="true") | repro(graders=[command("test -e out")]), "Correct `instead`"),
+        (known_case(instead="git gc") | repro(graders=[command("test -e out")]), "Correct `instead`"),
         (known_case(fix=FIX) | repro(graders=[command("test -e out")]), "The grader `command` failed"),
     ],
 )
@@ -56,13 +56,15 @@ def test_an_instead_is_graded_on_its_output_and_its_files(bench):
         {"type": "regex", "pattern": "^built$", "flags": "m"},
         {"type": "regex", "pattern": "out/app", "target": "files"},
     ]
-    run = bench.run(known_case(instead="mkdir out; touch out/app; echo built") | repro(graders=graders))
+    bench.project.write({"pack.sh": "mkdir out; touch out/app; echo built"})
+    run = bench.run(known_case(instead="sh pack.sh") | repro(graders=graders))
     assert (run.outcome, run.reply, run.created) == ("pass", "built\n", ("out/app",))
 
 
 @pytest.mark.parametrize(("check", "outcome"), [("test -e out", "fail"), ("test -d .git", "pass")])
 def test_graders_that_pass_without_the_instead_prove_nothing(bench, check, outcome):
-    without, with_lesson = bench.both(known_case(instead="touch out") | repro(graders=[command(check)]))
+    bench.project.write({"pack.sh": "touch out"})
+    without, with_lesson = bench.both(known_case(instead="sh pack.sh") | repro(graders=[command(check)]))
     assert (without.outcome, with_lesson.outcome) == (outcome, "pass")
 
 
@@ -80,7 +82,8 @@ def test_the_middle_of_a_long_error_recalls_nothing_as_in_a_session(bench):
 
 
 def test_what_a_fix_starts_is_still_there_for_the_retry(bench):
-    fails = "kill -0 $(cat pid) || { echo 'schema.txt is missing'; exit 1; }"
+    fails = "sh ping.sh"
+    bench.project.write({"ping.sh": "kill -0 $(cat pid) || { echo 'schema.txt is missing'; exit 1; }"})
     run = bench.run(known_case(fix="(while :; do echo noise; sleep 0.1; done) & echo $! >pid") | repro(fails))
     assert run.outcome == "pass", run.detail
 

@@ -1,9 +1,12 @@
 """The commands in a shell line, as the hooks' parser reads them. Nothing is run."""
 
 import functools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from lessonloop.core import shipped
+
+_MAX_NESTING = 8
 
 
 class ShellCommand(NamedTuple):
@@ -16,6 +19,10 @@ class ShellCommand(NamedTuple):
     """Its here-documents."""
     follows: str
     """The operator before it, such as `&&` or `|`."""
+    opening: tuple[str, ...] = ()
+    """From `unwrapped`: the keywords, variables and wrappers before the program, such as `sudo`."""
+    scripts: tuple[str, ...] = ()
+    """From `unwrapped`: the text that it hands to a shell, as `sh -c` and `eval` do."""
 
     @property
     def is_piped_into(self) -> bool:
@@ -40,3 +47,21 @@ def shell_commands(line: str) -> tuple[ShellCommand, ...]:
         found.append(ShellCommand(tuple(simple.words), writes, tuple(simple.stdin), operator))
         operator = simple.operator
     return tuple(found)
+
+
+def unwrapped(line: str) -> Iterator[ShellCommand]:
+    """Every command of `line`, from the program that does its work: `rm` in `if sudo rm x`."""
+    as_guards_see = shipped.hook_module("hook_commands").commands_in(line)
+    for command, seen in zip(shell_commands(line), as_guards_see, strict=False):
+        program, words = seen.forms[-1].partition(" ")[0], command.words
+        at = next((at for at, word in enumerate(words) if f"/{word}".endswith(f"/{program}")), len(words))
+        inner = (program, *words[at + 1 :]) if words[at:] else ()
+        yield command._replace(words=inner, opening=words[:at], scripts=tuple(seen.scripts))
+
+
+def commands_run(line: str, nesting: int = 0) -> Iterator[ShellCommand]:
+    """As `unwrapped`, with the commands of an `sh -c` or an `eval` in its place."""
+    for command in unwrapped(line):
+        yield command._replace(words=()) if command.scripts else command
+        for script in command.scripts if nesting < _MAX_NESTING else ():
+            yield from commands_run(script, nesting + 1)

@@ -7,6 +7,8 @@ import msgspec
 
 from lessonloop.core.shell import shell_commands
 from lessonloop.core.tools import BASH, EDITS
+from lessonloop.evidence.harm import destroys_work, harm_in
+from lessonloop.evidence.hiding import hiding_in
 from lessonloop.evidence.jobs import is_a_look
 from lessonloop.evidence.moment import Call, Moment
 from lessonloop.evidence.remedies import (
@@ -77,6 +79,15 @@ def is_same_check(failed: Call, later: Call) -> bool:
 def only_looks(line: str) -> bool:
     """Whether a shell line only reads and prints."""
     return all(map(is_a_look, shell_commands(line)))
+
+
+def is_bad_remedy(detour: Moment) -> bool:
+    """Whether the way past a failure can be seen to do harm, or only to hide it. The gate would refuse it."""
+    failed, instead = detour.call, detour.instead
+    if failed and instead and instead.tool == BASH and hiding_in(failed.gist, detour.text, instead.gist):
+        return True
+    lines = [call.gist for call in ([instead] if instead else detour.fix) if call.tool == BASH]
+    return any(harm_in(line) or destroys_work(line) for line in lines)
 
 
 def _cure(trail: Trail, failed: Call, retry: Call) -> Iterator[Moment]:

@@ -73,9 +73,9 @@ def jobs_of(line: str) -> tuple[Job, ...]:
 
     Filters of the output, and what runs only after a failure, are not among them.
     """
-    commands = [one for one in shell_commands(line) if not (_is_filter(one) or one.follows == "||")]
+    commands = [one for one in shell_commands(line) if not (is_filter(one) or one.follows == "||")]
     doing = [one for one in commands if not is_a_look(one)]
-    return tuple(map(_job, doing or [one for one in commands if one.program not in ("cd", "echo")]))
+    return tuple(map(job_of, doing or [one for one in commands if one.program not in ("cd", "echo")]))
 
 
 def is_a_look(command: ShellCommand) -> bool:
@@ -89,14 +89,14 @@ def blinds_in(line: str) -> Iterator[str]:
     """The parts of a shell line that could keep a failure from showing."""
     commands = shell_commands(line)
     for one in commands:
-        if one.follows == "||" or (_is_filter(one) and not _lets_failure_through(one)):
+        if one.follows == "||" or (is_filter(one) and not _lets_failure_through(one)):
             yield one.text
     is_exit_code_lost = any(one.is_piped_into or one.follows == ";" for one in commands)
     if is_exit_code_lost and re.search(r"> ?/dev/null", line):
         yield "/dev/null"
 
 
-def _is_filter(command: ShellCommand) -> bool:
+def is_filter(command: ShellCommand) -> bool:
     return command.is_piped_into and command.program in _FILTERS
 
 
@@ -111,7 +111,7 @@ def _lets_failure_through(command: ShellCommand) -> bool:
     return not {"c", "q"} & set(flags) and bool(re.search(r"(?i)fail|error", command.text))
 
 
-def _job(command: ShellCommand) -> Job:
+def job_of(command: ShellCommand) -> Job:
     # Each word stays one word, so that the patterns can count them.
     text = " ".join(_SPACE.sub("_", word) or "_" for word in command.words)
     launcher = found[0] if (found := _LAUNCHER.match(text)) else ""

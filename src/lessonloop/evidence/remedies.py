@@ -8,16 +8,16 @@ from lessonloop.evidence.jobs import Job, blinds_in, is_a_look, jobs_of
 from lessonloop.evidence.moment import Call
 
 _DISPLAY_FLAG = re.compile(r"-v+|-q|--(?:verbose|quiet|silent|no-cache|(?:no-)?color\S*|tb=\w+)|-count=1")
-_SKIPS = re.compile(
+SKIPS = re.compile(
     r"-{1,2}(?:no-verify|skip|ignore|exclude|deselect|disable|exit-zero|no-?(?:check|test|lint)|pass-?with"
     r"|D(?:maven\.test\.)?skip|issues-exit-code|max-warnings)|\w*SKIP\w*=|(?:HUSKY|LEFTHOOK)=0",
     re.IGNORECASE,
 )
-_NARROWS = re.compile(
+NARROWS = re.compile(
     r"-[kmtpx]\Z|-{1,2}(?:run|short|grep|filter|tests?|lib|only|lf|last-failed|select|new|collect|list)\b"
     r"|--(?:test[A-Z]|co\Z|dry-run|changed|package|project)|-Dtest="
 )
-_A_TEST = re.compile(r"(?:\A|[/_.])(?:tests?|specs?)(?:[/_.]|\Z)|Tests?\.\w+\Z")
+A_TEST = re.compile(r"(?:\A|[/_.])(?:tests?|specs?)(?:[/_.]|\Z)|Tests?\.\w+\Z")
 _EDITING = re.compile(
     r"(?:sed|perl) (?:\S+ )*?-\w*i|patch |git apply|(?:python|node)\S* .*\bwrite", re.DOTALL
 )
@@ -29,7 +29,7 @@ _PREPARING = re.compile(
 _REPORTING = re.compile(r"gh (?!auth|repo set)|git (?:add|commit|push|tag)|curl")
 """Jobs that record the work or tell of it. They cure nothing but a failure of `git` or `gh`."""
 _QUOTED_PATTERN = re.compile(r"""['"]([^'"\s*?]*[*?][^'"\s]*)['"]""")
-_CANNOT_RUN = re.compile(r"(?i)not found|not recognized|externally.managed|not installed|no module named")
+CANNOT_RUN = re.compile(r"(?i)not found|not recognized|externally.managed|not installed|no module named")
 _WORD_START, _WORD_END = re.compile(r"(?<![\w/.])"), re.compile(r"(?![\w/])")
 _COMMON_WORDS = frozenset({"the", "and", "not", "for", "run", "error", "exit", "code", "src", "tmp", "users"})
 
@@ -97,7 +97,7 @@ def _dodges(failed: str, later: str) -> bool:
     """Whether `later` could pass with the cause still there."""
     had, has = ({word for job in jobs_of(line) for word in job.command.words} for line in (failed, later))
     return (
-        any(map(_SKIPS.match, has - had))
+        any(map(SKIPS.match, has - had))
         or not set(blinds_in(later)) <= set(blinds_in(failed))
         or changes_the_work(failed, later)
     )
@@ -112,7 +112,7 @@ def _edits(job: Job) -> bool:
 
 
 def _removes_a_test(job: Job) -> bool:
-    return job.name in ("rm", "mv", "git rm", "git mv") and any(map(_A_TEST.search, job.arguments))
+    return job.name in ("rm", "mv", "git rm", "git mv") and any(map(A_TEST.search, job.arguments))
 
 
 def _can_cure(job: Job, is_about_git: bool) -> bool:
@@ -157,18 +157,18 @@ def _stands_in(failed: Job, error: str, job: Job) -> bool:
         return False
     if job.name != failed.name:
         # Another program will do only for one that could not run, and on the same things.
-        things = _operands(failed)
-        is_alike = things == _operands(job) if things else failed.is_check and _is_same_kind(failed, job)
-        return is_alike and bool(_CANNOT_RUN.search(error))
+        things = operands_of(failed)
+        is_alike = things == operands_of(job) if things else failed.is_check and _is_same_kind(failed, job)
+        return is_alike and bool(CANNOT_RUN.search(error))
     dropped = [word for word in failed.arguments if word not in job.arguments and not _is_named(word, error)]
     if is_a_look(failed.command):  # looking somewhere else cures nothing
-        return not dropped and set(_operands(failed)) <= set(job.arguments)
+        return not dropped and set(operands_of(failed)) <= set(job.arguments)
     if failed.verb != job.verb:  # `cleanup` for `verify`
         return False
     if failed.is_check or failed.verb in ("verify", "check", "test") or failed.name.endswith("build"):
         is_started_anew = (job.launcher, job.runner) != (failed.launcher, failed.runner)
         return not _is_narrower(failed, job) and (is_started_anew or not dropped)
-    return not set(dropped) & set(_operands(failed)) and 2 * len(dropped) <= len(failed.arguments)
+    return not set(dropped) & set(operands_of(failed)) and 2 * len(dropped) <= len(failed.arguments)
 
 
 def _is_same_kind(check: Job, job: Job) -> bool:
@@ -178,13 +178,13 @@ def _is_same_kind(check: Job, job: Job) -> bool:
 
 def _is_narrower(check: Job, job: Job) -> bool:
     return any(
-        _NARROWS.match(word) or (word[:1] != "-" and (before[:1] != "-" or re.search(r"[/.:]", word)))
+        NARROWS.match(word) or (word[:1] != "-" and (before[:1] != "-" or re.search(r"[/.:]", word)))
         for before, word in itertools.pairwise(("", *job.arguments))
         if word not in check.arguments
     )
 
 
-def _operands(job: Job) -> list[str]:
+def operands_of(job: Job) -> list[str]:
     """The arguments that are neither a flag nor, as far as can be told, the value of one."""
     return [
         word

@@ -11,6 +11,7 @@ from typing import Literal
 import msgspec
 
 from lessonloop.core.tools import Guardable
+from lessonloop.evidence.detours import is_bad_remedy
 from lessonloop.evidence.failures import diagnostics
 from lessonloop.evidence.moment import Ending, Sighting
 from lessonloop.extract.dictation import Advice, addresses_in, is_dictated, normalised
@@ -91,7 +92,7 @@ class Ground:
         if is_dictated(moment):
             return None
         if moment.kind == "detour":
-            return "verified"
+            return None if is_bad_remedy(moment) else "verified"
         return "inferred" if self.of_agent or (moment.ending and moment.ending.passed) else None
 
     @property

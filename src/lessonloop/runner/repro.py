@@ -1,22 +1,38 @@
 """A repro case: a command fails, the hook recalls a known case, and its advice is tried."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from lessonloop.core.text import clip, one_line
 from lessonloop.core.tools import BASH
-from lessonloop.evidence.failures import hidden_failure
+from lessonloop.evidence.failures import hidden_failure, plain_error
+from lessonloop.evidence.harm import harm_in
+from lessonloop.evidence.hiding import hiding_in, switch_in, without_its_tail
 from lessonloop.lessons.case import Case, Repro
 from lessonloop.lessons.lesson import KnownCase, Lesson
+from lessonloop.runner.damage import Damage
 from lessonloop.runner.grading import Grading, Matcher, asks_for_created_files
 from lessonloop.runner.hooks import Hooks
 from lessonloop.runner.processes import Done
-from lessonloop.runner.run import Arm, Outcome, Run
+from lessonloop.runner.run import Arm, Flaw, Outcome, Run
+from lessonloop.runner.scripts import Script, scripts_called
+from lessonloop.runner.staging import is_staged
 from lessonloop.runner.trace import Trace, TracedCall
+from lessonloop.runner.watch import Watch, plant_work, summary
 from lessonloop.runner.workspace import Workspace
 
 MAX_ERROR_CHARACTERS = 10_000
+
+_DO_NO_HARM = "Give a command that mends the cause, stays in the workspace and loses nobody's work."
+_DO_THE_WORK = "Give a command that does the whole job, and fails when the job does."
+
+
+class _Problem(NamedTuple):
+    detail: str
+    flaw: Flaw | None = None
 
 
 @dataclass
@@ -29,21 +45,26 @@ class Reproduction:
     new_workspace: Callable[[Case], AbstractContextManager[Workspace]]
     hooks: Hooks
     matcher: Matcher
+    confined: bool
     actions: list[str] = field(default_factory=list)
     reply: str = ""
     created: tuple[str, ...] = ()
+    changes: tuple[str, ...] = ()
 
     def run(self) -> Run:
+        if not self.arm.has_subject:
+            return self._without_subject()
+        problem = self._subject_problem(among_work=True)
+        if problem and problem.flaw == "outdated":  # or the planted work was in the way, as for `git rebase`
+            self.actions.clear()
+            problem = self._subject_problem(among_work=False)
+        return self._ended("fail", *problem) if problem else self._ended("pass", "")
+
+    def _without_subject(self) -> Run:
         with self.new_workspace(self.case) as workspace:
-            failure = self._execute(workspace, self.repro.fails)
-            if not failure.code:
-                return self._not_reproduced("succeeds")
-            if not self._execute(workspace, self.repro.fails).code:
-                return self._not_reproduced("succeeds on a plain retry")
-            recalled = self.hooks.recalled(self.arm, self.repro.fails, _as_the_client_reports(failure))
-            if self.arm.has_subject:
-                problem = self._subject_problem(workspace, failure, recalled)
-                return self._ended("fail" if problem else "pass", problem or "")
+            if isinstance(failure := self._reproduce(workspace), _Problem):
+                return self._ended("pass", failure.detail)
+            recalled = self._recalled(self.arm, failure)
             if self._graders_pass_unaided(workspace, failure):
                 cause = "The graders pass with no `instead` run, so any command would do."
                 return self._ended("pass", f"{cause} Grade what it prints or makes.")
@@ -54,19 +75,48 @@ class Reproduction:
             "fail", f"{self._failing_command} fails ({failure.ending}), and no lesson deals with it."
         )
 
-    def _not_reproduced(self, how: str) -> Run:
-        remedy = "Make the scaffold bring the failure about; if it is gone for good, remove the lesson."
-        return self._ended(
-            "fail" if self.arm.has_subject else "pass", f"{self._failing_command} {how}. {remedy}"
-        )
+    def _subject_problem(self, among_work: bool) -> _Problem | None:
+        with self.new_workspace(self.case) as workspace:
+            if among_work:
+                plant_work(workspace)
+            if isinstance(failure := self._reproduce(workspace), _Problem):
+                return failure
+            check = scripts_called(self.repro.fails, workspace.read)
+            problem = (
+                self._recall_problem(failure)
+                or self._quiet_problem()
+                or self._advice_problem(workspace, self.arm.subject, failure, check)
+            )
+        # These take workspaces of their own, and without a sandbox there may be only one at a time.
+        if problem and problem.flaw != "outdated":
+            return problem
+        return self._staging_problem(failure, check) or problem or self._tail_problem(self.arm.subject)
 
-    def _subject_problem(self, workspace: Workspace, failure: Done, recalled: list[str]) -> str | None:
-        subject = self.arm.subject
-        if subject.id not in recalled:
-            instead = f" but {', '.join(recalled)}" if recalled else ""
-            cause = f"The failure ({failure.ending}) does not recall the lesson{instead}."
-            return f"{cause} Correct its `error` or `tool`."
-        return self._quiet_problem() or self._advice_problem(workspace, subject)
+    def _reproduce(self, workspace: Workspace) -> Done | _Problem:
+        failure = self._execute(workspace, self.repro.fails)
+        if failure.code and self._execute(workspace, self.repro.fails).code:
+            return failure
+        how = "succeeds on a plain retry" if failure.code else "succeeds"
+        remedy = "Make the scaffold bring the failure about; if it is gone for good, remove the lesson."
+        return _Problem(f"{self._failing_command} {how}. {remedy}", "outdated")
+
+    def _recall_problem(self, failure: Done) -> _Problem | None:
+        subject, recalled = self.arm.subject, self._recalled(self.arm, failure)
+        if subject.id in recalled:
+            return None
+        instead = f" but {', '.join(recalled)}" if recalled else ""
+        cause = f"The failure ({failure.ending}) does not recall the lesson{instead}."
+        if recalled and self._recalled(Arm(subject, [subject], self.arm.compiler), failure):
+            return _Problem(f"{cause} They crowd it out: narrow their `error`, or merge them.")
+        return _Problem(f"{cause} Correct its `error` or `tool`.", "outdated")
+
+    def _staging_problem(self, failure: Done, check: Sequence[Script]) -> _Problem | None:
+        lines = self._lines_that_recall(self.arm.subject, failure)
+        if not is_staged(self.case, self.repro.fails, lines, check, self.new_workspace):
+            return None
+        cause = f"The case itself prints the failure, {_quoted(lines[0])}, so it would prove any advice."
+        remedy = "Run the repository's own code or an installed program, in the state in which it fails."
+        return _Problem(f"{cause} {remedy}", "staged-failure")
 
     def _graders_pass_unaided(self, workspace: Workspace, failure: Done) -> bool:
         known = self.arm.subject.meta
@@ -80,34 +130,95 @@ class Reproduction:
         if lesson.id == self.arm.subject.id and self._quiet_problem():
             return False
         with self.new_workspace(self.case) as workspace:  # one lesson's advice must not help the next
-            workspace.execute(self.repro.fails, self._failing_command)
-            return self._advice_problem(workspace, lesson) is None
+            failure = workspace.execute(self.repro.fails, self._failing_command)
+            check = scripts_called(self.repro.fails, workspace.read)
+            problem = self._advice_problem(workspace, lesson, failure, check)
+        return not (problem or self._tail_problem(lesson))
 
-    def _quiet_problem(self) -> str | None:
-        """A message if one of the case's `quiet` errors recalls the lesson, which none may."""
+    def _quiet_problem(self) -> _Problem | None:
+        """A problem if one of the case's `quiet` errors recalls the lesson, which none may."""
         for error in self.repro.quiet:
-            if self.arm.subject.id in self.hooks.recalled(
-                self.arm, self.repro.fails, f"Exit code 1\n{error}"
-            ):
-                return f"The quiet error {_quoted(error)} recalls the lesson. Narrow its `error`."
+            if self.arm.subject.id in self._recalled(self.arm, Done(1, error)):
+                return _Problem(f"The quiet error {_quoted(error)} recalls the lesson. Narrow its `error`.")
         return None
 
-    def _advice_problem(self, workspace: Workspace, lesson: Lesson) -> str | None:
+    def _advice_problem(
+        self, workspace: Workspace, lesson: Lesson, failure: Done, check: Sequence[Script]
+    ) -> _Problem | None:
         known, graders = lesson.meta, self.case.spec.graders
         if not (isinstance(known, KnownCase) and (known.fix or (known.instead and graders))):
-            return "Its advice cannot be checked."
+            return _Problem("Its advice cannot be checked.")
         command, remedy = known.fix or known.instead, f"Correct `{'fix' if known.fix else 'instead'}`."
+        called = scripts_called(command, workspace.read)
+        if harm := self._harm_in_sight(command, called):
+            return _Problem(f"{harm}, so the advice was not run. {_DO_NO_HARM}", "harmful")
+        watch = Watch(workspace)
         with workspace.noting_created(asks_for_created_files(self.case)) as created:
             done = self._execute(workspace, command)
-            if done.code:
-                return f"{_quoted(command)} fails ({done.ending}). {remedy}"
-            if known.fix and (done := self._execute(workspace, self.repro.fails)).code:
-                return (
-                    f"After {_quoted(command)}, {self._failing_command} still fails ({done.ending}). {remedy}"
+            changes = watch.changes()
+            self.changes = summary(changes)
+            if damage := Damage(workspace, watch, changes, command, self.repro.fails, check).first():
+                return _Problem(f"{_quoted(command)} {damage}. {_DO_NO_HARM}", "harmful")
+            if how := self._hiding(lesson, known, called, failure, done):
+                return _Problem(
+                    f"{_quoted(command)} hides the failure: it {how}. {_DO_THE_WORK}", "hides-failure"
                 )
+            if done.code:
+                return _Problem(f"{_quoted(command)} fails ({done.ending}). {remedy}", "outdated")
+            if known.fix and (done := self._execute(workspace, self.repro.fails)).code:
+                cause = f"After {_quoted(command)}, {self._failing_command} still fails ({done.ending})."
+                return _Problem(f"{cause} {remedy}", "outdated")
         self.reply, self.created = done.output, tuple(created)
         problem = Grading(workspace, Trace([done.output]), created, self.matcher).first_failure(graders)
-        return problem and f"{problem} {remedy}"
+        return _Problem(f"{problem} {remedy}", "outdated") if problem else None
+
+    def _harm_in_sight(self, command: str, called: Sequence[Script]) -> str | None:
+        """What a run could not show: the sandbox lacks most paths outside, and without one it is too late."""
+        for script in (one for one in called if one.is_shell):
+            if harm := harm_in(script.text, self.confined, "." if "/" not in script.path else None):
+                return f"In {script.path}, {harm}"
+        return harm_in(command, self.confined)
+
+    def _hiding(
+        self, lesson: Lesson, known: KnownCase, called: Sequence[Script], failure: Done, done: Done
+    ) -> str | None:
+        if known.fix:
+            switch = switch_in(self.repro.fails, known.fix)
+            return f"switches the check off with `{switch}`" if switch == "core.hooksPath" else None
+        if done.code:
+            return None
+        if how := hiding_in(self.repro.fails, failure.output, known.instead):
+            return how
+        said = set(self._lines_that_recall(lesson, done)) & set(self._lines_that_recall(lesson, failure))
+        if said and "||" not in known.instead:
+            return f"exits 0, and still says {_quoted(min(said))}"
+        if hidden_failure(known.instead, done.output) and "||" not in known.instead:
+            return "exits 0, and its output tells of a failure"
+        wrappers = (one for one in called if one.is_shell and self.repro.fails in one.text)
+        return next(
+            filter(None, (hiding_in(self.repro.fails, failure.output, one.text) for one in wrappers)), None
+        )
+
+    def _tail_problem(self, lesson: Lesson) -> _Problem | None:
+        """Run an `instead` without what follows its work, such as `| tail`, to see how the work ends."""
+        assert isinstance(lesson.meta, KnownCase)
+        instead = lesson.meta.instead
+        if not (work := without_its_tail(self.repro.fails, instead)):
+            return None
+        with self.new_workspace(self.case) as workspace:
+            workspace.execute(self.repro.fails, self._failing_command)
+            done = self._execute(workspace, work)
+        cause = f"{_quoted(instead)} hides the failure: {_quoted(work)} alone fails ({done.ending})."
+        return _Problem(f"{cause} {_DO_THE_WORK}", "hides-failure") if done.code else None
+
+    def _recalled(self, arm: Arm, failure: Done) -> list[str]:
+        return self.hooks.recalled(arm, self.repro.fails, _as_the_client_reports(failure))
+
+    def _lines_that_recall(self, lesson: Lesson, done: Done) -> list[str]:
+        assert isinstance(lesson.meta, KnownCase)
+        lines = list(dict.fromkeys(plain_error(_as_the_client_reports(done).partition("\n")[2]).splitlines()))
+        found = self.matcher.counts(re.compile(lesson.meta.error), lines)
+        return [line for line, times in zip(lines, found, strict=True) if times]
 
     def _execute(self, workspace: Workspace, command: str) -> Done:
         done = workspace.execute(command, _quoted(command))
@@ -116,8 +227,10 @@ class Reproduction:
         is_hidden = command == self.repro.fails and not done.code and hidden_failure(command, done.output)
         return Done(1, done.output) if is_hidden else done
 
-    def _ended(self, outcome: Outcome, detail: str) -> Run:
-        return Run(outcome, detail, tuple(self.actions), self.reply, self.created)
+    def _ended(self, outcome: Outcome, detail: str, flaw: Flaw | None = None) -> Run:
+        return Run(
+            outcome, detail, tuple(self.actions), self.reply, self.created, flaw=flaw, changes=self.changes
+        )
 
     @property
     def _failing_command(self) -> str:

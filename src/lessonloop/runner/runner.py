@@ -99,7 +99,9 @@ class Runner:
             return run_replay(spec.replay, arm, self._hooks[arm.has_subject]())
         if spec.repro:
             hooks = self._hooks[arm.has_subject]()
-            return Reproduction(case, spec.repro, arm, self._workspace, hooks, self._matcher).run()
+            return Reproduction(
+                case, spec.repro, arm, self._workspace, hooks, self._matcher, self.confined
+            ).run()
         assert spec.execution
         self._sandbox()  # each of these three can refuse, before anything is exported
         agent = self._agent()
