@@ -37,7 +37,8 @@ _OUTPUT_OPTION = re.compile(r"-[oO]|--(?:output|out-?dir|prefix|target|file)|of"
 _AS_ROOT = {"sudo", "doas", "su", "pkexec"}
 _GIT = r"git (?:-[Cc] \S+ |--\S+ )*"
 _CHANGES_THE_MACHINE = re.compile(
-    rf"{_GIT}config (?!.*(?:--get|--list|-l\b|get ))(?=.*--(?:global|system)\b)(?:.*--unset|(?:.* )?[^- ]\S* [^-])"
+    rf"{_GIT}config (?!.*(?:--get|--list|-l\b|get ))(?=.*--(?:global|system)\b)"
+    r"(?:.*--unset|(?:.* )?[^- ]\S* [^-])"
     r"|(?:npm|pnpm|bun|mise) (?=.*(?:-g|--global)\b).*\b(?:i|install|add|uninstall|remove|rm|update|use)\b"
     r"|yarn global |(?:npm|pnpm|yarn|pip3?|gcloud) config set (?!.*(?:project|--site))|go env -w"
     r"|(?:apt|apt-get|dnf|yum|apk|brew|snap) (?:-\S+ )*(?:install|add|remove|uninstall|purge|upgrade)\b"
