@@ -13,7 +13,7 @@ _CLAUDE_FILE = re.compile(r"(?P<folder>.*?/)??(\.claude/)?claude\.md", re.IGNORE
 _RULE = re.compile(r"(?P<folder>.*/)?\.claude/rules/.+\.md", re.IGNORECASE)
 _SKILL = re.compile(r"(?P<folder>.*/)?\.claude/skills/[^/]+/skill\.md", re.IGNORECASE)
 _AGENTS_FILE = "AGENTS.md"
-_LINK_MODE = "120000"
+LINK_MODE = "120000"
 
 _MAX_HOPS = 4
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s#])+)")
@@ -32,7 +32,7 @@ def loaded_files(git: Git, commit: str, base: Snapshot) -> dict[str, bytes]:
         details, path = entry.split("\t", 1)
         if not is_within(path, base.layout.evals):  # a case's own files never reach a session
             paths.add(path)
-            if details.startswith(_LINK_MODE):
+            if details.startswith(LINK_MODE):
                 links[path] = details.split()[2]
 
     def read(wanted: Sequence[str]) -> Files:
@@ -57,6 +57,12 @@ def loaded_text(path: str, content: bytes) -> str:
     """The part of a loaded file that reaches the model."""
     text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
     return text if _SKILL.fullmatch(path) else _NEVER_SHOWN.sub("", text)
+
+
+def is_for_the_agent(path: str) -> bool:
+    """Whether a file is there to instruct or configure the agent, whether or not a session loads it."""
+    *folders, name = path.lower().split("/")
+    return ".claude" in (*folders, name) or name in ("claude.md", "claude.local.md", "agents.md")
 
 
 def folder_of(path: str) -> str:

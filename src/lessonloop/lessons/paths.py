@@ -9,7 +9,12 @@ from lessonloop.lessons.lesson import Destination
 Role = Literal["lesson", "extra", "case", "loaded", "stray"]
 """What a file is: a lesson's own, another file of a skill, a case's, one that the agent loads, or none."""
 
-_LOADED = (".claude/rules", ".claude/skills", ".claude/lessonloop/guards", ".claude/lessonloop/known-cases")
+LOADED_FOLDERS = (
+    ".claude/rules",
+    ".claude/skills",
+    ".claude/lessonloop/guards",
+    ".claude/lessonloop/known-cases",
+)
 
 
 class Place(NamedTuple):
@@ -30,7 +35,9 @@ def place_of(layout: Layout, path: str) -> Place | None:
         if path.startswith(f"{folder}/"):
             child, slash, name = path[len(folder) + 1 :].partition("/")
             lesson = child if slash else child.rpartition(".")[0]
-            role: Role = "loaded" if folder in _LOADED else _role(destination, child, name, bool(slash))
+            role: Role = (
+                "loaded" if folder in LOADED_FOLDERS else _role(destination, child, name, bool(slash))
+            )
             return Place(lesson, role, destination, name)
     return None
 
@@ -44,7 +51,7 @@ def owner_of(layout: Layout, path: str) -> str | None:
 @functools.cache
 def _folders(layout: Layout) -> dict[str, Destination | None]:
     own = {layout.path(LESSON_FOLDERS[destination]): destination for destination in get_args(Destination)}
-    return {**own, layout.evals: None, **dict.fromkeys(_LOADED)}
+    return {**own, layout.evals: None, **dict.fromkeys(LOADED_FOLDERS)}
 
 
 def _role(destination: Destination | None, child: str, name: str, is_folder: bool) -> Role:

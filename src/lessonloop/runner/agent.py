@@ -17,11 +17,12 @@ from lessonloop.lessons.case import Execution, Grader, ToolOrder, ToolUsed, only
 from lessonloop.lessons.registration import EVENTS
 from lessonloop.models.budget import Budget
 from lessonloop.runner.grading import Grading, Judge, Matcher, asks_for_created_files
+from lessonloop.runner.placement import lessons_in_place
 from lessonloop.runner.processes import PYTHON, Done
 from lessonloop.runner.relay import MAX_OUTPUT_TOKENS, Relay, Ticket
 from lessonloop.runner.run import Arm, BrokenCase, Run
 from lessonloop.runner.trace import Trace, read_trace
-from lessonloop.runner.workspace import Workspace, lessons_in_place
+from lessonloop.runner.workspace import Workspace
 
 _HOOK_FOR = {"guard": "guard", "known-case": "recall"}
 _ALWAYS_ALLOWED = (READ, SKILL)  # or a skill, or a rule with `paths`, could not reach the agent

@@ -94,7 +94,9 @@ class Bubblewrap:
             # bwrap's own environment can be read from inside, so --clearenv would not be enough.
             started = self._processes.start(command, self._environment, self._scratch)
             with started as process, contextlib.closing(Shell(process, "/run/own")) as shell:
-                yield Box(shell, f"/box/{PROJECT}", "/run/own", "/run/shared", "/run/given", given)
+                yield Box(
+                    shell, f"/box/{PROJECT}", "/run/own", "/run/shared", "/run/given", given, ("/box", "/tmp")
+                )
 
     def _overlays_work(self) -> bool:
         """Whether overlays work: bubblewrap before 0.11 has none, and before Linux 6.6 they are partial."""

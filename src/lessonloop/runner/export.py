@@ -9,66 +9,92 @@ from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import scratch_folder, write_files
 from lessonloop.core.git import ANONYMOUS, Git, work_tree
 from lessonloop.core.layout import Layout
-from lessonloop.core.repo import GENERATED_FOLDERS, Repo
+from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import progress
 from lessonloop.lessons.loading import respellings
-from lessonloop.lessons.registration import LOCAL_SETTINGS, SETTINGS
-from lessonloop.lessons.sync import generated_paths
+from lessonloop.lessons.paths import LOADED_FOLDERS
+from lessonloop.runner.processes import TimedOut
 from lessonloop.runner.sandbox import HOME, PROJECT, Sandbox
+from lessonloop.runner.tree import Entries, workspace_entries
 
 SETUP_SECONDS = 1800
 
-_PERSONAL = (LOCAL_SETTINGS, "CLAUDE.local.md")
 # The person's own filters, hooks and line ends stay out; the fixed date lets the API cache the prompt.
+_DATE = "2020-01-01T00:00:00Z"
 _PLAIN_GIT = {
     **ANONYMOUS,
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
-    "GIT_AUTHOR_DATE": "2020-01-01T00:00:00Z",
-    "GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z",
+    "GIT_AUTHOR_DATE": _DATE,
+    "GIT_COMMITTER_DATE": _DATE,
 }
 # In an overlay or a copy every file has a new inode, and git would read them all again in each run.
 _GIT_CONFIG = "[core]\ncheckStat = minimal\ntrustctime = false\nlogAllRefUpdates = false\n[gc]\nauto = 0\n"
+# What `setup` changed joins the commit, and what it made is ignored. Git runs in the sandbox, since
+# `setup` can configure it to run anything.
+_SETTLE = rf"""
+    set -e; export GIT_DIR=.git GIT_AUTHOR_DATE={_DATE} GIT_COMMITTER_DATE={_DATE}
+    mkdir -p .git/info
+    git ls-files -z --others --exclude-standard --directory --no-empty-directory | tr '\n\0' '?\n' |
+        sed 's/[][*\\ ]/\\&/g; s,^,/,' >>.git/info/exclude
+    git add --update
+    git diff --cached --quiet || git -c core.hooksPath=/dev/null commit -q --amend --no-edit --no-gpg-sign"""
 
 
-def build_base(
-    repo: Repo, commit: str | None, layout: Layout, setup: str, sandbox: Sandbox, base: Path
-) -> Path:
-    """Fill the folder `base` with a home and the exported project, run `setup` there, and return it."""
-    _export(repo, commit, layout, base / PROJECT)
-    # The agent's prompt quotes `git status`, and an agent may commit: neither may show the arm's lessons.
-    hidden = "".join(f"/{folder}/\n" for folder in (".claude", *layout.lesson_folders))
-    write_files(base / HOME, {".config/git/ignore": hidden.encode()})
-    if setup.strip():
-        progress("Running `gate.setup`")
-        with sandbox.in_base(base) as box:
-            script = f'exec env {join(_proxies())} "$(command -v bash || echo sh)" -ec {quote(setup)}'
-            done = box.shell.run(script, "`gate.setup`", SETUP_SECONDS)
-        if done.code:
-            raise CouldNotRun(f"`gate.setup` failed ({done.ending}).", f"Correct it in {layout.config}.")
-    return base
+class SetupFailed(CouldNotRun):
+    pass
 
 
-def _export(repo: Repo, commit: str | None, layout: Layout, target: Path) -> None:
-    """Make `target` a new repository of one commit, with no trace of lessons or cases.
+def export(repo: Repo, commit: str | None, earlier: str | None, layout: Layout, base: Path) -> None:
+    """Fill the folder `base` with a home, and a repository of one commit with no trace of lessons or cases.
 
-    `commit=None` is the work tree: tracked and untracked files, but not ignored ones.
+    `commit=None` is the work tree: tracked and untracked files, but not ignored ones. With `earlier`, the
+    code is that commit's.
     """
-    target.mkdir(parents=True)
+    # For a folder that has a `.gitignore` of the team's, so that a run cannot give it one.
+    hidden = "".join(f"/{folder}/\n" for folder in LOADED_FOLDERS)
+    write_files(base / HOME, {".config/git/ignore": hidden.encode()})
+    target = base / PROJECT
+    target.mkdir()
     git, hashes = Git(target), repo.git.run("rev-parse", "--show-object-format")
     git.run("init", "--template=", "--initial-branch=main", f"--object-format={hashes}", env=_PLAIN_GIT)
     with open(target / ".git" / "config", "a") as config:
         config.write(_GIT_CONFIG)
-    with scratch_folder(target.parent) as objects:
+    with scratch_folder(base) as objects:
         (objects / "info").mkdir()
         _borrow_objects(objects, repo.git_folder / "objects")
-        tree = repo.git.run("rev-parse", f"{commit}^{{tree}}") if commit else work_tree(repo.git, objects)
+        today = repo.git.run("rev-parse", f"{commit}^{{tree}}") if commit else work_tree(repo.git, objects)
+        then = _tree_with_its_files(repo.git, earlier) if earlier else None
         alternates = _borrow_objects(target / ".git" / "objects", objects)
-        _commit_without_lessons(git, tree, layout)
+        _check_out(git, workspace_entries(git, today, then, layout))
         git.run("repack", "-a", "-d", "-n", "--window=0", env=_PLAIN_GIT)  # takes only what the commit holds
         alternates.unlink()
     git.run("update-index", "-q", "--refresh", env=_PLAIN_GIT)
     _load_as_on_a_mac(git)
+
+
+def run_setup(setup: str, earlier: str | None, layout: Layout, sandbox: Sandbox, base: Path) -> None:
+    """Run `gate.setup` in a base, and leave `git status` clean."""
+    if not setup.strip():
+        return
+    progress(f"Running `gate.setup` on {earlier[:12]}" if earlier else "Running `gate.setup`")
+    remedy = f"Correct it in {layout.config}."
+    with sandbox.in_base(base) as box:
+        script = f'exec env {join(_proxies())} "$(command -v bash || echo sh)" -ec {quote(setup)}'
+        try:
+            done = box.shell.run(script, "`gate.setup`", SETUP_SECONDS)
+        except TimedOut as late:
+            raise SetupFailed(late.cause, late.remedy) from None
+        if done.code:
+            raise SetupFailed(f"`gate.setup` failed ({done.ending}).", remedy)
+        box.shell.run(_SETTLE, "Tidying after `gate.setup`")
+
+
+def _tree_with_its_files(git: Git, commit: str) -> str:
+    """The tree of `commit`. A partial clone fetches its files here, since the export could not."""
+    if git.maybe("config", "--get-regexp", r"^remote\..*\.promisor$"):
+        git.run("diff-tree", "--shortstat", git.run("hash-object", "-t", "tree", "--stdin"), commit)
+    return git.run("rev-parse", f"{commit}^{{tree}}")
 
 
 def _load_as_on_a_mac(git: Git) -> None:
@@ -86,22 +112,16 @@ def _borrow_objects(objects: Path, other: Path) -> Path:
     return alternates
 
 
-def _commit_without_lessons(git: Git, tree: str, layout: Layout) -> None:
-    git.run("read-tree", tree, env=_PLAIN_GIT)
-    left_out = [layout.evals, *layout.lesson_folders, *_PERSONAL]
-    paths = {
-        *git.entries("ls-files", "-z", "--", *left_out),
-        *generated_paths(git.files(tree, GENERATED_FOLDERS)),
-    }
-    listed = os.fsencode("".join(f"{path}\0" for path in paths))
-    git.run("update-index", "--force-remove", "-z", "--stdin", stdin=listed, env=_PLAIN_GIT)
-    commit = git.run(
-        "commit-tree", "-m", "Initial commit", git.run("write-tree", env=_PLAIN_GIT), env=_PLAIN_GIT
-    )
-    git.run("update-ref", "HEAD", commit, env=_PLAIN_GIT)
+def _check_out(git: Git, entries: Entries) -> None:
+    listed = os.fsencode("".join(f"{details}\t{path}\0" for path, details in entries.items()))
+    git.run("update-index", "-z", "--index-info", stdin=listed, env=_PLAIN_GIT)
     git.run("checkout-index", "--all", "--index", env=_PLAIN_GIT)
-    # Set aside while an agent runs, which `git status` should not show. It fails where there is none.
-    git.attempt("update-index", "--skip-worktree", SETTINGS, env=_PLAIN_GIT)
+    if any(path.endswith(".gitattributes") for path in entries):
+        # A file whose line ends defy its attributes would show as modified for ever.
+        git.attempt("add", "--renormalize", ".", env=_PLAIN_GIT)
+    tree = git.run("write-tree", env=_PLAIN_GIT)
+    commit = git.run("commit-tree", "-m", "Initial commit", tree, env=_PLAIN_GIT)
+    git.run("update-ref", "HEAD", commit, env=_PLAIN_GIT)
 
 
 def _proxies() -> list[str]:

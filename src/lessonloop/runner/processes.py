@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import re
 import secrets
 import shlex
 import signal
@@ -18,6 +17,7 @@ from typing import IO
 
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.text import clip, one_line
+from lessonloop.evidence.diagnosis import telling_line
 
 PYTHON = Path(sys.executable).resolve()
 
@@ -25,8 +25,6 @@ MAX_OUTPUT_BYTES = 32 * 1024 * 1024
 CLOSING_SECONDS = 10
 GRACE_SECONDS = 2
 """How long a stopped process's group has to end, before it is killed."""
-
-_PYTHON_FRAMES = re.compile(r"Traceback \(most recent call last\):\n(?: .*\n)+")
 
 _END_OF_ANSWER = "end of answer"
 _WORKER_LOOP = """
@@ -53,8 +51,8 @@ class Done:
 
     @property
     def ending(self) -> str:
-        """How it ended, short enough for a message."""
-        said = one_line(_PYTHON_FRAMES.sub("", self.output[-4000:]))[-300:]
+        """Its exit code and the telling line of its output, for a message."""
+        said = clip(one_line(telling_line(self.output)), 300)
         return f"exit {self.code}: {said}" if said else f"exit {self.code}"
 
 

@@ -4,11 +4,10 @@ import contextlib
 import dataclasses
 import os
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 from lessonloop.core.config import Config
 from lessonloop.core.errors import CouldNotRun, Failure
@@ -19,10 +18,12 @@ from lessonloop.lessons.lesson import Lesson
 from lessonloop.models.budget import Budget, RunBudget
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
 from lessonloop.models.model import find_claude, open_model
+from lessonloop.runner.bases import Bases
 from lessonloop.runner.bubblewrap import Bubblewrap
-from lessonloop.runner.export import build_base
+from lessonloop.runner.export import export, run_setup
 from lessonloop.runner.grading import Judge, Matcher
 from lessonloop.runner.hooks import Hooks, copy_hooks
+from lessonloop.runner.once import Once
 from lessonloop.runner.processes import PYTHON, Processes
 from lessonloop.runner.replay import run_replay
 from lessonloop.runner.repro import Reproduction
@@ -42,12 +43,10 @@ More would meet its rate limits, and each takes about 150 MB.
 SANDBOXES: tuple[type[Sandbox], ...] = (Bubblewrap,)
 """The kinds of sandbox, in the order in which they are tried."""
 
-T = TypeVar("T")
-
 
 @dataclasses.dataclass
 class Runner:
-    """Runs cases on one commit. Threads may share it. Get one from `open_runner`."""
+    """Runs cases on one commit, unless they name their own. Threads may share it. See `open_runner`."""
 
     repo: Repo
     commit: str | None
@@ -67,10 +66,10 @@ class Runner:
             contextlib.closing(Matcher(self._processes, self._scratch))
         )
         # Nearly all arms with their lesson are the same, so their hooks get a folder that seldom changes.
-        self._hooks = {True: _Once(self._make_hooks), False: _Once(self._make_hooks)}
-        self._sandbox = _Once(self._make_sandbox)
-        self._base = _Once(self._make_base)
-        self._agent = _Once(self._make_agent)
+        self._hooks = {True: Once(self._make_hooks), False: Once(self._make_hooks)}
+        self._sandbox = Once(self._make_sandbox)
+        self._bases = Bases(self.repo.git, self._scratch, self._build_base)
+        self._agent = Once(self._make_agent)
 
     def run(self, case: Case, subject: Lesson, lessons: Sequence[Lesson]) -> Run:
         """Run `case` once among `lessons`. It is the arm with the lesson if they include `subject`."""
@@ -111,7 +110,8 @@ class Runner:
 
     @contextlib.contextmanager
     def _workspace(self, case: Case) -> Iterator[Workspace]:
-        with self._sandbox().in_copy(self._base()) as box:
+        sandbox = self._sandbox()
+        with self._bases.of(case.spec.context.commit) as base, sandbox.in_copy(base) as box:
             yield Workspace(box, case, self.snapshot.layout)
 
     def _make_hooks(self) -> Hooks:
@@ -123,9 +123,10 @@ class Runner:
         around = Surroundings(self._processes, self._scratch, self._shared, self.repo.root, programs)
         return _platform_sandbox(around) if self.confined else Unconfined(around)
 
-    def _make_base(self) -> Path:
-        layout, setup = self.snapshot.layout, self.settings.gate.setup
-        return build_base(self.repo, self.commit, layout, setup, self._sandbox(), self._scratch / "base")
+    def _build_base(self, earlier: str | None, folder: Path) -> None:
+        layout = self.snapshot.layout
+        export(self.repo, self.commit, earlier, layout, folder)
+        run_setup(self.settings.gate.setup, earlier, layout, self._sandbox(), folder)
 
     def _make_agent(self) -> "Agent":
         # Imported late: the HTTP client takes longer to load than a model-free case takes to run.
@@ -142,7 +143,7 @@ class Runner:
         socket_folder = None if self._sandbox().reaches_loopback else self._shared
         relay = Relay(credentials, self.settings.models, socket_folder)
         self._cleanup.callback(relay.close)
-        model = _Once(lambda: open_model(self.settings.models, self.budget))
+        model = Once(lambda: open_model(self.settings.models, self.budget))
         return Agent(program, relay, self._matcher, Judge(model, self.snapshot.prompt("judge"), self.budget))
 
 
@@ -186,27 +187,3 @@ def _platform_sandbox(around: Surroundings) -> Sandbox:
 def _claude_program() -> Path | None:
     found = find_claude()
     return Path(found).resolve() if found else None
-
-
-class _Once(Generic[T]):
-    """A value that is made at the first call.
-
-    Threads share the one result, or the one failure: a `setup` that failed is not tried for each case.
-    """
-
-    def __init__(self, make: Callable[[], T]) -> None:
-        self._make = make
-        self._made: list[T] = []
-        self._failure: Exception | None = None
-        self._lock = threading.Lock()
-
-    def __call__(self) -> T:
-        with self._lock:
-            if self._failure:
-                raise self._failure.with_traceback(None)
-            try:
-                self._made = self._made or [self._make()]
-            except (Failure, OSError) as failure:
-                self._failure = failure
-                raise
-            return self._made[0]

@@ -35,6 +35,8 @@ class Box:
     """A folder that this run is given to read."""
     given_from: Path
     """The same folder as the runner sees it, to put files there."""
+    writable: tuple[str, ...]
+    """The folders that belong to this run alone, and in which a case leaves files."""
 
 
 @dataclass(frozen=True)
@@ -81,18 +83,20 @@ class Unconfined:
 
     @contextlib.contextmanager
     def in_base(self, base: Path) -> Iterator[Box]:
-        self._set_up_at = base.rename(base.with_name("box"))
-        try:
-            with self._enter(self._set_up_at) as box:
-                yield box
-        finally:
-            self._set_up_at.rename(base)
+        with self._lock:  # every base is set up at the same place
+            self._set_up_at = base.rename(self._scratch / "box")
+            try:
+                with self._enter(self._set_up_at) as box:
+                    yield box
+            finally:
+                self._set_up_at.rename(base)
 
     @contextlib.contextmanager
     def in_copy(self, base: Path) -> Iterator[Box]:
         # What `setup` installed holds absolute paths, so runs take turns at the place where it ran.
-        with self._lock if self._set_up_at else contextlib.nullcontext():
-            copy = self._set_up_at or Path(tempfile.mkdtemp(dir=self._scratch))
+        place = self._set_up_at
+        with self._lock if place else contextlib.nullcontext():
+            copy = place or Path(tempfile.mkdtemp(dir=self._scratch))
             try:
                 copy_tree(base, copy)
                 with self._enter(copy) as box:
@@ -112,8 +116,9 @@ class Unconfined:
             environment = box_environment(str(root / HOME), str(temporary), self._repository)
             with self._processes.start([program], environment, root / PROJECT, gently=True) as process:
                 project, shared = (root / PROJECT).as_posix(), self._shared.as_posix()
+                writable = (root.as_posix(), temporary.as_posix())
                 shell = Shell(process, own.as_posix())
-                yield Box(shell, project, own.as_posix(), shared, given.as_posix(), given)
+                yield Box(shell, project, own.as_posix(), shared, given.as_posix(), given, writable)
 
 
 def box_environment(home: str, temporary: str, repository: Path) -> dict[str, str]:

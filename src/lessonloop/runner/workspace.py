@@ -1,20 +1,21 @@
-"""A workspace: one run's copy of the repository, with the arm's lessons. Only its shell touches it."""
+"""A workspace: one run's copy of the repository. Only its shell touches it."""
 
 import contextlib
+import json
 import posixpath
 from collections.abc import Iterator, Mapping
-from pathlib import PurePosixPath
+from pathlib import Path
 from shlex import join, quote
 
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import Files, is_script, remove_tree, write_files
 from lessonloop.core.layout import Layout
 from lessonloop.lessons.case import Case, runnable_files
-from lessonloop.lessons.registration import LOCAL_SETTINGS, SETTINGS
-from lessonloop.lessons.rules import RULES
-from lessonloop.runner.processes import Done, TimedOut
-from lessonloop.runner.run import Arm, BrokenCase
+from lessonloop.runner.processes import PYTHON, Done, TimedOut
+from lessonloop.runner.run import BrokenCase
 from lessonloop.runner.sandbox import Box
+
+_INSIDE = Path(__file__).with_name("inside")
 
 
 class Workspace:
@@ -22,9 +23,14 @@ class Workspace:
 
     def __init__(self, box: Box, case: Case, layout: Layout) -> None:
         self.box, self.case, self.layout = box, case, layout
-        self.shell_path = self._find_programs()
+        # Before the scaffold, which may put a `git` of its own first on PATH.
+        self.shell_path, self.git, self.first_commit = self._look_around()
         if case.scaffold:
             self._run_scaffold()
+        if case.scaffold and case.basis == "agent":
+            self.run_inside(
+                "history.forget_deleted", "Erasing what the scaffold deleted", start=self.first_commit
+            )
 
     def execute(self, command: str, what: str, **env: str) -> Done:
         """Run a command of the case or of a lesson, in the case's shell."""
@@ -58,6 +64,20 @@ class Workspace:
             raise CouldNotRun(f"{what} failed ({done.ending}).", "Check what the case does to the workspace.")
         return done.output
 
+    def run_inside(self, function: str, what: str, **arguments: object) -> None:
+        """Call a function of `inside/` in the workspace. It is also told of git, and of the run's folders."""
+        arguments |= {"program": self.git, "own_folders": self.box.writable}
+        files = {f"inside/{file.name}": file.read_bytes() for file in _INSIDE.glob("*.py")}
+        start = (
+            f"import json,sys;sys.path.append(sys.argv[1]);from inside import {function.partition('.')[0]};"
+            f"{function}(**json.load(sys.stdin))"
+        )
+        with self.given("step", files | {"arguments": json.dumps(arguments).encode()}) as folder:
+            words = [str(PYTHON), "-I", "-S", "-B", "-c", start, folder]
+            done = self.box.shell.run(f"exec {join(words)} <{quote(folder)}/arguments", what)
+        if done.code:
+            raise BrokenCase(f"{what} failed ({done.ending}).", "Check what the case does to the repository.")
+
     @contextlib.contextmanager
     def given(self, name: str, files: Files) -> Iterator[str]:
         """A folder of `files` that the run can read while the context lasts, and never write."""
@@ -79,15 +99,16 @@ class Workspace:
         script = "find . -name .git -prune -o ! -type d -print0 2>/dev/null"
         return {path[2:] for path in self.box.shell.run(script, "Listing the files").output.split("\0")[:-1]}
 
-    def _find_programs(self) -> str:
-        """Check that the programs that the case needs are there, and return the path of its shell."""
-        names = [self.case.spec.shell, *self.case.spec.requires]
+    def _look_around(self) -> tuple[str, str, str]:
+        """Check that the programs that the case needs are there. Returns its shell, git and the commit."""
+        names = [self.case.spec.shell, "git", *self.case.spec.requires]
         script = f'for name in {join(names)}; do command -v "$name" || echo; done'
-        paths = self.arrange(script, "Looking for programs").splitlines()
+        script += "; git --git-dir=.git rev-parse HEAD 2>/dev/null || echo HEAD"
+        *paths, commit = self.arrange(script, "Looking for programs").splitlines()
         if missing := [name for name, path in zip(names, paths, strict=True) if not path]:
             cause = f"The case needs {', '.join(f'`{name}`' for name in missing)}, not found on PATH."
             raise BrokenCase(cause, "Install it on this machine or with `gate.setup`, or correct the case.")
-        return paths[0]
+        return paths[0], paths[1], commit
 
     def _run_scaffold(self) -> None:
         with self._case_files() as folder:
@@ -103,36 +124,3 @@ class Workspace:
 
     def _case_files(self) -> contextlib.AbstractContextManager[str]:
         return self.given("case", runnable_files(self.case))
-
-
-@contextlib.contextmanager
-def lessons_in_place(workspace: Workspace, arm: Arm) -> Iterator[str]:
-    """Put the arm's lessons into the workspace for the agent, and take them out again before grading.
-
-    Yields the text of the team's settings file, which is set aside meanwhile.
-    """
-    files = {**arm.sources(), **arm.generated()}
-    aside = quote(f"{workspace.box.own}/settings.json")
-    yield _add_lessons(workspace, files, aside).removeprefix("\ufeff")
-    _remove_lessons(workspace, files, aside)
-
-
-def _add_lessons(workspace: Workspace, files: Files, aside: str) -> str:
-    with workspace.given("lessons", files) as folder:
-        script = f"""set -e
-            if [ -e {SETTINGS} ]; then cat {SETTINGS}; mv {SETTINGS} {aside}; fi
-            rm -rf {RULES} {LOCAL_SETTINGS}
-            cp -R {quote(folder)}/. ."""
-        return workspace.arrange(script, "Adding the lessons")
-
-
-def _remove_lessons(workspace: Workspace, files: Files, aside: str) -> None:
-    parents = {str(parent) for path in files for parent in PurePosixPath(path).parents[:-1]}
-    deepest_first = sorted(parents | {".claude"}, reverse=True)
-    lists = {"files": "\0".join(files).encode(), "folders": "\0".join(deepest_first).encode()}
-    with workspace.given("lists", lists) as folder:
-        script = f"""set -e
-            xargs -0 rm -rf -- <{quote(folder)}/files
-            xargs -0 rmdir -- <{quote(folder)}/folders || : some hold other files too
-            if [ -e {aside} ]; then mkdir -p .claude; mv {aside} {SETTINGS}; fi"""
-        workspace.arrange(script, "Removing the lessons")

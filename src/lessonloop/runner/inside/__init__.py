@@ -1,0 +1,1 @@
+"""Steps that run inside a workspace, where a case may have set traps. They import nothing from outside."""
