@@ -70,7 +70,6 @@ def export(repo: Repo, commit: str | None, earlier: str | None, layout: Layout, 
         git.run("repack", "-a", "-d", "-n", "--window=0", env=_PLAIN_GIT)  # takes only what the commit holds
         alternates.unlink()
     git.run("update-index", "-q", "--refresh", env=_PLAIN_GIT)
-    _load_as_on_a_mac(git)
 
 
 def run_setup(setup: str, earlier: str | None, layout: Layout, sandbox: Sandbox, base: Path) -> None:
@@ -102,7 +101,7 @@ def _load_as_on_a_mac(git: Git) -> None:
     for path, respelled in respellings(git.entries("ls-files", "-z")).items():
         if not os.path.lexists(git.root / respelled):
             shutil.copyfile(git.root / path, git.root / respelled, follow_symlinks=False)
-            write_files(git.root / ".git" / "info", {"exclude": b"CLAUDE.md\n"})
+            git.run("update-index", "--add", "--", respelled, env=_PLAIN_GIT)
 
 
 def _borrow_objects(objects: Path, other: Path) -> Path:
@@ -116,6 +115,7 @@ def _check_out(git: Git, entries: Entries) -> None:
     listed = os.fsencode("".join(f"{details}\t{path}\0" for path, details in entries.items()))
     git.run("update-index", "-z", "--index-info", stdin=listed, env=_PLAIN_GIT)
     git.run("checkout-index", "--all", "--index", env=_PLAIN_GIT)
+    _load_as_on_a_mac(git)
     if any(path.endswith(".gitattributes") for path in entries):
         # A file whose line ends defy its attributes would show as modified for ever.
         git.attempt("add", "--renormalize", ".", env=_PLAIN_GIT)
