@@ -1,6 +1,6 @@
 """The commands that a shell line would run, as a guard sees them: unwrapped, and without their prose."""
 
-from hook_shell import Simple, split
+from hook_shell import Simple, split, split_outermost
 
 MAX_NESTING = 8
 HIDDEN = "…"
@@ -34,13 +34,17 @@ _PROSE_OPTIONS = {"-m", "--message", "--title", "--body", "--description", "--co
 class Command:
     def __init__(self, simple: Simple) -> None:
         words = simple.words[2:] if simple.words[:1] == ["function"] else simple.words
-        words = words[_count_leading(words, _KEYWORDS) :]
+        keywords = _count_leading(words, _KEYWORDS)
+        self.is_conditional = bool(set(words[:keywords]) - {"{"})  # or negated
+        words = words[keywords:]
         assigned = _count_assignments(words)
         self.assignments = " ".join(_hide(word) for word in words[:assigned])
         self.operator = simple.operator
         layers = [words[assigned:]]
         while len(layers) < MAX_NESTING and (inner := _unwrap(layers[-1])):
             layers.append(inner)
+        self.words = layers[-1]
+        self.redirections = simple.redirections
         self.scripts = _scripts(layers[-1], simple.stdin)
         shown = _without_prose(layers[-1], self.scripts)
         # Outermost first: `sudo pip install`, then `pip install`.
@@ -58,6 +62,19 @@ def commands_in(line: str, nesting: int = 0) -> list[Command]:
     commands = [Command(simple) for simple in simples]
     scripts = [script for command in commands for script in command.scripts if nesting < MAX_NESTING]
     return commands + [inner for script in scripts for inner in commands_in(script, nesting + 1)]
+
+
+def commands_in_order(line: str, nesting: int = 0) -> list[Command]:
+    """Those whose exit status counts, with the commands of `sh -c '...'` in its place."""
+    found: list[Command] = []
+    for command in map(Command, split_outermost(line)):
+        is_opened = command.scripts and nesting < MAX_NESTING and not command.is_conditional
+        inner = commands_in_order(command.scripts[0], nesting + 1) if is_opened else []
+        if inner:
+            inner[-1].operator = command.operator
+            inner[-1].redirections += command.redirections
+        found += inner or [command]
+    return found
 
 
 def _count_leading(words: list[str], names: set[str]) -> int:

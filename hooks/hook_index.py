@@ -6,14 +6,14 @@ and then the hook ends without having imported `json` or `re`.
 
 import marshal
 
-from hook_base import CACHE, RULES, Clone, attempt, read, replace, system
+from hook_base import CACHE, RULES, Clone, attempt, exists, read, replace, system
 
 Needs = list[list[bytes]]
 """One word of each inner list must be there."""
-Index = dict[str, tuple[Needs, Needs]]
-"""By each rule's file name, what it needs of the tool's name and of the text."""
+Index = dict[str, tuple[Needs, Needs, bool]]
+"""By each rule's file name, what it needs of the tool's name and of the text, and whether it has a step."""
 
-FORMAT = 1
+FORMAT = 2
 MAX_TOOL_NAME = 200
 
 
@@ -26,10 +26,16 @@ def candidates(clone: Clone, kind: str, payload: bytes, start: bytes) -> list[st
     text = payload[at + len(start) :].lower().translate(None, b"\\\"'")  # as the shell drops its quotes
     if len(text) > 16 * 1024:
         text = b" ".join(set(text.split()))
-    index = _index(f"{clone.root}/{RULES}/{kind}", f"{kind}.index")
+    index = _index(f"{clone.root}/{RULES}/{kind}", kind)
     return [
-        name for name, (of_tool, of_text) in index.items() if _has(tools, of_tool) and _has(text, of_text)
+        name for name, (of_tool, of_text, _) in index.items() if _has(tools, of_tool) and _has(text, of_text)
     ]
+
+
+def guards_with_steps(clone: Clone) -> list[str]:
+    """The file names of the guards that require a step, as the guard hook found them before the call."""
+    names = read(f"{CACHE}/guards.steps").decode(errors="replace").splitlines()
+    return [name for name in names if exists(f"{clone.root}/{RULES}/guards/{name}")]
 
 
 def _has(text: bytes, needs: Needs) -> bool:
@@ -42,7 +48,8 @@ def _has(text: bytes, needs: Needs) -> bool:
     return True
 
 
-def _index(folder: str, cache_name: str) -> Index:
+def _index(folder: str, kind: str) -> Index:
+    cache_name = f"{kind}.index"
     stamps = _stamps(folder)
     known, needs = _cached(cache_name) if stamps else ({}, {})
     if known == stamps:
@@ -53,6 +60,8 @@ def _index(folder: str, cache_name: str) -> Index:
         name: needs[name] if known.get(name) == stamps[name] else needs_of(f"{folder}/{name}")
         for name in sorted(stamps)
     }
+    with_steps = "\n".join(name for name, (_, _, has_step) in needs.items() if has_step)
+    attempt(lambda: replace(CACHE, f"{kind}.steps", with_steps.encode()))
     attempt(lambda: replace(CACHE, cache_name, marshal.dumps((FORMAT, stamps, needs))))
     return needs
 

@@ -5,6 +5,10 @@ import re
 
 from hook_payload import Json
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from hook_commands import Command
+
 _PATHS = ("file_path", "notebook_path", "path")
 _NEW_TEXTS = ("content", "new_string", "new_source")
 _MAX_CHAIN = 8
@@ -34,27 +38,13 @@ class Call:
 
     def _texts(self, field: str, pattern: str) -> list[str]:
         if field == "command" and self.tool.lower() == "bash":
-            return self._command_lines(pattern)
+            return [line for at in range(len(self.commands)) for line in _lines(self.commands, at, pattern)]
         if field in _PATHS:
             return [view for path in _values(self.fields, _PATHS) for view in self._places(path, pattern)]
         if field in _NEW_TEXTS:
             parts = [self.fields, *self.fields.get("edits", [])]
             return [text for part in parts for text in _values(part, _NEW_TEXTS)]
         return _values(self.fields, (field.removeprefix("raw_"),) if field == "raw_command" else (field,))
-
-    def _command_lines(self, pattern: str) -> list[str]:
-        """Assignments and neighbouring commands are shown only to a pattern that asks about them."""
-        with_assignments = "=" in pattern.replace("?=", "").replace("?<=", "")
-        chained = any(operator in pattern for operator in (r"\|", "[|]", "&&"))
-        lines = []
-        for at, command in enumerate(self.commands):
-            rest = ""
-            if chained:
-                chain = self.commands[at : at + _MAX_CHAIN]
-                rest = "".join(f" {chain[i].operator} {c.forms[0]}" for i, c in enumerate(chain[1:]))
-            assigned = [f"{command.assignments} {command.forms[0]}"] if command.assignments else []
-            lines += [form + rest for form in command.forms + (assigned if with_assignments else [])]
-        return lines
 
     def _places(self, path: str, pattern: str) -> list[str]:
         """From the repository's root, so that where a person keeps their clone never matters."""
@@ -68,6 +58,23 @@ class Call:
                 inside = re.sub(r"^\.claude/worktrees/[^/]+/", "", whole[len(start) :].replace("\\", "/"))
                 return [inside] if "^" in pattern.replace("[^", "") else [inside, f"/{inside}"]
         return [path.replace("\\", "/")]
+
+
+def command_matches(commands: "list[Command]", at: int, pattern: str, from_start: bool = False) -> bool:
+    """Whether a pattern for `command` matches this one of a line's commands."""
+    lines = _lines(commands, at, pattern)
+    return any(re.match(pattern, line) for line in lines) if from_start else _found(pattern, lines)
+
+
+def _lines(commands: "list[Command]", at: int, pattern: str) -> list[str]:
+    """Assignments and neighbouring commands are shown only to a pattern that asks about them."""
+    command, rest = commands[at], ""
+    if any(operator in pattern for operator in (r"\|", "[|]", "&&")):
+        chain = commands[at : at + _MAX_CHAIN]
+        rest = "".join(f" {chain[i].operator} {c.forms[0]}" for i, c in enumerate(chain[1:]))
+    with_assignments = command.assignments and "=" in pattern.replace("?=", "").replace("?<=", "")
+    assigned = [f"{command.assignments} {command.forms[0]}"] if with_assignments else []
+    return [form + rest for form in command.forms + assigned]
 
 
 def _covers(rule: Json, tool: str) -> bool:

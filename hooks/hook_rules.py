@@ -4,24 +4,23 @@ import json
 import re
 import signal
 import sys
-import time
 
 import hook_spool
-from hook_base import CACHE, RULES, Clone, attempt, exists, read, system, write
+from hook_base import RULES, Clone, read
 from hook_index import Needs
 from hook_matching import Call, recalls
 from hook_payload import Json, answer, parse
+from hook_session import Session
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-FORMAT = 1
+    from hook_steps import Steps
+
+FORMAT = 2
 CPU_SECONDS_PER_RULE = 0.25
 MAX_RECALLS = 3
-SEEN = f"{CACHE}/seen"
-DAY = 24 * 3600
-SEEN_DAYS = 30
 
 
 class BrokenRule(Exception):
@@ -33,15 +32,40 @@ def deny(clone: Clone, names: list[str], payload: bytes) -> None:
     tool, fields = event.fields.get("tool_name"), event.fields.get("tool_input")
     if not isinstance(tool, str) or not isinstance(fields, dict):
         return
-    rules = event.matching(names, Call(tool, fields, clone.root).is_blocked_by)
+    call = Call(tool, fields, clone.root)
+
+    def denies(lesson: str, rule: Json) -> bool:
+        if "requires" not in rule:
+            return _in_time(lambda: call.is_blocked_by(rule))
+        steps = event.steps()
+        # Reading a large work tree is no fault of the pattern, so it is not timed.
+        return _in_time(lambda: steps.concerns(call, rule)) and steps.denies(lesson, call, rule)
+
+    rules = event.matching(names, denies)
     event.answer("block", rules, "permissionDecisionReason", "PreToolUse", permissionDecision="deny")
+
+
+def record_steps(clone: Clone, names: list[str], payload: bytes) -> None:
+    """Note which of the steps that these guards require have succeeded, and which an edit has undone."""
+    event = Event(clone, "guards", payload)
+    for name in names:
+        path, lesson = f"{clone.root}/{RULES}/guards/{name}", name.removesuffix(".json")
+        try:
+            if "tool_calls" not in event.fields:
+                event.steps().record_failure(lesson)
+            elif "requires" in (rule := _load(path)):
+                event.steps().record(lesson, event.fields["tool_calls"], rule)
+        except Exception as error:
+            clone.remember(f"{lesson}.broken", f"its step could not be recorded ({error!r:.80})")
 
 
 def remind(clone: Clone, names: list[str], payload: bytes) -> None:
     event = Event(clone, "known-cases", payload)
     failures = _failures(event.fields)
     rules: dict[str, str] = {}
-    found = event.matching(names, lambda rule: any(recalls(rule, tool, error) for tool, error in failures))
+    found = event.matching(
+        names, lambda _, rule: _in_time(lambda: any(recalls(rule, *failure) for failure in failures))
+    )
     for lesson, text in found.items():
         if len(rules) < MAX_RECALLS and event.is_first(f"recall-{lesson}"):
             rules[lesson] = text
@@ -69,7 +93,7 @@ def _unreported_error(call: Json) -> str:
     return response if hidden_failure(str(call.get("tool_input", {}).get("command", "")), response) else ""
 
 
-def needs_of(path: str) -> tuple[Needs, Needs]:
+def needs_of(path: str) -> tuple[Needs, Needs, bool]:
     """A broken rule needs nothing: it is a candidate for every payload, and so gets reported."""
     try:
         rule = _load(path)
@@ -77,8 +101,8 @@ def needs_of(path: str) -> tuple[Needs, Needs]:
             [[w.encode() for w in words] for words in rule[k]] for k in ("tool_needs", "needs")
         )
     except Exception:
-        return [], []
-    return of_tool, of_text
+        return [], [], False
+    return of_tool, of_text, "requires" in rule
 
 
 def _load(path: str) -> Json:
@@ -95,17 +119,24 @@ class Event:
         self.clone = clone
         self.kind = kind
         self.fields = parse(payload)
-        self.session = str(self.fields.get("session_id", ""))
+        self.session = Session(str(self.fields.get("session_id", "")))
         self.warnings: list[str] = []
+        self._steps: Steps | None = None
 
-    def matching(self, names: list[str], test: "Callable[[Json], bool]") -> dict[str, str]:
+    def steps(self) -> "Steps":
+        from hook_steps import Steps
+
+        self._steps = self._steps or Steps(self.session, self.clone.root, str(self.fields.get("cwd", "")))
+        return self._steps
+
+    def matching(self, names: list[str], test: "Callable[[str, Json], bool]") -> dict[str, str]:
         """The text of each rule that passes `test`, by lesson."""
         found = {}
         for name in names:
             lesson = name.removesuffix(".json")
             try:
                 rule = _load(f"{self.clone.root}/{RULES}/{self.kind}/{name}")
-                if _in_time(test, rule):
+                if test(lesson, rule):
                     found[lesson] = rule["text"]
             except BrokenRule as problem:
                 self._report(lesson, str(problem))
@@ -120,12 +151,7 @@ class Event:
 
     def is_first(self, what: str) -> bool:
         """True once for each session and each subagent, which cannot see what its parent was told."""
-        if not self.session:
-            return True
-        if _claim(f"day-{time.time() // DAY:.0f}"):
-            attempt(_forget_old_sessions)
-        listener = f"{self.session}-{self.fields.get('agent_id', '')}"[:100]
-        return _claim("".join(c if c.isalnum() else "-" for c in listener) + f"-{what}")
+        return not self.session.id or self.session.claim(f"{self.fields.get('agent_id', '')}-{what}")
 
     def answer(self, kind: str, rules: dict[str, str], field: str, event: str, **more: str) -> None:
         output: Json = {"systemMessage": " ".join(self.warnings)} if self.warnings else {}
@@ -134,29 +160,18 @@ class Event:
             output["hookSpecificOutput"] = {"hookEventName": event, **more, field: text}
         answer(output)
         for lesson in rules if self.clone.state else ():
-            record = {"session_id": self.session, "lesson": lesson}
+            record = {"session_id": self.session.id, "lesson": lesson}
             hook_spool.add(self.clone.state, kind, json.dumps(record).encode())
 
 
-def _claim(name: str) -> bool:
-    """Only one of several hooks at once can create the file. Where none can, each goes ahead."""
-    return attempt(lambda: write(SEEN, name, b"", "xb")) or not exists(f"{SEEN}/{name}")
-
-
-def _forget_old_sessions() -> None:
-    for entry in system.scandir(SEEN):
-        if entry.stat().st_mtime < time.time() - SEEN_DAYS * DAY:
-            system.unlink(entry.path)
-
-
-def _in_time(test: "Callable[[Json], bool]", rule: Json) -> bool:
+def _in_time(test: "Callable[[], bool]") -> bool:
     """The limit is on CPU time, so that a busy machine switches no rule off."""
     if sys.platform == "win32":  # it has no such timer; Claude Code's time-out ends the hook
-        return test(rule)
+        return test()
     signal.signal(signal.SIGVTALRM, _too_slow)
     signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_PER_RULE)
     try:
-        return test(rule)
+        return test()
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 

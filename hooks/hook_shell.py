@@ -29,6 +29,11 @@ def split(line: str, depth: int = 0) -> list[Simple]:
     return reader.commands() + reader.nested
 
 
+def split_outermost(line: str) -> list[Simple]:
+    """Without the commands inside `$(...)` and backticks."""
+    return _Reader(line, 0).commands()
+
+
 class _Reader:
     def __init__(self, text: str, depth: int) -> None:
         self.text = text

@@ -1,4 +1,7 @@
-"""Gives the agent the team's known fix at the moment that its failure happens, once per session."""
+"""Gives the agent the team's known fix at the moment that its failure happens, once per session.
+
+Since it sees each result, it also records the steps that guards require.
+"""
 
 import sys
 
@@ -10,6 +13,10 @@ import hook_index
 
 
 def recall(clone: hook_base.Clone, payload: bytes) -> None:
+    if guards := hook_index.guards_with_steps(clone):
+        from hook_rules import record_steps
+
+        record_steps(clone, guards, payload)
     # A failed edit and a red run that exits 0 fire no failure event. They show only in their batch's results.
     if b'"tool_calls"' not in payload:
         start = b'"error"'

@@ -45,6 +45,7 @@ fix: {todo} the command to run before a retry   # or `instead`: one to run in it
 tool: {bash}
 match:
   command: '^{todo} a regex for the command to deny'
+# requires: '^make lint'   # deny it only until this command has succeeded since the last edit
 ---
 {todo} why not, and what to do instead. The agent is shown this as the reason.
 """,

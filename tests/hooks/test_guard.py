@@ -74,7 +74,7 @@ def test_a_damaged_cache_is_rebuilt(hooks):
     ("change", "problem"),
     [
         (None, "damaged"),
-        ({"format": 2}, "newer format"),
+        ({"format": 3}, "newer format"),
         ({"match": {"command": "(pip"}}, "cannot be used"),
         ({"match": {"command": "(.*)*!"}}, "took too long"),
     ],

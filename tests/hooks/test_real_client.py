@@ -1,5 +1,6 @@
 """The pinned Claude Code, with the hooks as `init` and `install` register them."""
 
+import json
 import os
 import subprocess
 
@@ -10,7 +11,7 @@ from lessonloop.evidence import spool
 from lessonloop.setup import install
 from lessonloop.store.health import broken_rules, last_fired
 from tests.support.environment import CLAUDE
-from tests.support.hooks import LESSONS
+from tests.support.hooks import LESSONS, LINT_FIRST
 from tests.support.model_api import Use, bash
 from tests.support.project import Project
 
@@ -27,8 +28,8 @@ FILES = {
 }
 
 
-def session(folder):
-    options = ["--permission-mode", "dontAsk", "--allowedTools", "Bash,Read,Edit,Write,Skill"]
+def session(folder, *more, allowed="Bash,Read,Edit,Write,Skill"):
+    options = ["--permission-mode", "dontAsk", "--allowedTools", allowed, *more]
     done = subprocess.run([CLAUDE, "-p", *options], input=b"Get to work", cwd=folder, capture_output=True)
     assert done.returncode == 0, done.stderr
 
@@ -92,3 +93,66 @@ def test_a_red_run_behind_tail_recalls_its_fix_and_reading_its_error_does_not(mo
     session(project.root)
 
     assert [request.text.count("make schema") for request in model_api.requests] == [0, 0, 0, 0, 1]
+
+
+@pytest.fixture
+def unlinted(tmp_path):
+    """A clone that never ran `install`, with finished work lying uncommitted."""
+    project = Project.create(tmp_path / "shop")
+    project.run("init", "--yes")
+    lint = "! grep -Hn TODO app.py\n"
+    guard = LINT_FIRST.replace("make lint", "sh lint.sh")
+    project.write({"hooks/guards/lint-first.md": guard, "lint.sh": lint, "app.py": "a = 1\n"})
+    project.run("sync")
+    project.commit(message="start")
+    project.write({"app.py": "a = 2  # TODO\n"})
+    return project
+
+
+def commit(message):
+    return bash(f"git commit --allow-empty -qam {message}")
+
+
+def test_a_commit_waits_for_a_green_lint_after_the_last_edit(model_api, unlinted):
+    app, lint = str(unlinted.root / "app.py"), bash("sh lint.sh")
+    model_api.script(
+        "Get to work",
+        commit("unlinted"),
+        [lint, commit("red")],
+        bash("sh lint.sh | tail -3"),
+        commit("piped"),
+        bash("sh lint.sh; git commit -qam unchained"),
+        Use("Read", {"file_path": app}),
+        Use("Edit", {"file_path": app, "old_string": "TODO", "new_string": "two"}),
+        lint,
+        bash("git add -A"),
+        commit("linted"),
+        [Use("Edit", {"file_path": app, "old_string": "two", "new_string": "2"}), commit("edited")],
+        bash("sh lint.sh && git commit -qam chained"),
+        Use("Agent", {"description": "tidy", "prompt": "Tidy up", "run_in_background": False}),
+        commit("delegated"),
+    )
+    model_api.script("Tidy up", Use("Write", {"file_path": str(unlinted.root / "b.py"), "content": "b = 1"}))
+
+    session(unlinted.root, "--no-session-persistence")
+
+    assert (unlinted.root / "b.py").exists()
+    assert unlinted.git("log", "-3", "--format=%s").split() == ["chained", "linted", "start"]
+    assert "Run `sh lint.sh` first." in model_api.requests[1].text
+
+
+@pytest.mark.parametrize("mode", ["dontAsk", "default"])
+@pytest.mark.parametrize("line", ["sh lint.sh", "sh lint.sh && ./other", "sh lint.sh > $(pwd)/../log"])
+def test_a_lint_that_the_client_refused_to_run_does_not_count(model_api, unlinted, mode, line):
+    model_api.script("Get to work", bash(line), commit("unlinted"))
+    session(unlinted.root, "--permission-mode", mode, allowed="Bash(git *)")
+    assert "Run `sh lint.sh` first." in model_api.requests[-1].text, model_api.requests[1].question[-400:]
+
+
+def test_without_the_recording_hook_nobody_is_locked_out(model_api, unlinted):
+    settings = json.loads(unlinted.read(".claude/settings.json"))
+    del settings["hooks"]["PostToolBatch"]
+    unlinted.write({".claude/settings.json": json.dumps(settings), "app.py": "a = 2\n"})
+    model_api.script("Get to work", commit("unlinted"), bash("sh lint.sh"), commit("linted"))
+    session(unlinted.root)
+    assert unlinted.git("log", "-2", "--format=%s").split() == ["linted", "start"]

@@ -1,11 +1,13 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lessonloop.lessons.hard_inputs import hard_inputs
 from lessonloop.lessons.lesson import Guard, KnownCase, Lesson
-from lessonloop.lessons.regex_analysis import needs
+from lessonloop.lessons.regex_analysis import needs, parse
 from lessonloop.lessons.rules import pattern_problems
 
 
@@ -32,6 +34,10 @@ def problems(meta):
         r"Exit code 137",
         r"\.py$",
         r"(\w+) \1 twice",
+        r"^docker\s+.*\s+--privileged",
+        r"^git\s+push\s+.*--force.*\s+main",
+        r"^aws\s+.*\s+.*\s+--force",
+        r"^psql\s+.*-c\s+.*DROP\s+.*TABLE.*;",
     ],
 )
 def test_ordinary_patterns_pass(pattern):
@@ -57,7 +63,12 @@ def test_ordinary_patterns_pass(pattern):
         r".*.*.*=",
         r"\s*\s*\s*x",
         r".*a.*b.*c.*d",
-        r"(((a{8}){8}){8}){8}",
+        r"(\S+ *)*x",
+        r".*.*.*.*x",
+        r"^git (\S+\s*)+--force",
+        r"^rm( -\w+| \S+)* /$",
+        r"([^,]+)+$",
+        r"(foobarbaz|foobar(baz)?)+x",
         r"(?s)(.|\n)*x",
     ],
 )
@@ -86,11 +97,25 @@ def test_one_narrow_field_is_enough():
         (KnownCase("(" * 490 + "a" + ")" * 490), "`error` is not a regular expression"),
         (KnownCase("oops", tool="Bash("), "`tool` is not a regular expression"),
         (KnownCase("a++b"), "Python 3.9"),
+        (Guard("Bash", {"command": "^git commit"}, "(lint"), "`requires` is not a regular expression"),
+        (Guard("Bash", {"command": "^git commit"}, "(l+)+int"), "`requires` can hang"),
+        (Guard("Bash", {"command": "^git commit"}, ".*"), "`requires` matches everything"),
         (KnownCase("a" * 1001), "over the limit"),
     ],
 )
 def test_unusable_patterns_say_why(meta, problem):
     assert problem in problems(meta)
+
+
+def test_a_hanging_pattern_is_stopped_from_any_thread_and_costs_no_other_its_answer():
+    patterns = [r"(q+)+$", r"^podman\s+.*\s+--privileged", r"(r|r)*s", r"^oc\s+.*\s+--all"]
+    with ThreadPoolExecutor() as threads:
+        assert [bool(found) for found in threads.map(problems, map(KnownCase, patterns))] == [1, 0, 1, 0]
+
+
+@given(st.deferred(lambda: PATTERNS), st.sampled_from(["({})*x", "^(?!{}+)[^a-c]+$", "(a)?(?(1){}|b+)"]))
+def test_hard_inputs_can_be_built_for_any_pattern(inner, shape):
+    assert all(len(text) < 2000 for text in hard_inputs(parse(shape.format(f"(?:{inner})"))))
 
 
 def test_needs_keep_whole_words_across_a_shared_prefix():

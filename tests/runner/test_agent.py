@@ -195,3 +195,12 @@ def test_a_live_agent_follows_a_standard_and_a_live_judge_agrees(bench, live_set
     judged = {"type": "llm", "criteria": "The price is an integer number of cents.", "focus": focus}
     run = bench.run(standard() | agent(judged) | {"order.py": "class Order:\n    id: int\n"})
     assert run.outcome == "pass", run.detail
+
+
+def test_a_guard_that_requires_a_step_holds_in_an_agent_case(bench, model_api):
+    steps = ["touch early", "sh lint.sh", "echo x > a.py", "touch stale", "sh lint.sh | cat", "git add -A"]
+    model_api.script(PROMPT, bash("ls"), *map(bash, steps), bash("touch linted"))
+    rule = lesson("hooks/guards/subject.md", tool="Bash", match={"command": "^touch"}, requires="^sh lint")
+    only_the_last = command("test -e linted && ! test -e early && ! test -e stale")
+    without, with_lesson = bench.both(rule | {"lint.sh": "true\n"} | agent(only_the_last))
+    assert (without.outcome, with_lesson.outcome) == ("fail", "pass")

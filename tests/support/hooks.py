@@ -9,6 +9,9 @@ from lessonloop.core.state import Enrolment
 from lessonloop.lessons.registration import SETTINGS, hook_command, hook_files, with_hooks
 
 NO_PIP = "---\ntool: Bash\nmatch: {command: '^pip3? install'}\n---\nUse `uv add`.\n"
+LINT_FIRST = (
+    "---\ntool: Bash\nmatch: {command: '^git commit'}\nrequires: '^make lint'\n---\nRun `make lint` first.\n"
+)
 STALE_SCHEMA = "---\nerror: schema is stale\nfix: make schema\n---\nThe schema is generated.\n"
 LESSONS = {"hooks/guards/no-pip.md": NO_PIP, "known-cases/stale-schema.md": STALE_SCHEMA}
 

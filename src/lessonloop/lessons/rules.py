@@ -9,10 +9,14 @@ from typing import Any
 
 from lessonloop.core import shipped
 from lessonloop.core.text import fenced
+from lessonloop.core.tools import BASH
 from lessonloop.lessons.lesson import Guard, KnownCase, Lesson
-from lessonloop.lessons.regex_analysis import can_hang, needs, parse, walk
+from lessonloop.lessons.pattern_timing import MAX_FOR_MERGED, MAX_FOR_NEW, slowness
+from lessonloop.lessons.regex_analysis import needs, parse, walk
 
 FORMAT = 1
+FORMAT_WITH_STEP = 2
+"""Hooks that know only format 1 would deny the call for ever. They skip this one, and say so."""
 RULES = ".claude/lessonloop"
 """The folder that the hooks read their rules from."""
 
@@ -31,6 +35,7 @@ _UNRELATED_TEXTS = (
     "x = [1, 2]",
     "cat notes.txt",
 )
+_TOO_SLOW = "can hang a hook: its repeats overlap, as in `(a+)+` or `.*.*.*`. Use fewer or narrower ones."
 _TOOL_PATTERN_FOR_ALL = ("*", ".*")
 _USUAL_FIELDS = (
     "command",
@@ -50,7 +55,8 @@ def rule_of(meta: Guard | KnownCase, body: str) -> dict[str, Any]:
     if isinstance(meta, KnownCase):
         return rule | {"error": meta.error, "needs": needs([meta.error]), "text": _recall_text(meta, body)}
     match = {_field_name(name): pattern for name, pattern in meta.match.items()}
-    return rule | {"match": match, "needs": needs(match.values()), "text": body}
+    rule |= {"match": match, "needs": needs(match.values()), "text": body}
+    return rule | _step_fields(meta, body) if meta.requires else rule
 
 
 def pattern_problems(lesson: Lesson) -> list[str]:
@@ -58,26 +64,47 @@ def pattern_problems(lesson: Lesson) -> list[str]:
     meta = lesson.meta
     if not isinstance(meta, Guard | KnownCase):
         return []
+    patterns = _patterns(meta)
+    if problems := [f"`{name}` {why}" for name, text in patterns.items() if (why := _why_unusable(text))]:
+        return problems
     texts = {"error": meta.error} if isinstance(meta, KnownCase) else meta.match
-    patterns = {"tool": _tool_pattern(meta), **texts}
-    problems = [f"`{name}` {problem}" for name, text in patterns.items() if (problem := _why_unusable(text))]
-    if not problems and all(_matches_everything(text, name == "error") for name, text in texts.items()):
+    if all(_matches_everything(text, name == "error") for name, text in texts.items()):
         return [f"`{next(iter(texts))}` matches everything. Name the words that only this case has."]
-    return problems
+    if isinstance(meta, Guard) and meta.requires and _matches_everything(meta.requires, is_error=False):
+        return ["`requires` matches everything. Name the command that must succeed first."]
+    return []
+
+
+def new_pattern_problems(lesson: Lesson) -> list[str]:
+    """Like `pattern_problems`, with the stricter time limit for a lesson that is yet to be merged."""
+    patterns = _patterns(lesson.meta) if isinstance(lesson.meta, Guard | KnownCase) else {}
+    return pattern_problems(lesson) or [
+        f"`{name}` {_TOO_SLOW}" for name, text in patterns.items() if slowness(text) > MAX_FOR_NEW
+    ]
 
 
 def would_block(lesson: Lesson, tool: str, tool_input: Mapping[str, Any], root: Path) -> bool:
     """Whether the guard hook would block this call, made in the repository at `root`.
 
+    A guard with `requires` is asked as at the start of a session, when its step has not run yet.
     Check `pattern_problems` first: the match has no time limit.
     """
     if not isinstance(lesson.meta, Guard):
         return False
-    return bool(
-        shipped.hook_module("hook_matching")
-        .Call(tool, dict(tool_input), str(root))
-        .is_blocked_by(rule_of(lesson.meta, ""))
-    )
+    rule = rule_of(lesson.meta, "")
+    call = shipped.hook_module("hook_matching").Call(tool, dict(tool_input), str(root))
+    if not call.is_blocked_by(rule):
+        return False
+    if not (lesson.meta.requires and call.commands):
+        return True
+    line = shipped.hook_module("hook_line").Line(tool_input["command"], rule, str(root), str(root))
+    return not line.is_covered(has_passed=False)
+
+
+def runs_step(guard: Guard, tool: str, tool_input: Mapping[str, Any]) -> bool:
+    """Whether the call runs the step that the guard requires. Check `pattern_problems` first."""
+    command = str(tool_input.get("command", "")) if tool == BASH else ""
+    return bool(shipped.hook_module("hook_line").Line(command, rule_of(guard, ""), "", "").steps)
 
 
 def would_recall(lesson: Lesson, tool: str, error: str) -> bool:
@@ -85,6 +112,32 @@ def would_recall(lesson: Lesson, tool: str, error: str) -> bool:
     return isinstance(lesson.meta, KnownCase) and shipped.hook_module("hook_matching").recalls(
         rule_of(lesson.meta, ""), tool, error
     )
+
+
+def _patterns(meta: Guard | KnownCase) -> dict[str, str]:
+    if isinstance(meta, KnownCase):
+        return {"tool": _tool_pattern(meta), "error": meta.error}
+    return {"tool": _tool_pattern(meta), **meta.match} | (
+        {"requires": meta.requires} if meta.requires else {}
+    )
+
+
+def _step_fields(meta: Guard, body: str) -> dict[str, Any]:
+    """The hook must see the step start too, so the words of either call make the rule a candidate."""
+    of_call, of_step = needs(meta.match.values()), needs([meta.requires])
+    how = (
+        f"This call is allowed once a command that matches `{meta.requires}` has succeeded since the last "
+        "edit. Run that command by itself, with no pipe, `;` or `||` to hide its exit status, and mend what "
+        "it reports. Then make this call again, with nothing before it in the line that could change a "
+        "file. If you cannot make that command succeed, tell the user."
+    )
+    return {
+        "format": FORMAT_WITH_STEP,
+        "tool_needs": [],
+        "needs": [sorted({*of_call[0], *of_step[0]})] if of_call and of_step else [],
+        "text": f"{body}\n\n{how}",
+        "requires": meta.requires,
+    }
 
 
 def _tool_pattern(meta: Guard | KnownCase) -> str:
@@ -123,9 +176,7 @@ def _why_unusable(pattern: str) -> str:
         )
     if kinds & {"POSSESSIVE_REPEAT", "ATOMIC_GROUP"} or re.search(r"(?<!\\)(\\\\)*\\z", pattern):
         return "uses syntax that Python 3.9, which may run the hooks, lacks. Leave out `*+`, `(?>` and `\\z`."
-    if can_hang(pattern):
-        return "can hang a hook: its repeats overlap, as in `(a+)+` or `.*.*.*`. Use fewer or narrower ones."
-    return ""
+    return _TOO_SLOW if slowness(pattern) > MAX_FOR_MERGED else ""
 
 
 def _matches_everything(pattern: str, is_error: bool) -> bool:

@@ -1,18 +1,20 @@
 """Checks of a lesson and its cases that run nothing, and the `Finding` that any such check gives."""
 
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 
 from lessonloop.core.errors import BadFile
 from lessonloop.core.layout import Layout
-from lessonloop.core.tools import SKILL
-from lessonloop.lessons.case import Case, Grader, Llm, Regex, ToolUsed, misfit
+from lessonloop.core.tools import EDITS, SKILL
+from lessonloop.lessons.case import Case, Grader, Llm, Regex, ReplayCall, ToolUsed, misfit
 from lessonloop.lessons.codebase import Codebase
-from lessonloop.lessons.lesson import Lesson, advice_text
-from lessonloop.lessons.rules import pattern_problems
+from lessonloop.lessons.lesson import Guard, Lesson, advice_text
+from lessonloop.lessons.rules import new_pattern_problems, runs_step, would_block
 
 PLACEHOLDER = "FILL-IN"
 """The word that marks what `lessonloop new` leaves for a person to write."""
@@ -43,8 +45,43 @@ def screen(lesson: Lesson, cases: Sequence[Case], codebase: Codebase) -> list[Fi
     if unwritten := [path for path, text in texts.items() if PLACEHOLDER in text]:
         message = f"`{PLACEHOLDER}` still stands where your own text belongs."
         return [Finding("unwritten", path, message, "Replace each one.") for path in unwritten]
-    patterns = [Finding("bad-pattern", lesson.path, problem) for problem in pattern_problems(lesson)]
+    patterns = [Finding("bad-pattern", lesson.path, problem) for problem in new_pattern_problems(lesson)]
+    patterns = patterns or list(_screen_sequences(lesson, cases))
     return patterns + [finding for case in cases for finding in _screen_case(case, lesson, codebase)]
+
+
+def _screen_sequences(lesson: Lesson, cases: Sequence[Case]) -> Iterator[Finding]:
+    """A replay must show both that an edit undoes a guard's step, and that the step then lifts the denial."""
+    guard = lesson.meta
+    replays = {case.path: case.spec.replay for case in cases if case.spec.replay}
+    if not (isinstance(guard, Guard) and guard.requires and replays):
+        return
+
+    def ends_with(calls: Iterable[ReplayCall], *order: str) -> bool:
+        guarded = (call for call in calls if would_block(lesson, call.tool, call.input, Path("/repository")))
+        return any(_order(guard, call)[-2:] == list(order) for call in guarded)
+
+    blocks = (call for replay in replays.values() for call in replay.blocks)
+    allows = (call for replay in replays.values() for call in replay.allows)
+    path = next(iter(replays))
+    if not ends_with(blocks, "step", "edit"):
+        message = "The case does not show that an edit undoes the step that the guard requires."
+        remedy = "Add the guarded call to `blocks`, with an `after` that lists the step and then an Edit."
+        yield Finding("no-sequence", path, message, remedy)
+    if not ends_with(allows, "edit", "step"):
+        message = "The case does not show that the step that the guard requires lifts the denial."
+        remedy = "Add the guarded call to `allows`, with an `after` that lists an Edit and then the step."
+        yield Finding("no-sequence", path, message, remedy)
+
+
+def _order(guard: Guard, call: ReplayCall) -> list[str]:
+    """The edits and successful steps before a call. Several of a kind in a row count as one."""
+    kinds = [
+        "edit" if earlier.tool in EDITS else "step"
+        for earlier in call.after
+        if not earlier.fails and (earlier.tool in EDITS or runs_step(guard, earlier.tool, earlier.input))
+    ]
+    return [kind for kind, _ in itertools.groupby(kinds)]
 
 
 def _screen_case(case: Case, lesson: Lesson, codebase: Codebase) -> Iterator[Finding]:

@@ -14,6 +14,7 @@ from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.text import clip, one_line
 from lessonloop.core.tools import READ, SKILL
 from lessonloop.lessons.case import Execution, Grader, ToolOrder, ToolUsed, only_forbids
+from lessonloop.lessons.lesson import Guard
 from lessonloop.lessons.registration import EVENTS
 from lessonloop.models.budget import Budget
 from lessonloop.runner.grading import Grading, Judge, Matcher, asks_for_created_files
@@ -108,7 +109,9 @@ def _client_environment(model: str, config_folder: str) -> dict[str, str]:
 
 def _hooks_for(arm: Arm) -> list[str]:
     """The hooks that the arm's lessons need. Any other would do nothing, so it is not started."""
-    return sorted({_HOOK_FOR[one.destination] for one in arm.lessons if one.destination in _HOOK_FOR})
+    hooks = {_HOOK_FOR[one.destination] for one in arm.lessons if one.destination in _HOOK_FOR}
+    has_step = any(isinstance(one.meta, Guard) and one.meta.requires for one in arm.lessons)
+    return sorted(hooks | {"recall"} if has_step else hooks)  # which records the step
 
 
 def _client_settings(hooks: Iterable[str], team_settings: str, project: str, hook_folder: str) -> bytes:

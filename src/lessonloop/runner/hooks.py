@@ -4,17 +4,17 @@ They are the installed program's own, so that a change cannot prove itself by ed
 """
 
 import compileall
+import itertools
 import json
 import re
 import threading
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from lessonloop.core import shipped
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import Files, write_files
 from lessonloop.core.tools import BASH
+from lessonloop.lessons.case import EarlierCall, ReplayCall
 from lessonloop.lessons.rules import RULES
 from lessonloop.runner.processes import Processes, Worker
 from lessonloop.runner.run import Arm
@@ -44,14 +44,20 @@ class Hooks:
         self._folder = folder
         self._files: Files = {}
         self._worker = Worker(processes, folder, _HOOK_WORKER, HOOK_SECONDS)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._sessions = itertools.count()
 
-    def blocking(self, arm: Arm, tool: str, tool_input: Mapping[str, Any]) -> list[str]:
-        """The ids of the guards that deny this call."""
-        said = self._ask(arm, "guard", hook_event_name="PreToolUse", tool_name=tool, tool_input=tool_input)
-        return (
-            _lesson_ids(said["permissionDecisionReason"]) if said.get("permissionDecision") == "deny" else []
-        )
+    def blocking(self, arm: Arm, call: ReplayCall) -> list[str]:
+        """The ids of the guards that deny this call, in a new session that has made its earlier calls."""
+        with self._lock:
+            session = f"replay-{next(self._sessions)}"
+            for earlier in call.after:
+                result = self._denial(arm, session, earlier) or _result_of(earlier)
+                done = {"tool_name": earlier.tool, "tool_input": earlier.input, "tool_response": result}
+                self._ask(
+                    arm, "recall", hook_event_name="PostToolBatch", session_id=session, tool_calls=[done]
+                )
+            return _lesson_ids(self._denial(arm, session, call))
 
     def recalled(self, arm: Arm, command: str, error: str) -> list[str]:
         """The ids of the known cases that this failure brings back."""
@@ -61,6 +67,14 @@ class Hooks:
 
     def close(self) -> None:
         self._worker.close()
+
+    def _denial(self, arm: Arm, session: str, call: ReplayCall | EarlierCall) -> str:
+        """The result that the agent gets for a denied call; empty for any other."""
+        about = {"session_id": session, "tool_name": call.tool, "tool_input": call.input}
+        said = self._ask(arm, "guard", hook_event_name="PreToolUse", **about)
+        if said.get("permissionDecision") != "deny":
+            return ""
+        return f"PreToolUse:{call.tool} hook error:\n{said['permissionDecisionReason']}"
 
     def _ask(self, arm: Arm, hook: str, **payload: object) -> dict[str, str]:
         files = arm.generated()
@@ -83,6 +97,12 @@ def copy_hooks(folder: Path) -> None:
     """Write the shipped hooks into `folder`, compiled now, since each agent's run works on a copy of them."""
     write_files(folder, shipped.matching("hooks/*.py"))
     compileall.compile_dir(folder / "hooks", quiet=2)
+
+
+def _result_of(call: EarlierCall) -> str:
+    if not call.fails:
+        return ""
+    return "Exit code 1" if call.tool == BASH else "<tool_use_error>It failed.</tool_use_error>"
 
 
 def _lesson_ids(text: str) -> list[str]:
