@@ -17,7 +17,7 @@ _MAX_CHAIN = 8
 def recalls(rule: Json, tool: str, error: str) -> bool:
     if "\x1b" in error:
         error = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", error)
-    return _covers(rule, tool) and _found(rule["error"], [error])
+    return covers(rule, tool) and _found(rule["error"], [error])
 
 
 class Call:
@@ -32,7 +32,7 @@ class Call:
             self.commands = commands_in(fields["command"])
 
     def is_blocked_by(self, rule: Json) -> bool:
-        return _covers(rule, self.tool) and all(
+        return covers(rule, self.tool) and all(
             _found(pattern, self._texts(field, pattern)) for field, pattern in rule["match"].items()
         )
 
@@ -77,7 +77,7 @@ def _lines(commands: "list[Command]", at: int, pattern: str) -> list[str]:
     return [form + rest for form in command.forms + assigned]
 
 
-def _covers(rule: Json, tool: str) -> bool:
+def covers(rule: Json, tool: str) -> bool:
     named: str = rule["tool"]
     return named in ("", tool) or bool(re.fullmatch(named, tool, re.IGNORECASE))
 

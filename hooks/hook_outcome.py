@@ -9,9 +9,7 @@ _NOT_RUN = (
     r"|Claude requested permission|.{0,400}(?:(?:needs|requires?) (?:\w+ )?approval|was blocked\b)"
 )
 _NOT_FINISHED = r"Exit code \d|\[Request interrupted|Command (?:did not complete|timed out|.{0,30}background)"
-_OBJECTION = (
-    r"(?i).*\b(?:commands?|can't|cannot|contains|denied|approv\w+|expansion|syntax|parse error)\b.*\Z"
-)
+_OBJECTION = r"(?i).*\b(?:commands?|can't|cannot|contains|denied|approv\w+|expansion|syntax|parse)\b.*\Z"
 """With nobody to ask for approval, the client gives one line on why it would have asked, in many wordings."""
 _NO_OUTPUT = "(Bash completed with no output)"
 _BANNER = r"\n(?:[$>] |yarn run |Shell cwd was reset).*"

@@ -12,7 +12,7 @@ MAX_INPUTS = 200
 MAX_EXAMPLE = 200
 
 _CHARACTERS = "a 0A-/._=,:\t\n!é"
-_CATEGORIES = {"DIGIT": str.isdecimal, "SPACE": str.isspace, "WORD": re.compile(r"\w").match}
+_CATEGORIES = {"DIGIT": re.compile(r"\d"), "SPACE": re.compile(r"\s"), "WORD": re.compile(r"\w")}
 _GROUPS = ("SUBPATTERN", "ASSERT", "ASSERT_NOT")
 
 
@@ -128,7 +128,9 @@ def _accepts(node: Node, character: str) -> bool:
         case "RANGE":
             return bool(value[0] <= ord(character) <= value[1])
         case "CATEGORY":
-            return bool(_CATEGORIES[value.name.rpartition("_")[2]](character)) != ("_NOT_" in value.name)
+            return bool(_CATEGORIES[value.name.rpartition("_")[2]].match(character)) != (
+                "_NOT_" in value.name
+            )
         case "IN":
             return any(_accepts(member, character) for member in value) != bool(value[0][0] == "NEGATE")
     return kind == "ANY" and character != "\n"

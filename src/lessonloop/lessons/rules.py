@@ -101,6 +101,39 @@ def would_block(lesson: Lesson, tool: str, tool_input: Mapping[str, Any], root: 
     return not line.is_covered(has_passed=False)
 
 
+class GuardMatcher:
+    """Tries one guard's `tool` and `match` on many calls. Check `pattern_problems` first."""
+
+    def __init__(self, guard: Guard) -> None:
+        self._rule = rule_of(Guard(guard.tool, guard.match), "")
+        self._matching = shipped.hook_module("hook_matching")
+        self.fields = set(self._rule["match"])
+
+    def covers(self, tool: str) -> bool:
+        return bool(self._matching.covers(self._rule, tool))
+
+    def matches(self, tool: str, tool_input: dict[str, str]) -> bool:
+        return self.covers(tool) and self._matching.Call(tool, tool_input, "/-").is_blocked_by(self._rule)
+
+    def command_in(self, line: str) -> str:
+        """The command for whose sake the guard matches a shell line, unwrapped; empty if it does not."""
+        text = re.sub(r"[\\'\"]", "", line.lower())
+        if not all(any(word in text for word in words) for words in self._rule["needs"]):
+            return ""
+        call = self._matching.Call(BASH, {"command": line}, "/-")
+        if not call.is_blocked_by(self._rule):
+            return ""
+        pattern = self._rule["match"].get("command") or self._rule["match"].get("raw_command", "")
+        forms = [form for command in call.commands for form in reversed(command.forms)]
+        places = range(len(call.commands))
+        chained = [
+            call.commands[at].forms[-1]
+            for at in places
+            if self._matching.command_matches(call.commands, at, pattern)
+        ]
+        return next(filter(str.strip, [*filter(re.compile(pattern).search, forms), *chained, *forms]), line)
+
+
 def runs_step(guard: Guard, tool: str, tool_input: Mapping[str, Any]) -> bool:
     """Whether the call runs the step that the guard requires. Check `pattern_problems` first."""
     command = str(tool_input.get("command", "")) if tool == BASH else ""

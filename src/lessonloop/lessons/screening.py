@@ -11,6 +11,7 @@ import msgspec
 from lessonloop.core.errors import BadFile
 from lessonloop.core.layout import Layout
 from lessonloop.core.tools import EDITS, SKILL
+from lessonloop.lessons.breadth import objection_to
 from lessonloop.lessons.case import Case, Grader, Llm, Regex, ReplayCall, ToolUsed, misfit
 from lessonloop.lessons.codebase import Codebase
 from lessonloop.lessons.lesson import Guard, Lesson, advice_text
@@ -46,8 +47,15 @@ def screen(lesson: Lesson, cases: Sequence[Case], codebase: Codebase) -> list[Fi
         message = f"`{PLACEHOLDER}` still stands where your own text belongs."
         return [Finding("unwritten", path, message, "Replace each one.") for path in unwritten]
     patterns = [Finding("bad-pattern", lesson.path, problem) for problem in new_pattern_problems(lesson)]
-    patterns = patterns or list(_screen_sequences(lesson, cases))
+    patterns = patterns or [*_screen_breadth(lesson, cases, codebase), *_screen_sequences(lesson, cases)]
     return patterns + [finding for case in cases for finding in _screen_case(case, lesson, codebase)]
+
+
+def _screen_breadth(lesson: Lesson, cases: Sequence[Case], codebase: Codebase) -> Iterator[Finding]:
+    blocks = [call for case in cases if case.spec.replay for call in case.spec.replay.blocks]
+    if found := objection_to(lesson, blocks, codebase):
+        code = "too-broad" if found.remedy else "denies-own-command"
+        yield Finding(code, lesson.path, found.message, found.remedy, refuses=bool(found.remedy))
 
 
 def _screen_sequences(lesson: Lesson, cases: Sequence[Case]) -> Iterator[Finding]:
