@@ -12,7 +12,7 @@ from lessonloop.core.layout import Layout
 from lessonloop.evidence import spool
 from lessonloop.lessons.lesson import Guard, KnownCase, render_lesson
 from lessonloop.lessons.registration import hook_command
-from tests.support.hooks import LESSONS, Hooks, call, failure, payload
+from tests.support.hooks import LESSONS, LINT_FIRST, Hooks, call, failure, payload
 from tests.support.project import Project
 
 REPEATS = 41
@@ -90,3 +90,8 @@ def rows(scratch):
     results = [{"tool_name": "Bash", "tool_input": {"command": "make | tail"}, "tool_response": TRACE * 30}]
     yield from compare("a command's output", "recall", payload("PostToolBatch", tool_calls=results), 1.55)
     yield from compare("a match", "recall", failure(TRACE + "schema is stale"), 2.8, answers=True)
+
+    hooks.project.write({"hooks/guards/lint-first.md": LINT_FIRST})
+    hooks.project.run("sync")
+    yield from compare("a call that requires a step", "guard", call("git commit"), None, answers=True)
+    yield from compare("with such a guard", "recall", payload("PostToolBatch", tool_calls=results), None)

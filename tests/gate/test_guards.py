@@ -70,6 +70,13 @@ def test_a_pattern_with_several_repeats_is_proven(shop, pattern, blocked):
     assert gate(shop).verdicts == {"subject": "proven"}
 
 
+def test_a_step_may_be_required_of_several_named_commands(shop):
+    files = lint_first([commit(LINT, EDIT)], [commit(EDIT, LINT)])
+    several = LINT_FIRST.replace("^git commit", "^(git (add|commit|push)|gh pr create)")
+    edit(shop, files | {"hooks/guards/lint-first.md": several})
+    assert gate(shop).verdicts == {"lint-first": "proven"}
+
+
 def test_a_pattern_that_can_hang_is_refused(shop):
     edit(shop, denying(r"(\S+ *)*x", "pip install x"))
     assert "can hang" in json.dumps(gate(shop, exits=1).lesson)

@@ -119,7 +119,7 @@ def _of_commands(
         hit = f", and so denies {_some(everyday)}" if everyday else ""
         message = f"The guard matches what stands on either side of its `|` alone{hit}."
         yield Objection(message, "Write `\\|` for a pipe. Start each true alternative with `^`.")
-    if _are_too_many(everyday, words):
+    if _are_too_many(everyday, words, only_delays=bool(guard.requires)):
         yield Objection(
             f"The guard denies {count(len(everyday), 'everyday command')}: {_some(everyday)}.", _NARROW
         )
@@ -139,10 +139,11 @@ def _of_commands(
         )
 
 
-def _are_too_many(everyday: Sequence[_Hit], words: set[str]) -> bool:
+def _are_too_many(everyday: Sequence[_Hit], words: set[str], only_delays: bool) -> bool:
     calls = _everyday("calls")
     total = len(calls["staples"]) + len(calls["commands"])
     unnamed = [hit for hit in everyday if hit.program in _WITH_SUBCOMMANDS or hit.program not in words]
+    unnamed = [hit for hit in unnamed if not (only_delays and hit.is_among(words))]
     return (
         any(hit.line in calls["staples"] for hit in everyday)
         or len(unnamed) > MAX_SHARE_OF_COMMANDS * total

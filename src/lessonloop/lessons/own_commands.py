@@ -44,7 +44,7 @@ def _scripts(path: str, text: str) -> Iterator[str]:
         parse = {"json": json.loads, "toml": tomllib.loads}.get(path.rpartition(".")[2], _load_yaml)
         yield from _values(parse(text), set())
     elif _RECIPES.search(path):
-        yield "\n".join(re.findall(r"(?m)^[ \t]+[@+-]*(.*)", text))
+        yield "\n".join(re.findall(r"(?m)^[ \t]+[@+-]*(.*)", _joined(text)))
     elif _DOC.search(path):
         for language, block in _FENCED.findall(text):
             if prompted := re.findall(r"(?m)^[ \t]*\$ (.*)", block):
@@ -69,7 +69,10 @@ def _values(value: object, seen: set[int], is_command: bool = False) -> Iterator
             yield from _values(inner, seen, is_command or key in _COMMAND_KEYS)
 
 
+def _joined(script: str) -> str:
+    return re.sub(r"[ \t]?\\\n\s*", " ", script)
+
+
 def _without_documents(script: str) -> str:
-    """With continued lines joined, and here-documents, which are prose, left out."""
-    joined = re.sub(r"[ \t]*\\\n\s*", " ", script)
-    return re.sub(r"(?ms)<<-?\s*['\"]?(\w+)['\"]?[^\n]*\n.*?^\s*\1$", "", joined)
+    """Here-documents are prose."""
+    return re.sub(r"(?ms)<<-?\s*['\"]?(\w+)['\"]?[^\n]*\n.*?^[ \t]*\1$", "", _joined(script))

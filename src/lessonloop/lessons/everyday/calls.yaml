@@ -10,7 +10,6 @@ staples:
   - git log --oneline -5
   - git branch --show-current
   - git show HEAD
-  - git add src/app.py
   - ls
   - ls -la
   - pwd
@@ -32,6 +31,7 @@ commands:
   - git show --stat HEAD~2
   - git blame -L 10,30 src/cart.go
   - git add -A && git commit -m 'Round the total once'
+  - git add src/app.py
   - git add docs tests && git status
   - git commit -m 'Name the failing order'
   - git push
