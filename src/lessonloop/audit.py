@@ -1,9 +1,7 @@
-"""`lessonloop audit`: tries merged lessons again, and proposes to retire those that are no longer needed."""
+"""`lessonloop audit`: tries merged lessons again, and proposes to mend or retire those left behind."""
 
-import posixpath
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from functools import cached_property
 
@@ -11,7 +9,6 @@ from msgspec.structs import replace
 
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.formats import fingerprint
-from lessonloop.core.git import Git
 from lessonloop.core.shortlist import Shortlist
 from lessonloop.core.terminal import count, progress
 from lessonloop.core.text import clip, one_line
@@ -19,18 +16,21 @@ from lessonloop.drafting.assignment import Assignment
 from lessonloop.drafting.comparison import BATCH, MAX_KNOWN, Comparison, Matches
 from lessonloop.drafting.drafter import Drafter, Untried
 from lessonloop.drafting.job import WeeklyJob, show_page
+from lessonloop.drafting.mending import History, files_of, mended
+from lessonloop.drafting.rehearsal import rehearse
 from lessonloop.drafting.team import Team
 from lessonloop.ledger import Audited, today
 from lessonloop.lessons.case import Case, substance
 from lessonloop.lessons.catalog import removal
 from lessonloop.lessons.draft import Draft, change_id, fingerprint_of_files, note
-from lessonloop.lessons.lesson import KnownCase, Lesson, Standard
+from lessonloop.lessons.lesson import Lesson, Standard, advice_text
 from lessonloop.lessons.sync import always_loaded_tokens
 from lessonloop.models.backend import BadAnswer
 from lessonloop.models.budget import BudgetSpent
 from lessonloop.models.model import Model, open_model
 from lessonloop.runner.runner import Runner, open_runner
 from lessonloop.trial import Task, Trial, Trials, still_needed
+from lessonloop.upkeep import faults_of_merged
 
 _INTERVAL = timedelta(days=28)
 
@@ -42,10 +42,8 @@ _PASSES_TO_RETIRE = 15
 A lesson that is still needed one time in five gets this far 3.5% of the time.
 """
 
-_PATH = re.compile(r"(?<![\w./:~*-])(?:\./)?([\w.-]*\w(?:/[\w.-]*\w)+|[\w.-]*\.\w+|[\w.-]*\w(?=/))")
-
 _HEADINGS = {
-    "stopped-working": "Stopped working",
+    "stopped-working": "Stopped working, or fails a check; a mend is proposed where a flag says so",
     "not-needed": "No longer needed; retirement is proposed, unless you have turned it down",
     "earns-its-tokens": "Had no case, and a drafted one shows that it helps; that case is proposed",
     "no-effect-shown": "Has no case, and the agent passes the drafted ones without it; consider deleting it",
@@ -64,12 +62,13 @@ def audit(job: WeeklyJob, only_due: bool, sandbox: bool) -> None:
         del audits[gone]
     lessons = _lessons_by_due_date(team, only_due)
     model = open_model(team.base.config.models, job.budget)
-    flags, stops = _find_flags(team, model, lessons)
+    history = History(team.codebase)
+    flags, stops = _find_flags(team, history, model, lessons)
     done, before = [], dict(audits)
     with open_runner(
         team.remote.repo, team.commit, team.base, team.base.config, job.budget, sandbox
     ) as runner:
-        auditor = _Auditor(job, runner, model)
+        auditor = _Auditor(job, runner, model, history)
         for number, lesson in enumerate(lessons, 1):
             progress(f"[{number}/{len(lessons)}] {lesson.id}")
             spent = job.budget.dollars
@@ -93,11 +92,16 @@ def audit(job: WeeklyJob, only_due: bool, sandbox: bool) -> None:
         raise CouldNotRun(faults[0].cause, team.redactor.for_model(faults[0].remedy))
 
 
-class _Auditor:
-    """Audits one lesson at a time, and offers the job a retirement or a new case for it."""
+class _Broken(CouldNotRun):
+    """A case cannot run as it is written."""
 
-    def __init__(self, job: WeeklyJob, runner: Runner, model: Model | None) -> None:
+
+class _Auditor:
+    """Audits one lesson at a time, and offers the job a retirement, a mend or a new case for it."""
+
+    def __init__(self, job: WeeklyJob, runner: Runner, model: Model | None, history: History) -> None:
         self.job, self.team, self.runner, self.model = job, job.team, runner, model
+        self.history = history
 
     def audit(self, lesson: Lesson) -> Audited:
         """Return what is found of a lesson, or raise `CouldNotRun` with the progress kept in the ledger."""
@@ -113,13 +117,43 @@ class _Auditor:
             Trials(self.runner, [*self._other_lessons(lesson), lesson]),
             _audit_fingerprint(self.team, lesson),
         )
-        if not self._is_needed(trials, lesson, cases, asked):
-            return self._retire(lesson, _why_not_needed(cases, self.team.base.config.models.agent))
-        for case in cases:
-            if (trial := _require_verdict(trials.run(Task(lesson, case)))).verdict != "proven":
-                flag = f"It has stopped working: `{case.label}` fails with it. {trial.detail}"
-                return Audited(today(), asked, "stopped-working", flags=(flag,))
-        return Audited(today(), asked, "needed")
+        try:
+            if not self._is_needed(trials, lesson, cases, asked):
+                return self._retire(lesson, _why_not_needed(cases, self.team.base.config.models.agent))
+            tried = (_require_verdict(trials.run(Task(lesson, case))) for case in cases)
+            failed = next((trial for trial in tried if trial.verdict != "proven"), None)
+        except _Broken as broken:
+            # With no path gone, the fault may be this machine's, such as a program that is missing.
+            if not self._gone_paths(lesson):
+                raise
+            return self._mend_or_retire(lesson, f"Its case no longer runs. {broken.remedy}")
+        if not failed:
+            return Audited(today(), asked, "needed")
+        if failed.with_lesson.flaw == "outdated":
+            return self._mend_or_retire(lesson, f"`{failed.case}` fails with it. {failed.detail}")
+        how = "The gate would refuse it today" if failed.with_lesson.flaw else "It has stopped working"
+        flag = f"{how}: `{failed.case}` fails with it. {failed.detail}"
+        return Audited(today(), asked, "stopped-working", flags=(flag,))
+
+    def _mend_or_retire(self, lesson: Lesson, fault: str) -> Audited:
+        """Offer the lesson with its paths brought up to date, if that passes its trial, or else its end."""
+        gone = self._gone_paths(lesson)
+        draft = mended(self.team, lesson, {old: new for old, new in gone.items() if new}, _WEIGHT)
+        rehearsed = draft and rehearse(self.team, self.runner, draft)
+        if rehearsed and rehearsed.draft and not rehearsed.problem:
+            self.job.offer(rehearsed.draft)
+            flag = f"A path that it needs was renamed; the request {rehearsed.draft.id} mends it."
+            return Audited(today(), _audit_fingerprint(self.team, lesson), "stopped-working", flags=(flag,))
+        if rehearsed:
+            why = f"With the new paths it still does not pass. {rehearsed.problem}"
+        else:
+            why = f"Gone: {', '.join(gone)}." if gone else "No path that it names was renamed."
+        reason = self.team.redactor.for_model(f"It cannot be mended. {why}")
+        fault = self.team.redactor.for_model(fault)
+        return replace(self._retire(lesson, f"{fault}\n{reason}"), flags=(fault, reason))
+
+    def _gone_paths(self, lesson: Lesson) -> dict[str, str | None]:
+        return self.history.gone_from(files_of(self.team, lesson).values())
 
     def _is_needed(self, trials: Trials, lesson: Lesson, cases: Sequence[Case], asked: str) -> bool:
         """Whether any case fails without the lesson. Model-free ones go first, since they cost nothing.
@@ -194,6 +228,8 @@ class _Auditor:
 
 
 def _require_verdict(trial: Trial) -> Trial:
+    if trial.stop == "broken-case":
+        raise _Broken(f"`{trial.case}` could not run.", trial.detail)
     if trial.verdict == "could-not-run":
         raise trial.failure(f"`{trial.case}` could not run.", trial.detail)
     return trial
@@ -234,12 +270,16 @@ def _has_expired(lesson: Lesson) -> bool:
 
 
 def _find_flags(
-    team: Team, model: Model | None, lessons: Sequence[Lesson]
+    team: Team, history: History, model: Model | None, lessons: Sequence[Lesson]
 ) -> tuple[dict[str, list[str]], list[CouldNotRun]]:
     """Return, by lesson, the faults seen without running a case, and whatever stopped the search."""
-    flags: dict[str, list[str]] = defaultdict(list)
-    for name, paths in _gone_files(team.remote.git, team.commit, lessons).items():
-        flags[name] += [f"It names {path}, which is gone." for path in paths]
+    limit = team.base.config.gate.always_loaded_tokens
+    flags = defaultdict(list, faults_of_merged(team.catalog, team.codebase, limit))
+    for lesson in lessons:
+        scopes = lesson.meta.paths if isinstance(lesson.meta, Standard) else ()
+        for path, new in history.gone_from([advice_text(lesson), *scopes]).items():
+            if path not in lesson.extras:
+                flags[lesson.id].append(f"It names {path}, which is {f'now {new}' if new else 'gone'}.")
     try:
         for pair in _contradictions(team, model, lessons) if model else []:
             for one, other in (pair, pair[::-1]):
@@ -272,39 +312,6 @@ def _contradictions(team: Team, model: Model, due: Sequence[Lesson]) -> list[tup
         for name, line in new.items():
             shortlist.add(name, line)
     return pairs
-
-
-def _gone_files(git: Git, commit: str, lessons: Iterable[Lesson]) -> dict[str, list[str]]:
-    """Return, by lesson, the paths that it names and that have been deleted.
-
-    Only history tells a file that is gone from an example, or from one that a build makes.
-    """
-    named = {lesson.id: _named_paths(lesson) for lesson in lessons}
-    present = _with_folders(git.entries("ls-tree", "-r", "--name-only", "-z", commit))
-    missing = sorted(set().union(*named.values()) - present)
-    if not missing:
-        return {}
-    log = "log", "--format=", "--name-only", "--no-renames", "--diff-filter=D", "-z", "--stdin"
-    deleted = git.run(*log, stdin="\n".join([commit, "--", *missing, ""]).encode()).split("\0")
-    gone = _with_folders(deleted) - present
-    return {lesson_id: sorted(paths & gone) for lesson_id, paths in named.items()}
-
-
-def _named_paths(lesson: Lesson) -> set[str]:
-    meta = lesson.meta
-    commands = (meta.fix, meta.instead) if isinstance(meta, KnownCase) else ()
-    scopes = meta.paths if isinstance(meta, Standard) else ()
-    found = _PATH.findall("\n".join([lesson.body, *commands, *scopes]))
-    return {path for path in found if ".." not in path and path not in lesson.extras}
-
-
-def _with_folders(paths: Iterable[str]) -> set[str]:
-    found = set()
-    for path in paths:
-        while path and path not in found:
-            found.add(path)
-            path = posixpath.dirname(path)
-    return found
 
 
 def _show_audit(

@@ -14,7 +14,7 @@ import click
 )
 @click.option("--no-sandbox", is_flag=True, help="Run the cases' commands unconfined.")
 def command(due: bool, draft_to: Path | None, no_sandbox: bool) -> None:
-    """Try merged lessons again, and propose to retire those no longer needed."""
+    """Try merged lessons again, and propose to mend or retire them."""
     from lessonloop.audit import audit
     from lessonloop.core.repo import Repo
     from lessonloop.drafting.job import open_job

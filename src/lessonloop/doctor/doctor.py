@@ -31,6 +31,7 @@ _CHECKS: dict[str, Check] = {
     "sandbox": team.sandbox,
     "GitHub settings": team.repository_settings,
     "lesson files": lessons.readable,
+    "lesson checks": lessons.current_checks,
     "generated files": lessons.generated,
     "unloaded files": lessons.strays,
     "merged lessons": lessons.up_to_date,

@@ -10,10 +10,12 @@ from lessonloop.core.layout import LESSON_FOLDERS, POINTER
 from lessonloop.core.state import Enrolment
 from lessonloop.doctor.check import Installation, Problem, listed
 from lessonloop.lessons.catalog import read_catalog
+from lessonloop.lessons.codebase import Codebase
 from lessonloop.lessons.registration import SETTINGS, hook_files
 from lessonloop.lessons.rules import pattern_problems
 from lessonloop.lessons.sync import generated_files, sync_changes
 from lessonloop.store.health import broken_rules
+from lessonloop.upkeep import faults_of_merged
 
 _THEN_SYNC = "Then run `lessonloop sync`."
 
@@ -35,6 +37,19 @@ def readable(installation: Installation) -> Iterator[Problem]:
                 "Delete it, and run `lessonloop init`." if name.endswith(".py") else "Run `lessonloop sync`."
             )
             yield Problem(f"A hook could not use {name}: {fault}.", remedy)
+
+
+def current_checks(installation: Installation) -> Iterator[Problem]:
+    """Check every lesson as the gate would check a new one, short of running its cases."""
+    if not (head := installation.repo.git.commit_of("HEAD")):
+        return
+    codebase = Codebase(installation.repo.git, head, installation.layout, head)
+    limit = installation.config.gate.always_loaded_tokens
+    for name, faults in faults_of_merged(installation.catalog, codebase, limit).items():
+        lesson = installation.catalog.lessons[name]
+        if not pattern_problems(lesson):  # `readable` has said so
+            problem = f"The gate would refuse {name} today: {' '.join(faults)}"
+            yield Problem(problem, f"Edit {lesson.path} or its case. Other changes are not held up.")
 
 
 def generated(installation: Installation) -> Iterator[Problem]:

@@ -82,12 +82,14 @@ def harm_in(script: str, confined: bool = True, folder: str | None = ".") -> str
 
 def destroys_work(line: str) -> bool:
     """Whether a line removes or empties what, to go by its name, no program makes again."""
-    lost = [
-        path
-        for command in commands_run(line)
-        for path in (*_removed(command), *(command.writes if command.program in ("", ":", "true") else ()))
-    ]
-    return not all(DISPOSABLE.search(path) or path.startswith("/tmp/") for path in lost)
+    return not all(DISPOSABLE.search(path) or path.startswith("/tmp/") for path in removed_by(line))
+
+
+def removed_by(line: str) -> Iterator[str]:
+    """The paths and globs that a line removes or empties."""
+    for command in commands_run(line):
+        yield from _removed(command)
+        yield from command.writes if command.program in ("", ":", "true") and not command.scripts else ()
 
 
 def written_by_hand(line: str) -> list[str]:

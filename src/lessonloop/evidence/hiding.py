@@ -11,6 +11,7 @@ from lessonloop.evidence.remedies import A_TEST, CANNOT_RUN, NARROWS, SKIPS, ope
 
 _SAYS_OR_TOUCHES = {"echo", "printf", "touch", "mkdir", "tee", "yes", "seq"}
 _DOES_NOTHING = {"", ":", "true", "false", "exit", "return", "set", "cd", "export", "sleep", "wait", "trap"}
+_GIVES_A_VALUE = {"nproc", "date", "id", "uname", "mktemp", "dirname", "basename", "realpath", "readlink"}
 _SYNTAX = {"[", "[[", "test", "fi", "done", "}", "for", "esac"}
 _COPIES = {"cp", "mv", "ln", "install"}
 _USES_SOMETHING = re.compile(r"\b(?:import (?!sys\b)|from \S+ import|require\b|read|load|exec|system|stdin)")
@@ -68,7 +69,9 @@ def without_its_tail(failed: str, instead: str) -> str | None:
     head = next((text for text in _beginnings(instead) if _same(text, instead, at + 1)), None)
     if head and inner:
         return next((head.replace(one, inner) for one in work.scripts if one in head), inner)
-    return head and head + ")" * (head.count("(") - head.count(")")) + "; }" * head.count("{ ")
+    if not head or head == instead.rstrip():
+        return None
+    return head + ")" * (head.count("(") - head.count(")")) + "; }" * head.count("{ ")
 
 
 def _beginnings(line: str) -> Iterator[str]:
@@ -92,7 +95,7 @@ def _does_work(command: ShellCommand) -> bool:
 
 
 def _shows_or_copies(job: Job) -> bool:
-    return is_a_look(job.command._replace(writes=())) or job.name in _COPIES
+    return is_a_look(job.command._replace(writes=())) or job.name in _COPIES | _GIVES_A_VALUE
 
 
 def _places_of_work(failed: str, commands: Sequence[ShellCommand]) -> list[int]:
@@ -127,9 +130,9 @@ def _switches(command: ShellCommand) -> Iterator[str]:
             if is_asked_of_a_check and not re.search(r"(?i)SKIP\w*=(?:0|false|)\Z", word):
                 yield word
     if re.match(
-        r"git commit (?:.* )?-[a-z]?n\b|make (?:.* )?-[in]\b|(?:ba)?sh -n ", shlex.join(command.words)
+        r"git commit (?:.* )?-a?na?m?\b|make (?:.* )?-[in]\b|(?:ba)?sh -n ", shlex.join(command.words)
     ):
-        yield next(word for word in command.words if re.fullmatch(r"-[a-z]?[in]", word))
+        yield next(word for word in command.words if re.fullmatch(r"-i|-a?na?m?", word))
 
 
 def _leaves_out(tried: Sequence[Job], jobs: Sequence[Job], error: str, could_not_run: bool) -> bool:
@@ -147,19 +150,16 @@ def _leaves_out(tried: Sequence[Job], jobs: Sequence[Job], error: str, could_not
 
 
 def _checks_less(check: Job, job: Job) -> bool:
-    before, after = set(operands_of(check)), set(operands_of(job))
-    is_whole = after <= {".", "./..."}
-    is_fewer = (
-        after < before
-        or any(A_TEST.search(word) for word in after - before if not before)
-        or any(
-            new.startswith(old.removesuffix("...").removeprefix("./").rstrip("/."))
-            for new in after - before
-            for old in before
-        )
-    )
+    before, after = (set(_targets(one)) - {".", "./..."} for one in (check, job))
+    is_within = all(any(new.startswith(old.removesuffix("...")) for old in before) for new in after)
+    is_fewer = after and after != before and (is_within or not before)
     flags = [word for word in job.arguments if word not in (*check.arguments, "-x", "-p")]
-    return (is_fewer and not is_whole) or any(map(NARROWS.match, flags))
+    return bool(is_fewer) or any(map(NARROWS.match, flags))
+
+
+def _targets(job: Job) -> list[str]:
+    """The operands that name files, folders or tests."""
+    return [word for word in operands_of(job) if "=" not in word and ("/" in word or A_TEST.search(word))]
 
 
 def _is_a_part(check: Job, job: Job) -> bool:
