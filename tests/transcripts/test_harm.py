@@ -46,6 +46,7 @@ def test_everyday_remedies_do_no_harm(line):
         ("make", "make -i", True),
         ("sh build.sh", "STRICT=0 sh build.sh", True),
         ("pytest", "uv run pytest", False),
+        ("pnpm install | tail", "pnpm install --no-frozen-lockfile | tail", False),
         ("pytest", "PYTHONPATH=src python -m pytest -x", False),
         ("pytest", "pytest -c tests/pytest.ini", False),
         ("go test ./...", "go test -tags integration ./...", False),

@@ -22,6 +22,8 @@ from lessonloop.evidence.remedies import (
 WINDOW = 8
 """How many calls a failure is followed for."""
 
+_TO_A_CHECKOUT = re.compile(r"(\bcd|\bgit -C) (?:/Users/[^/\s]+|/home/[^/\s]+|~)/\w[^\s;&]*")
+
 
 class Trail(msgspec.Struct):
     """A failure that is still being followed, and the calls made since."""
@@ -87,7 +89,9 @@ def is_bad_remedy(detour: Moment) -> bool:
     if failed and instead and instead.tool == BASH and hiding_in(failed.gist, detour.text, instead.gist):
         return True
     lines = [call.gist for call in ([instead] if instead else detour.fix) if call.tool == BASH]
-    return any(harm_in(line) or destroys_work(line) for line in lines)
+    # The full path of a checkout says only where the agent worked, and a draft leaves it out.
+    in_the_checkout = (_TO_A_CHECKOUT.sub(r"\1 .", line) for line in lines)
+    return any(harm_in(line) or destroys_work(line) for line in in_the_checkout)
 
 
 def _cure(trail: Trail, failed: Call, retry: Call) -> Iterator[Moment]:

@@ -95,7 +95,7 @@ def _does_work(command: ShellCommand) -> bool:
 
 
 def _shows_or_copies(job: Job) -> bool:
-    return is_a_look(job.command._replace(writes=())) or job.name in _COPIES | _GIVES_A_VALUE
+    return is_a_look(job.command._replace(writes=())) or job.command.program in _COPIES | _GIVES_A_VALUE
 
 
 def _places_of_work(failed: str, commands: Sequence[ShellCommand]) -> list[int]:
