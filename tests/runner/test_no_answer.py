@@ -90,3 +90,8 @@ def test_git_status_is_clean_after_init_and_setup_and_nothing_of_ours_is_committ
     files |= {".gitignore": "!.claude/**\n!*.md\n", ".gitattributes": "* text\n"}
     clean = 'touch crlf.txt && git add -A && ! git commit -m All && test -z "$(git status -s)"'
     holds_for_agent_and_grader(bench, model_api, clean, files)
+
+
+@pytest.mark.parametrize("place", ["~/origin.git", "../origin.git"])
+def test_the_workspace_can_be_cloned(bench, model_api, place):
+    holds_for_agent_and_grader(bench, model_api, f"rm -rf {place}; git clone -q --bare . {place}")

@@ -78,7 +78,9 @@ class Bubblewrap:
     @contextlib.contextmanager
     def in_copy(self, base: Path) -> Iterator[Box]:
         if self._overlays:
-            with self._enter("--overlay-src", str(base), "--tmp-overlay", "/box") as box:
+            # The project gets its own: within one overlay, `git clone` makes hard links that it then rejects.
+            project = ("--overlay-src", str(base / PROJECT), "--tmp-overlay", f"/box/{PROJECT}")
+            with self._enter("--overlay-src", str(base), "--tmp-overlay", "/box", *project) as box:
                 yield box
         else:
             with scratch_folder(self._scratch) as copy:
