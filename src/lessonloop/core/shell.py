@@ -65,3 +65,30 @@ def commands_run(line: str, nesting: int = 0) -> Iterator[ShellCommand]:
         yield command._replace(words=()) if command.scripts else command
         for script in command.scripts if nesting < _MAX_NESTING else ():
             yield from commands_run(script, nesting + 1)
+
+
+class Deed(NamedTuple):
+    """One thing that a shell line does."""
+
+    forms: tuple[str, ...]
+    """The command as a guard sees it, without messages: as written, and then without each wrapper."""
+    spelling: str
+    """The command with its messages, each in double quotes."""
+    is_in_order: bool
+    """Whether it runs at its place in the list. That of a command inside `$(...)` is not known."""
+
+
+def deeds(line: str, depth: int = 0) -> list[Deed]:
+    """What `line` does, in order, with the commands of `sh -c` in their place."""
+    hooks, found = shipped.hook_module("hook_commands"), []
+    reader = shipped.hook_module("hook_shell")._Reader(line, 0)
+    outer = reader.commands()
+    for at, simple in enumerate([*outer, *reader.nested]):
+        command = hooks.Command(simple)
+        spelling = " ".join(f'"{word}"' if len(word.split()) > 1 else word for word in simple.words)
+        inner = [
+            one for script in command.scripts if depth < _MAX_NESTING for one in deeds(script, depth + 1)
+        ]
+        own = [Deed(tuple(command.forms), spelling, True), *inner]
+        found += [one._replace(is_in_order=one.is_in_order and at < len(outer)) for one in own]
+    return found

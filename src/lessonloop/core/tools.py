@@ -8,7 +8,8 @@ SKILL = "Skill"
 ASK = "AskUserQuestion"
 EDITS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
 SUBAGENTS = frozenset({"Task", "Agent"})
-FOR_CASES = (READ, "Glob", "Grep", "Write", "Edit", BASH, SKILL)
+SEARCHES = ("Glob", "Grep")
+FOR_CASES = (READ, *SEARCHES, "Write", "Edit", BASH, SKILL)
 """What the agent of a case may use, unless the case says otherwise."""
 
 Guardable = Literal["Bash", "Edit|Write"]

@@ -16,6 +16,7 @@ from lessonloop.lessons.case import Case, Grader, Llm, Regex, ReplayCall, ToolUs
 from lessonloop.lessons.codebase import Codebase
 from lessonloop.lessons.lesson import Guard, Lesson, advice_text
 from lessonloop.lessons.rules import new_pattern_problems, runs_step, would_block
+from lessonloop.lessons.searches import searches_for
 
 PLACEHOLDER = "FILL-IN"
 """The word that marks what `lessonloop new` leaves for a person to write."""
@@ -103,6 +104,9 @@ def _screen_case(case: Case, lesson: Lesson, codebase: Codebase) -> Iterator[Fin
     elif case.basis != "replay" and (named := _lesson_file_pattern(lesson, layout).search(_text_of(case))):
         message = f"The case inspects the lesson file (`{named[0]}`) instead of the behaviour."
         yield Finding("inspects-lesson", case.path, message, _GRADE_BEHAVIOUR)
+    elif search := _search_for(lesson, case):
+        message = f"The scaffold's `{search}` would find the lesson's own file while the agent works."
+        yield Finding("inspects-lesson", case.path, message, "Give the search a folder, or `--include`.")
     elif graders and all(map(_wants_a_skill, graders)):
         message = "The case only checks that a skill was loaded, which a useless skill passes too."
         yield Finding("inspects-lesson", case.path, message, _GRADE_BEHAVIOUR)
@@ -115,6 +119,12 @@ def _screen_case(case: Case, lesson: Lesson, codebase: Codebase) -> Iterator[Fin
             "The case grades only the agent's reply, which a lesson can dictate without changing the work."
         )
         yield Finding("reply-only", case.path, message, _GRADE_BEHAVIOUR, refuses=False)
+
+
+def _search_for(lesson: Lesson, case: Case) -> str:
+    """A search that the scaffold may leave running, or put into a script that the agent runs."""
+    script = case.files.get(case.scaffold, b"").decode(errors="replace") if case.basis == "agent" else ""
+    return next(searches_for(script, lesson.id, advice_text(lesson)), "")
 
 
 def _text_of(case: Case) -> str:

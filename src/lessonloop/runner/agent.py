@@ -17,6 +17,7 @@ from lessonloop.lessons.case import Execution, Grader, ToolOrder, ToolUsed, only
 from lessonloop.lessons.lesson import Guard
 from lessonloop.lessons.registration import EVENTS
 from lessonloop.models.budget import Budget
+from lessonloop.runner.blinding import Blindfold
 from lessonloop.runner.grading import Grading, Judge, Matcher, asks_for_created_files
 from lessonloop.runner.placement import lessons_in_place
 from lessonloop.runner.processes import PYTHON, Done
@@ -52,16 +53,17 @@ class Agent:
     judge: Judge
 
     def run(self, workspace: Workspace, execution: Execution, arm: Arm, budget: Budget) -> Run:
-        with (
-            workspace.noting_created(asks_for_created_files(workspace.case)) as created,
-            lessons_in_place(workspace, arm) as team_settings,
-            self.relay.ticket(budget) as ticket,
-        ):
-            done = self._run_client(workspace, execution, _hooks_for(arm), team_settings, ticket)
-        trace = read_trace(done.output)
-        _check_ending(trace, done, ticket)
+        blindfold = Blindfold(workspace, arm, execution.prompt)
+        with workspace.noting_created(asks_for_created_files(workspace.case)) as created:
+            with lessons_in_place(workspace, arm) as team_settings, self.relay.ticket(budget) as ticket:
+                done = self._run_client(workspace, execution, _hooks_for(arm), team_settings, ticket)
+            trace = read_trace(done.output)
+            _check_ending(trace, done, ticket)
+            blindfold.erase_copies(trace)
         graders = [grader for grader in workspace.case.spec.graders if arm.has_subject or _is_fair(grader)]
-        grading = Grading(workspace, trace, created, self.matcher, self.judge.paid_from(budget))
+        grading = Grading(
+            workspace, blindfold.over(trace), created, self.matcher, self.judge.paid_from(budget)
+        )
         problem = grading.first_failure(graders)
         actions = trace.actions(workspace.box.project)
         run = Run("fail" if problem else "pass", problem or "", actions, trace.last_message, tuple(created))

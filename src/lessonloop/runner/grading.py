@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -28,9 +29,10 @@ from lessonloop.lessons.case import (
 )
 from lessonloop.models.budget import Budget
 from lessonloop.models.model import Model
+from lessonloop.runner.order import Position, first_position, is_before
 from lessonloop.runner.processes import Processes, Worker
 from lessonloop.runner.run import BrokenCase
-from lessonloop.runner.trace import Trace
+from lessonloop.runner.trace import Trace, TracedCall
 from lessonloop.runner.workspace import Workspace
 
 MATCH_SECONDS = 3
@@ -144,14 +146,16 @@ class Grading:
 
     def _tool_used(self, grader: ToolUsed) -> str | None:
         pattern = CallPattern(grader.tool, grader.input_match)
-        used = len(self._positions_of_calls(pattern))
+        used = sum(
+            map(bool, self._matches(pattern, [call.input_text for _, call in self._calls_of(pattern)]))
+        )
         if used >= grader.min and (grader.max is None or used <= grader.max):
             return None
         return f"{pattern} was used {_times(used)}"
 
     def _tool_order(self, grader: ToolOrder) -> str | None:
-        before, after = (self._positions_of_calls(pattern) for pattern in grader.patterns)
-        if before and after and before[0] < after[0]:
+        before, after = map(self._first_position, grader.patterns)
+        if before and after and is_before(before, after):
             return None
         return "{} was not used before {}".format(*grader.patterns)
 
@@ -163,20 +167,24 @@ class Grading:
         ruling = self.judge.rule(execution.prompt, grader.criteria, work)
         return None if ruling.passed else ruling.reason or "the judge gave no reason"
 
-    def _positions_of_calls(self, pattern: CallPattern) -> list[int]:
-        calls = self.trace.calls
-        positions = [at for at, call in enumerate(calls) if call.tool.lower() == pattern.tool.lower()]
-        if not (positions and pattern.input_match):
-            return positions
-        inputs = [calls[at].input_text for at in positions]
-        found = self.matcher.counts(compile_pattern(pattern.input_match), inputs)
-        return [at for at, times in zip(positions, found, strict=True) if times]
+    def _first_position(self, pattern: CallPattern) -> Position | None:
+        return first_position(self._calls_of(pattern), partial(self._matches, pattern))
+
+    def _calls_of(self, pattern: CallPattern) -> list[tuple[int, TracedCall]]:
+        return [
+            (at, one) for at, one in enumerate(self.trace.calls) if one.tool.lower() == pattern.tool.lower()
+        ]
+
+    def _matches(self, pattern: CallPattern, inputs: list[str]) -> list[int]:
+        if not (inputs and pattern.input_match):
+            return [1] * len(inputs)
+        return self.matcher.counts(compile_pattern(pattern.input_match), inputs)
 
     def _text_of_target(self, target: Target) -> str | None:
         if isinstance(target, FileTarget):
             return self.workspace.read(target.path)
         if target == "trace":
-            return self.trace.text([".claude", *self.workspace.layout.lesson_folders])
+            return self.trace.text()
         return "\n".join(self.created) if target == "files" else self.trace.last_message
 
 

@@ -1,7 +1,7 @@
 """What an agent did, read from the client's `stream-json` output."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -60,16 +60,16 @@ class Trace:
         more = len(lines) - MAX_ACTIONS
         return (*lines[:MAX_ACTIONS], *([f"… and {more} more"] if more > 0 else []))
 
-    def text(self, lesson_folders: Sequence[str]) -> str:
-        """A line of JSON for each step, without what would give the arm away: the lessons' own words."""
+    def text(self) -> str:
+        """A line of JSON for each step, but for denied calls and skills, which would give the arm away."""
         lines: list[dict[str, object]] = []
         for step in self.steps:
             if isinstance(step, str):
                 lines.append({"type": "text", "text": step})
             elif not step.blocked and step.tool != SKILL:
-                read_lessons = any(f"{folder}/" in step.input_text for folder in lesson_folders)
-                result = "" if read_lessons else step.result
-                lines.append({"type": "tool_use", "name": step.tool, "input": step.input, "result": result})
+                lines.append(
+                    {"type": "tool_use", "name": step.tool, "input": step.input, "result": step.result}
+                )
         return "\n".join(json.dumps(line, ensure_ascii=False, separators=(",", ":")) for line in lines)
 
 
