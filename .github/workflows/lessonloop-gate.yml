@@ -47,6 +47,7 @@ jobs:
     permissions:
       contents: read
       actions: read # earlier runs' proofs, refusals and spend
+      checks: read # the same from this run's earlier starts, whose artifact a re-run can drop
     strategy:
       fail-fast: false
       matrix:
@@ -104,9 +105,9 @@ jobs:
           GITHUB_TOKEN: ${{ github.token }}
         run: |
           if [ "$GITHUB_EVENT_NAME" = schedule ]; then
-            lessonloop gate --recheck
+            lessonloop gate --recheck --traces "$RUNNER_TEMP/traces"
           else
-            lessonloop gate --base "$BASE" --shard "$SHARD"
+            lessonloop gate --base "$BASE" --shard "$SHARD" --traces "$RUNNER_TEMP/traces"
           fi
 
       - name: Keep the proofs, refusals and spend
@@ -117,6 +118,15 @@ jobs:
           path: ${{ runner.temp }}/state/gate/*.json
           if-no-files-found: ignore
           overwrite: true
+
+      - name: Keep what was said and done in each run
+        if: always()
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: lessonloop-traces-${{ matrix.shard }}-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/traces/*.txt
+          if-no-files-found: ignore
+          retention-days: 14
 
   # A skipped job counts as passed, so this one always runs and asks for success.
   gate:

@@ -1,7 +1,9 @@
 """What earlier gates proved, refused and spent. It is kept in the state folder, where no change can write."""
 
+import base64
 import os
 import tempfile
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -15,10 +17,12 @@ from lessonloop.core.files import write_atomically
 from lessonloop.core.formats import Versioned, decode, fingerprint
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import private_folder
+from lessonloop.core.terminal import in_workflow
 from lessonloop.hosts import host_of
-from lessonloop.hosts.host import Host
+from lessonloop.hosts.host import Host, NoReceipt
 from lessonloop.hosts.remote import Remote
-from lessonloop.trial import Verdict
+from lessonloop.reading import Kind
+from lessonloop.trial import Tally, Verdict
 
 FORMAT = 1
 KEPT_FOR = timedelta(days=90)  # as long as GitHub keeps an artifact
@@ -28,7 +32,7 @@ RECHECK = "recheck"
 
 
 class Attempt(msgspec.Struct, frozen=True):
-    """One trial of an agent case. It holds no text from the lesson or the agent."""
+    """One trial of an agent case, or one reading by the judge. It holds no text of a lesson or an agent."""
 
     at: datetime
     scope: str
@@ -42,6 +46,14 @@ class Attempt(msgspec.Struct, frozen=True):
     verdict: Verdict
     runs: int
     dollars: float
+    number: int = 1
+    """Which attempt at a proof of its lesson it is, and so how strict its rule; 0 if it is none."""
+    tallies: tuple[Tally, Tally] | None = None
+    """How its runs ended, without the lesson and with it."""
+    reading: tuple[Kind, ...] = ()
+    is_rehearsal: bool = False
+    start: tuple[int, int] | None = None
+    """The workflow run that made it, and which start of that run."""
 
 
 class Past(Versioned):
@@ -84,6 +96,29 @@ class AttemptLog:
             past.artifacts[record.id] = record.created
             known |= past.artifacts
             self.add(past)
+
+    def receipt(self) -> str:
+        """This start's attempts as one short line. GitHub can drop a run's artifact when it is re-run."""
+        own = {name: a for name, a in self.read().attempts.items() if a.start == this_start()}
+        return base64.b64encode(zlib.compress(msgspec.json.encode(Past(FORMAT, own)))).decode()
+
+    def recover(self, host: Host) -> list[tuple[int, int]]:
+        """Add the receipts of this workflow run's earlier starts. Return those that have left nothing."""
+        run, number = this_start() or (0, 1)
+        known, lost = {attempt.start for attempt in self.attempts()}, []
+        for start in ((run, earlier) for earlier in range(1, number) if (run, earlier) not in known):
+            try:
+                for receipt in host.gate_receipts(*start):
+                    self.add(_decode_past("A receipt", zlib.decompress(base64.b64decode(receipt))))
+            except (NoReceipt, ValueError, zlib.error):
+                lost.append(start)
+        return lost
+
+
+def this_start() -> tuple[int, int] | None:
+    """The id of the workflow run that this process is in, and which start of it this is."""
+    run, number = os.environ.get("GITHUB_RUN_ID", "0"), os.environ.get("GITHUB_RUN_ATTEMPT", "")
+    return (int(run), int(number)) if in_workflow() and run.isdecimal() and number.isdecimal() else None
 
 
 def team_attempts(repo: Repo, trusted: str) -> list[Attempt]:

@@ -4,8 +4,8 @@ A rule asks only for runs that it needs whatever their outcomes, so they can go 
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple, get_args
@@ -19,7 +19,14 @@ from lessonloop.runner.run import Flaw, Run, Stop
 from lessonloop.runner.runner import Runner
 
 Verdict = Literal[
-    "proven", "no-case", "not-reproduced", "does-not-help", "regressed", "invalid", "could-not-run"
+    "proven",
+    "no-case",
+    "unexercised",
+    "not-reproduced",
+    "does-not-help",
+    "regressed",
+    "invalid",
+    "could-not-run",
 ]
 
 FAILURES_WITHOUT = 3
@@ -34,12 +41,17 @@ Past the end of this list, the miss counts as not reproduced.
 NEVER_FAILED_IN = 3
 """After this many passes without the lesson, and no failure, the miss counts as not reproduced."""
 
+_INTERRUPTED = "It was interrupted."
+
 
 class Tally(NamedTuple):
     """How the runs of one arm have ended so far."""
 
     passed: int = 0
     failed: int = 0
+
+
+_NO_RUNS = Tally(), Tally()
 
 
 class More(NamedTuple):
@@ -53,16 +65,21 @@ Rule = Callable[[Tally, Tally], Verdict | More]
 """A stopping rule. It takes the tallies without the lesson and with it."""
 
 
-def prove_by_agent(without: Tally, with_lesson: Tally) -> Verdict | More:
-    """The gate's rule for an agent case. A useless lesson passes under 3% of the time, at any base rate."""
+def prove_by_agent(without: Tally, with_lesson: Tally, attempt: int = 1) -> Verdict | More:
+    """The gate's rule for an agent case. A useless lesson passes under 3% of the time, at any base rate.
+
+    Each further attempt asks for one more run in each arm. That cuts its chance to about a third of the
+    last one's, so that all of them together stay under 5%.
+    """
+    more = attempt - 1
     passes_left = (len(PASSES_WITH) if without.failed else NEVER_FAILED_IN) - without.passed
     if passes_left <= 0:
         return "not-reproduced"
-    if without.failed < FAILURES_WITHOUT:
-        return More(with_lesson=False, runs=min(passes_left, FAILURES_WITHOUT - without.failed))
+    if (failures_left := FAILURES_WITHOUT + more - without.failed) > 0:
+        return More(with_lesson=False, runs=min(passes_left, failures_left))
     if with_lesson.failed:
         return "does-not-help"
-    return "proven" if with_lesson.passed >= PASSES_WITH[without.passed] else More(with_lesson=True)
+    return "proven" if with_lesson.passed >= PASSES_WITH[without.passed] + more else More(with_lesson=True)
 
 
 def prove_once(without: Tally, with_lesson: Tally) -> Verdict | More:
@@ -112,9 +129,15 @@ class Task:
     case: Case
     rule: Rule = still_passes
     all_cases: Sequence[Case] = ()
-    """All of the lesson's cases: a result is kept only while none of them changes."""
+    """All cases of a lesson that a change touches: a result is kept only while none of them changes."""
     baseline: Lesson | None = None
     """An earlier version of the lesson, which takes its place in the arm without it."""
+    so_far: tuple[Tally, Tally] = _NO_RUNS
+    """The runs of an interrupted trial that this one goes on from, without the lesson and with it."""
+
+    @property
+    def is_of_a_change(self) -> bool:
+        return bool(self.all_cases)
 
     @property
     def is_proof(self) -> bool:
@@ -162,50 +185,65 @@ class Trial:
     def runs(self) -> int:
         return sum(arm.passed + arm.failed for arm in (self.without, self.with_lesson))
 
+    @property
+    def flaw(self) -> Flaw | None:
+        return self.without.flaw or self.with_lesson.flaw
+
     def failure(self, cause: str, detail: str) -> CouldNotRun:
         """The error to raise for a trial that could not run."""
         return (BudgetSpent if self.stop == "budget-spent" else CouldNotRun)(cause, detail)
 
 
 class Trials:
-    """Runs trials among one set of lessons, within the runner's limit on parallel runs, for any thread."""
+    """Runs trials among one set of lessons, within the runner's limit on parallel runs, for any thread.
 
-    def __init__(self, runner: Runner, lessons: Sequence[Lesson]) -> None:
-        self.runner, self.lessons = runner, lessons
+    `keep` is given each run, with its task and whether it had the lesson.
+    """
+
+    def __init__(
+        self, runner: Runner, lessons: Sequence[Lesson], keep: Callable[[Task, bool, Run], None] | None = None
+    ) -> None:
+        self.runner, self.lessons, self._keep = runner, lessons, keep
         self._slots = {basis: threading.Semaphore(runner.parallel(basis)) for basis in get_args(Basis)}
 
     def run(self, task: Task, watch: Callable[[Trial], None] = lambda _: None) -> Trial:
-        """Run one trial. `watch` is given it before each batch of runs, and at its end."""
-        for trial in stages(task.case, task.rule, partial(self._run_batch, task)):
+        """Run one trial. `watch` is given it at its start, after each run, and at its end."""
+        for trial in stages(task.case, task.rule, partial(self._run_batch, task), task.so_far):
             watch(trial)
         return trial
 
-    def _run_batch(self, task: Task, more: More) -> list[Run]:
-        if more.runs == 1:
-            return [self._run_once(task, more.with_lesson)]
+    def _run_batch(self, task: Task, more: More) -> Iterator[Run]:
+        """Yield runs as they end. Each is shown only once it is recorded, so no cancelling can hide it."""
         with ThreadPoolExecutor(more.runs) as pool:
-            return list(pool.map(partial(self._run_once, task), [more.with_lesson] * more.runs))
+            started = [pool.submit(self._run_once, task, more.with_lesson) for _ in range(more.runs)]
+            for run in (each.result() for each in as_completed(started)):
+                yield run
+                if self._keep:
+                    self._keep(task, more.with_lesson, run)
+                if task.case.basis == "agent":
+                    arm, cost = "with" if more.with_lesson else "without", f"${run.dollars:.2f}"
+                    progress(f"  {task.case.label}, {arm}: {run.outcome} ({run.seconds:.0f} s, {cost})")
 
     def _run_once(self, task: Task, with_lesson: bool) -> Run:
         with self._slots[task.case.basis]:
-            run = self.runner.run(task.case, task.lesson, task.arm(self.lessons, with_lesson))
-        if task.case.basis == "agent":
-            arm = "with" if with_lesson else "without"
-            progress(f"  {task.case.label}, {arm}: {run.outcome} ({run.seconds:.0f} s, ${run.dollars:.2f})")
-        return run
+            return self.runner.run(task.case, task.lesson, task.arm(self.lessons, with_lesson))
 
 
-def stages(case: Case, rule: Rule, run: Callable[[More], Sequence[Run]]) -> Iterator[Trial]:
-    """Run a case until `rule` gives a verdict, and yield the trial before each batch of runs and at its end.
+def stages(
+    case: Case, rule: Rule, run: Callable[[More], Iterable[Run]], so_far: tuple[Tally, Tally] = _NO_RUNS
+) -> Iterator[Trial]:
+    """Run a case until `rule` gives a verdict. Yield the trial at its start, after each run, and at its end.
 
     An unfinished trial has the verdict could-not-run.
     """
-    runs = _RunsSoFar(case, [], [])
+    runs = _RunsSoFar(case, *([Run("pass")] * arm.passed + [Run("fail")] * arm.failed for arm in so_far))
+    yield runs.trial("could-not-run", _INTERRUPTED)
     while isinstance(step := rule(_tally(runs.without), _tally(runs.with_lesson)), More):
-        yield runs.trial("could-not-run", "It was interrupted.")
-        batch = run(step)
-        (runs.with_lesson if step.with_lesson else runs.without).extend(batch)
-        if broken := [each for each in batch if each.outcome == "could-not-run"]:
+        arm = runs.with_lesson if step.with_lesson else runs.without
+        for each in run(step):
+            arm.append(each)
+            yield runs.trial("could-not-run", _INTERRUPTED)
+        if broken := [each for each in arm if each.outcome == "could-not-run"]:
             yield runs.trial("could-not-run", broken[0].detail, broken[0].stop)
             return
     yield runs.trial(step, runs.with_lesson[-1].detail if step in ("does-not-help", "regressed") else "")
@@ -230,7 +268,8 @@ def _tally(runs: Sequence[Run]) -> Tally:
 
 def _arm_result(runs: Sequence[Run]) -> ArmResult:
     ended = (run for run in runs if run.outcome != "could-not-run")
-    shown = min(ended, key=lambda run: run.outcome == "pass", default=None)
+    # A run that an earlier gate made has left only its outcome, so one with actions is the better example.
+    shown = min(ended, key=lambda run: (run.outcome == "pass", not run.actions), default=None)
     if not shown:
         return ArmResult()
     return ArmResult(

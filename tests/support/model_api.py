@@ -76,6 +76,29 @@ class Request:
         return self.body.get("output_config", {}).get("format", {}).get("schema", {})
 
 
+def reading(**marked):
+    """The judge's answer on a lesson's sentences. `explains="because"` gives a kind to those with that text.
+
+    Any other sentence is `kept` if the old version has it word for word, and otherwise `exercised`.
+    """
+
+    def answer(request):
+        asked = json.JSONDecoder().raw_decode(request.question[request.question.index('{\n "lesson"') :])[0]
+        old = {one["text"] for one in (asked["old_version"] or {}).get("sentences", [])}
+        first, last = map(int, asked["account_for"].split(" to "))
+
+        def account(number, text, **_):
+            kinds = (kind for kind, words in marked.items() if words in text)
+            return {"number": number, "why": "", "kind": next(kinds, "kept" if text in old else "exercised")}
+
+        return {
+            "rule": "",
+            "sentences": [account(**one) for one in asked["lesson"]["sentences"][first - 1 : last]],
+        }
+
+    return answer
+
+
 class ModelApi(ThreadingHTTPServer):
     """A reply is text, `Use`, a list of those, a dict (a typed answer), `Stop`, `Error`, or a function
     from the `Request` to one of them. Replies depend on the request alone, so parallel runs work."""
@@ -89,7 +112,7 @@ class ModelApi(ThreadingHTTPServer):
         self.requests = []
         self.usage = {"input_tokens": 1000, "output_tokens": 50}
         self._scripts = {}
-        self._answers = {}
+        self._answers = {"Reading": reading()}
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def script(self, prompt, *turns):

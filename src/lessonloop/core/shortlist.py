@@ -7,11 +7,11 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-_MAX_TEXTS_PER_WORD = 200
+_MAX_TEXTS_PERWORD = 200
 """A word in more texts than this tells little, and would make every search slower."""
 
 # Scripts that are written without spaces are taken a character at a time.
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_]{2,}")
+WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_]{2,}")
 
 
 class Shortlist:
@@ -37,7 +37,7 @@ class Shortlist:
         """The keys of up to `limit` texts that share rare words with `text`, the best first."""
         scores: dict[str, float] = defaultdict(float)
         for keys in (self._keys_by_stem.get(stem, []) for stem in sorted(stems(text))):
-            if 0 < len(keys) <= _MAX_TEXTS_PER_WORD:
+            if 0 < len(keys) <= _MAX_TEXTS_PERWORD:
                 rarity = math.log(1 + len(self._keys) / len(keys))
                 for key in keys:
                     scores[key] += rarity
@@ -53,7 +53,7 @@ class Shortlist:
 
 
 def stems(text: str) -> set[str]:
-    return {word[:6] for word in _WORD.findall(text.lower())}
+    return {word[:6] for word in WORD.findall(text.lower())}
 
 
 def likeness(one: str, other: str) -> float:

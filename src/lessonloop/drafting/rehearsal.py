@@ -10,9 +10,11 @@ from lessonloop.drafting.team import Team
 from lessonloop.lessons.case import Case
 from lessonloop.lessons.catalog import catalog_of, read_catalog
 from lessonloop.lessons.draft import Draft, Note, note
+from lessonloop.lessons.lesson import Lesson
 from lessonloop.lessons.paths import owner_of, place_of
 from lessonloop.lessons.screening import Finding, screen
 from lessonloop.lessons.sync import always_loaded, sync_changes
+from lessonloop.reading import PROMPT, UNREAD, Kind, Wording, open_judge
 from lessonloop.runner.run import FAULT_OF_THE_CASE
 from lessonloop.runner.runner import Runner
 from lessonloop.trial import (
@@ -28,6 +30,7 @@ from lessonloop.trial import (
 )
 
 _ACTIONS_SHOWN, _REPLY_SHOWN = 8, 800
+_LEAVE_IT_OUT = "Leave that out, or have the case check it."
 
 _CASE_FILE = re.compile(r"([\w-]+/)?(case\.yaml|scaffold\.sh)", re.IGNORECASE)
 
@@ -62,12 +65,17 @@ class Rehearsal:
         self.cases = [case for case in catalog.cases[draft.lesson] if case.path in draft.files]
         others = [lesson for lesson in team.catalog.lessons.values() if lesson.id not in draft.lessons]
         self.trials = Trials(runner, [*others, self.lesson])
-        older = team.catalog.lessons.get(draft.lesson)
-        # As in the gate, an edit is measured against the lesson as it was.
-        self.baseline = older if older and older.advice != self.lesson.advice else None
+        self.wording = Wording(
+            self.lesson, catalog.cases[draft.lesson], team.catalog.lessons.get(draft.lesson)
+        )
+        self.baseline: Lesson | None = None
 
     def run(self) -> Rehearsed:
         case = next(case for case in self.cases if not case.is_quiet)
+        kinds = self._reading()
+        if kinds and (refusal := self.wording.refusal(kinds)):
+            return Rehearsed(self.draft, f"{refusal} {_LEAVE_IT_OUT}", "unexercised")
+        self.baseline = self.wording.baseline(case, kinds)
         trial = self._trial(case, rehearse_by_agent if case.basis == "agent" else prove_once)
         has_verdict = case.basis == "agent" and trial.verdict != "could-not-run"
         provoked = trial.verdict != "not-reproduced" if has_verdict else None
@@ -88,8 +96,15 @@ class Rehearsal:
             *note("Trial with it, passed", self._account(trial.with_lesson)),
             *(self._changes_note(trial.with_lesson) if case.basis == "repro" else ()),
             *note("Mind", *(one.message for one in _screen_draft(self.team, self.draft))),
+            *note("Not read", UNREAD if self.wording.is_changed and not kinds else ""),
         )
         return Rehearsed(self.draft.with_notes(notes))
+
+    def _reading(self) -> tuple[Kind, ...] | None:
+        """Have the judge read new text as the gate will, before any run is paid for."""
+        runner = self.trials.runner
+        judge = open_judge(runner.settings.models, runner.budget) if self.wording.is_changed else None
+        return self.wording.read(judge, self.team.base.prompt(PROMPT)) if judge else None
 
     def _trial(self, case: Case, rule: Rule) -> Trial:
         trial = self.trials.run(Task(self.lesson, case, rule, baseline=self.baseline))

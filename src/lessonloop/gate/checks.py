@@ -10,7 +10,7 @@ import msgspec
 
 from lessonloop.core import shipped
 from lessonloop.core.errors import BadFile, Refused
-from lessonloop.core.files import is_within
+from lessonloop.core.files import Changes, is_within
 from lessonloop.core.layout import POINTER
 from lessonloop.core.repo import GENERATED_FOLDERS
 from lessonloop.core.terminal import count
@@ -162,14 +162,23 @@ def _orphan_cases(change: Change) -> Iterator[Finding]:
 
 def _out_of_step(change: Change) -> Iterator[Finding]:
     try:
-        stale = sorted(sync_changes(change.after, change.new))
+        stale = sync_changes(change.after, change.new)
     except Refused as clash:
         yield Finding("out-of-step", ".claude", clash.cause, clash.remedy)
         return
     if stale:
         message = "The generated files are out of step with the lessons."
         remedy = "Run `lessonloop sync` and commit what it writes; .gitignore must not hide it."
-        yield Finding("out-of-step", stale[0], message, remedy, detail="\n".join(stale))
+        is_new = bool(stale.items() - _stale_before(change).items() or stale.keys() & set(change.touched))
+        yield Finding("out-of-step", min(stale), message, remedy, is_new, detail="\n".join(sorted(stale)))
+
+
+def _stale_before(change: Change) -> Changes:
+    """What was out of step in the base already, as when a merged pattern fails a newer check."""
+    try:
+        return sync_changes(change.before, change.old)
+    except Refused:
+        return {}
 
 
 def _changed_settings(change: Change) -> Iterator[Finding]:

@@ -1,29 +1,45 @@
-"""What one gate takes from earlier ones: its budget, proofs that it need only confirm, and refusals."""
+"""What one gate takes from earlier ones: its budget, the judge's readings and each lesson's attempts."""
 
 import os
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from uuid import uuid4
 
-from lessonloop.attempts import FORMAT, RECHECK, Attempt, AttemptLog, Past, gate_host, spent
+from msgspec import structs
+
+from lessonloop.attempts import FORMAT, RECHECK, Attempt, AttemptLog, Past, gate_host, spent, this_start
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.formats import fingerprint
 from lessonloop.core.repo import Repo, Snapshot
+from lessonloop.core.shortlist import stems
 from lessonloop.core.terminal import count, in_workflow
 from lessonloop.lessons.case import substance
+from lessonloop.lessons.lesson import Lesson, advice_text
 from lessonloop.models.budget import Budget
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
-from lessonloop.trial import Rule, Task, Trial, still_passes
+from lessonloop.reading import Kind
+from lessonloop.trial import Tally, Task, Trial, Verdict, prove_by_agent, still_passes
 
-_WEEK = timedelta(days=7)
-# Last week's recheck may have started late, and must not use up this week's part.
-_SINCE_LAST_RECHECK = timedelta(days=6)
 _GET_A_KEY = (
     f"Add the secret {CREDENTIAL_SETTINGS}. "
     "A fork gets no secrets: read its cases, then push its commits to a branch here."
 )
+
+_WEEK = timedelta(days=7)
+# Last week's recheck may have started late, and must not use up this week's part.
+_SINCE_LAST_RECHECK = timedelta(days=6)
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A task as it is to be run now, given the earlier attempts."""
+
+    task: Task
+    number: int = 0
+    """Which attempt at a proof of this lesson it is; 0 for any other trial."""
 
 
 @dataclass(frozen=True)
@@ -33,22 +49,37 @@ class EarlierGates:
     history: AttemptLog
     rules: Snapshot
     scope: str
+    lessons: Sequence[Lesson] = ()
+    """The lessons as this gate finds them."""
+    is_rehearsal: bool = False
     attempts: list[Attempt] = field(default_factory=list)
+    lost_starts: Sequence[tuple[int, int]] = ()
+    """The earlier starts of this workflow run that have left no record."""
 
     @classmethod
-    def open(cls, repo: Repo, trusted: str, rules: Snapshot, scope: str) -> "EarlierGates":
+    def open(
+        cls,
+        repo: Repo,
+        trusted: str,
+        rules: Snapshot,
+        scope: str,
+        lessons: Sequence[Lesson] = (),
+        is_rehearsal: bool = False,
+    ) -> "EarlierGates":
         if in_workflow() and not find_credentials():
             raise CouldNotRun("This run has no API key.", _GET_A_KEY)
-        history = AttemptLog.of(repo)
+        history, lost = AttemptLog.of(repo), []
         if in_workflow():
             try:
-                history.fetch(gate_host(repo), trusted)
+                host = gate_host(repo)
+                history.fetch(host, trusted)
+                lost = history.recover(host)
             except CouldNotRun as error:
                 cause = (
                     f"Earlier runs' proofs and spend cannot be read, so no budget would hold. {error.cause}"
                 )
                 raise CouldNotRun(cause, f"The job needs `actions: read`. {error.remedy}") from None
-        return cls(history, rules, scope, history.attempts())
+        return cls(history, rules, scope, lessons, is_rehearsal, history.attempts(), lost)
 
     def budget(self) -> Budget:
         """Return the week's budget or this scope's, whichever has less left."""
@@ -61,51 +92,110 @@ class EarlierGates:
         setting, limit, used = min(scoped, weekly, key=lambda option: option[1] - option[2])
         return Budget(setting, limit, spent=(used, 0))
 
-    def rule_for(self, task: Task) -> Rule:
-        """Return the task's stopping rule, or a shorter one if an earlier gate proved the same thing."""
-        key = self._key(task)
-        return (
-            still_passes if any(a.key == key and a.verdict == "proven" for a in self.attempts) else task.rule
-        )
+    def standing_refusal(self, task: Task) -> Attempt | None:
+        """Return the refusal of this very task, if a change has brought it to the gate before."""
+        decided = [a for a in self._repeats(task) if a.verdict != "could-not-run"]
+        return decided[-1] if task.is_of_a_change and decided and decided[-1].verdict != "proven" else None
+
+    def turn(self, task: Task) -> Turn:
+        """Confirm what is proven, go on with what was interrupted, or else begin the next attempt."""
+        repeats = self._repeats(task)
+        if any(a.verdict == "proven" for a in repeats):
+            return Turn(replace(task, rule=still_passes))
+        if not task.is_proof or self.is_rehearsal:
+            return Turn(task)
+        earlier = self._attempts_at(task)
+        # A start that left no record may have been an attempt, unless a later one has counted it already.
+        lost = sum(not any(_came_after(a, start) for a in earlier) for start in self.lost_starts)
+        if repeats and (last := repeats[-1]).tallies and last.runs and not lost:
+            number, task = last.number, replace(task, so_far=last.tallies)
+        else:
+            number = 1 + lost + max(map(_attempts_used, earlier), default=0)
+        return Turn(replace(task, rule=partial(prove_by_agent, attempt=number)), number)
 
     def earlier_refusals(self, task: Task) -> tuple[str, ...]:
-        """Describe the earlier attempts at this lesson or case that were not proven.
-
-        Unfinished ones count too, since cancelling a bad start is another way to roll again.
-        """
-        marks = _marks(task)
-        return tuple(
-            f"{a.at:%Y-%m-%d %H:%M} UTC, {a.scope}: `{a.case}` {a.verdict} after {count(a.runs, 'run')}"
-            for a in self.attempts
-            if a.verdict != "proven" and a.runs and (a.lesson == task.lesson.id or a.marks & marks)
-        )
+        """Describe the earlier trials of this lesson or case that were not proven."""
+        return tuple(describe(a) for a in self._about(task) if a.verdict != "proven" and a.runs)
 
     def last_checked(self) -> dict[str, datetime]:
         """Return when each case last got a verdict."""
         return {a.case: a.at for a in self.attempts if a.verdict != "could-not-run"}
 
-    def recorder(self, task: Task) -> Callable[[Trial], None]:
+    def recorder(self, task: Task, number: int = 0) -> Callable[[Trial], None]:
         """Return a function that records a trial's progress.
 
-        Each call replaces the last, so that a gate that is killed has kept what it spent.
+        Each call replaces the last, so that a gate that is killed has kept its runs and what it spent.
         """
-        name, about = (
-            uuid4().hex,
-            (self.scope, task.lesson.id, task.case.label, _marks(task), self._key(task)),
-        )
+        name, begun = uuid4().hex, self._new_attempt(task.lesson, self._key(task))
+        begun = structs.replace(begun, case=task.case.label, marks=_marks(task), number=number)
 
         def record(trial: Trial) -> None:
-            attempt = Attempt(datetime.now(UTC), *about, trial.verdict, trial.runs, trial.dollars)
-            self.history.add(Past(FORMAT, {name: attempt}))
+            tallies = tuple(Tally(arm.passed, arm.failed) for arm in (trial.without, trial.with_lesson))
+            done = {
+                "verdict": trial.verdict,
+                "runs": trial.runs,
+                "dollars": trial.dollars,
+                "tallies": tallies,
+            }
+            self.history.add(Past(FORMAT, {name: structs.replace(begun, at=datetime.now(UTC), **done)}))
 
         return record
 
+    def reading(self, key: str) -> tuple[Kind, ...] | None:
+        """Return the judge's first answer to the question with this fingerprint."""
+        return next((a.reading for a in self.attempts if a.key == key and a.reading), None)
+
+    def record_reading(self, lesson: Lesson, key: str, kinds: tuple[Kind, ...], dollars: float) -> None:
+        """Record what the judge said and cost. There are no `kinds` where it gave no answer."""
+        verdict: Verdict = "invalid" if "unexercised" in kinds else "proven" if kinds else "could-not-run"
+        done = structs.replace(
+            self._new_attempt(lesson, key), verdict=verdict, dollars=dollars, reading=kinds
+        )
+        self.history.add(Past(FORMAT, {uuid4().hex: done}))
+
+    def _new_attempt(self, lesson: Lesson, key: str) -> Attempt:
+        about = datetime.now(UTC), self.scope, lesson.id, "", frozenset[str](), key
+        return Attempt(*about, "could-not-run", 0, 0, 0, is_rehearsal=self.is_rehearsal, start=this_start())
+
+    def _counted(self) -> list[Attempt]:
+        """The attempts that bear on this gate. A rehearsal is bound by none, and binds no other gate."""
+        return [] if self.is_rehearsal else [a for a in self.attempts if not a.is_rehearsal]
+
+    def _repeats(self, task: Task) -> list[Attempt]:
+        key = self._key(task)
+        return [a for a in self._counted() if a.key == key]
+
+    def _about(self, task: Task) -> list[Attempt]:
+        """The trials of this lesson under any name, and of any that has since left this pull request."""
+        marks, present = _marks(task), {lesson.id for lesson in self.lessons}
+        return [
+            a
+            for a in self._counted()
+            if a.lesson == task.lesson.id
+            or a.marks & marks
+            or (a.scope == self.scope != RECHECK and a.lesson not in present)
+        ]
+
+    def _attempts_at(self, task: Task) -> list[Attempt]:
+        """The last record of each attempt at a proof, since one that was interrupted has several."""
+        proofs = (a for a in self._about(task) if a.number and a.scope != RECHECK)
+        return list({(a.key, a.number): a for a in proofs}.values())
+
     def _key(self, task: Task) -> str:
-        """Hash all that a proof depends on: the advice, the cases, the baseline and the models."""
-        models = self.rules.config.models
+        """Hash all that a trial depends on: the advice, the cases, the baseline and the models."""
+        models, lesson = self.rules.config.models, task.lesson
         cases = sorted(fingerprint(substance(case)) for case in task.all_cases)
-        question = task.is_proof, sorted(_marks(task)), cases, task.baseline and task.baseline.advice
-        return fingerprint((question, models.agent, models.judge))
+        own = sorted({fingerprint(lesson.advice), fingerprint(substance(task.case))})
+        question = task.is_proof, own, cases, task.baseline and task.baseline.advice
+        # A verdict follows the advice through a rename, so a copy would take the original's.
+        is_a_copy = any(other.id != lesson.id and other.advice == lesson.advice for other in self.lessons)
+        return fingerprint((question, models.agent, models.judge, *([lesson.id] * is_a_copy)))
+
+
+def describe(attempt: Attempt) -> str:
+    what = "interrupted" if attempt.verdict == "could-not-run" else attempt.verdict
+    when = f"{attempt.at:%Y-%m-%d %H:%M} UTC"
+    return f"{when}, {attempt.scope}: `{attempt.case}` {what} after {count(attempt.runs, 'run')}"
 
 
 def scope_of(repo: Repo, head: str | None, base: str) -> str:
@@ -116,6 +206,19 @@ def scope_of(repo: Repo, head: str | None, base: str) -> str:
     return f"{head or repo.git.run('branch', '--show-current') or 'HEAD'} on {base[:8]}"
 
 
+def _attempts_used(attempt: Attempt) -> int:
+    """A proof uses up no attempt, and nor does a trial in which no run ended. An abandoned one does."""
+    return attempt.number - (attempt.verdict == "proven" or not attempt.runs)
+
+
+def _came_after(attempt: Attempt, start: tuple[int, int]) -> bool:
+    return attempt.start is not None and attempt.start[0] == start[0] and attempt.start > start
+
+
 def _marks(task: Task) -> frozenset[str]:
-    """Hash the advice and the case, by which either is recognised under another name."""
-    return frozenset({fingerprint(task.lesson.advice), fingerprint(substance(task.case))})
+    """Hash the parts of a lesson and its cases. Any one of them gives it away under another name."""
+    parts: list[object] = [task.lesson.advice, sorted(stems(advice_text(task.lesson))) or task.lesson.id]
+    for case in (task.case, *(case for case in task.all_cases if not case.is_quiet)):
+        plain = substance(case)
+        parts += [plain, plain["graders"], case.spec.execution.prompt] if case.spec.execution else []
+    return frozenset(map(fingerprint, parts))

@@ -10,16 +10,20 @@ from lessonloop.attempts import RECHECK
 from lessonloop.core.errors import BadFile, CouldNotRun
 from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.core.terminal import count, progress
-from lessonloop.gate.earlier import EarlierGates, scope_of
+from lessonloop.gate.earlier import EarlierGates, describe, scope_of
 from lessonloop.gate.output import lesson_title, show_report
 from lessonloop.gate.plan import Plan, plan_for
 from lessonloop.gate.report import GateReport, Judgement, TaskResult, judge
+from lessonloop.gate.traces import Traces
+from lessonloop.gate.untouched import excuse
+from lessonloop.gate.wording import read_wordings
 from lessonloop.hosts.host import GateStatus
 from lessonloop.lessons.catalog import read_catalog
 from lessonloop.lessons.change import Change, resolve
-from lessonloop.lessons.lesson import Lesson
 from lessonloop.lessons.screening import Finding
 from lessonloop.models.budget import Budget
+from lessonloop.models.credentials import find_credentials
+from lessonloop.reading import open_judge
 from lessonloop.runner.runner import open_runner
 from lessonloop.trial import Task, Trial, Trials
 
@@ -35,34 +39,43 @@ def gate(
     sandbox: bool = True,
     shard: tuple[int, int] = (1, 1),
     budget: Budget | None = None,
+    is_rehearsal: bool = True,
+    traces: Traces | None = None,
 ) -> GateReport:
-    """Judge `head`, or else the work tree. The settings and the judge's prompt come from `base`.
+    """Judge `head`, or else the work tree. The settings and the judge's prompts come from `base`.
 
-    `budget` replaces the budgets of those settings for a week and a pull request.
+    `budget` replaces the budgets of those settings for a week and a pull request. A rehearsal runs every
+    trial afresh, and is no attempt.
     """
     change = Change.between(repo, base, head)
     try:
         plan = plan_for(change).shard(*shard)
     except BadFile as problem:
         return GateReport(findings=[Finding.of(problem)])
+    if not find_credentials():
+        _leave_out_what_needs_a_key(plan)
     if not (plan.changed or plan.model_free or plan.related):
         return plan.report
-    earlier = _earlier_gates(change, plan, head)
+    report, settings = plan.report, change.rules.config
+    reader = open_judge(settings.models, Budget()) if plan.to_read else None
+    needs_money = reader or any(task.case.basis == "agent" for task in plan.changed + plan.related)
+    earlier = _earlier_gates(change, head, is_rehearsal) if needs_money else None
     budget = budget or (earlier.budget() if isinstance(earlier, EarlierGates) else Budget())
+    read_wordings(plan, change.rules, reader and replace(reader, budget=budget), earlier)
     rules = Snapshot(
         change.after.layout, {change.after.layout.path(_JUDGE_PROMPT): change.rules.prompt("judge").encode()}
     )
-    with open_runner(repo, change.head, rules, change.rules.config, budget, sandbox) as runner:
-        task_runner = _TaskRunner(Trials(runner, plan.lessons), earlier)
-        _add_results(plan.report, task_runner.run(plan.changed + plan.model_free))
-        if plan.report.exit_code != 1:  # no money is spent on a change that has to come again
-            _add_results(plan.report, task_runner.run(plan.related))
-    return plan.report
+    with open_runner(repo, change.head, rules, settings, budget, sandbox) as runner:
+        task_runner = _TaskRunner(Trials(runner, plan.lessons, traces.keep if traces else None), earlier)
+        _add_results(report, excuse(report, task_runner.run(plan.changed + plan.model_free), change, sandbox))
+        if report.exit_code != 1:  # no money is spent on a change that has to come again
+            _add_results(report, excuse(report, task_runner.run(plan.related), change, sandbox))
+    return report
 
 
 def gate_here(repo: Repo, base: str, head: str, sandbox: bool) -> GateStatus:
     """Judge a commit that is about to be merged, and show the report."""
-    report = gate(repo, base, head, sandbox)
+    report = gate(repo, base, head, sandbox, is_rehearsal=False)
     show_report(report)
     if report.exit_code == CouldNotRun.exit_code:
         raise CouldNotRun("The gate could not run.", "Mend what it names, and accept the lesson again.")
@@ -75,7 +88,7 @@ def gate_here(repo: Repo, base: str, head: str, sandbox: bool) -> GateStatus:
     return GateStatus.finished(not notes, notes)
 
 
-def recheck(repo: Repo, ref: str, sandbox: bool = True) -> GateReport:
+def recheck(repo: Repo, ref: str, sandbox: bool = True, traces: Traces | None = None) -> GateReport:
     """Run the merged lessons' agent cases again, least recently checked first, while the budget lasts."""
     commit = resolve(repo.git, ref)
     snapshot, report = repo.snapshot(commit), GateReport()
@@ -88,7 +101,7 @@ def recheck(repo: Repo, ref: str, sandbox: bool = True) -> GateReport:
     checked, budget = earlier.last_checked(), earlier.budget()
     tasks.sort(key=lambda task: checked.get(task.case.label, _NEVER))
     with open_runner(repo, commit, snapshot, snapshot.config, budget, sandbox) as runner:
-        results = _until_spent(_TaskRunner(Trials(runner, lessons), earlier), tasks)
+        results = _until_spent(_TaskRunner(Trials(runner, lessons, traces.keep if traces else None), earlier), tasks)
     _add_results(report, results)
     if left := [task.case.label for task in tasks[len(results) :]]:
         message = (
@@ -101,7 +114,7 @@ def recheck(repo: Repo, ref: str, sandbox: bool = True) -> GateReport:
 
 
 class _TaskRunner:
-    """Runs a gate's tasks: lessons side by side, and each lesson's cases in turn until one refuses it.
+    """Runs a gate's tasks: lessons side by side, and a changed lesson's cases in turn until one refuses it.
 
     `earlier` is None where no agent case is due, and a failure where none may run.
     """
@@ -122,13 +135,23 @@ class _TaskRunner:
                 progress(f"[{done}/{len(by_lesson)}] {found[-1].trial.case}: {_verdict_word(found[-1])}")
         return results
 
-    def _in_turn(self, tasks: Iterable[Task]) -> list[TaskResult]:
+    def _in_turn(self, tasks: Sequence[Task]) -> list[TaskResult]:
+        if repeat := next(filter(None, map(self._standing_refusal, tasks)), None):
+            return [repeat]
         results = []
         for task in tasks:
             results.append(self._result(task))
-            if results[-1].trial.verdict not in ("proven", "could-not-run"):
+            if task.is_of_a_change and results[-1].trial.verdict not in ("proven", "could-not-run"):
                 break
         return results
+
+    def _standing_refusal(self, task: Task) -> TaskResult | None:
+        if not isinstance(self.earlier, EarlierGates) or task.case.basis != "agent":
+            return None
+        if not (refusal := self.earlier.standing_refusal(task)):
+            return None
+        trial = Trial(task.case.label, "agent", refusal.verdict)
+        return TaskResult(task, trial, (describe(refusal),), max(refusal.number, 1), is_repeat=True)
 
     def _result(self, task: Task) -> TaskResult:
         if task.case.basis != "agent":
@@ -138,16 +161,25 @@ class _TaskRunner:
                 task.case.label, "agent", "could-not-run", detail=str(self.earlier), stop="unavailable"
             )
             return TaskResult(task, unrun)
-        rule = task.rule if self._is_a_copy(task.lesson) else self.earlier.rule_for(task)
-        trial = self.trials.run(replace(task, rule=rule), self.earlier.recorder(task))
-        return TaskResult(task, trial, self.earlier.earlier_refusals(task))
+        turn = self.earlier.turn(task)
+        trial = self.trials.run(turn.task, self.earlier.recorder(task, turn.number))
+        is_untroubled = task.is_proof and turn.number <= 1
+        refusals = () if is_untroubled else self.earlier.earlier_refusals(task)
+        return TaskResult(task, trial, refusals, max(turn.number, 1))
 
-    def _is_a_copy(self, lesson: Lesson) -> bool:
-        """Whether another lesson has the same advice.
 
-        A kept proof follows the advice through a rename, so it may be the original's.
-        """
-        return any(other.id != lesson.id and other.advice == lesson.advice for other in self.trials.lessons)
+def _leave_out_what_needs_a_key(plan: Plan) -> None:
+    """Merely related cases hold nothing up, and the judge is not paid for a lesson that cannot be proven."""
+    unprovable = {task.lesson.id for task in plan.changed if task.is_proof and task.case.basis == "agent"}
+    plan.to_read = [wording for wording in plan.to_read if wording.lesson.id not in unprovable]
+    if related := plan.related:
+        message = f"There is no API key, so {count(len(related), 'related agent case')} did not run."
+        remedy = "The weekly recheck runs merged cases."
+        labels = "\n".join(task.case.label for task in related)
+        plan.report.findings.append(
+            Finding("related-not-run", related[0].case.path, message, remedy, refuses=False, detail=labels)
+        )
+        plan.related = []
 
 
 def _add_results(report: GateReport, results: Iterable[TaskResult]) -> None:
@@ -172,13 +204,10 @@ def _retry_findings(judgement: Judgement) -> list[Finding]:
     return [Finding("retried", judgement.path, message, refuses=False, detail=detail)]
 
 
-def _earlier_gates(change: Change, plan: Plan, head: str | None) -> EarlierGates | CouldNotRun | None:
-    if all(task.case.basis != "agent" for task in plan.changed + plan.related):
-        return None
+def _earlier_gates(change: Change, head: str | None, is_rehearsal: bool) -> EarlierGates | CouldNotRun:
+    scope, lessons = scope_of(change.repo, head, change.base), list(change.new.lessons.values())
     try:
-        return EarlierGates.open(
-            change.repo, change.trusted, change.rules, scope_of(change.repo, head, change.base)
-        )
+        return EarlierGates.open(change.repo, change.trusted, change.rules, scope, lessons, is_rehearsal)
     except CouldNotRun as problem:
         return problem
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import secrets
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -10,14 +9,19 @@ from dataclasses import asdict
 
 import click
 
+from lessonloop.attempts import AttemptLog, this_start
+from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.terminal import add_to_job_summary, count, in_workflow, printable, say
 from lessonloop.core.text import clip, fenced, one_line
 from lessonloop.gate.report import GateReport, Judgement
-from lessonloop.hosts.github import with_code
+from lessonloop.hosts.github import RECEIPT, with_code
 from lessonloop.lessons.screening import Finding
 from lessonloop.trial import ArmResult, Trial
 
-_SHOWN_ACTIONS = 8
+_SHOWN_ACTIONS = 10
+_NEVER_LOADED = (
+    "The lesson was never loaded: nothing that the agent did met its `paths`, description or pattern."
+)
 _LONGEST_DETAIL = 2000
 _ENDINGS = {0: "Passed", 1: "Refused", 3: "Could not run"}
 _COLOURS = {"proven": "green", "could-not-run": "yellow"}
@@ -66,17 +70,11 @@ def commands_stopped(err: bool) -> Iterator[None]:
         click.echo(f"::{token}::", err=err)
 
 
-def note_rerun(report: GateReport) -> None:
-    """Add a finding for each lesson that was tried afresh in a re-run of the workflow.
-
-    GitHub deletes a run's artifact when it is started again, and with it any refusal.
-    """
-    attempt = os.environ.get("GITHUB_RUN_ATTEMPT", "1")
-    for lesson in report.lessons if in_workflow() and attempt != "1" else ():
-        if any(trial.basis == "agent" and trial.without.failed for trial in lesson.trials):
-            message = f"`{lesson.id}` was tried afresh in attempt {attempt} of this run."
-            remedy = "Look at the earlier attempts: retrying until green defeats the rule."
-            report.findings.append(Finding("retried", lesson.path, message, remedy, refuses=False))
+def leave_receipt(log: AttemptLog, err: bool) -> None:
+    """In GitHub Actions, leave this start's attempts where a re-run can read them."""
+    with contextlib.suppress(CouldNotRun):  # the report tells of a log that cannot be read
+        if this_start() and len(receipt := log.receipt()) <= _LONGEST_ANNOTATION:
+            click.echo(f"::notice title={RECEIPT.translate(_PROPERTY_ESCAPES)}::{receipt}", err=err)
 
 
 def annotate(report: GateReport, err: bool) -> None:
@@ -84,7 +82,7 @@ def annotate(report: GateReport, err: bool) -> None:
     if not in_workflow():
         return
     for lesson in report.lessons:
-        level = "error" if lesson.verdict != "proven" else "warning" if lesson.earlier_refusals else "notice"
+        level = "error" if lesson.verdict != "proven" else "warning" if lesson.attempt > 1 else "notice"
         click.echo(
             _annotation(level, lesson, lesson_title(lesson), _lesson_details(lesson), lesson.verdict), err=err
         )
@@ -115,11 +113,10 @@ def _finding_title(finding: Finding) -> str:
 
 def _lesson_details(lesson: Judgement) -> str:
     lines = [f"{lesson.message} {lesson.remedy}".strip()]
-    if lesson.earlier_refusals:
-        lines.append(
-            f"This is attempt {len(lesson.earlier_refusals) + 1}; retrying until green defeats the rule:"
-        )
-        lines += [f"  {refusal}" for refusal in lesson.earlier_refusals]
+    if lesson.attempt > 1:
+        more = count(lesson.attempt - 1, "more run")
+        lines.append(f"This is attempt {lesson.attempt}, which asks for {more} in each arm than the first.")
+    lines += [f"Earlier: {refusal}" for refusal in lesson.earlier_refusals]
     return "\n".join(
         [*lines, *(line for trial in lesson.trials if trial.runs for line in _trial_lines(trial))]
     )
@@ -149,19 +146,32 @@ def _closing_line(report: GateReport) -> str:
 
 def _trial_lines(trial: Trial) -> Iterator[str]:
     yield f"{trial.case}: {count(trial.runs, 'run')}, ${trial.dollars:.2f}"
-    yield from _arm_lines("without", trial.without, trial.with_lesson.actions)
-    yield from _arm_lines("with", trial.with_lesson, trial.without.actions)
+    for name, arm, other in (
+        ("without", trial.without, trial.with_lesson),
+        ("with", trial.with_lesson, trial.without),
+    ):
+        # A proof is told by what differs. To mend a failure, one needs all that was done.
+        yield from _arm_lines(name, arm, other.actions if trial.verdict == "proven" else ())
 
 
-def _arm_lines(name: str, arm: ArmResult, other_actions: Sequence[str]) -> Iterator[str]:
-    """Yield an arm's result, and the actions that were taken in this arm alone."""
+def _arm_lines(name: str, arm: ArmResult, left_out: Sequence[str]) -> Iterator[str]:
     if not (runs := arm.passed + arm.failed):
         return
     yield f"  {name}: {arm.passed} of {runs} passed. {clip(one_line(arm.detail), 400)}".rstrip()
-    own = [action for action in arm.actions if action not in other_actions]
-    yield from (f"    {clip(one_line(action), 160)}" for action in own[:_SHOWN_ACTIONS])
-    if len(own) > _SHOWN_ACTIONS:
-        yield f"    and {len(own) - _SHOWN_ACTIONS} more"
+    if arm.never_loaded:
+        yield f"    {_NEVER_LOADED}"
+    yield from _list_lines([action for action in arm.actions if action not in left_out])
+    if arm.changes:
+        yield "    Changed on disk:"
+        yield from (f"  {line}" for line in _list_lines(arm.changes))
+
+
+def _list_lines(items: Sequence[str]) -> list[str]:
+    """Indent a list. A long one loses its middle, since a run's end tells as much as its start."""
+    lines, half = [f"    {clip(one_line(item), 160)}" for item in items], _SHOWN_ACTIONS // 2
+    if len(lines) > _SHOWN_ACTIONS:
+        lines[half:-half] = [f"    ({len(lines) - _SHOWN_ACTIONS} more)"]
+    return lines
 
 
 def _inline_code(text: str) -> str:

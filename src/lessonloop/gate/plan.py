@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from lessonloop.core.formats import fingerprint
-from lessonloop.core.shortlist import Shortlist
 from lessonloop.gate.checks import DirectEdit, check_change, direct_edits, find_leaks, over_budget
+from lessonloop.gate.related import changed_words, most_related
 from lessonloop.gate.report import GateReport, any_refuses, no_case, refused_unrun
 from lessonloop.gate.revision import Revision, adopted, revisions
 from lessonloop.lessons.change import Change
 from lessonloop.lessons.lesson import Lesson, advice_text
 from lessonloop.lessons.screening import Finding, screen
-from lessonloop.trial import Task, must_pass, prove_by_agent, prove_once
+from lessonloop.reading import Wording, reaches_further
+from lessonloop.trial import Task, must_pass, prove_by_agent, prove_once, still_passes
 
 
 @dataclass
@@ -28,6 +28,8 @@ class Plan:
     """The other cases that need no model."""
     related: list[Task] = field(default_factory=list)
     """The agent cases of other lessons that the change is most likely to break."""
+    to_read: list[Wording] = field(default_factory=list)
+    """The new and changed texts of the lessons that are to be proven."""
 
     def shard(self, index: int, total: int) -> "Plan":
         """Return one shard's part.
@@ -36,7 +38,7 @@ class Plan:
         """
         share = self.model_free[index - 1 :: total]
         if index == 1:
-            return Plan(self.report, self.lessons, self.changed, share, self.related)
+            return Plan(self.report, self.lessons, self.changed, share, self.related, self.to_read)
         return Plan(lessons=self.lessons, model_free=share)
 
 
@@ -56,7 +58,7 @@ def plan_for(change: Change) -> Plan:
         _refuse(plan.report, change, lesson_id, found)
     kept = {each.old.id for each in every if each.old} | change.new.broken.keys()
     plan.report.removed = sorted(change.old.lessons.keys() - kept)
-    plan.related = _related_tasks(change, plan, edits)
+    plan.related = _related_tasks(change, plan, every, edits)
     return plan
 
 
@@ -94,24 +96,29 @@ def _add_tasks(plan: Plan, revision: Revision, is_adopted: bool) -> None:
         plan.report.unproven.append(revision.lesson.id)
     if proving:
         proof = prove_by_agent if proving.basis == "agent" else prove_once
-        plan.changed.append(Task(revision.lesson, proving, proof, revision.cases, revision.baseline))
+        baseline = revision.wording.baseline(proving, None)
+        plan.changed.append(Task(revision.lesson, proving, proof, revision.cases, baseline))
+        if revision.wording.is_changed and not is_adopted:
+            plan.to_read.append(revision.wording)
     for case in (case for case in revision.cases if case is not proving):
         if case in revision.new_cases:
             plan.changed.append(Task(revision.lesson, case, must_pass, revision.cases))
         elif proving:
-            plan.changed.append(Task(revision.lesson, case))
+            plan.changed.append(Task(revision.lesson, case, still_passes, revision.cases))
         elif case.basis != "agent":
             plan.model_free.append(Task(revision.lesson, case))
 
 
-def _related_tasks(change: Change, plan: Plan, edits: Sequence[DirectEdit]) -> list[Task]:
-    before, after = (
-        {fingerprint(lesson.advice): lesson for lesson in catalog.lessons.values()}
-        for catalog in (change.old, change.new)
-    )
-    texts = [advice_text((before | after)[key]) for key in before.keys() ^ after.keys()]
-    texts += [line for edit in edits for line in (*edit.added.values(), *edit.removed.values())]
-    if not texts:
+def _related_tasks(
+    change: Change, plan: Plan, every: Sequence[Revision], edits: Sequence[DirectEdit]
+) -> list[Task]:
+    texts = [(edit.before, edit.after) for edit in edits]
+    texts += [(advice_text(change.old.lessons[removed]), "") for removed in plan.report.removed]
+    for each in (each for each in every if each.advice_changed):
+        is_as_new = not each.old or reaches_further(each.old, each.lesson)
+        texts.append((advice_text(each.old) if each.old and not is_as_new else "", advice_text(each.lesson)))
+    words = {word for before, after in texts for word in changed_words(before, after)}
+    if not words:
         return []
     taken = {task.case.path for task in plan.changed} | {lesson.id for lesson in plan.report.lessons}
     candidates = [
@@ -120,17 +127,4 @@ def _related_tasks(change: Change, plan: Plan, edits: Sequence[DirectEdit]) -> l
         for case in change.new.cases.get(lesson.id, [])
         if case.basis == "agent" and taken.isdisjoint((case.path, lesson.id))
     ]
-    return _most_related("\n".join(texts), candidates, change.rules.config.gate.related_cases)
-
-
-def _most_related(text: str, candidates: Sequence[Task], limit: int) -> list[Task]:
-    """Return the agent cases that a change of this loaded text is most likely to break."""
-    shortlist, by_path = Shortlist(), {task.case.path: task for task in candidates}
-    for path, task in by_path.items():
-        shortlist.add(path, _text_of(task))
-    return [by_path[path] for path in shortlist.choose([text], limit)]
-
-
-def _text_of(task: Task) -> str:
-    execution = task.case.spec.execution
-    return f"{task.lesson.id} {advice_text(task.lesson)} {execution.prompt if execution else ''}"
+    return most_related(words, candidates, change.rules.config.gate.related_cases)

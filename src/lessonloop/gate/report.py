@@ -7,8 +7,15 @@ from lessonloop.gate.revision import Revision
 from lessonloop.lessons.case import Basis, fitting_basis
 from lessonloop.lessons.change import Change
 from lessonloop.lessons.screening import Finding
-from lessonloop.runner.run import OVER_BUDGET
+from lessonloop.runner.run import OVER_BUDGET, Flaw
 from lessonloop.trial import Task, Trial, Verdict
+
+_FLAWS: dict[Flaw | None, tuple[str, str]] = {
+    "harmful": ("shows that the advice does harm.", "Give a command that only cures the failure."),
+    "hides-failure": ("shows that the advice hides the failure.", "Give a command that cures it."),
+    "staged-failure": ("makes up its own failure.", "Have `fails` run the command that really failed."),
+}
+"""What is said of each flaw that makes a lesson invalid, and its remedy."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,8 @@ class Judgement:
     runs: int = 0
     trials: tuple[Trial, ...] = ()
     earlier_refusals: tuple[str, ...] = ()
+    attempt: int = 1
+    """Which attempt at a proof this was. Each has a stricter rule than the last."""
 
     @property
     def refuses(self) -> bool:
@@ -57,6 +66,9 @@ class TaskResult:
     task: Task
     trial: Trial
     earlier_refusals: tuple[str, ...] = ()
+    attempt: int = 1
+    is_repeat: bool = False
+    """Whether the verdict is an earlier gate's, and nothing was run."""
 
 
 def any_refuses(found: Iterable[Judgement | Finding]) -> bool:
@@ -69,9 +81,11 @@ def judge(results: Sequence[TaskResult]) -> Judgement:
     deciding = min(results, key=lambda result: order.get(result.trial.verdict, 0))
     lesson, trial = deciding.task.lesson, deciding.trial
     outcome, remedy = _explain(deciding.task, trial)
+    if deciding.is_repeat:
+        remedy = f"That was found earlier, and nothing has changed, so nothing was run. {remedy}"
     return Judgement(
         lesson.id,
-        trial.verdict,
+        "invalid" if trial.flaw in _FLAWS else trial.verdict,
         trial.basis,
         lesson.path,
         f"The case `{trial.case}` {outcome}",
@@ -79,6 +93,20 @@ def judge(results: Sequence[TaskResult]) -> Judgement:
         runs=sum(result.trial.runs for result in results),
         trials=tuple(result.trial for result in results),
         earlier_refusals=tuple(dict.fromkeys(line for result in results for line in result.earlier_refusals)),
+        attempt=max(result.attempt for result in results),
+    )
+
+
+def left_to_the_audit(result: TaskResult, code: str, what: str) -> Finding:
+    """Remark on a failing case of a lesson that the change does not touch."""
+    trial = result.trial
+    return Finding(
+        code,
+        result.task.case.path,
+        f"The case `{trial.case}` {what}. This change does not touch its lesson, so that blocks nothing.",
+        "`lessonloop audit` flags the lesson, and offers to retire or mend it where it can.",
+        refuses=False,
+        detail=trial.detail,
     )
 
 
@@ -103,7 +131,12 @@ def refused_unrun(change: Change, lesson_id: str, finding: Finding) -> Judgement
 
 def _explain(task: Task, trial: Trial) -> tuple[str, str]:
     """Return what the case did, in words, and the remedy."""
+    if trial.flaw in _FLAWS:
+        return _FLAWS[trial.flaw]
     match trial.verdict:
+        case _ if trial.flaw == "outdated":
+            remedy = "Mend the case so that it fails as the lesson says, or retire the lesson."
+            return "does not bring about the lesson's error.", remedy
         case "proven" if not trial.without.failed:
             return "has proven this lesson before, and still passes.", ""
         case "proven" if task.baseline:
@@ -111,10 +144,7 @@ def _explain(task: Task, trial: Trial) -> tuple[str, str]:
         case "proven":
             return "fails without the lesson, and passes with it.", ""
         case "not-reproduced" if task.baseline:
-            remedy = (
-                "Add a case that needs the added advice (`lessonloop new --case`), or leave that out. "
-                "A mere rewording has to keep closer to the old words."
-            )
+            remedy = "Add a case that needs what is new (`lessonloop new --case`), or leave that out."
             return "passes with the base's version of the lesson.", remedy
         case "not-reproduced":
             return "passes without the lesson.", "Make it provoke the real mistake, or drop the lesson."

@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from deepdiff import DeepDiff
 
@@ -23,32 +22,18 @@ from lessonloop.lessons.case import Case, substance
 from lessonloop.lessons.catalog import Catalog
 from lessonloop.lessons.change import Change
 from lessonloop.lessons.lesson import (
-    Guard,
-    KnownCase,
     Lesson,
     Standard,
-    advice_text,
     parse_lesson,
     split_front_matter,
 )
 from lessonloop.lessons.loading import loaded_instruction_files
 from lessonloop.lessons.screening import Finding
 from lessonloop.lessons.sync import generated_paths
+from lessonloop.reading import Wording
 
 # More entries in these lists only make a case harder to pass.
 _DEMANDS = ("graders", "blocks", "allows", "quiet")
-
-_FILLER = re.compile(
-    "a|all|also|always|an|and|any|are|as|at|be|by|do|each|every|for|from|here|in|instead|is|it|its|must|"
-    "never|no|not|of|on|or|our|please|should|so|that|the|them|then|they|this|to|use|we|with|you|your"
-)
-_STEM_LETTERS = 5
-_WORDIER = 1.5  # new words that a rewording may spend on each one that it drops
-_STATEMENT_END = re.compile(r"(?<=[.!?;])\s+|[。！？]|\n\s*\n|\n(?=\s*[-*+#|]\s)")
-_LIST_NUMBER = re.compile(r"^[ \t]*\d+[.)]\s", re.MULTILINE)
-_NEGATION = re.compile(r"\b(?:never|no|not|instead of)\b|n['’]t\b", re.IGNORECASE)
-# Scripts that put no spaces between words count by the character.
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_]+")
 
 _COMMENT = re.compile(r"^[ \t]*<!--.*?-->[ \t]*$", re.DOTALL | re.MULTILINE)  # Claude Code strips these
 
@@ -99,26 +84,13 @@ class Revision:
         )
 
     @cached_property
-    def baseline(self) -> Lesson | None:
-        """What stands in the lesson's place in the arm without it."""
-        return self.old if self.old and adds_advice(self.old, self.lesson) else None
+    def wording(self) -> Wording:
+        return Wording(self.lesson, self.cases, self.old)
 
     def remarks(self) -> Iterator[Finding]:
         """Yield the findings that refuse nothing, and that a reviewer should see."""
         now = {case.name: case for case in self.cases}
         yield from (_weakening(old, now.get(old.name)) for old in self.weakened)
-        if self.old and self.advice_changed and not self.baseline:
-            message = "This edit reads as a rewording, so it is proven against the lesson's absence."
-            yield Finding(
-                "reworded", self.lesson.path, message, "Check that it adds no advice.", refuses=False
-            )
-
-
-class _Statement(NamedTuple):
-    """A sentence or list item of a lesson, reduced to its terms and whether it is negated."""
-
-    terms: frozenset[str]
-    forbids: bool
 
 
 class _HandWritten:
@@ -185,11 +157,6 @@ def adopted(change: Change, lessons: Iterable[Lesson]) -> list[Lesson]:
     return [lesson for lesson in lessons if before.copies_of(lesson) > after.copies_of(lesson)]
 
 
-def adds_advice(old: Lesson, new: Lesson) -> bool:
-    """Whether an edit is more than a rewording, and so must be proven against the old version."""
-    return old.destination != new.destination or _reaches_further(old, new) or _says_more(old, new)
-
-
 def difference(before: object, after: object) -> str:
     return str(DeepDiff(before, after, verbose_level=2, threshold_to_diff_deeper=0).pretty())
 
@@ -215,53 +182,6 @@ def _is_as_strict(new: Case, old: Case) -> bool:
     after, before = substance(new), substance(old)
     demands = [(before.pop(name, ()), after.pop(name, ())) for name in _DEMANDS]
     return before == after and all(entry in now for was, now in demands for entry in was)
-
-
-def _says_more(old: Lesson, new: Lesson) -> bool:
-    before, after = _statements(old), _statements(new)
-    gone, written = before - after, after - before
-    # A lesson of one statement has nothing else that could carry its case.
-    if len(after) > 1 and not all(_restates(statement, before, gone) for statement in written):
-        return True
-    fresh, lost = _terms_in(after) - _terms_in(before), _terms_in(before) - _terms_in(after)
-    return len(fresh) > (1 if len(written) > len(gone) else _WORDIER) * len(lost) + 1
-
-
-def _restates(new: _Statement, before: set[_Statement], gone: set[_Statement]) -> bool:
-    """Whether it takes up the subject of a statement that went, or repeats a part of any, as a title does."""
-    if any(old.terms == new.terms for old in before):
-        return False  # the same words, turned into their opposite
-    return bool(new.terms & _terms_in(gone)) or any(
-        new.terms < old.terms and new.forbids <= old.forbids for old in before
-    )
-
-
-def _statements(lesson: Lesson) -> set[_Statement]:
-    texts = _STATEMENT_END.split(_LIST_NUMBER.sub("- ", advice_text(lesson)))
-    found = (_Statement(frozenset(_terms_of(text)), bool(_NEGATION.search(text))) for text in texts)
-    return {statement for statement in found if statement.terms}
-
-
-def _terms_of(text: str) -> list[str]:
-    """Return the words that carry meaning, cut to their stems."""
-    words = _WORD.findall(text.lower())
-    return [word.removesuffix("s")[:_STEM_LETTERS] for word in words if not _FILLER.fullmatch(word)]
-
-
-def _terms_in(statements: set[_Statement]) -> set[str]:
-    return {term for statement in statements for term in statement.terms}
-
-
-def _reaches_further(old: Lesson, new: Lesson) -> bool:
-    """Whether it applies more widely. Code cannot compare two patterns, so any other pattern counts."""
-    match old.meta, new.meta:
-        case Standard(paths=before), Standard(paths=after):
-            return bool(before) and not (after and set(after) <= set(before))
-        case Guard() as one, Guard() as other:
-            return (one.tool, one.match) != (other.tool, other.match)
-        case KnownCase() as one, KnownCase() as other:
-            return (one.tool, one.error) != (other.tool, other.error)
-    return False
 
 
 def _read_rule(path: str, content: bytes) -> tuple[frozenset[str], str]:

@@ -45,6 +45,7 @@ from lessonloop.hosts.host import (
     GateRecord,
     GateStatus,
     Host,
+    NoReceipt,
     Request,
     RequestState,
     SettingProblem,
@@ -62,6 +63,9 @@ FIRST_LOOK = 1000
 GATE_WORKFLOW = ".github/workflows/lessonloop-gate.yml"
 ARTIFACT = "lessonloop-gate"
 """The name of the artifact in which a gate run leaves its attempts."""
+
+RECEIPT = "lessonloop: a record for re-runs"
+"""The title of the annotation in which one start of a gate run leaves its attempts."""
 
 ACCEPTED = "Accepted with `lessonloop review`."
 """The text of the review that accepts a request, by which it is recognised later."""
@@ -100,6 +104,10 @@ class _Artifact(Struct):
     expired: bool
     created_at: datetime
     workflow_run: _ArtifactOrigin | None = None
+
+
+class _Job(Struct):
+    id: int
 
 
 class _RunPath(Struct):
@@ -180,6 +188,23 @@ class GitHub(Host):
                 is_trusted = _is_trusted_artifact(self.github, artifact, versions)
                 content = _download_artifact(self.github, artifact, name) if is_trusted else None
                 yield GateRecord(artifact.id, artifact.created_at, name, content)
+
+    def gate_receipts(self, run: int, start: int) -> list[str]:
+        """A receipt is an annotation, since those outlive a re-run, and no case can write one."""
+        path = f"actions/runs/{run}/attempts/{start}"
+        if (earlier := self.github.find(path, WorkflowRun)) and _needs_approval(earlier):
+            return []
+        try:
+            jobs = list(self.github.pages(f"{path}/jobs", _Job, "jobs"))
+            notes = [
+                n for job in jobs for n in self.github.pages(f"check-runs/{job.id}/annotations", Annotation)
+            ]
+        except GitHubRefusal:  # a workflow from 0.1.0 lacks `checks: read`
+            raise NoReceipt from None
+        receipts = [note.message or "" for note in notes if note.title == RECEIPT]
+        if jobs and not receipts:
+            raise NoReceipt
+        return receipts
 
     def setting_problems(self, config: Config) -> list[SettingProblem]:
         return check_settings(self.github, config)
@@ -419,7 +444,8 @@ def _needs_approval(run: WorkflowRun) -> bool:
 def _annotations(github: GitHubClient, check: CheckRun) -> Iterator[tuple[str, str]]:
     """Each annotation's text, and its code if it has one."""
     path = f"check-runs/{check.id}/annotations"
-    for each in github.pages(path, Annotation) if check.output.annotations_count else ():
+    found_there = github.pages(path, Annotation) if check.output.annotations_count else ()
+    for each in (each for each in found_there if each.title != RECEIPT):
         text = ": ".join(filter(None, (each.title, each.message)))
         yield (text[: found.start()], found[1]) if (found := _CODE_LINE.search(text)) else (text, "")
 

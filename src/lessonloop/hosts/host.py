@@ -83,7 +83,7 @@ class GateStatus(Record):
     @property
     def refusal(self) -> str:
         """The note that refuses the lesson itself, if any. A rerun or a rebase can mend other failures."""
-        refusing = ("not-reproduced", "does-not-help") if self.state == "failed" else ()
+        refusing = ("unexercised", "not-reproduced", "does-not-help") if self.state == "failed" else ()
         return next(
             (note for note, code in zip(self.notes, self.codes, strict=False) if code in refusing), ""
         )
@@ -91,6 +91,10 @@ class GateStatus(Record):
 
 RunGate = Callable[[str, str], GateStatus]
 """A function that runs the gate on this machine, given a base and a head."""
+
+
+class NoReceipt(Exception):
+    """The gate was started, and the host cannot tell what came of it."""
 
 
 class GateRecord(NamedTuple):
@@ -193,6 +197,10 @@ class Host(ABC):
     def gate_records(self, trusted: str, known: Container[int]) -> Iterator[GateRecord]:
         """What gate runs on the host left, newest first. `trusted` is the base commit."""
         return iter(())
+
+    def gate_receipts(self, run: int, start: int) -> list[str]:
+        """The receipts of an earlier start of a gate run; none if it ran no job. May raise `NoReceipt`."""
+        raise NoReceipt
 
     def setting_problems(self, config: Config) -> list[SettingProblem]:
         return []

@@ -95,6 +95,10 @@ class Budget:
             cause, f"Raise `{self.setting}` in extractor/config.yaml, or wait for the next period."
         )
 
+    def part(self) -> "Budget":
+        """A budget that spends from this one, and so tells what one of several parallel jobs has cost."""
+        return RunBudget(math.inf, self)
+
     def charge(self, dollars: float, tokens: int) -> None:
         with self._changed:
             self.dollars = round(self.dollars + dollars, 12)
