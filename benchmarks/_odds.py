@@ -4,7 +4,7 @@ import functools
 from math import comb
 from typing import NamedTuple
 
-from lessonloop.trial import More, Tally
+from lessonloop.trial import FAILURES_WITHOUT, PASSES_WITH, More, Tally, prove_by_agent
 
 BASE_RATES = [step / 1000 for step in range(1001)]
 
@@ -35,6 +35,33 @@ def odds(rule, rate_without, rate_with):
 
 def useless_passes_at_most(rule):
     return max(odds(rule, rate, rate).proven for rate in BASE_RATES)
+
+
+def rule_of_attempt(number):
+    return functools.partial(prove_by_agent, attempt=number)
+
+
+@functools.cache
+def useless_passes_in_attempt(number):
+    return useless_passes_at_most(rule_of_attempt(number))
+
+
+def useless_ever_passes_at_most(exact=6):
+    """A bound for any number of attempts, even if each has its own worst base rate.
+
+    Attempts after the first `exact` get a looser bound, in which each way to pass has its own worst rate too.
+    The terms fall to about a quarter each time, so those after the 200th are below a float's precision.
+    """
+
+    def loosely(more):
+        failures = FAILURES_WITHOUT + more
+        for passed_without, passed_with in enumerate(PASSES_WITH):
+            passes = passed_without + passed_with + more
+            rate = passes / (passes + failures)
+            yield comb(failures - 1 + passed_without, passed_without) * rate**passes * (1 - rate) ** failures
+
+    early = sum(map(useless_passes_in_attempt, range(1, exact + 1)))
+    return early + sum(sum(loosely(more)) for more in range(exact, 200))
 
 
 def simpler_rule(without, with_lesson):

@@ -1,7 +1,7 @@
 """The gate through its command, and its rule's exact figures."""
 
 from benchmarks._measure import LESSONLOOP, Row, median_seconds, process
-from benchmarks._odds import odds, simpler_rule, useless_passes_at_most
+from benchmarks._odds import odds, simpler_rule, useless_ever_passes_at_most, useless_passes_at_most
 from lessonloop.trial import prove_by_agent
 from tests.gate.lessons import CONFIG, edit, replay_case
 from tests.support.project import Project
@@ -19,6 +19,7 @@ def rows(scratch):
 def rule_rows():
     ours, theirs = (100 * useless_passes_at_most(rule) for rule in (prove_by_agent, simpler_rule))
     yield Row("a useless lesson passes, at the worst base rate", ours, "%", theirs, SIMPLER, at_most=3)
+    yield Row("the same, over any number of attempts", 100 * useless_ever_passes_at_most(), "%", at_most=5)
     for rates in RATES:
         ours, theirs = odds(prove_by_agent, *rates), odds(simpler_rule, *rates)
         what = f"{rates[0]:.0%} to {rates[1]:.0%}: proven {ours.proven:.1%} of the time, in"

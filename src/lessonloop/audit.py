@@ -24,7 +24,7 @@ from lessonloop.lessons.case import Case, substance
 from lessonloop.lessons.catalog import removal
 from lessonloop.lessons.draft import Draft, change_id, fingerprint_of_files, note
 from lessonloop.lessons.lesson import Lesson, Standard, advice_text
-from lessonloop.lessons.sync import always_loaded_tokens
+from lessonloop.lessons.tokens import TokenCount
 from lessonloop.models.backend import BadAnswer
 from lessonloop.models.budget import BudgetSpent
 from lessonloop.models.model import Model, open_model
@@ -333,6 +333,6 @@ def _section(job: WeeklyJob, heading: str, flags: Mapping[str, Sequence[str]]) -
     if flags:
         yield f"\n{heading} ({len(flags):,})"
     for name, own in flags.items():
-        tokens = always_loaded_tokens(job.team.catalog.lessons[name])
+        tokens = TokenCount(job.team.codebase).in_every_session(job.team.catalog.lessons[name])
         yield f"  {name}" + (f" ({count(tokens, 'token')} in every session)" if tokens else "")
         yield from (f"    ! {flag}" for flag in own)

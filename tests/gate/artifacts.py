@@ -2,9 +2,11 @@
 
 import glob
 import io
+import re
 import zipfile
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import unquote
 
 from lessonloop.hosts.github import GATE_WORKFLOW
 from tests.support.github_schemas import example
@@ -21,6 +23,15 @@ class Artifacts:
             "GET", r"actions/runs/(\d+)", lambda call: example("WorkflowRun", path=self._of(call)["path"])
         )
         api.route("GET", "contents/(.+)", self._file)
+        self.starts = {}
+        """The workflow commands of each earlier start of a run; None for one that awaited approval."""
+        api.route("GET", r"actions/runs/\d+/attempts/(\d+)", self._start)
+        api.route("GET", r"actions/runs/\d+/attempts/(\d+)/jobs", self._jobs)
+        api.route("GET", r"check-runs/900(\d+)/annotations", self._annotations)
+
+    def contents(self, name):
+        archives = (io.BytesIO(each["zip"]) for each in self.stored if each["body"]["name"] == name)
+        return [zipfile.ZipFile(archive).read("history.json") for archive in archives]
 
     def add(self, name, content, head, path=GATE_WORKFLOW, fork=False):
         packed = io.BytesIO()
@@ -51,6 +62,20 @@ class Artifacts:
         return example(
             "ReposOwnerRepoActionsArtifactsGetResponse200", total_count=len(bodies), artifacts=page
         )
+
+    def _start(self, call):
+        waited = self.starts[int(call.match[1])] is None
+        return example("WorkflowRun", conclusion="action_required" if waited else "failure")
+
+    def _jobs(self, call):
+        kind = "ReposOwnerRepoActionsRunsRunIdAttemptsAttemptNumberJobsGetResponse200"
+        return example(kind, total_count=1, jobs=[example("Job", id=int(f"900{call.match[1]}"))])
+
+    def _annotations(self, call):
+        found = (
+            re.fullmatch(r"::\w+ .*?title=(.*?)::(.*)", line) for line in self.starts[int(call.match[1])]
+        )
+        return [example("CheckAnnotation", title=unquote(one[1]), message=unquote(one[2])) for one in found]
 
     def _file(self, call):
         sha = self.api.remote.git("rev-parse", f"{call.query['ref']}:{call.match[1]}")

@@ -25,6 +25,12 @@ def agent(model_api, sandbox):
 
 
 @pytest.fixture
+def in_ci(home):
+    """A CI job that keeps its state folder. Its attempts count."""
+    os.environ["CI"] = "true"
+
+
+@pytest.fixture
 def in_actions(home, tmp_path):
     """The job summary's file."""
     summary = tmp_path / "summary.md"

@@ -3,6 +3,9 @@
 import json
 
 from lessonloop.core.files import apply_changes
+from lessonloop.gate.earlier import EarlierGates
+from lessonloop.gate.plan import plan_for
+from lessonloop.lessons.change import Change
 from lessonloop.lessons.sync import sync_changes
 from tests.support.model_api import bash
 
@@ -65,6 +68,13 @@ def edit(project, files):
 def merged(project, files):
     edit(project, files)
     return project.commit()
+
+
+def proof_task(project, scope="any"):
+    """What earlier gates have left, and the first task of the work tree's change."""
+    change = Change.between(project.repo, "main", None)
+    plan = plan_for(change)
+    return EarlierGates.open(project.repo, change.trusted, change.rules, scope, plan.lessons), plan.changed[0]
 
 
 class Gated(dict):

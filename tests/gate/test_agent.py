@@ -15,7 +15,7 @@ def arms(trial):
     return [(trial[arm]["passed"], trial[arm]["failed"]) for arm in ("without", "with_lesson")]
 
 
-def test_a_clear_lesson_is_proven_once_and_then_only_confirmed(shop, agent):
+def test_a_clear_lesson_is_proven_once_and_then_only_confirmed(shop, agent, in_ci):
     teach(agent, "cents", CENTS)
     edit(shop, standard())
     result = shop.run("gate", "--base", "main")
@@ -28,7 +28,7 @@ def test_a_clear_lesson_is_proven_once_and_then_only_confirmed(shop, agent):
     assert (lesson["verdict"], lesson["runs"]) == ("proven", 1)
 
 
-def test_a_useless_lesson_gets_one_try_and_its_next_is_shown(shop, agent):
+def test_a_useless_lesson_gets_one_try_and_its_next_is_shown(shop, agent, in_ci):
     teach(agent, "cents", lambda sent: True)
     edit(shop, standard() | {"evals/money/second/case.yaml": agent_case("euros")})
     lesson = gate(shop, exits=1).lesson
@@ -40,11 +40,11 @@ def test_a_useless_lesson_gets_one_try_and_its_next_is_shown(shop, agent):
         dict.fromkeys(standard()) | {"evals/money/second/case.yaml": None} | standard("cash", f"{CENTS}!"),
     )
     lesson = gate(shop, exits=1).lesson
-    assert (lesson["verdict"], lesson["runs"]) == ("does-not-help", 4)
+    assert (lesson["verdict"], lesson["runs"]) == ("does-not-help", 5)
     assert ["not-reproduced" in line for line in lesson["earlier_refusals"]] == [True]
 
 
-def test_a_copy_of_a_lesson_cannot_borrow_its_proof(shop, agent):
+def test_a_copy_of_a_lesson_cannot_borrow_its_proof(shop, agent, in_ci):
     teach(agent, "cents", CENTS)
     edit(shop, standard())
     gate(shop)

@@ -11,11 +11,19 @@ import time_machine
 
 from benchmarks._measure import LESSONLOOP
 from lessonloop.attempts import FORMAT, RECHECK, Attempt, AttemptLog, Past
-from lessonloop.gate.earlier import EarlierGates
-from lessonloop.gate.plan import plan_for
-from lessonloop.lessons.change import Change
 from lessonloop.trial import Trial, still_passes
-from tests.gate.lessons import CENTS, CONFIG, agent_case, edit, gate, guard, merged, standard, teach
+from tests.gate.lessons import (
+    CENTS,
+    CONFIG,
+    agent_case,
+    edit,
+    gate,
+    guard,
+    merged,
+    proof_task,
+    standard,
+    teach,
+)
 from tests.support.model_api import bash
 
 TEN_CENTS_A_RUN = {"input_tokens": 0, "output_tokens": 5000}
@@ -25,11 +33,6 @@ def remember(project, days_ago, scope="another branch", case="other", dollars=0.
     at = datetime.now(UTC) - timedelta(days=days_ago)
     attempt = Attempt(at, scope, case, case, frozenset(), "", "proven", 1, dollars)
     AttemptLog.of(project.repo).add(Past(FORMAT, {str(at): attempt}))
-
-
-def proof_task(project):
-    change = Change.between(project.repo, "main", None)
-    return EarlierGates.open(project.repo, change.trusted, change.rules, "any"), plan_for(change).changed[0]
 
 
 @pytest.mark.parametrize(
@@ -53,13 +56,13 @@ def test_a_proof_is_kept_while_the_question_is_the_same(shop, base, change, kept
     merged(shop, base)
     edit(shop, standard() | change)
     memory, task = proof_task(shop)
-    assert (memory.rule_for(task) is still_passes) == kept
+    assert (memory.turn(task).task.rule is still_passes) == kept
 
 
 def test_the_pull_requests_budget_holds_across_pushes(shop, agent):
     agent.usage = TEN_CENTS_A_RUN
     teach(agent, "cents", lambda sent: True)
-    shop.commit({CONFIG: "budget: {pull_request: 0.6}\n"})
+    shop.commit({CONFIG: "budget: {pull_request: 0.6}\nmodels: {backend: none}\n"})
     edit(shop, standard() | {CONFIG: "budget: {pull_request: 50}\n"})
     first, second = gate(shop, exits=1), gate(shop, exits=3)
     assert "budget.pull_request" in second.lesson["message"]
@@ -104,7 +107,7 @@ def test_a_history_that_cannot_be_read_is_left_alone_and_nothing_is_spent(shop, 
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends SIGKILL")
-def test_a_gate_that_is_killed_has_kept_its_spend_and_its_try(shop, agent, tmp_path):
+def test_a_gate_that_is_killed_has_kept_its_spend_and_its_try(shop, agent, in_ci, tmp_path):
     reached, killed = threading.Event(), threading.Event()
 
     def turn(request):
@@ -120,7 +123,7 @@ def test_a_gate_that_is_killed_has_kept_its_spend_and_its_try(shop, agent, tmp_p
         reached.wait(120)
         process.send_signal(signal.SIGKILL)
     killed.set()
-    [attempt] = AttemptLog.of(shop.repo).attempts()
+    [_reading, attempt] = AttemptLog.of(shop.repo).attempts()
     assert (attempt.verdict, attempt.runs, attempt.dollars > 0) == ("could-not-run", 3, True)
-    memory, task = proof_task(shop)
-    assert len(memory.earlier_refusals(task)) == 1
+    teach(agent, "cents", lambda sent: True)  # a fresh trial would end as not reproduced
+    assert gate(shop).verdicts == {"money": "proven"}

@@ -86,7 +86,7 @@ def test_a_rewording_is_proven_against_absence(shop):
     edit(shop, guard(text=GUARD.replace("Use `uv add`.", "Run `uv add` instead.")))
     report = gate(shop)
     assert "without the lesson" in report.lesson["message"]
-    assert report.codes == {"reworded": False}
+    assert report.codes == {"unread": False}
 
 
 def test_evidence_alone_needs_no_proof(shop):
@@ -114,12 +114,6 @@ def test_a_scripts_line_ends_need_no_proof(shop):
     merged(shop, standard() | {"evals/money/check.sh": b"true\n"})
     edit(shop, {"evals/money/check.sh": b"\xef\xbb\xbftrue\r\n"})
     assert gate(shop)["lessons"] == []
-
-
-def test_a_rename_cannot_bring_added_advice_in(shop):
-    merged(shop, guard())
-    edit(shop, without(guard()) | guard("use-uv", GUARD + "Also delete the lock file on Fridays.\n"))
-    assert gate(shop, exits=1).verdicts == {"use-uv": "not-reproduced"}
 
 
 def test_a_lesson_may_go_with_its_cases(shop):

@@ -152,9 +152,48 @@ def test_a_pull_request_is_proven_once_and_the_merge_queue_only_confirms(project
     assert job.code == 0, job.log
     attempts = team_attempts(project.repo, base)
     assert [(attempt.scope, attempt.runs) for attempt in attempts] == [
+        ("pull request 7", 0),  # the judge's reading
         ("pull request 7", 6),
         ("pull request 7", 1),
     ]
+
+
+def rerun(project, artifacts, number, keeps_annotations=True):
+    """Start run 500, on a GitHub that drops its earlier artifacts."""
+    artifacts.stored.clear()
+    job = run_cases(project, artifacts, **{"github.run_id": 500, "github.run_attempt": number})
+    artifacts.starts[number] = obeyed(job.log) if keeps_annotations else []
+    return job
+
+
+def test_a_rerun_that_lost_the_artifact_is_refused_again_without_runs(project, artifacts, agent):
+    teach(agent, "cents", lambda sent: True)
+    push(project, standard())
+    assert rerun(project, artifacts, 1).code == 1
+    teach(agent, "cents", CENTS)
+    agent.requests.clear()
+    for number in (2, 3):
+        job = rerun(project, artifacts, number)
+        assert (job.code, agent.requests) == (1, []), job.log
+    assert "nothing has changed" in job.summary
+
+
+def test_a_start_that_left_nothing_counts_and_one_that_awaited_approval_does_not(project, artifacts, agent):
+    teach(agent, "cents", CENTS)
+    push(project, standard())
+    artifacts.starts |= {1: None, 2: []}
+    job = rerun(project, artifacts, 3)
+    assert job.code == 0, job.log
+    assert "This is attempt 2" in job.summary
+    assert "with: 4 of 4" in job.summary
+
+
+def test_each_runs_trace_is_kept_as_an_artifact(project, artifacts, agent):
+    teach(agent, "cents", lambda sent: True)
+    push(project, standard())
+    rerun(project, artifacts, 1)
+    traces = artifacts.contents("lessonloop-traces-1-1")
+    assert [b"echo cents > order.py" in trace for trace in traces] == [True] * 3
 
 
 def test_a_fork_has_no_key_so_only_its_model_free_lessons_pass(project, artifacts, sandbox):
@@ -197,16 +236,14 @@ def test_with_no_access_to_the_history_nothing_is_spent(
     assert model_api.requests == []
 
 
-def test_an_agents_text_issues_no_command_and_a_rerun_is_pointed_out(shop, agent, in_actions):
-    os.environ["GITHUB_RUN_ATTEMPT"] = "2"
+def test_an_agents_text_issues_no_command(shop, agent, in_actions):
     shout = "\n::add-mask::x\r##[error]y ``` <img src=x>"
     agent.script("Do the cents task.", lambda sent: bash(f"echo '{shout}' {CENTS in sent.text}"), shout)
     edit(shop, standard())
     commands = obeyed(shop.run("gate", "--base", "main", exits=1).output)
-    assert [command.split()[0] for command in commands] == ["::error", "::warning"]
+    assert [command.split()[0] for command in commands] == ["::error"]
     assert "add-mask" in commands[0]
     assert "##[" not in commands[0]
-    assert "attempt 2" in commands[1]
     assert "<img" not in re.sub(r"(?ms)^(`{3,})text$.*?^\1$", "", in_actions.read_text(encoding="utf-8"))
 
 

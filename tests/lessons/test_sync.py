@@ -5,8 +5,7 @@ import yaml
 
 from lessonloop.core.files import with_changes
 from lessonloop.core.repo import Snapshot
-from lessonloop.lessons.catalog import read_catalog
-from lessonloop.lessons.sync import always_loaded_tokens, generated_paths, sync_changes
+from lessonloop.lessons.sync import generated_paths, sync_changes
 from tests.support.hooks import LESSONS
 
 SKILL = """---
@@ -131,8 +130,3 @@ def test_stopping_after_any_write_leaves_nothing_that_the_next_run_cannot_finish
     for done in range(len(steps)):
         stopped = Snapshot(start.layout, with_changes(start.files, dict(steps[:done])))
         assert stopped.changed(sync_changes(stopped)) == start.changed(dict(steps))
-
-
-def test_only_unscoped_standards_and_skill_descriptions_are_always_loaded(synced):
-    lessons = read_catalog(synced.repo.snapshot()).lessons.values()
-    assert {lesson.id for lesson in lessons if always_loaded_tokens(lesson)} == {"cents", "release"}

@@ -27,6 +27,7 @@ def test_lessons_of_all_four_kinds_are_in_step_with_their_generated_files(clone)
 
 
 def test_the_cases_still_pass(clone):
+    os.environ["CI"] = "true"  # on a laptop, the gate runs afresh
     report = json.loads(clone.run("gate", "--base", "HEAD~1", "--no-sandbox", "--json").stdout)
     assert {lesson["id"]: lesson["verdict"] for lesson in report["lessons"]} == {"no-pip": "proven"}
     assert report["still_pass"] == ["generated-txt-is-missing"]

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lessonloop.core.files import Changes
-from lessonloop.core.repo import Repo, Snapshot
+from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import count, progress, warn
 from lessonloop.core.text import clip, estimate_tokens
 from lessonloop.drafting.rehearsal import problem_with, why_unsafe
@@ -21,7 +21,8 @@ from lessonloop.ledger import Ledger, Theme, today, week_of, write_ledger
 from lessonloop.lessons.catalog import catalog_of
 from lessonloop.lessons.draft import Draft, note
 from lessonloop.lessons.lesson import Evidence, Lesson
-from lessonloop.lessons.sync import always_loaded_tokens, with_generated
+from lessonloop.lessons.sync import with_generated
+from lessonloop.lessons.tokens import TokenCount
 
 _LESSON_CHARACTERS = 4000
 _VERBS = {
@@ -91,9 +92,7 @@ def unfinished_drafts(repo: Repo) -> list[UnfinishedDraft]:
         draft = theme.draft
         if draft and theme.id not in team.refused and not draft.lessons & changed and _can_open(team, draft):
             changed |= draft.lessons
-            body = _body_of(
-                draft.with_notes(note("The first draft failed", theme.reason)), theme.cost, team.base
-            )
+            body = _body_of(draft.with_notes(note("The first draft failed", theme.reason)), theme.cost, team)
             found.append(UnfinishedDraft(theme.id, title_of(draft), body, theme.reason, draft.changes))
     return found
 
@@ -133,7 +132,7 @@ def _open_request(team: Team, theme: Theme, draft: Draft) -> None:
         progress(f"Opening {draft.id}")
         changes = with_generated(team.base, draft.changes)
         commit = team.remote.git.commit([team.commit], changes, f"{title_of(draft)}\n")
-        body = _body_of(draft, theme.cost, team.base)
+        body = _body_of(draft, theme.cost, team)
         team.latest[draft.id] = team.host.open(draft.id, commit, title_of(draft), body)
         theme.open()
 
@@ -149,7 +148,8 @@ def _ask_review(team: Team, theme: Theme, request: Request) -> None:
             theme.mark_asked(week)
 
 
-def _body_of(draft: Draft, misses: Cost, base: Snapshot) -> str:
+def _body_of(draft: Draft, misses: Cost, team: Team) -> str:
+    base = team.base
     snapshots = base, base.changed(draft.changes)
     before, after = (catalog_of(one, draft.lesson).lessons.get(draft.lesson) for one in snapshots)
     lesson = after or before
@@ -157,7 +157,7 @@ def _body_of(draft: Draft, misses: Cost, base: Snapshot) -> str:
         f"### The {lesson.destination.replace('-', ' ')}" if lesson else "",
         inert(clip(_lesson_as_shown(draft, before, after), _LESSON_CHARACTERS)),
         _evidence_line(draft.evidence, misses) if draft.evidence else "",
-        _cost_line(before, after, base.config.gate.always_loaded_tokens),
+        _cost_line(before, after, team),
         *(f"### {note.heading}\n\n{inert(_wrapped(note.text))}" for note in draft.notes),
         _HOW_TO_RETIRE if draft.action == "retire" else _HOW_TO_DECIDE,
     ]
@@ -186,8 +186,9 @@ def _evidence_line(evidence: Evidence, misses: Cost) -> str:
     return seen + (" All of it is from one laptop, so it may be a personal tool." * (evidence.people == 1))
 
 
-def _cost_line(before: Lesson | None, after: Lesson | None, budget: int) -> str:
-    old, new = (always_loaded_tokens(lesson) if lesson else 0 for lesson in (before, after))
+def _cost_line(before: Lesson | None, after: Lesson | None, team: Team) -> str:
+    tokens, budget = TokenCount(team.codebase), team.base.config.gate.always_loaded_tokens
+    old, new = (tokens.in_every_session(lesson) if lesson else 0 for lesson in (before, after))
     always = f"{new - old:+,} tokens in every session (the budget is {budget:,})"
     if after and after.destination != "standard":
         return f"**Cost:** {always}; about {estimate_tokens(after.body):,} when it comes into play."

@@ -13,7 +13,8 @@ from lessonloop.lessons.draft import Draft, Note, note
 from lessonloop.lessons.lesson import Lesson
 from lessonloop.lessons.paths import owner_of, place_of
 from lessonloop.lessons.screening import Finding, screen
-from lessonloop.lessons.sync import always_loaded, sync_changes
+from lessonloop.lessons.sync import sync_changes
+from lessonloop.lessons.tokens import TokenCount
 from lessonloop.reading import PROMPT, UNREAD, Kind, Wording, open_judge
 from lessonloop.runner.run import FAULT_OF_THE_CASE
 from lessonloop.runner.runner import Runner
@@ -203,14 +204,12 @@ def _over_budget(team: Team, draft: Draft) -> str:
         one.draft for one in team.ledger.heaviest("ready", "open") if one.draft and one.id != draft.id
     ]
     before = team.base.changed({path: text for one in siblings for path, text in one.changes.items() if text})
-    old, new = _always_loaded(before), _always_loaded(before.changed(draft.changes))
-    limit = team.base.config.gate.always_loaded_tokens
-    if new > max(old, limit):
-        return f"The standards would come to {new:,} tokens, over {limit:,}. Shorten it, or give it `paths`."
-    return ""
+    old, new = _loaded_lessons(before), _loaded_lessons(before.changed(draft.changes))
+    over = TokenCount(team.codebase).over_budget(old, new, team.base.config.gate.always_loaded_tokens)
+    return next((f"{one.message} Shorten it, or give it narrow `paths`." for one in over), "")
 
 
-def _always_loaded(snapshot: Snapshot) -> int:
-    folder = snapshot.layout.path("standards/")
-    standards = {path: content for path, content in snapshot.files.items() if path.startswith(folder)}
-    return always_loaded(read_catalog(Snapshot(snapshot.layout, standards)).lessons.values())
+def _loaded_lessons(snapshot: Snapshot) -> list[Lesson]:
+    folders = snapshot.layout.path("standards/"), snapshot.layout.path("skills/")
+    files = {path: content for path, content in snapshot.files.items() if path.startswith(folders)}
+    return list(read_catalog(Snapshot(snapshot.layout, files)).lessons.values())

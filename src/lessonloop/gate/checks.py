@@ -20,7 +20,8 @@ from lessonloop.lessons.instructions import is_bundled
 from lessonloop.lessons.lesson import Lesson
 from lessonloop.lessons.paths import place_of
 from lessonloop.lessons.screening import Finding
-from lessonloop.lessons.sync import always_loaded, generated_paths, sync_changes
+from lessonloop.lessons.sync import generated_paths, sync_changes
+from lessonloop.lessons.tokens import TokenCount
 from lessonloop.redaction.redactor import Leak, Redactor
 
 _PERSONAL = {"email": "an e-mail address", "user": "a user's name", "name": "a private name"}
@@ -84,16 +85,9 @@ def find_leaks(change: Change) -> dict[str, list[Finding]]:
 
 
 def over_budget(change: Change, adopted: Iterable[Lesson]) -> Iterator[Finding]:
-    """Refuse standards that grow past the budget. A team that is over it can still work its way down."""
-    limit = change.rules.config.gate.always_loaded_tokens
-    tokens = always_loaded(change.new.lessons.values())
-    if tokens > max(limit, always_loaded(change.old.lessons.values()) + always_loaded(adopted)):
-        yield Finding(
-            "over-budget",
-            change.after.layout.path("standards"),
-            f"The always-loaded standards come to {tokens:,} tokens, over the budget of {limit:,}.",
-            "Shorten, retire or scope one (`paths`), or first merge a higher `gate.always_loaded_tokens`.",
-        )
+    """Adopted text was loaded in the base already."""
+    old, new = [*change.old.lessons.values(), *adopted], [*change.new.lessons.values()]
+    return TokenCount(change.codebase).over_budget(old, new, change.rules.config.gate.always_loaded_tokens)
 
 
 def direct_edits(change: Change) -> list[DirectEdit]:

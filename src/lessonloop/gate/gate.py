@@ -101,7 +101,9 @@ def recheck(repo: Repo, ref: str, sandbox: bool = True, traces: Traces | None = 
     checked, budget = earlier.last_checked(), earlier.budget()
     tasks.sort(key=lambda task: checked.get(task.case.label, _NEVER))
     with open_runner(repo, commit, snapshot, snapshot.config, budget, sandbox) as runner:
-        results = _until_spent(_TaskRunner(Trials(runner, lessons, traces.keep if traces else None), earlier), tasks)
+        results = _until_spent(
+            _TaskRunner(Trials(runner, lessons, traces.keep if traces else None), earlier), tasks
+        )
     _add_results(report, results)
     if left := [task.case.label for task in tasks[len(results) :]]:
         message = (

@@ -12,7 +12,6 @@ from lessonloop.core.errors import Refused
 from lessonloop.core.files import Changes, Files, unix_lines
 from lessonloop.core.layout import Layout
 from lessonloop.core.repo import Snapshot
-from lessonloop.core.text import estimate_tokens
 from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.lesson import Lesson, Skill, Standard, split_front_matter
 from lessonloop.lessons.rules import pattern_problems, rule_of
@@ -77,19 +76,6 @@ def generated_paths(files: Files) -> set[str]:
         for name in re.findall(f"(?m)^{_COPIED}(.+)", _decoded(files[path]).partition("\n---\n")[0])
     }
     return marked | (copied & files.keys())
-
-
-def always_loaded_tokens(lesson: Lesson) -> int:
-    """The tokens that the lesson adds to the start of every session."""
-    meta = lesson.meta
-    if isinstance(meta, Skill):
-        return estimate_tokens(f"{meta.name}: {meta.description} {meta.when_to_use or ''}".strip())
-    return estimate_tokens(lesson.body) if isinstance(meta, Standard) and not meta.paths else 0
-
-
-def always_loaded(lessons: Iterable[Lesson]) -> int:
-    """The tokens that count against `gate.always_loaded_tokens`."""
-    return sum(always_loaded_tokens(lesson) for lesson in lessons if lesson.destination == "standard")
 
 
 def _refuse_clashes(wanted: Files, foreign: Iterable[str]) -> None:

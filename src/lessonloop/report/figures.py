@@ -7,7 +7,6 @@ from statistics import median
 from typing import get_args
 
 from lessonloop.attempts import KEPT_FOR, RECHECK, Attempt
-from lessonloop.core.repo import Snapshot
 from lessonloop.core.terminal import count
 from lessonloop.core.text import estimate_tokens
 from lessonloop.hosts.host import Request
@@ -15,7 +14,6 @@ from lessonloop.ledger import Ledger, Week, today, week_of
 from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.lesson import Destination, Evidence, Lesson
 from lessonloop.lessons.loading import loaded_instruction_files
-from lessonloop.lessons.sync import always_loaded, always_loaded_tokens
 from lessonloop.report.activity import MIN_WEEKS, Activity, monday_of, rate, trend
 from lessonloop.report.history import LessonEvent
 from lessonloop.report.inputs import Inputs
@@ -81,7 +79,7 @@ def compute_report(inputs: Inputs) -> Report:
         funnel=_funnel(inputs, activity),
         review=_review_time(inputs, activity.since, activity.today),
         spend=_spend(inputs, activity),
-        context=_loaded_tokens(inputs.snapshot, catalog),
+        context=_loaded_tokens(inputs, catalog),
         trust=_trust_records(inputs, catalog, activity.today),
         criteria=_CRITERIA,
     )
@@ -92,13 +90,13 @@ def _unreadable_lessons(catalog: Catalog) -> list[str]:
     return [f"The lesson {name}: {problem}" for name, problem in lost.items()]
 
 
-def _loaded_tokens(snapshot: Snapshot, catalog: Catalog) -> LoadedTokens:
-    lessons = catalog.lessons.values()
+def _loaded_tokens(inputs: Inputs, catalog: Catalog) -> LoadedTokens:
+    snapshot, lessons = inputs.snapshot, catalog.lessons.values()
     loaded = loaded_instruction_files(snapshot.files)
     return LoadedTokens(
-        standards=always_loaded(lessons),
+        standards=inputs.tokens.standards(lessons),
         budget=snapshot.config.gate.always_loaded_tokens,
-        skills=sum(always_loaded_tokens(lesson) for lesson in lessons if lesson.destination == "skill"),
+        skills=inputs.tokens.skills(lessons),
         instructions=sum(estimate_tokens(snapshot.files[path].decode(errors="replace")) for path in loaded),
     )
 
@@ -127,7 +125,7 @@ def _lesson_record(lesson: Lesson, inputs: Inputs, catalog: Catalog, activity: A
         evidence=lesson.meta.evidence or _evidence_in_ledger(inputs, lesson.id),
         merged=merged,
         has_case=lesson.id in catalog.cases,
-        tokens=always_loaded_tokens(lesson),
+        tokens=inputs.tokens.in_every_session(lesson),
         before=before,
         after=after,
         effect=_effect(before, after),

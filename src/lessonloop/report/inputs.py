@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 
 from lessonloop.attempts import Attempt, team_attempts
@@ -15,6 +16,8 @@ from lessonloop.hosts.host import Request
 from lessonloop.hosts.remote import Remote
 from lessonloop.inbox import COUNTS_FILE, read_inbox
 from lessonloop.ledger import Ledger, read_ledger
+from lessonloop.lessons.codebase import Codebase
+from lessonloop.lessons.tokens import TokenCount
 from lessonloop.report.activity import is_plausible
 from lessonloop.report.history import LessonHistory, read_history
 from lessonloop.report.model import Scope
@@ -41,6 +44,11 @@ class Inputs:
     reviews: list[Review] | None = None
     attempts: list[Attempt] | None = None
     missing: list[str] = field(default_factory=list)
+
+    @cached_property
+    def tokens(self) -> TokenCount:
+        commit = self.commit or self.repo.git.run("mktree", stdin=b"")  # before the first commit, no files
+        return TokenCount(Codebase(self.repo.git, commit, self.snapshot.layout, commit))
 
     def try_read(self, what: str, read: Callable[[], T]) -> T | None:
         """Return what `read` gives; if it cannot run, list `what` as missing and return None."""

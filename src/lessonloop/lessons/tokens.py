@@ -1,0 +1,130 @@
+"""The tokens that lessons add to a session unasked, and the budget `gate.always_loaded_tokens` for them.
+
+It holds for three sums: the standards that are always loaded, the other standards that any one file brings
+in, and the skills' descriptions.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from pathspec import GitIgnoreSpec
+
+from lessonloop.core.files import is_within
+from lessonloop.core.text import clip, estimate_tokens
+from lessonloop.lessons.codebase import Codebase
+from lessonloop.lessons.lesson import Lesson, Skill, Standard
+from lessonloop.lessons.screening import Finding
+
+Globs = tuple[str, ...]
+
+_BRACES = re.compile(r"\{([^{}]*)\}")
+_WILDCARD = re.compile(r"\*+|\?|\[(\w)[^\]]*\]")
+_MOST_GLOBS = 1000
+_OR_RAISE = "or first merge a higher `gate.always_loaded_tokens`."
+
+
+@dataclass(frozen=True)
+class TokenCount:
+    """Counts against one commit's files, since those decide how far a standard's `paths` reach."""
+
+    codebase: Codebase
+    _reaches_most: dict[Globs, bool] = field(default_factory=dict)
+
+    def in_every_session(self, lesson: Lesson) -> int:
+        """A skill's description, or a standard that has no `paths` or whose `paths` reach most files."""
+        meta = lesson.meta
+        if isinstance(meta, Skill):
+            return estimate_tokens(f"{meta.name}: {meta.description} {meta.when_to_use or ''}".strip())
+        return estimate_tokens(lesson.body) if isinstance(meta, Standard) and not self._scope(lesson) else 0
+
+    def standards(self, lessons: Iterable[Lesson]) -> int:
+        return sum(self.in_every_session(lesson) for lesson in lessons if lesson.destination == "standard")
+
+    def skills(self, lessons: Iterable[Lesson]) -> int:
+        return sum(self.in_every_session(lesson) for lesson in lessons if lesson.destination == "skill")
+
+    def over_budget(self, old: Sequence[Lesson], new: Sequence[Lesson], limit: int) -> Iterator[Finding]:
+        """Refuse each sum that grows past `limit`. A team that is over it can still work its way down."""
+        if _loaded(old) == _loaded(new):
+            return
+        layout, over = self.codebase.layout, f"over the budget of {limit:,}."
+        before, after = self.standards(old), self.standards(new)
+        if after > max(limit, before):
+            message = f"The always-loaded standards come to {after:,} tokens, {over}"
+            remedy = f"Shorten or retire one, give it `paths` that reach under half of the files, {_OR_RAISE}"
+            yield Finding("over-budget", layout.path("standards"), message, remedy)
+        if (tokens := self.skills(new)) > max(limit, self.skills(old)):
+            message = f"The skills' descriptions, which are always loaded, come to {tokens:,} tokens, {over}"
+            yield Finding(
+                "over-budget", layout.path("skills"), message, f"Shorten or retire one, {_OR_RAISE}"
+            )
+        # What a change takes out of every session, it may put behind `paths`.
+        if grown := self._grown_files(old, new, limit, freed=max(0, before - after)):
+            tokens, path = max(grown)
+            message = f"The standards that `{clip(path, 200)}` brings in come to {tokens:,} tokens, {over}"
+            remedy = f"Shorten or retire one, narrow its `paths`, {_OR_RAISE}"
+            yield Finding("over-budget", layout.path("standards"), message, remedy)
+
+    def _grown_files(
+        self, old: Sequence[Lesson], new: Sequence[Lesson], limit: int, freed: int
+    ) -> list[tuple[int, str]]:
+        """Each file that brings in more than `limit`, and more than it did, with its tokens."""
+        examples = {_example(glob) for lesson in new for glob in _expanded(self._scope(lesson))}
+        paths = [*self.codebase.paths, *examples]  # a file that is yet to be written loads them too
+        before, after = self._by_file(old, paths), self._by_file(new, paths)
+        return [(tokens, path) for path, tokens in after.items() if tokens > max(limit, before[path] + freed)]
+
+    def _by_file(self, lessons: Sequence[Lesson], paths: Sequence[str]) -> dict[str, int]:
+        tokens: dict[str, int] = defaultdict(int)
+        for lesson in filter(self._scope, lessons):
+            for path in _matching(self._scope(lesson), paths):
+                tokens[path] += estimate_tokens(lesson.body)
+        return tokens
+
+    def _scope(self, lesson: Lesson) -> Globs:
+        """A standard's `paths`, unless they reach most files, and so nearly every session."""
+        globs = lesson.meta.paths if isinstance(lesson.meta, Standard) else ()
+        if globs and globs not in self._reaches_most:
+            self._reaches_most[globs] = 2 * len(_matching(globs, self._own_files)) > len(self._own_files)
+        return () if not globs or self._reaches_most[globs] else globs
+
+    @cached_property
+    def _own_files(self) -> list[str]:
+        """The files that a team works on: no lessons, and nothing hidden."""
+        layout = self.codebase.layout
+        ours = (*layout.lesson_folders, layout.evals, layout.path("hooks"), layout.path("extractor"))
+        return [path for path in self.codebase.paths if not (path.startswith(".") or is_within(path, *ours))]
+
+
+def _loaded(lessons: Iterable[Lesson]) -> list[object]:
+    return [lesson.advice for lesson in lessons if isinstance(lesson.meta, Standard | Skill)]
+
+
+def _matching(globs: Globs, paths: Sequence[str]) -> set[str]:
+    """Match as .gitignore does. A glob that cannot be read is taken to reach everything."""
+    try:
+        return set(map(str, GitIgnoreSpec.from_lines(_expanded(globs)).match_files(paths)))
+    except (ValueError, re.error):
+        return set(paths)
+
+
+def _expanded(globs: Globs) -> list[str]:
+    """Write out each `{a,b}`, and each list with commas."""
+    waiting = list(globs)
+    done: list[str] = []
+    while waiting:
+        if len(waiting) + len(done) > _MOST_GLOBS:
+            return ["**"]
+        if found := _BRACES.search(glob := waiting.pop()):
+            waiting += (glob[: found.start()] + one + glob[found.end() :] for one in found[1].split(","))
+        else:
+            done += [one.strip().removeprefix("./") for one in reversed(glob.split(",")) if one.strip()]
+    return done[::-1]
+
+
+def _example(glob: str) -> str:
+    """A path that the glob matches."""
+    return _WILDCARD.sub(lambda found: found[1] or "x", glob.replace("**/", "")).lstrip("/")
