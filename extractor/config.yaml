@@ -8,7 +8,7 @@ models:
   skeptic: claude-sonnet-5-6    # tries to reject each proposal
   drafter: claude-sonnet-5-6    # deduplicates, and writes each lesson with its case
   agent: claude-sonnet-5-6      # runs agent cases; name the model that your team works with
-  judge: claude-opus-5-6        # the `llm` grader
+  judge: claude-opus-5-6        # reads each lesson beside its cases, and is the `llm` grader
   prices: {}                    # dollars per million tokens, such as {my-model: {input: 2, output: 10}}
 
 extract:
@@ -32,8 +32,8 @@ propose:
 gate:
   setup: ""                     # installs the project's dependencies: once, with network, without secrets
   strict: false                 # refuse advice added straight to CLAUDE.md, AGENTS.md or .claude/
-  always_loaded_tokens: 2000    # the budget for standards
-  related_cases: 5              # agent cases run again when what the agent loads changes
+  always_loaded_tokens: 2000    # for standards; again for what one file brings in, and for skill descriptions
+  related_cases: 5              # the most agent cases run again for a change of loaded text that shares their words
   claude_version: 2.1.358       # the Claude Code that the workflows install
 
 budget:                         # dollars

@@ -112,7 +112,7 @@ def test_the_prompt_and_the_budget_are_the_bases(shop, model_api):
     assert [request.body["system"] for request in model_api.requests] == ["The base's reader."]
     shop.commit({CONFIG: "budget: {pull_request: 0.01}\n"})
     edit(shop, guard(text=GUARD + "It keeps the lock file."))
-    assert "budget.pull_request" in gate(shop, exits=3).lesson["remedy"]
+    assert "budget.pull_request" in gate(shop, exits=3).lesson["message"]
 
 
 @pytest.mark.parametrize(

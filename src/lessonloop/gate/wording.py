@@ -62,7 +62,7 @@ def _follow(plan: Plan, wording: Wording, answer: _Answer) -> None:
     lesson = wording.lesson
     proof = next(task for task in plan.changed if task.lesson is lesson and task.is_proof)
     if isinstance(answer, CouldNotRun):
-        _stop(plan, proof, "could-not-run", f"The judge could not read it. {answer.cause}", answer.remedy)
+        _stop(plan, proof, "could-not-run", f"The judge could not read it. {answer}", "")
     elif answer and (refusal := wording.refusal(answer)):
         _stop(plan, proof, "unexercised", refusal, _REMEDY)
     else:

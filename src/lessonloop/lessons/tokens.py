@@ -80,7 +80,8 @@ class TokenCount:
     def _by_file(self, lessons: Sequence[Lesson], paths: Sequence[str]) -> dict[str, int]:
         tokens: dict[str, int] = defaultdict(int)
         for lesson in filter(self._scope, lessons):
-            for path in _matching(self._scope(lesson), paths):
+            # Claude Code may match a glob that matches nothing here.
+            for path in _matching(globs := self._scope(lesson), paths) or globs[:1]:
                 tokens[path] += estimate_tokens(lesson.body)
         return tokens
 
