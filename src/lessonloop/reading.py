@@ -16,7 +16,7 @@ from lessonloop.core.terminal import count, in_workflow
 from lessonloop.core.text import clip, one_line, start_and_end
 from lessonloop.lessons.case import Case, substance
 from lessonloop.lessons.lesson import Guard, KnownCase, Lesson, Standard
-from lessonloop.lessons.sentences import Sentence, front_matter_of, sentences_of
+from lessonloop.lessons.sentences import LessonSentence, front_matter_of, sentences_of
 from lessonloop.models.backend import BadAnswer, Unavailable
 from lessonloop.models.budget import Budget
 from lessonloop.models.credentials import find_credentials
@@ -40,7 +40,7 @@ class Account(msgspec.Struct):
     kind: Kind
 
 
-class Reading(msgspec.Struct):
+class LessonReading(msgspec.Struct):
     rule: str
     sentences: list[Account]
 
@@ -54,7 +54,7 @@ class Wording:
     old: Lesson | None
 
     @cached_property
-    def sentences(self) -> list[Sentence]:
+    def sentences(self) -> list[LessonSentence]:
         return sentences_of(self.lesson)
 
     @property
@@ -85,7 +85,9 @@ class Wording:
         """Return each sentence's kind. Raises `CouldNotRun` unless the judge accounts for every one."""
         kinds: list[Kind] = []
         for numbers, question in self.questions.items():
-            answer = judge.ask("judge", prompt, question, Reading, 2000 + _TOKENS_A_SENTENCE * len(numbers))
+            answer = judge.ask(
+                "judge", prompt, question, LessonReading, 2000 + _TOKENS_A_SENTENCE * len(numbers)
+            )
             accounts = sorted(answer.sentences, key=lambda account: account.number)
             if [account.number for account in accounts] != list(numbers):
                 raise BadAnswer("it does not account for each sentence once")
@@ -150,6 +152,6 @@ def _shown_case(case: Case) -> dict[str, object]:
     return {"kind": case.basis} | {key: value for key, value in plain.items() if value}
 
 
-def _quoted(sentence: Sentence) -> str:
+def _quoted(sentence: LessonSentence) -> str:
     where = "" if sentence.part == "body" else f" (in {sentence.part})"
     return f'"{clip(one_line(sentence.text), 300)}"{where}'

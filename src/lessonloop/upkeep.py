@@ -12,7 +12,7 @@ from lessonloop.lessons.catalog import Catalog
 from lessonloop.lessons.codebase import Codebase
 from lessonloop.lessons.lesson import KnownCase
 from lessonloop.lessons.screening import screen
-from lessonloop.lessons.sync import always_loaded
+from lessonloop.lessons.tokens import TokenCount
 
 _HEAVIEST = 3
 
@@ -26,13 +26,13 @@ def faults_of_merged(catalog: Catalog, codebase: Codebase, token_limit: int) -> 
         faults[name] += [f"{one.message} {one.remedy}".strip() for one in refusals]
         if isinstance(lesson.meta, KnownCase):
             faults[name] += _faults_of_advice(lesson.meta, cases, codebase)
-    tokens = {name: always_loaded([lesson]) for name, lesson in catalog.lessons.items()}
-    total = left = sum(tokens.values())
-    for name in sorted(tokens, key=tokens.__getitem__, reverse=True)[:_HEAVIEST]:
-        if left > token_limit:
-            cause = f"It is {tokens[name]:,} of {total:,} always-loaded tokens; {token_limit:,} are allowed."
-            faults[name].append(f"{cause} Shorten it, retire it, or narrow its `paths`.")
-        left -= tokens[name]
+    for words, tokens in TokenCount(codebase).shares(list(catalog.lessons.values())).items():
+        total = left = sum(tokens.values())
+        for name in sorted(tokens, key=tokens.__getitem__, reverse=True)[:_HEAVIEST]:
+            if left > token_limit:
+                cause = f"It is {tokens[name]:,} of {total:,} {words}; {token_limit:,} are allowed."
+                faults[name].append(f"{cause} Shorten it, retire it, or narrow its `paths`.")
+            left -= tokens[name]
     return {name: found for name, found in faults.items() if found}
 
 

@@ -70,8 +70,8 @@ def test_a_harmful_fix_is_invalid_but_holds_nothing_up_once_merged(shop, sandbox
     assert gate(shop).codes == {"harmful": False}
 
 
-def test_a_case_that_fails_in_the_base_too_holds_nothing_up(shop, sandbox):
-    merged(shop, known_case(fix="touch something.else"))
+def test_a_case_that_fails_in_the_base_too_holds_nothing_up(shop):
+    merged(shop, guard(blocks=["pip3 install x"]))
     shop.write({"app.py": "x = 1\n"})
     assert gate(shop).codes == {"failed-before": False}
 

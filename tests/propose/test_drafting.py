@@ -141,7 +141,7 @@ def test_standards_that_fit_the_budget_only_apart_are_not_both_opened(shop, mode
     model_api.answer("Drafted", drafted("Keep money in whole cents.", writing_case("cents")))
     script_writer(model_api, "whole cents", "cents")
     share(shop, 1, proposal("Store money in cents.", 3), proposal("Store prices in cents."))
-    assert "14 tokens, over 10" in propose(shop)
+    assert "14 tokens, over the budget of 10" in propose(shop)
     assert list(open_requests(shop)) == [CENTS]
 
 

@@ -134,9 +134,6 @@ def _explain(task: Task, trial: Trial) -> tuple[str, str]:
     if trial.flaw in _FLAWS:
         return _FLAWS[trial.flaw]
     match trial.verdict:
-        case _ if trial.flaw == "outdated":
-            remedy = "Mend the case so that it fails as the lesson says, or retire the lesson."
-            return "does not bring about the lesson's error.", remedy
         case "proven" if not trial.without.failed:
             return "has proven this lesson before, and still passes.", ""
         case "proven" if task.baseline:

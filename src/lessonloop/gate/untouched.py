@@ -36,7 +36,7 @@ def _remark(result: TaskResult) -> tuple[str, str] | None:
     """The remark's code, and what it says of the case."""
     trial = result.trial
     if trial.flaw == "outdated":
-        return trial.flaw, "no longer brings about its lesson's error"
+        return trial.flaw, "no longer fails, or is no longer cured, as its lesson says"
     if trial.flaw:
         return trial.flaw, "shows a flaw that a new lesson would be refused for"
     return (trial.stop, "can no longer run as it is written") if trial.stop == "broken-case" else None

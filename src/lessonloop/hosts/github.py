@@ -106,7 +106,7 @@ class _Artifact(Struct):
     workflow_run: _ArtifactOrigin | None = None
 
 
-class _Job(Struct):
+class _WorkflowJob(Struct):
     id: int
 
 
@@ -195,7 +195,7 @@ class GitHub(Host):
         if (earlier := self.github.find(path, WorkflowRun)) and _needs_approval(earlier):
             return []
         try:
-            jobs = list(self.github.pages(f"{path}/jobs", _Job, "jobs"))
+            jobs = list(self.github.pages(f"{path}/jobs", _WorkflowJob, "jobs"))
             notes = [
                 n for job in jobs for n in self.github.pages(f"check-runs/{job.id}/annotations", Annotation)
             ]

@@ -17,7 +17,7 @@ _PROSE_FILES = (".md", ".markdown", ".txt")
 _NOT_ADVICE = ("provenance", "evidence", "name")
 
 
-class Sentence(NamedTuple):
+class LessonSentence(NamedTuple):
     """A sentence, or something that is read whole: a code block, a script or a command."""
 
     part: str
@@ -25,17 +25,17 @@ class Sentence(NamedTuple):
     text: str
 
 
-def sentences_of(lesson: Lesson) -> list[Sentence]:
+def sentences_of(lesson: Lesson) -> list[LessonSentence]:
     found = [
-        Sentence(key, text)
+        LessonSentence(key, text)
         for key, value in front_matter_of(lesson).items()
         if isinstance(lesson.meta, Skill)
         or (isinstance(lesson.meta, KnownCase) and key in ("fix", "instead"))
         for text in (split(str(value)) if key in ("description", "when_to_use") else [str(value)])
     ]
-    found += (Sentence("body", text) for text in split(lesson.body))
+    found += (LessonSentence("body", text) for text in split(lesson.body))
     for name, content in sorted(lesson.extras.items()):
-        found += (Sentence(name, text) for text in _split_file(name, content))
+        found += (LessonSentence(name, text) for text in _split_file(name, content))
     return found
 
 

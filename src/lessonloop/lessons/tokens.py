@@ -46,6 +46,17 @@ class TokenCount:
     def skills(self, lessons: Iterable[Lesson]) -> int:
         return sum(self.in_every_session(lesson) for lesson in lessons if lesson.destination == "skill")
 
+    def shares(self, lessons: Sequence[Lesson]) -> dict[str, dict[str, int]]:
+        """Each lesson's tokens in each of the three sums, under the words for that sum."""
+        shares = {
+            words: {one.id: self.in_every_session(one) for one in lessons if one.destination == destination}
+            for destination, words in (("standard", "always-loaded tokens"), ("skill", "tokens of descriptions"))
+        }
+        if by_file := self._by_file(lessons, self._paths_for(lessons)):
+            path = max(sorted(by_file), key=lambda path: sum(by_file[path].values()))
+            shares[f"tokens that `{clip(path, 200)}` brings in"] = by_file[path]
+        return shares
+
     def over_budget(self, old: Sequence[Lesson], new: Sequence[Lesson], limit: int) -> Iterator[Finding]:
         """Refuse each sum that grows past `limit`. A team that is over it can still work its way down."""
         if _loaded(old) == _loaded(new):
@@ -72,18 +83,24 @@ class TokenCount:
         self, old: Sequence[Lesson], new: Sequence[Lesson], limit: int, freed: int
     ) -> list[tuple[int, str]]:
         """Each file that brings in more than `limit`, and more than it did, with its tokens."""
-        examples = {_example(glob) for lesson in new for glob in _expanded(self._scope(lesson))}
-        paths = [*self.codebase.paths, *examples]  # a file that is yet to be written loads them too
-        before, after = self._by_file(old, paths), self._by_file(new, paths)
-        return [(tokens, path) for path, tokens in after.items() if tokens > max(limit, before[path] + freed)]
+        before, after = (self._by_file(lessons, self._paths_for(new)) for lessons in (old, new))
+        sums = ((sum(tokens.values()), path) for path, tokens in after.items())
+        return [(total, path) for total, path in sums if total > max(limit, sum(before[path].values()) + freed)]
 
-    def _by_file(self, lessons: Sequence[Lesson], paths: Sequence[str]) -> dict[str, int]:
-        tokens: dict[str, int] = defaultdict(int)
+    def _paths_for(self, lessons: Sequence[Lesson]) -> list[str]:
+        """The commit's files, and one for each glob, since a file that is yet to be written loads it too."""
+        examples = {_example(glob) for lesson in lessons for glob in _expanded(self._scope(lesson))}
+        return [*self.codebase.paths, *examples] if examples else []
+
+    def _by_file(self, lessons: Sequence[Lesson], paths: Sequence[str]) -> dict[str, dict[str, int]]:
+        """The tokens of each scoped standard that each path brings in."""
+        found: dict[str, dict[str, int]] = defaultdict(dict)
         for lesson in filter(self._scope, lessons):
+            globs, tokens = self._scope(lesson), estimate_tokens(lesson.body)
             # Claude Code may match a glob that matches nothing here.
-            for path in _matching(globs := self._scope(lesson), paths) or globs[:1]:
-                tokens[path] += estimate_tokens(lesson.body)
-        return tokens
+            for path in _matching(globs, paths) or globs[:1]:
+                found[path][lesson.id] = tokens
+        return found
 
     def _scope(self, lesson: Lesson) -> Globs:
         """A standard's `paths`, unless they reach most files, and so nearly every session."""
