@@ -51,7 +51,9 @@ def test_scoped_standards_that_load_together_share_a_budget(shop, globs):
 def test_doctor_flags_merged_lessons_in_each_sum(shop):
     merged(shop, scoped("wide", 2100, "**") | scoped("api", 2200, "src/api/**") | skill("one", 2300))
     shown = shop.run("doctor", exits=None).output
-    assert [words in shown for words in ("2,100 always", "2,200 tokens that", "of descriptions")] == [True] * 3
+    assert [words in shown for words in ("2,100 always", "2,200 tokens that", "of descriptions")] == [
+        True
+    ] * 3
 
 
 def test_standards_for_different_parts_each_have_the_budget(shop):

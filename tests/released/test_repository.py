@@ -27,7 +27,6 @@ def test_lessons_of_all_four_kinds_are_in_step_with_their_generated_files(clone)
 
 
 def test_the_cases_still_pass(clone):
-    os.environ["CI"] = "true"  # on a laptop, the gate runs afresh
     report = json.loads(clone.run("gate", "--base", "HEAD~1", "--no-sandbox", "--json").stdout)
     assert {lesson["id"]: lesson["verdict"] for lesson in report["lessons"]} == {"no-pip": "proven"}
     assert report["still_pass"] == ["generated-txt-is-missing"]
@@ -78,6 +77,7 @@ def test_a_proof_is_only_confirmed_and_the_attempts_are_kept(clone, gate_history
     # This agent needs no lesson, so a new proof would be refused.
     model_api.script("Do the cents task.", bash("echo cents > order.py"))
     clone.git("switch", "--detach", ":/Add a standard")
+    os.environ["CI"] = "true"  # on a laptop, the gate runs afresh
     report = json.loads(clone.run("gate", "--base", "HEAD~1", "--json").stdout)
     assert [(lesson["id"], lesson["verdict"]) for lesson in report["lessons"]] == [("cents", "proven")]
     assert all("Store money as integer cents." in request.text for request in model_api.requests)

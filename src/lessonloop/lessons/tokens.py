@@ -50,7 +50,10 @@ class TokenCount:
         """Each lesson's tokens in each of the three sums, under the words for that sum."""
         shares = {
             words: {one.id: self.in_every_session(one) for one in lessons if one.destination == destination}
-            for destination, words in (("standard", "always-loaded tokens"), ("skill", "tokens of descriptions"))
+            for destination, words in (
+                ("standard", "always-loaded tokens"),
+                ("skill", "tokens of descriptions"),
+            )
         }
         if by_file := self._by_file(lessons, self._paths_for(lessons)):
             path = max(sorted(by_file), key=lambda path: sum(by_file[path].values()))
@@ -85,7 +88,9 @@ class TokenCount:
         """Each file that brings in more than `limit`, and more than it did, with its tokens."""
         before, after = (self._by_file(lessons, self._paths_for(new)) for lessons in (old, new))
         sums = ((sum(tokens.values()), path) for path, tokens in after.items())
-        return [(total, path) for total, path in sums if total > max(limit, sum(before[path].values()) + freed)]
+        return [
+            (total, path) for total, path in sums if total > max(limit, sum(before[path].values()) + freed)
+        ]
 
     def _paths_for(self, lessons: Sequence[Lesson]) -> list[str]:
         """The commit's files, and one for each glob, since a file that is yet to be written loads it too."""
