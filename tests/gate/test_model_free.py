@@ -70,7 +70,10 @@ def test_every_change_runs_the_model_free_cases(shop, sandbox):
     assert sorted(gate(shop)["still_pass"]) == ["no-pip", "schema"]
     shop.write({"build.sh": "echo 'schema.gen is missing' >&2; exit 1\n"})
     assert gate(shop).codes == {"outdated": False}
-    edit(shop, guard("no-add", GUARD.replace("^pip install", "^uv add req"), blocks=["uv add req"], allows=["ls"]))
+    edit(
+        shop,
+        guard("no-add", GUARD.replace("^pip install", "^uv add req"), blocks=["uv add req"], allows=["ls"]),
+    )
     assert gate(shop, exits=1).verdicts == {"no-add": "proven", "no-pip": "regressed"}
 
 
