@@ -14,7 +14,7 @@ _SECTIONS = {
     "Set up": ("init", "install", "uninstall", "doctor"),
     "On your laptop": ("extract", "note", "share", "status", "redact"),
     "For the team": ("propose", "review", "gate", "report", "audit"),
-    "By hand": ("new", "adopt", "sync"),
+    "By hand": ("new", "run", "adopt", "sync"),
 }
 
 

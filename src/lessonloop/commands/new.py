@@ -26,4 +26,6 @@ def command(destination: "Destination", lesson_id: str, case_name: str) -> None:
     for path in start_lesson(Repo.find(), destination, lesson_id, case_name):
         say(f"Wrote {path}")
     say(f"Next: replace each {PLACEHOLDER}, so that the case fails without the lesson and passes with it.")
+    label = f"{lesson_id}/{case_name}" if case_name else lesson_id
+    say(f"Watch it with `lessonloop run {label} --without`, and then with `lessonloop run {label}`.")
     say("Then run `lessonloop sync`, and `lessonloop gate --base HEAD` before you commit.")

@@ -14,7 +14,8 @@ from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.text import clip, one_line
 from lessonloop.core.tools import READ, SKILL
 from lessonloop.lessons.case import Execution, Grader, ToolOrder, ToolUsed, only_forbids
-from lessonloop.lessons.lesson import Guard
+from lessonloop.lessons.lesson import Guard, Lesson
+from lessonloop.lessons.loading import loaded_text
 from lessonloop.lessons.registration import EVENTS
 from lessonloop.models.budget import Budget
 from lessonloop.runner.blinding import Blindfold
@@ -53,11 +54,16 @@ class Agent:
     judge: Judge
 
     def run(self, workspace: Workspace, execution: Execution, arm: Arm, budget: Budget) -> Run:
-        blindfold = Blindfold(workspace, arm, execution.prompt)
+        blindfold, signs = Blindfold(workspace, arm, execution.prompt), _signs_of(arm.subject)
         with workspace.noting_created(asks_for_created_files(workspace.case)) as created:
-            with lessons_in_place(workspace, arm) as team_settings, self.relay.ticket(budget) as ticket:
+            with (
+                lessons_in_place(workspace, arm) as team_settings,
+                self.relay.ticket(budget, signs) as ticket,
+            ):
                 done = self._run_client(workspace, execution, _hooks_for(arm), team_settings, ticket)
             trace = read_trace(done.output)
+            workspace.journal.add(f"Task: {execution.prompt}")
+            trace.write_to(workspace.journal, workspace.box.project)
             _check_ending(trace, done, ticket)
             blindfold.erase_copies(trace)
         graders = [grader for grader in workspace.case.spec.graders if arm.has_subject or _is_fair(grader)]
@@ -67,6 +73,7 @@ class Agent:
         problem = grading.first_failure(graders)
         actions = trace.actions(workspace.box.project)
         run = Run("fail" if problem else "pass", problem or "", actions, trace.last_message, tuple(created))
+        run = dataclasses.replace(run, never_loaded=arm.has_subject and bool(ticket.unseen))
         return _out_of_turns(run, execution, graders) if trace.ending == "error_max_turns" else run
 
     def _run_client(
@@ -84,6 +91,16 @@ class Agent:
             done = workspace.start(words, "The agent", env, f"{folder}/prompt")
         workspace.arrange(f"rm -rf {quote(own)}", "Removing the client's files")
         return done
+
+
+def _signs_of(lesson: Lesson) -> list[str]:
+    """Texts that the model has all been shown, once the lesson has reached it."""
+    if lesson.destination in _HOOK_FOR:
+        return [f"[lessonloop: {lesson.id}]"]
+    # The client drops comments, and fills in a skill's `$ARGUMENTS` and commands.
+    lines = map(one_line, loaded_text("", lesson.body.encode()).split("\n"))
+    longest = sorted((line for line in lines if "$" not in line and "!`" not in line), key=len)[-3:]
+    return [*longest, f"skills/{lesson.id}" if lesson.destination == "skill" else f"{lesson.id}.md"]
 
 
 def _client_options(execution: Execution, model: str) -> list[str]:

@@ -22,6 +22,7 @@ from lessonloop.runner.sandbox import (
     Surroundings,
     box_environment,
     in_checkout,
+    keeping,
     search_path,
 )
 
@@ -76,8 +77,8 @@ class Bubblewrap:
         return self._enter("--bind", str(base), "/box", *_NETWORK)
 
     @contextlib.contextmanager
-    def in_copy(self, base: Path) -> Iterator[Box]:
-        if self._overlays:
+    def in_copy(self, base: Path, keep: Path | None = None) -> Iterator[Box]:
+        if self._overlays and not keep:
             # The project gets its own: within one overlay, `git clone` makes hard links that it then rejects.
             project = ("--overlay-src", str(base / PROJECT), "--tmp-overlay", f"/box/{PROJECT}")
             with self._enter("--overlay-src", str(base), "--tmp-overlay", "/box", *project) as box:
@@ -85,7 +86,7 @@ class Bubblewrap:
         else:
             with scratch_folder(self._scratch) as copy:
                 copy_tree(base, copy)
-                with self._enter("--bind", str(copy), "/box") as box:
+                with keeping(copy, keep), self._enter("--bind", str(copy), "/box") as box:
                     yield box
 
     @contextlib.contextmanager

@@ -104,16 +104,26 @@ class Grading:
 
         Commands go after the graders that only look, and the judge is paid only when all else holds.
         """
+        journal, failure = self.workspace.journal, None
         for grader in sorted(graders, key=lambda one: (isinstance(one, Llm), isinstance(one, Command))):
-            if problem := self._problem(grader):
-                return f"The grader `{grader.label}` failed: {clip(one_line(problem), 500).rstrip('.')}."
-        return None
+            if failure and not journal.every_grader:
+                journal.add(f"Grader `{grader.label}`: not run")
+                continue
+            problem, output = (
+                self._run(grader) if isinstance(grader, Command) else (self._problem(grader), "")
+            )
+            problem = problem and clip(one_line(problem), 500).rstrip(".")
+            journal.add(f"Grader `{grader.label}`: {f'failed: {problem}' if problem else 'passed'}", output)
+            failure = failure or (problem and f"The grader `{grader.label}` failed: {problem}.")
+        return failure
 
-    def _problem(self, grader: Grader) -> str | None:
+    def _run(self, grader: Command) -> tuple[str | None, str]:
+        """Its problem, if any, and its output."""
+        done = self.workspace.grade(grader.run, f"The grader `{grader.label}`")
+        return done.ending if done.code else None, done.output
+
+    def _problem(self, grader: FileExists | Regex | ToolUsed | ToolOrder | Llm) -> str | None:
         match grader:
-            case Command():
-                done = self.workspace.grade(grader.run, f"The grader `{grader.label}`")
-                return done.ending if done.code else None
             case FileExists():
                 return self._file_exists(grader)
             case Regex():

@@ -10,7 +10,7 @@ import secrets
 import socket
 import socketserver
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -21,7 +21,7 @@ import msgspec
 
 from lessonloop.core.config import Models
 from lessonloop.core.errors import CouldNotRun
-from lessonloop.core.text import BYTES_PER_TOKEN
+from lessonloop.core.text import BYTES_PER_TOKEN, one_line
 from lessonloop.models.backend import TIMEOUT_SECONDS
 from lessonloop.models.budget import Budget, BudgetSpent, Usage, price_of
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS, Credentials
@@ -40,6 +40,8 @@ class Ticket:
     """One run's access to the model, and how that went."""
 
     budget: Budget
+    unseen: set[str] = field(default_factory=set)
+    """Texts to watch for, each on one line. One is taken out once a request has held it."""
     token: str = field(default_factory=lambda: secrets.token_hex(24))
     answered: bool = False
     troubles: dict[str, CouldNotRun] = field(default_factory=dict)
@@ -73,9 +75,9 @@ class Relay(socketserver.ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     @contextlib.contextmanager
-    def ticket(self, budget: Budget) -> Iterator[Ticket]:
+    def ticket(self, budget: Budget, watched: Iterable[str] = ()) -> Iterator[Ticket]:
         """Give one run access to the model, for as long as the context lasts."""
-        ticket = Ticket(budget)
+        ticket = Ticket(budget, set(watched))
         self.tickets[ticket.token] = ticket
         try:
             yield ticket
@@ -120,6 +122,13 @@ class _ModelRequest(msgspec.Struct, omit_defaults=True):
     context_management: Any = None
 
     @property
+    def text(self) -> str:
+        """What the model is told: the system prompt, the user's messages and the tools' results."""
+        told = [{"content": self.system}, *(one for one in self.messages if one.get("role") != "assistant")]
+        parts = (block.get(key) for block in _api_objects(told) for key in ("text", "content"))
+        return "\n".join(part for part in parts if isinstance(part, str))
+
+    @property
     def conversation(self) -> str:
         """A key for the conversation: its opening words, which each retry and later turn repeats."""
         opening = self.messages[0].get("content")
@@ -152,6 +161,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _serve(self, ticket: Ticket, request: _ModelRequest) -> None:
         body = msgspec.json.encode(request)
+        if ticket.unseen:
+            shown = one_line(request.text)
+            ticket.unseen -= {text for text in tuple(ticket.unseen) if text in shown}
         at_most = Usage(len(body) // BYTES_PER_TOKEN, request.max_tokens)
         # Taken back once the answer is whole, so it is there before the client can see a failure.
         ticket.troubles[request.conversation] = _api_trouble("broke off its answer")

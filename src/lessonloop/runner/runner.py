@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 import sys
 import time
@@ -23,6 +24,7 @@ from lessonloop.runner.bubblewrap import Bubblewrap
 from lessonloop.runner.export import export, run_setup
 from lessonloop.runner.grading import Judge, Matcher
 from lessonloop.runner.hooks import Hooks, copy_hooks
+from lessonloop.runner.journal import Journal
 from lessonloop.runner.once import Once
 from lessonloop.runner.processes import PYTHON, Processes
 from lessonloop.runner.replay import run_replay
@@ -71,18 +73,23 @@ class Runner:
         self._bases = Bases(self.repo.git, self._scratch, self._build_base)
         self._agent = Once(self._make_agent)
 
-    def run(self, case: Case, subject: Lesson, lessons: Sequence[Lesson]) -> Run:
+    def run(
+        self, case: Case, subject: Lesson, lessons: Sequence[Lesson], journal: Journal | None = None
+    ) -> Run:
         """Run `case` once among `lessons`. It is the arm with the lesson if they include `subject`."""
         started, budget = time.monotonic(), RunBudget(self.settings.budget.run, self.budget)
+        journal = journal or Journal()
         try:
             self._processes.check()
-            run = self._run(case, Arm(subject, lessons, self._compiler), budget)
+            run = self._run(case, Arm(subject, lessons, self._compiler), budget, journal)
         except Failure as failure:
             run = Run.stopped_by(failure)
         except OSError as error:
             remedy = f"Check the permissions and free space of {self._scratch.parent}."
             run = Run.stopped_by(CouldNotRun(f"{error}.", remedy))
-        return dataclasses.replace(run, dollars=round(budget.dollars, 9), seconds=time.monotonic() - started)
+        dollars, seconds = round(budget.dollars, 9), time.monotonic() - started
+        account = journal.text or "\n".join(run.actions)
+        return dataclasses.replace(run, dollars=dollars, seconds=seconds, account=account)
 
     def parallel(self, basis: Basis) -> int:
         """How many runs of this kind should go at once."""
@@ -90,7 +97,7 @@ class Runner:
             return 1
         return PARALLEL_AGENTS if basis == "agent" else min((os.cpu_count() or 1) + 1, 16)
 
-    def _run(self, case: Case, arm: Arm, budget: Budget) -> Run:
+    def _run(self, case: Case, arm: Arm, budget: Budget, journal: Journal) -> Run:
         spec = case.spec
         if problem := misfit(case, arm.subject):
             return Run("could-not-run", problem, stop="broken-case")
@@ -98,21 +105,25 @@ class Runner:
             return run_replay(spec.replay, arm, self._hooks[arm.has_subject]())
         if spec.repro:
             hooks = self._hooks[arm.has_subject]()
+            workspace_for = functools.partial(self._workspace, journal=journal)
             return Reproduction(
-                case, spec.repro, arm, self._workspace, hooks, self._matcher, self.confined
+                case, spec.repro, arm, workspace_for, hooks, self._matcher, self.confined
             ).run()
         assert spec.execution
         self._sandbox()  # each of these three can refuse, before anything is exported
         agent = self._agent()
         budget.check()
-        with self._workspace(case) as workspace:
+        with self._workspace(case, journal) as workspace:
             return agent.run(workspace, spec.execution, arm, budget)
 
     @contextlib.contextmanager
-    def _workspace(self, case: Case) -> Iterator[Workspace]:
-        sandbox = self._sandbox()
-        with self._bases.of(case.spec.context.commit) as base, sandbox.in_copy(base) as box:
-            yield Workspace(box, case, self.snapshot.layout)
+    def _workspace(self, case: Case, journal: Journal) -> Iterator[Workspace]:
+        sandbox, keep = self._sandbox(), None if journal.workspaces else journal.keep
+        with self._bases.of(case.spec.context.commit) as base, sandbox.in_copy(base, keep) as box:
+            if journal.workspaces:
+                journal.add("In a new workspace:")
+            journal.workspaces += 1
+            yield Workspace(box, case, self.snapshot.layout, journal)
 
     def _make_hooks(self) -> Hooks:
         folder = self._cleanup.enter_context(scratch_folder(self._scratch))

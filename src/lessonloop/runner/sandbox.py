@@ -65,8 +65,8 @@ class Sandbox(Protocol):
     def in_base(self, base: Path) -> contextlib.AbstractContextManager[Box]:
         """A shell for `gate.setup`: its changes to `base` stay, and it has the network."""
 
-    def in_copy(self, base: Path) -> contextlib.AbstractContextManager[Box]:
-        """A shell for one run, whose changes are thrown away."""
+    def in_copy(self, base: Path, keep: Path | None = None) -> contextlib.AbstractContextManager[Box]:
+        """A shell for one run, whose changes are thrown away, but for a copy of the project in `keep`."""
 
 
 class Unconfined:
@@ -92,14 +92,14 @@ class Unconfined:
                 self._set_up_at.rename(base)
 
     @contextlib.contextmanager
-    def in_copy(self, base: Path) -> Iterator[Box]:
+    def in_copy(self, base: Path, keep: Path | None = None) -> Iterator[Box]:
         # What `setup` installed holds absolute paths, so runs take turns at the place where it ran.
         place = self._set_up_at
         with self._lock if place else contextlib.nullcontext():
             copy = place or Path(tempfile.mkdtemp(dir=self._scratch))
             try:
                 copy_tree(base, copy)
-                with self._enter(copy) as box:
+                with keeping(copy, keep), self._enter(copy) as box:
                     yield box
             finally:
                 remove_tree(copy)
@@ -119,6 +119,16 @@ class Unconfined:
                 writable = (root.as_posix(), temporary.as_posix())
                 shell = Shell(process, own.as_posix())
                 yield Box(shell, project, own.as_posix(), shared, given.as_posix(), given, writable)
+
+
+@contextlib.contextmanager
+def keeping(root: Path, keep: Path | None) -> Iterator[None]:
+    """Afterwards, copy the project below `root` to `keep`. The run's processes must have ended by then."""
+    try:
+        yield
+    finally:
+        if keep and (root / PROJECT).is_dir() and not (root / PROJECT).is_symlink():
+            copy_tree(root / PROJECT, keep)  # links are copied, and not followed
 
 
 def box_environment(home: str, temporary: str, repository: Path) -> dict[str, str]:

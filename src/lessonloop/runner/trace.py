@@ -9,6 +9,7 @@ import msgspec
 
 from lessonloop.core.text import clip, one_line
 from lessonloop.core.tools import SKILL
+from lessonloop.runner.journal import MAX_OUTPUT_CHARACTERS, Journal
 
 MAX_ACTIONS = 40
 _GIST_FIELDS = ("command", "file_path", "skill", "pattern", "description")
@@ -27,6 +28,15 @@ class TracedCall:
     @property
     def input_text(self) -> str:
         return json.dumps(self.input, ensure_ascii=False, separators=(",", ":"))
+
+    def in_full(self) -> str:
+        """The tool and its whole input, a line for each field after the first."""
+        first = next((name for name in _GIST_FIELDS if name in self.input), None)
+        others = [
+            f"{name}: {value}" for name, value in self.input.items() if name not in (first, "description")
+        ]
+        heading = f"{self.tool}{' (blocked)' if self.blocked else ''}: {self.input[first] if first else ''}"
+        return "\n".join(clip(line, MAX_OUTPUT_CHARACTERS) for line in (heading, *others))
 
     def action(self, project: str = "") -> str:
         """The tool and the gist of its input, on one line."""
@@ -59,6 +69,14 @@ class Trace:
         lines = [step.action(project) for step in self.steps if isinstance(step, TracedCall)]
         more = len(lines) - MAX_ACTIONS
         return (*lines[:MAX_ACTIONS], *([f"… and {more} more"] if more > 0 else []))
+
+    def write_to(self, journal: Journal, project: str) -> None:
+        """Add each step in full, with paths given from `project`."""
+        for step in self.steps:
+            if isinstance(step, str):
+                journal.add(f"Agent: {step}")
+            else:
+                journal.add(step.in_full().replace(f"{project}/", ""), step.result)
 
     def text(self) -> str:
         """A line of JSON for each step, but for denied calls and skills, which would give the arm away."""

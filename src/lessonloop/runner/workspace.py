@@ -11,6 +11,7 @@ from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import Files, is_script, remove_tree, write_files
 from lessonloop.core.layout import Layout
 from lessonloop.lessons.case import Case, runnable_files
+from lessonloop.runner.journal import Journal
 from lessonloop.runner.processes import PYTHON, Done, TimedOut
 from lessonloop.runner.run import BrokenCase
 from lessonloop.runner.sandbox import Box
@@ -21,8 +22,8 @@ _INSIDE = Path(__file__).with_name("inside")
 class Workspace:
     """One run's copy of the repository. Making it checks the case's programs, and runs its scaffold."""
 
-    def __init__(self, box: Box, case: Case, layout: Layout) -> None:
-        self.box, self.case, self.layout = box, case, layout
+    def __init__(self, box: Box, case: Case, layout: Layout, journal: Journal) -> None:
+        self.box, self.case, self.layout, self.journal = box, case, layout, journal
         # Before the scaffold, which may put a `git` of its own first on PATH.
         self.shell_path, self.git, self.first_commit = self._look_around()
         if case.scaffold:
@@ -32,9 +33,11 @@ class Workspace:
                 "history.forget_deleted", "Erasing what the scaffold deleted", start=self.first_commit
             )
 
-    def execute(self, command: str, what: str, **env: str) -> Done:
+    def execute(self, command: str, what: str) -> Done:
         """Run a command of the case or of a lesson, in the case's shell."""
-        return self.start([self.shell_path, "-c", command], what, env)
+        done = self.start([self.shell_path, "-c", command], what, {})
+        self.journal.add(f"$ {command} (exit {done.code})", done.output)
+        return done
 
     def start(self, words: list[str], what: str, env: Mapping[str, str], stdin: str = "/dev/null") -> Done:
         """Run a program to its end, within the case's time limit. `what` names it in a message."""
@@ -48,7 +51,7 @@ class Workspace:
     def grade(self, command: str, what: str) -> Done:
         """Run a grader's command, with the case's files at `$CASE_DIR`."""
         with self._case_files() as folder:
-            return self.execute(command, what, CASE_DIR=folder)
+            return self.start([self.shell_path, "-c", command], what, {"CASE_DIR": folder})
 
     def has(self, path: str) -> bool:
         return self.box.shell.run(f"[ -e ./{quote(path)} ]", "Looking for a file").code == 0
@@ -119,6 +122,7 @@ class Workspace:
                 else [self.shell_path, script]
             )
             done = self.start(words, "The scaffold", {"CASE_DIR": folder})
+        self.journal.add(f"Scaffold (exit {done.code})", done.output)
         if done.code:
             raise BrokenCase(f"The scaffold failed ({done.ending}).", f"Correct {self.case.scaffold}.")
 
