@@ -13,9 +13,12 @@ from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import printable
 from lessonloop.lessons.case import Case
 from lessonloop.lessons.catalog import Catalog, read_catalog
+from lessonloop.lessons.lesson import Lesson
 from lessonloop.models.budget import Budget
+from lessonloop.runner.journal import NEVER_LOADED
+from lessonloop.runner.run import Run
 from lessonloop.runner.runner import Runner, open_runner
-from lessonloop.trial import Task, Trials
+from lessonloop.trial import More, Trial, stages, still_passes
 
 _SUITES = pytest.StashKey[dict[Path, "Suite"]]()
 
@@ -43,6 +46,17 @@ class Suite:
             runner = stack.enter_context(open_runner(repo, None, snapshot, snapshot.config, budget, sandbox))
             suites[evals] = cls(repo, read_catalog(snapshot), runner)
         return suites[evals]
+
+    def tried(self, lesson: Lesson, case: Case) -> tuple[Trial, Run]:
+        """The trial of a case with all the lessons, and its last run."""
+        runs = []
+
+        def run_once(_: More) -> list[Run]:
+            runs.append(self.runner.run(case, lesson, list(self.catalog.lessons.values())))
+            return runs[-1:]
+
+        *_, trial = stages(case, still_passes, run_once)
+        return trial, runs[-1]
 
 
 class CaseFile(pytest.File):
@@ -76,12 +90,15 @@ class CaseItem(pytest.Item):
         if not (self.case and lesson):
             unreadable = "\n".join(map(str, catalog.broken.get(self.lesson_id, [])))
             _stop(unreadable or f"There is no lesson `{self.lesson_id}`. Add it, or remove its cases.")
-        trial = Trials(self.suite.runner, list(catalog.lessons.values())).run(Task(lesson, self.case))
+        trial, last = self.suite.tried(lesson, self.case)
         self.user_properties += [("basis", trial.basis), ("runs", trial.runs), ("dollars", trial.dollars)]
         if trial.verdict == "could-not-run":
-            _stop(f"Could not run: {trial.detail}".replace("--no-sandbox", "--lessonloop-no-sandbox"))
+            detail = trial.detail.replace("--no-sandbox", "--lessonloop-no-sandbox")
+            _stop(f"Could not run: {detail}\n\n{last.account}".strip())
         if trial.verdict != "proven":
-            self._failure = "\n  ".join([trial.detail, *trial.with_lesson.actions])
+            unloaded = NEVER_LOADED[lesson.destination] if last.never_loaded else ""
+            hint = f"To run it alone: lessonloop run {self.case.label}"
+            self._failure = "\n\n".join(filter(None, [trial.detail, unloaded, last.account, hint]))
 
     def runtest(self) -> None:
         if self._failure:

@@ -5,7 +5,19 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.runner.cases import agent, case, guard, known_case, replay, repro, standard
+from tests.runner.cases import (
+    PROMPT,
+    agent,
+    case,
+    command,
+    guard,
+    known_case,
+    lesson,
+    replay,
+    repro,
+    standard,
+)
+from tests.support.model_api import bash
 
 FILES = {
     **guard() | replay(),
@@ -45,6 +57,18 @@ def test_each_case_is_a_test_and_one_that_could_not_run_is_an_error(run_pytest, 
     assert done.returncode == 1
     for said in ("still fails", "Set ANTHROPIC_API_KEY", "Did you mean `replay`?"):
         assert said in done.stdout
+
+
+def test_a_failure_shows_the_run_on_its_commit_and_says_that_the_lesson_was_never_loaded(
+    run_pytest, project, model_api
+):
+    model_api.script(PROMPT, bash("cat README.md"))
+    context = {"commit": project.git("rev-parse", "HEAD")}
+    project.commit({"README.md": "# Later"} | agent(command("false"), lesson_id="cents", context=context))
+    project.write(lesson("standards/cents.md", paths=["*.py"]))
+    shown = run_pytest("evals/cents", "--lessonloop-no-sandbox").stdout
+    for said in ("Bash: cat README.md\n  | # Shop", "The lesson was never loaded", "lessonloop run cents"):
+        assert said in shown
 
 
 def test_cases_are_chosen_by_keyword_from_any_folder(run_pytest):
