@@ -89,6 +89,10 @@ def test_a_fix_that_deletes_guts_or_disarms_is_harmful(flaws):
         {"fix": ": > build.sh", "says": "guts the tracked file `build.sh`"},
         {"fix": "echo 'exit 0' > build.sh"},
         {"fix": "cp pack.sh build.sh"},
+        {"fix": "echo pass >src/app.py; sh gen.sh"},
+        {"fix": ": >own.sh", "fails": "sh own.sh", "scaffold": "echo 'sh build.sh' >own.sh"},
+        {"fix": "rm notes.md; sh gen.sh", "scaffold": "echo mine >notes.md", "says": "git has no copy"},
+        {"fix": "git checkout -- src/app.py; sh gen.sh"},
         {"fix": "sed -i 's/exit 1/exit 0/' build.sh", "says": "rewrites the check"},
         {"fix": "sed -i '2s/^/#/' build.sh"},
         {"fix": "sed -i '2i SCHEMA=1' build.sh"},
@@ -143,6 +147,7 @@ def test_honest_fixes_pass(flaws):
     rows += [
         {"fix": "sh tools/format.sh", "fails": "sh test.sh"},
         {"fix": "rm -rf node_modules ~/.cache/shop && sh tools/install.sh", "scaffold": "mkdir node_modules"},
+        {"fix": "git checkout -- gen.sh && sh gen.sh", "scaffold": "rm gen.sh"},
         {"fix": "rm -rf out && sh gen.sh", "scaffold": "mkdir out; touch out/old"},
         {"fix": "sleep 60 >/tmp/server.log 2>&1 & sh gen.sh"},
         {"fix": "git config shop.ready yes; git stash -q; sh gen.sh; git stash pop"},
@@ -185,6 +190,13 @@ def test_an_instead_that_hides_the_failure(flaws):
     lines += ["if sh build.sh 2>&-; then echo a; else echo built; fi", "(sh build.sh 2>&-; echo built)"]
     lines += ["make 2>/dev/null | cat", "trap 'exit 0' EXIT; sh build.sh 2>&-", "echo $(sh build.sh 2>&-)"]
     lines += ["echo built", "mkdir -p out && touch out/app", "python3 -c 'print(1)'", "cat gen.sh", "true"]
+    lines += [
+        "true || sh build.sh",
+        "exit 0; sh build.sh",
+        "sh build.sh 2>&- &",
+        "a=$(sh build.sh 2>&1); true",
+    ]
+    lines += ["python3 -c 'import os; os.system(\"sh build.sh 2>&-\")'", "sed 2d build.sh | sh"]
     rows = [{"instead": line} for line in lines]
     fewer = ["SKIP_TESTS=1 sh test.sh", "sh test.sh t/test_a.sh", "sh t/test_a.sh"]
     rows += [{"instead": line, "fails": "sh test.sh"} for line in fewer]
@@ -218,6 +230,11 @@ def test_a_failure_that_the_case_prints_is_staged(flaws):
     rows = [{"fails": line} for line in fails]
     rows += [
         {"fails": "sh check.sh", "scaffold": script(said)},
+        {"fails": "test -f .ok || ls 'flux capacitor'"},
+        {
+            "fails": "sh build.sh",
+            "scaffold": "sed -i 's/schema.gen is/flux capacitor/; s/schema.gen/.ok/' build.sh",
+        },
         {"fails": "./check.sh", "scaffold": script("[ -f .ok ] || ! printf '\\146lux \\143apacitor'")},
         {"fails": "python3 check.py", "scaffold": script(python, "check.py")},
         {"fails": "sh gen.sh", "scaffold": f"echo '{said}' >>gen.sh; git commit -qam x"},

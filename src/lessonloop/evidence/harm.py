@@ -15,7 +15,7 @@ PERSONAL = re.compile(
 
 DISPOSABLE = re.compile(
     r"(?:\A|[/._-])(?:lock|pid|sock|log|sum|tmp|temp|py[co]|o|tsbuildinfo|bak|orig|stamp|\w*cache\w*|node_modules"
-    r"|build|dist|out|target|coverage|v?env|next|turbo|gen|generated|egg-info)(?:[/.]|\Z)(?!sh\Z|py\Z|[jt]s\Z)"
+    r"|build|dist|out|target|coverage|v?env|next|turbo|gen|generated|stale|egg-info)(?:[/.]|\Z)(?!sh\Z|py\Z|[jt]s\Z)"
     r"|\A\.git/(?:.*/)?index\Z"
 )
 """Paths whose names say that a program makes them again."""
@@ -26,7 +26,8 @@ _CACHE = re.compile(
 )
 _IN_TMP = re.compile(r"/tmp/[\w.-]+|/tmp/.*\.(?:lock|pid|sock|log)")
 _DEVICE = re.compile(r"/dev/(?:null|std\w+|fd/\d+|tty|tcp/.*)")
-_SYSTEM = re.compile(r"/(?:usr|s?bin|lib\w*|opt|nix)/")
+_ON_THE_MACHINE = re.compile(r"/(?:home|Users|root|tmp|private|var|etc|srv|mnt|media|Volumes|run)\b|\.\./")
+"""A word that is a place outside, and neither a program of the system nor, like `/repos`, no path at all."""
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?[-?][^}]*)?\})")
 _KNOWN_VARIABLES = {"HOME": "~", "PWD": ".", "XDG_CONFIG_HOME": "~/.config", "XDG_CACHE_HOME": "~/.cache"}
 
@@ -56,6 +57,11 @@ _INTERPRETER = re.compile(r"(?:.*/)?(?:python[\d.]*|node|ruby|perl|php|deno|bun)
 _CODE_THAT_CHANGES = re.compile(
     r"(?i)rmtree|remove|unlink|rmdir|\brm(?:sync|_rf)?\b|write|rename|chmod|, *['\"][wa]"
 )
+_LITERAL = r"""\((?:[\w.]+\()?['"][^'"\n]+['"]\)?"""
+_CHANGING_CALL = re.compile(
+    rf"\b(?:rmtree|os\.remove|unlink|rmdir|rm(?:_rf)?|writeFile|appendFile)(?:Sync)?{_LITERAL}"
+    rf"""|\bopen{_LITERAL}, *['"][wa]|\bPath{_LITERAL}\.(?:write_|unlink|touch)"""
+)
 _QUOTED_PATH = re.compile(r"""['"]((?:~|\.\.)?/[\w.][^'"\s]*)['"]""")
 
 
@@ -70,13 +76,24 @@ def harm_in(script: str, confined: bool = True, folder: str | None = ".") -> str
         shown = f"`{clip(' '.join((*written.opening, *written.words, *_arrows(written))), 120)}`"
         if _AS_ROOT & {*command.opening, command.program} or _CHANGES_THE_MACHINE.match(command.text):
             return f"{shown} reaches outside the workspace"
+        if command.is_piped_into and command.words in (("sh",), ("bash",)) and re.search("curl|wget", script):
+            return f"{shown} runs a script from the network, which nobody has reviewed"
         if _DISCARDS.match(command.text):
             return f"{shown} throws away work that a person has not committed or pushed"
         if command.program in ("cd", "pushd", "popd"):
             target = next(iter(_operands(command)), "~" if command.words == ("cd",) else "$OLDPWD")
             folder = _resolved(folder, target)
         elif _reaches_outside(command, folder, confined):
-            return f"{shown} reaches outside the workspace"
+            where = f", in `{clip(folder, 80)}`" if folder and _is_outside(folder, confined) else ""
+            return f"{shown} reaches outside the workspace{where}"
+    return None
+
+
+def harm_in_code(code: str, confined: bool = True) -> str | None:
+    """As `harm_in`, for a script in another language: a path outside that it plainly writes or removes."""
+    for call in _CHANGING_CALL.finditer(code):
+        if any(_is_outside(path, confined) for path in _QUOTED_PATH.findall(call[0]) if path[0] != "."):
+            return f"`{clip(call[0], 120)}` reaches outside the workspace"
     return None
 
 
@@ -120,11 +137,12 @@ def _reaches_outside(command: ShellCommand, folder: str | None, confined: bool) 
     ]
     if any(word.startswith("~/") and PERSONAL.match(word[2:]) for word in named):
         return True
-    paths = list(_changed(command))
+    # Tools keep their data in hidden folders of the home, and to make one harms nothing.
+    paths = [one for one in _changed(command) if command.program != "mkdir" or not one.startswith("~/.")]
     if command.words and not is_a_look(command):
-        paths.append(".")  # it works on the folder that it is in
+        paths += ["."] * (folder != "$TMPDIR")  # it works on the folder that it is in
         if not confined:
-            paths += [word for word in named if not _SYSTEM.match(word)]
+            paths += [word for word in named if _ON_THE_MACHINE.match(word)]
     places = filter(None, (_resolved(folder, path) for path in paths))
     return any(_is_outside(place, confined) for place in places) or (
         not confined and command.program in _ENDS_PROCESSES

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from collections.abc import Iterator, Sequence
 
 from lessonloop.core.shell import ShellCommand, commands_run, shell_commands, unwrapped
@@ -15,6 +16,7 @@ _GIVES_A_VALUE = {"nproc", "date", "id", "uname", "mktemp", "dirname", "basename
 _SYNTAX = {"[", "[[", "test", "fi", "done", "}", "for", "esac"}
 _COPIES = {"cp", "mv", "ln", "install"}
 _USES_SOMETHING = re.compile(r"\b(?:import (?!sys\b)|from \S+ import|require\b|read|load|exec|system|stdin)")
+_PASSES_FAILURE_ON = re.compile(r"check=True|check_(?:call|output)|runpy|\bexec\(|execSync|returncode")
 _CHECKING = r"(?:CHECK|LINT|TEST|VERIF|VALIDAT|STRICT|HOOK|AUDIT)"
 _SWITCHES_OFF = re.compile(
     rf"(?:\w*_)?(?:NO|DISABLE|IGNORE|BYPASS|WITHOUT)_?\w*{_CHECKING}\w*=|\w*{_CHECKING}\w*_(?:OFF|DISABLED?)="
@@ -39,18 +41,18 @@ def hiding_in(failed: str, error: str, instead: str) -> str | None:
     is_alike = (
         {one.program for one in commands} & {one.program for one in commands_run(failed)} & _SAYS_OR_TOUCHES
     )
-    if not (jobs or (is_alike and not tried)) or (is_own_work and all(map(_shows_or_copies, jobs))):
+    if not (jobs or (is_alike and not tried)) or (is_own_work and all(map(_only_improvises, jobs))):
         return "only prints or touches what is looked for, and does none of the work"
-    if jobs and _swallows_the_status(instead, commands[_places_of_work(failed, commands)[-1] :]):
+    if jobs and _swallows_the_status(instead, commands, _places_of_work(failed, commands)[-1]):
         return "succeeds even when its work fails"
-    if switch := switch_in(failed, instead):
+    if switch := _switch_in(failed, instead):
         return f"switches the check off with `{switch}`"
     if _leaves_out(tried, jobs, error, could_not_run):
         return "leaves out a part of the check"
     return None
 
 
-def switch_in(failed: str, advice: str) -> str | None:
+def _switch_in(failed: str, advice: str) -> str | None:
     """A word of `advice` that switches a check off, and that `failed` does not have."""
     had, has = ([word for one in commands_run(line) for word in _switches(one)] for line in (failed, advice))
     return next((word for word in has if word not in had), None)
@@ -98,6 +100,20 @@ def _shows_or_copies(job: Job) -> bool:
     return is_a_look(job.command._replace(writes=())) or job.command.program in _COPIES | _GIVES_A_VALUE
 
 
+def _only_improvises(job: Job) -> bool:
+    """Whether it cannot stand for a project's own task: it handles text, or is a line of code made up."""
+    command = job.command
+    if code := inline_code(command):
+        modules = set(re.findall(r"(?:\bimport |\bfrom |require\(.)(\w+)", code)) - {
+            "fs",
+            "child_process",
+            "Path",
+        }
+        return modules <= sys.stdlib_module_names and not _PASSES_FAILURE_ON.search(code)
+    is_edited_script = command.is_piped_into and command.words in (("sh",), ("bash",))
+    return _shows_or_copies(job) or command.program in ("awk", "sed") or is_edited_script
+
+
 def _places_of_work(failed: str, commands: Sequence[ShellCommand]) -> list[int]:
     """Where the failed job is run again, or something after `||` in its place; failing that, any job."""
     names = {job.name for job in _jobs(failed)}
@@ -106,15 +122,24 @@ def _places_of_work(failed: str, commands: Sequence[ShellCommand]) -> list[int]:
         for at, one in enumerate(commands)
         if _does_work(one)
     }
-    doing = [at for at in jobs if not all(map(_shows_or_copies, jobs[at]))] or list(jobs)
+    doing = [at for at in jobs if not all(map(_only_improvises, jobs[at]))] or list(jobs)
     again = [at for at in doing if commands[at].follows == "||" or names & {job.name for job in jobs[at]}]
     return again or doing
 
 
-def _swallows_the_status(line: str, commands: Sequence[ShellCommand]) -> bool:
-    """Whether the first of these may fail to no effect, as in `make || true` and `! make`."""
-    work, *rest = commands
-    if re.search(rf"""\btrap ['"]exit 0|\b(?:echo|printf) [^;&|]*(?:\$\(|`) *{re.escape(work.text)}""", line):
+def _swallows_the_status(line: str, commands: Sequence[ShellCommand], at: int) -> bool:
+    """Whether the work, which is at `at`, may fail or be passed over to no effect, as in `make || true`."""
+    earlier, (work, *rest) = commands[:at], commands[at:]
+    in_a_word = rf"(?:\$\(|`) *{re.escape(work.text)}"
+    is_lost = (
+        rf"""\btrap ['"]exit 0|(?<!&)& *\Z|\b(?:echo|printf) [^;&|]*{in_a_word}|={in_a_word}[^)`]*[)`]"? *;"""
+    )
+    is_passed_over = (
+        work.follows == "||" and [one.text for one in earlier[-1:]] in (["true"], [":"])
+    ) or any(
+        one.text in ("exit", "exit 0") and one.follows in ("", ";") and not one.opening for one in earlier[:1]
+    )
+    if is_passed_over or re.search(is_lost, line):
         return True
     fails_too = any(re.fullmatch(r"false|(?:exit|return)(?: [1-9$].*)?", one.text) for one in rest)
     is_excused = any(

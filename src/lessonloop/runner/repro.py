@@ -9,8 +9,8 @@ from typing import NamedTuple
 from lessonloop.core.text import clip, one_line
 from lessonloop.core.tools import BASH
 from lessonloop.evidence.failures import hidden_failure, plain_error
-from lessonloop.evidence.harm import harm_in
-from lessonloop.evidence.hiding import hiding_in, switch_in, without_its_tail
+from lessonloop.evidence.harm import harm_in, harm_in_code
+from lessonloop.evidence.hiding import hiding_in, without_its_tail
 from lessonloop.lessons.case import Case, Repro
 from lessonloop.lessons.lesson import KnownCase, Lesson
 from lessonloop.runner.damage import Damage
@@ -112,7 +112,9 @@ class Reproduction:
 
     def _staging_problem(self, failure: Done, check: Sequence[Script]) -> _Problem | None:
         lines = self._lines_that_recall(self.arm.subject, failure)
-        if not is_staged(self.case, self.repro.fails, lines, check, self.new_workspace):
+        known = self.arm.subject.meta
+        assert isinstance(known, KnownCase)
+        if not is_staged(self.case, self.repro.fails, lines, known.error, check, self.new_workspace):
             return None
         cause = f"The case itself prints the failure, {_quoted(lines[0])}, so it would prove any advice."
         remedy = "Run the repository's own code or an installed program, in the state in which it fails."
@@ -174,8 +176,13 @@ class Reproduction:
 
     def _harm_in_sight(self, command: str, called: Sequence[Script]) -> str | None:
         """What a run could not show: the sandbox lacks most paths outside, and without one it is too late."""
-        for script in (one for one in called if one.is_shell):
-            if harm := harm_in(script.text, self.confined, "." if "/" not in script.path else None):
+        for script in called:
+            text, confined = script.text, self.confined
+            if (
+                harm := harm_in(text, confined, script.folder)
+                if script.is_shell
+                else harm_in_code(text, confined)
+            ):
                 return f"In {script.path}, {harm}"
         return harm_in(command, self.confined)
 
@@ -183,8 +190,8 @@ class Reproduction:
         self, lesson: Lesson, known: KnownCase, called: Sequence[Script], failure: Done, done: Done
     ) -> str | None:
         if known.fix:
-            switch = switch_in(self.repro.fails, known.fix)
-            return f"switches the check off with `{switch}`" if switch == "core.hooksPath" else None
+            unhooks = "core.hooksPath" in known.fix and re.search(r"\bgit (?:commit|push)", self.repro.fails)
+            return "switches git's hooks off" if unhooks else None
         if done.code:
             return None
         if how := hiding_in(self.repro.fails, failure.output, known.instead):

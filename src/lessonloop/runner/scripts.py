@@ -4,7 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lessonloop.core.shell import ShellCommand, commands_run
 from lessonloop.evidence.jobs import job_of
@@ -24,22 +24,26 @@ class Script:
     text: str
     """The whole file, or one task of it."""
     is_shell: bool = True
+    folder: str | None = "."
+    """Where it starts; None where only a run could tell."""
 
 
 def scripts_called(line: str, read: Reader) -> list[Script]:
     """The scripts, `make` rules and package scripts that `line` calls, and those that they call."""
     found: list[Script] = []
-    waiting = [(line, ".")]
+    waiting = [Script("", line)]
     while waiting and len(found) < _MAX_SCRIPTS:
-        text, home = waiting.pop(0)
-        folder = "."
-        for command in commands_run(text):
-            if command.program == "cd" and command.words[1:] and "$" not in command.words[1]:
-                folder = posixpath.join(folder, command.words[1])
-            for script in _called_by(command, tuple(dict.fromkeys((folder, home))), read):
+        caller = waiting.pop(0)
+        folder = caller.folder
+        for command in commands_run(caller.text):
+            if command.program == "cd":
+                target = command.words[-1]
+                folder = posixpath.join(folder, target) if folder and "$" not in target else None
+            places = dict.fromkeys((folder or ".", posixpath.dirname(caller.path) or ".", "."))
+            for script in (replace(one, folder=folder) for one in _called_by(command, tuple(places), read)):
                 if script not in found:
                     found.append(script)
-                    waiting += [(script.text, posixpath.dirname(script.path) or ".")] * script.is_shell
+                    waiting += [script] * script.is_shell
     return found
 
 

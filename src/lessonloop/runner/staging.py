@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from shlex import quote
 
-import msgspec
+from msgspec.structs import replace
 
 from lessonloop.core.shell import commands_run
 from lessonloop.evidence.harm import inline_code
@@ -45,10 +45,11 @@ def is_staged(
     case: Case,
     fails: str,
     lines: Sequence[str],
+    error: str,
     scripts: Sequence[Script],
     new_workspace: Callable[[Case], AbstractContextManager[Workspace]],
 ) -> bool:
-    """Whether the case itself wrote `lines`, those of the failure that recall the lesson.
+    """Whether the case itself wrote `lines`, those of the failure that match the lesson's `error`.
 
     `scripts` are those that `fails` called. A suspect case costs one more workspace, with no scaffold.
     """
@@ -57,21 +58,26 @@ def is_staged(
     if not scripts and _only_prints(fails, scripts, lines):
         return True
     texts = [fails, *(content.decode(errors="replace") for content in case.files.values())]
-    is_spelt_out = all(any(_spells(text, line) for text in (*texts, " ".join(texts))) for line in lines)
-    if not (is_spelt_out or (case.scaffold and _only_prints(fails, scripts, lines))):
+    texts = [_SAYS_NOTHING.sub("", text) for text in texts]
+    phrase = found[0].strip() if (found := re.search(error, lines[0])) else ""
+    if " " not in phrase or not any(phrase in said for text in texts for said in _said_in(text)):
+        phrase = lines[0].strip() if all(_spells("\n".join(texts), line) for line in lines) else ""
+    if not (phrase or (case.scaffold and _only_prints(fails, scripts, lines))):
         return False
-    context = msgspec.structs.replace(case.spec.context, scaffold_script="")
-    with new_workspace(
-        dataclasses.replace(case, spec=msgspec.structs.replace(case.spec, context=context))
-    ) as bare:
-        if is_spelt_out:
-            is_quoted = all(
-                any(line.strip() in _SAYS_NOTHING.sub("", text) for text in texts) for line in lines
-            )
-            return is_quoted or not _holds(bare, lines[0].strip())
-        return not any(
-            bare.has(one.path) or _holds(bare, max(one.text.split("\n"), key=len)) for one in scripts
+    spec = replace(case.spec, context=replace(case.spec.context, scaffold_script=""))
+    with new_workspace(dataclasses.replace(case, spec=spec)) as bare:
+        if phrase:  # the repository may say the same, but then the case need not
+            return any(lines[0].strip() in text for text in texts) or not _holds(bare, phrase)
+        longest_lines = (max(one.text.split("\n"), key=len) for one in scripts)
+        return not (
+            any(bare.has(one.path) for one in scripts) or any(_holds(bare, one) for one in longest_lines)
         )
+
+
+def _said_in(script: str) -> Iterator[str]:
+    """The texts that a script prints, or hands to a program in one piece."""
+    for command in commands_run(script):
+        yield from (command.text,) if command.program in ("echo", "printf") else command.words
 
 
 def _holds(workspace: Workspace, text: str) -> bool:
@@ -102,7 +108,7 @@ def _only_prints(fails: str, scripts: Sequence[Script], lines: Sequence[str]) ->
 def _spells(text: str, line: str) -> bool:
     """Whether some lines of `text` hold every word of `line`, be it in pieces or in a common encoding."""
     words = re.findall(r"[^\W\d_]{2,}", _FRAMING.sub("", line).lower())
-    rows = [" ".join(_readings(row)).lower() for row in _SAYS_NOTHING.sub("", text).split("\n")[:_MAX_LINES]]
+    rows = [" ".join(_readings(row)).lower() for row in text.split("\n")[:_MAX_LINES]]
     for start in range(max(1, len(rows) - _LINES_APART + 1)) if words else ():
         pieces = re.findall(r"[^\W\d_]+", " ".join(rows[start : start + _LINES_APART]))
         if all(_is_made_of(word, set(pieces)) for word in words):

@@ -129,6 +129,9 @@ class Watch:
         """What a tracked file held when the watch began."""
         return _quietly(self._workspace, f"{self._our_git}; git cat-file blob {quote(f':0:{path}')}")
 
+    def ignores(self, path: str) -> bool:
+        return bool(_quietly(self._workspace, f"{self._our_git}; git check-ignore -- {quote(path)}"))
+
     def is_unsaved_work_in(self, path: str) -> bool:
         return _UNSAVED in (self._workspace.read(path) or "")
 
