@@ -53,9 +53,11 @@ def unwrapped(line: str) -> Iterator[ShellCommand]:
     """Every command of `line`, from the program that does its work: `rm` in `if sudo rm x`."""
     as_guards_see = shipped.hook_module("hook_commands").commands_in(line)
     for command, seen in zip(shell_commands(line), as_guards_see, strict=False):
-        program, words = seen.forms[-1].partition(" ")[0], command.words
-        at = next((at for at, word in enumerate(words) if f"/{word}".endswith(f"/{program}")), len(words))
-        inner = (program, *words[at + 1 :]) if words[at:] else ()
+        form, words = seen.forms[-1], command.words
+        names = (word if f"{form} ".startswith(f"{word} ") else word.rpartition("/")[2] for word in words)
+        named = ((at, name) for at, name in enumerate(names) if name and f"{form} ".startswith(f"{name} "))
+        at, program = next(named, (len(words), ""))
+        inner = (program, *words[at + 1 :]) if program else ()
         yield command._replace(words=inner, opening=words[:at], scripts=tuple(seen.scripts))
 
 
