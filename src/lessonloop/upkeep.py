@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from lessonloop.core.files import is_within
-from lessonloop.evidence.harm import harm_in, removed_by
+from lessonloop.core.shell import shell_commands
+from lessonloop.evidence.harm import DISPOSABLE, harm_in, removed_by
 from lessonloop.evidence.hiding import hiding_in
 from lessonloop.lessons.case import Case
 from lessonloop.lessons.catalog import Catalog
@@ -41,8 +42,11 @@ def _faults_of_advice(known: KnownCase, cases: Sequence[Case], codebase: Codebas
     command = known.fix or known.instead
     if harm := harm_in(command):
         yield f"{harm}."
-    for lost in removed_by(command):
-        if any(is_within(path, posixpath.normpath(lost)) for path in codebase.paths):
+    # A further command may make the files again, which only a run could show.
+    for lost in removed_by(command) if len(shell_commands(command)) == 1 else ():
+        if not DISPOSABLE.search(lost) and any(
+            is_within(path, posixpath.normpath(lost)) for path in codebase.paths
+        ):
             yield f"Its advice deletes or empties `{lost}`, which git tracks."
     for repro in (case.spec.repro for case in cases if known.instead):
         # The pattern stands in for the error, which only a run could show.

@@ -96,7 +96,7 @@ def test_merged_lessons_that_fail_todays_checks_are_flagged(shop, github_api):
     files = {"standards/long.md": "Be careful. " * 50, "standards/blank.md": "FILL-IN"}
     shop.push(known_case("sed -i 2d build.sh") | files | {CONFIG: "gate: {always_loaded_tokens: 100}"})
     audit, doctor = shop.run("audit").stdout, shop.run("doctor", exits=1).stdout
-    for said in ("rewrites the check", "100 are allowed", "`FILL-IN` still stands"):
+    for said in ("guts the tracked file", "100 are allowed", "`FILL-IN` still stands"):
         assert said in audit
         assert said in doctor
     assert not github_api.pulls
