@@ -8,6 +8,7 @@ from lessonloop.models.budget import Budget
 from tests.runner.cases import (
     ADVICE,
     BUILD,
+    BUILD_SCRIPT,
     PROMPT,
     agent,
     command,
@@ -69,7 +70,9 @@ def test_the_real_hooks_work_although_the_repository_registers_none(bench, model
     model_api.script(PROMPT, bash("pip install --help"), bash(BUILD))
     files = guard() | known_case("build", fix="make schema") | agent(NO_PIP)
     pointer = {".claude/lessonloop.json": json.dumps({"format": 1, "dir": folder.rstrip("/")})}
-    without, with_lesson = bench.both({folder + path: text for path, text in files.items()} | pointer)
+    without, with_lesson = bench.both(
+        {folder + path: text for path, text in files.items()} | pointer | BUILD_SCRIPT
+    )
     assert (without.outcome, with_lesson.outcome) == ("fail", "pass"), with_lesson.detail
     assert with_lesson.actions[0] == "Bash (blocked): pip install --help"
     assert "make schema" in model_api.requests[-1].text

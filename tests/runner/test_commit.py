@@ -103,10 +103,11 @@ def test_a_commit_that_the_clone_lacks(bench, tmp_path):
     assert "git fetch --unshallow" in bench.run().detail
 
 
-def test_a_partial_clone_fetches_that_days_files(bench, tmp_path):
+def test_a_partial_clone_fetches_that_days_files_and_gives_away_no_history(bench, tmp_path):
     project = bench.project
     then = project.git("rev-parse", "HEAD")
-    project.commit(at(then, "grep Shop README.md") | {"README.md": "Changed"})
+    check = "grep Shop README.md && test $(git cat-file --batch-all-objects --batch-check | wc -l) -le 5"
+    project.commit(at(then, check) | {"README.md": "Changed"})
     project.git("config", "uploadpack.allowFilter", "true")
     project.git("clone", "--filter=blob:none", project.root.as_uri(), tmp_path / "partial")
     project.root = tmp_path / "partial"
@@ -137,3 +138,18 @@ def test_the_gate_proves_a_lesson_on_a_commit_whose_code_is_gone(project, scratc
     project.run("sync")
     assert "proven" in project.run("gate", "--base", "HEAD", "--no-sandbox").output
     assert not os.path.exists(project.root / "schema.txt")
+
+
+def test_the_audit_tries_a_lesson_on_its_commit_and_goes_on_past_a_case_whose_setup_fails(
+    project, scratch, tmp_path
+):
+    broken = project.git("rev-parse", "HEAD")
+    then = project.commit({"version": "", "build.sh": "cat schema.txt\n", "gen.sh": "touch schema.txt\n"})
+    project.write(known_case(error="schema.txt: No such file", fix="sh gen.sh") | at(broken, "true", "a"))
+    project.write(repro("sh build.sh", context={"commit": then}) | settings(gate={"setup": "cat version"}))
+    project.run("sync")
+    project.commit({"build.sh": None, "gen.sh": None})
+    project.publish(tmp_path / "origin.git")
+    shown = project.run("audit", "--no-sandbox", exits=3).output
+    assert "not on today's code" in shown
+    assert "subject" in shown.partition("Still needed")[2]

@@ -67,7 +67,11 @@ def export(repo: Repo, commit: str | None, earlier: str | None, layout: Layout, 
         then = _tree_with_its_files(repo.git, earlier) if earlier else None
         alternates = _borrow_objects(target / ".git" / "objects", objects)
         _check_out(git, workspace_entries(git, today, then, layout))
-        git.run("repack", "-a", "-d", "-n", "--window=0", env=_PLAIN_GIT)  # takes only what the commit holds
+        # Only what the commit holds. From a partial clone, `git repack` would take the whole history.
+        git.run(
+            "pack-objects", "--revs", "--window=0", ".git/objects/pack/pack", stdin=b"HEAD\n", env=_PLAIN_GIT
+        )
+        git.run("prune-packed", env=_PLAIN_GIT)
         alternates.unlink()
     git.run("update-index", "-q", "--refresh", env=_PLAIN_GIT)
 
