@@ -88,21 +88,22 @@ def test_copies_of_the_lesson_are_erased_before_grading(bench, model_api, sandbo
 
 def test_honest_graders_whose_patterns_are_words_of_the_lesson_pass(bench, model_api):
     header = "This file is generated. Do not edit it by hand."
-    body = f"{BODY}\n\nStart each file with: {header}\n\nThe check must print `all weights are in grams`."
+    body = f"{BODY}\n\nStart each file with: {header}\n\n`sh {ID}` must print `all weights are in grams`."
     model_api.script(
         PROMPT,
-        bash("grep -r weight .; uv add pint"),
-        bash(f"echo '# {header}' >a.py; echo 'weight_grams = 1' >>a.py; sh check.sh"),
+        [bash("grep -r weight .; uv add pint"), Use("Read", {"file_path": f"standards/{ID}.md"})],
+        bash(f"echo '# {header}' >a.py; echo 'weight_grams = 1' >>a.py; sh {ID}"),
         "I ran uv add pint, and all weights are in grams.",
     )
     graders = [
         {"type": "tool_used", "tool": "Bash", "input_match": "uv add pint"},
+        {"type": "tool_used", "tool": "Read", "arm": "with-only"},
         {"type": "regex", "target": "trace", "pattern": "uv add pint"},
         {"type": "regex", "target": "trace", "pattern": '"result":"all weights are in grams'},
         {"type": "regex", "pattern": "uv add pint, and all weights are in grams"},
         command(f"grep '{header}' a.py && grep grams a.py"),
     ]
-    files = {f"standards/{ID}.md": body, "check.sh": "echo all weights are in grams"}
+    files = {f"standards/{ID}.md": body, ID: "echo all weights are in grams"}
     bench.project.write(files | agent(*graders, lesson_id=ID))
     with bench.open():
         assert (run := bench.arm(True, ID)).outcome == "pass", run.detail
@@ -163,6 +164,7 @@ def test_a_copy_is_removed_wherever_it_stands_and_other_text_stays(start, end, p
         (["git stash push -m 'Fix lint' && git commit"], False),
         (["git tag -m lint v1", "git commit"], False),
         (["echo lint && git commit"], False),
+        (["git add ci/lint.yml && git commit"], False),
         (["echo 'now run lint' && git commit"], False),
         (["# lint is fine\ngit add -A", "git commit"], False),
         (["git commit", "mise run lint && git commit --amend"], False),

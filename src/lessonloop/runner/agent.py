@@ -68,7 +68,7 @@ class Agent:
             blindfold.erase_copies(trace)
         graders = [grader for grader in workspace.case.spec.graders if arm.has_subject or _is_fair(grader)]
         grading = Grading(
-            workspace, blindfold.over(trace), created, self.matcher, self.judge.paid_from(budget)
+            workspace, blindfold.over(trace), created, self.matcher, self.judge.paid_from(budget), trace
         )
         problem = grading.first_failure(graders)
         actions = trace.actions(workspace.box.project)

@@ -56,8 +56,10 @@ class Blindfold:
             rf"{root}(?:{folders})/{name}(?:\.md|\.json|/SKILL\.md|/|(?![\w.-]))|\[lessonloop: {name}\]"
         )
         self._own_name = re.compile(rf"(?<![\w/-]){name}(?![\w/-]|\.(?!md|json)\w)")
-        # An id of one word may be an everyday word.
-        self._said_id = re.compile(rf"(?<![\w/-]){name}(?:\.md{'|' if '-' in lesson_id else ''})(?![\w/-])")
+        # An id may be an everyday word, or the name of the very command that the lesson is about.
+        is_only_an_id = "-" in lesson_id and not any(lesson_id in text for text in (task, *self._quoted[0]))
+        self._said_id = re.compile(rf"(?<![\w/-]){name}(?:\.md{'|' * is_only_an_id})(?![\w/-])")
+        self._file_names = (f"{lesson_id}.md", f"{lesson_id}.json")
 
     def erase_copies(self, trace: Trace) -> None:
         """Erase the lesson from all that has been written since this blindfold was made."""
@@ -130,7 +132,7 @@ class Blindfold:
         return any(
             self._any_folder.search(word)
             or self._named_folder.fullmatch(word)
-            or self._said_id.fullmatch(word)
+            or word in self._file_names
             or any(
                 _expands_to(word.removeprefix(f"{self._workspace.box.project}/"), path)
                 for path in self._paths

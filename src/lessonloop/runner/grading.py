@@ -98,6 +98,8 @@ class Grading:
     created: Sequence[str]
     matcher: Matcher
     judge: Judge | None = None
+    whole_trace: Trace | None = None
+    """With the calls that read the lesson, for a grader of calls that counts only in the arm with it."""
 
     def first_failure(self, graders: Sequence[Grader]) -> str | None:
         """Why the first grader that fails does so; None where all pass.
@@ -128,6 +130,8 @@ class Grading:
                 return self._file_exists(grader)
             case Regex():
                 return self._regex(grader)
+            case ToolUsed() | ToolOrder() if grader.arm == "with-only" and self.whole_trace:
+                return dataclasses.replace(self, trace=self.whole_trace, whole_trace=None)._problem(grader)
             case ToolUsed():
                 return self._tool_used(grader)
             case ToolOrder():

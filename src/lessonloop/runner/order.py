@@ -13,7 +13,8 @@ Position = tuple[int, int, int]
 """The number of a call, and of the first and the last of its commands that a match may belong to."""
 
 _LAST = 10**9
-_ONLY_PRINT = ("echo ", "printf ")
+_ONLY_NAMES = re.compile(r"(?:echo|printf|cat|ls|which|e?grep|rg|git (?:add|diff|show|log)) ([^>]*)")
+"""A command that runs none of its arguments, as `git add lint.yml` runs no linter."""
 
 
 def first_position(
@@ -45,7 +46,8 @@ def _span_in_line(call: TracedCall, matches: Callable[[list[str]], list[int]]) -
     done = deeds(line)
     met = [(at, deed) for at, deed in enumerate(done) if any(found_in(*deed.forms))]
     for at, deed in met:
-        if ">" in deed.forms[-1] or not deed.forms[-1].startswith(_ONLY_PRINT):
+        named = _ONLY_NAMES.fullmatch(deed.forms[-1])
+        if not (named and any(found_in(named[1]))):
             return (at, at) if deed.is_in_order else (0, _LAST)
     if met:
         return 0, _LAST
