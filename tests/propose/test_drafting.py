@@ -53,6 +53,15 @@ def test_a_standard_is_tried_through_the_real_client_and_the_body_tells_both_arm
     assert [case.is_quiet for case in proposed(shop, CENTS).cases[CENTS]] == [False, True]
 
 
+def test_a_guard_that_hits_everyday_work_is_drafted_again_with_what_it_hit(shop, model_api):
+    model_api.answer("Drafted", in_turn(guard_against("git"), guard_against("wget")))
+    share(shop, 1, never("wget"))
+    propose(shop)
+    assert "git status --short" in model_api.asked("Drafted")[1].question
+    [request] = open_requests(shop)
+    assert proposed(shop, request).lessons[request].meta.match == {"command": "^wget "}
+
+
 def test_a_lesson_that_fires_where_it_should_stay_quiet_fails(shop, model_api):
     configure(shop, "propose: {redrafts: 0}")
     quiet = writing_case("grams", "Weigh it.")

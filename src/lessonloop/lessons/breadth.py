@@ -87,6 +87,8 @@ def _of_files(guard: Guard, matcher: GuardMatcher, codebase: Codebase) -> Object
         inputs = {READ: {}, "Write": {"content": text}, "Edit": {"old_string": text, "new_string": text}}
         return any(matcher.matches(tool, {"file_path": path, **more}) for tool, more in inputs.items())
 
+    if not any(map(matcher.covers, (READ, "Write", "Edit"))):
+        return None
     remedy = "Name the very files in `file_path`, or add a pattern for the mistake in `content`."
     files = _everyday("calls")["files"]
     if len(hit := [f"`{path}`" for path, text in files.items() if hits(path, text)]) > MAX_FILES:

@@ -1,8 +1,9 @@
 """Texts on which a pattern backtracks most: its way to a repeat, what that takes many times, a dead end."""
 
+import functools
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lessonloop.lessons.regex_analysis import REPEATS, Node, walk
 
@@ -59,8 +60,8 @@ def hard_inputs(nodes: list[Node]) -> list[str]:
 
 
 def _inputs(nodes: list[Node], start: str) -> Iterator[_Attempt]:
-    parts = [_example([node]) for node in nodes]
     loops = [at for at, node in enumerate(nodes) if _has_choice(node)]
+    parts = [_example([node]) for node in nodes] if loops else []
     for at in loops:
         kind, value = nodes[at]
         before = start + "".join(parts[:at])
@@ -97,7 +98,9 @@ def _example(nodes: list[Node], least: int = 0, option: int = 0) -> str:
     """A short text that `nodes` match, look-arounds aside. Each repeat is taken at least `least` times."""
     text = ""
     for kind, value in nodes:
-        if kind == "BRANCH":
+        if kind == "LITERAL":
+            text += chr(value)
+        elif kind == "BRANCH":
             text += _example(value[option % len(value)], least, option)
         elif kind in REPEATS:
             text += _example(value[-1], least, option) * min(max(value[0], least), MAX_EXAMPLE)
@@ -115,9 +118,14 @@ def _character(node: Node) -> str:
         return chr(value)
     if kind not in ("IN", "ANY", "NOT_LITERAL"):
         return ""
+    return _first_taken(kind, tuple(value) if kind == "IN" else value)
+
+
+@functools.lru_cache(maxsize=256)
+def _first_taken(kind: str, value: Any) -> str:
     members = value if kind == "IN" else []
     named = [chr(v if k == "LITERAL" else v[0]) for k, v in members if k in ("LITERAL", "RANGE")]
-    return next((one for one in (*_CHARACTERS, *named) if _accepts(node, one)), "")
+    return next((one for one in (*_CHARACTERS, *named) if _accepts((kind, value), one)), "")
 
 
 def _accepts(node: Node, character: str) -> bool:

@@ -3,6 +3,7 @@
 The syntax tree comes from `re`'s private parser, which only this module touches.
 """
 
+import functools
 import re
 import warnings
 from collections.abc import Iterable, Sequence
@@ -29,6 +30,7 @@ def needs(patterns: Iterable[str]) -> Needs:
     return [list(words) for words in sorted(found, key=lambda words: (-_shortest(words), words))[:MAX_NEEDS]]
 
 
+@functools.lru_cache(maxsize=4096)
 def parse(pattern: str) -> list[Node]:
     """The syntax tree of `pattern`."""
     with warnings.catch_warnings(action="ignore"):

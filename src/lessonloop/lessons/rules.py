@@ -117,7 +117,7 @@ class GuardMatcher:
 
     def command_in(self, line: str) -> str:
         """The command for whose sake the guard matches a shell line, unwrapped; empty if it does not."""
-        text = re.sub(r"[\\'\"]", "", line.lower())
+        text = line.lower().replace("\\", "").replace("'", "").replace('"', "")
         if not all(any(word in text for word in words) for words in self._rule["needs"]):
             return ""
         call = self._matching.Call(BASH, {"command": line}, "/-")
@@ -142,8 +142,9 @@ def runs_step(guard: Guard, tool: str, tool_input: Mapping[str, Any]) -> bool:
 
 def would_recall(lesson: Lesson, tool: str, error: str) -> bool:
     """Whether the recall hook would bring the lesson back for this error. Check `pattern_problems` first."""
-    return isinstance(lesson.meta, KnownCase) and shipped.hook_module("hook_matching").recalls(
-        rule_of(lesson.meta, ""), tool, error
+    meta = lesson.meta
+    return isinstance(meta, KnownCase) and shipped.hook_module("hook_matching").recalls(
+        {"tool": _tool_pattern(meta), "error": meta.error}, tool, error
     )
 
 

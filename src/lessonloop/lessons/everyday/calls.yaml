@@ -18,6 +18,8 @@ staples:
   - echo done
   - mkdir -p build
   - grep -rn total src
+  - grep -n total src/app.py | grep -v test
+  - ls src | head -10
   - ls src | head -20
   - ls src 2>&1 | tail -5
   - ls src 2>/dev/null | wc -l
