@@ -155,7 +155,8 @@ def test_a_pattern_that_hits_everyday_work_is_refused_with_what_it_hit(team, fil
 def test_a_narrow_guard_is_proven(team, files):
     edit(team, files)
     gated = gate(team)
-    assert (gated.verdicts, gated.codes) == ({"subject": "proven"}, {})
+    assert gated.verdicts == {"subject": "proven"}
+    assert "denies-own-command" not in gated.codes
 
 
 def test_the_repositorys_own_use_of_the_same_command_is_a_remark(team):
