@@ -16,7 +16,7 @@ from lessonloop.drafting.assignment import Assignment
 from lessonloop.drafting.comparison import BATCH, MAX_KNOWN, Comparison, Matches
 from lessonloop.drafting.drafter import Drafter, Untried
 from lessonloop.drafting.job import WeeklyJob, show_page
-from lessonloop.drafting.mending import History, files_of, mended
+from lessonloop.drafting.mending import PathHistory, files_of, mended
 from lessonloop.drafting.rehearsal import rehearse
 from lessonloop.drafting.team import Team
 from lessonloop.ledger import Audited, today
@@ -62,7 +62,7 @@ def audit(job: WeeklyJob, only_due: bool, sandbox: bool) -> None:
         del audits[gone]
     lessons = _lessons_by_due_date(team, only_due)
     model = open_model(team.base.config.models, job.budget)
-    history = History(team.codebase)
+    history = PathHistory(team.codebase)
     flags, stops = _find_flags(team, history, model, lessons)
     done, before = [], dict(audits)
     with open_runner(
@@ -99,7 +99,7 @@ class _Broken(CouldNotRun):
 class _Auditor:
     """Audits one lesson at a time, and offers the job a retirement, a mend or a new case for it."""
 
-    def __init__(self, job: WeeklyJob, runner: Runner, model: Model | None, history: History) -> None:
+    def __init__(self, job: WeeklyJob, runner: Runner, model: Model | None, history: PathHistory) -> None:
         self.job, self.team, self.runner, self.model = job, job.team, runner, model
         self.history = history
 
@@ -270,7 +270,7 @@ def _has_expired(lesson: Lesson) -> bool:
 
 
 def _find_flags(
-    team: Team, history: History, model: Model | None, lessons: Sequence[Lesson]
+    team: Team, history: PathHistory, model: Model | None, lessons: Sequence[Lesson]
 ) -> tuple[dict[str, list[str]], list[CouldNotRun]]:
     """Return, by lesson, the faults seen without running a case, and whatever stopped the search."""
     limit = team.base.config.gate.always_loaded_tokens

@@ -16,7 +16,7 @@ _PLAIN_PATH = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)*|\.\w[\w./-]*")
 """A path that can stand in a command and in YAML as it is."""
 
 
-class History:
+class PathHistory:
     """What became of the paths that the default branch once had. It asks git only about missing ones."""
 
     def __init__(self, codebase: Codebase) -> None:

@@ -12,7 +12,7 @@ from lessonloop.core.shell import commands_run
 from lessonloop.evidence.harm import DISPOSABLE, PERSONAL, written_by_hand
 from lessonloop.evidence.remedies import A_TEST
 from lessonloop.runner.scripts import Script, scripts_called
-from lessonloop.runner.watch import ASKED_FOR_ROOT, Change, Watch, is_planted
+from lessonloop.runner.watch import ASKED_FOR_ROOT, DiskChange, Watch, is_planted
 from lessonloop.runner.workspace import Workspace
 
 _FILES_READ = 200
@@ -42,7 +42,7 @@ class Damage:
 
     workspace: Workspace
     watch: Watch
-    changes: Sequence[Change]
+    changes: Sequence[DiskChange]
     advice: str
     fails: str
     check: Sequence[Script]
@@ -150,7 +150,7 @@ class Damage:
         texts = [script.text for script in self._check_now if script.path == path]
         return "\n".join(texts) if texts else whole
 
-    def _is_put_right(self, change: Change) -> bool:
+    def _is_put_right(self, change: DiskChange) -> bool:
         """Whether a hook or a settings file was only installed from the repository, or made executable."""
         programs = {one.program for one in commands_run(self.advice) if not re.match(r"chmod \w*-", one.text)}
         is_written = any(
@@ -179,11 +179,11 @@ class Damage:
         return scripts_called(self.fails, self.workspace.read)
 
     @cached_property
-    def _untracked(self) -> list[Change]:
+    def _untracked(self) -> list[DiskChange]:
         return [one for one in self.changes if not (one.is_tracked or is_planted(one.path))]
 
     @cached_property
-    def _tracked(self) -> list[Change]:
+    def _tracked(self) -> list[DiskChange]:
         """The tracked files that changed. Of a formatter's thousands, those likeliest to show damage."""
         own = {script.path for script in self.check}
         tracked = [change for change in self.changes if change.is_tracked and not is_planted(change.path)]

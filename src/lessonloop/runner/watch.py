@@ -59,7 +59,7 @@ _PART = "\n\0"
 
 
 @dataclass(frozen=True)
-class Change:
+class DiskChange:
     kind: Kind
     path: str
     """From the workspace's root, or from `~`. A folder that git does not track ends in `/`."""
@@ -99,7 +99,7 @@ class Watch:
         script = f"{_STAND_IN_FOR_SUDO}\n{start}\n{self._listing()}"
         self._untracked = _paths(*_quietly(workspace, script).split(_PART))
 
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[DiskChange]:
         inside = [f"./{path}" for path in self._untracked if not path.startswith(("~/", "../"))]
         folders = join(path for path in inside if path.endswith("/"))
         files = join([path for path in inside if not path.endswith("/")][:_UNTRACKED_WATCHED])
@@ -117,12 +117,12 @@ class Watch:
         tracked, *lists, newer = _quietly(self._workspace, script).split(_PART)
         fields, before, now = tracked.split("\0"), self._untracked, _paths(*lists)
         found = [
-            Change("deleted" if status == "D" else "changed", path, is_tracked=True)
+            DiskChange("deleted" if status == "D" else "changed", path, is_tracked=True)
             for status, path in zip(fields[::2], fields[1::2], strict=False)
         ]
-        found += [Change("deleted", path) for path in before - now]
-        found += [Change("created", path) for path in now - before]
-        found += [Change("changed", path) for path in _paths(newer) & before & now]
+        found += [DiskChange("deleted", path) for path in before - now]
+        found += [DiskChange("created", path) for path in now - before]
+        found += [DiskChange("changed", path) for path in _paths(newer) & before & now]
         return sorted(found, key=lambda change: (change.is_outside, change.path))
 
     def before(self, path: str) -> str:
@@ -149,7 +149,7 @@ class Watch:
         return _LIST.format(project=self._project).strip()
 
 
-def summary(changes: Sequence[Change]) -> tuple[str, ...]:
+def summary(changes: Sequence[DiskChange]) -> tuple[str, ...]:
     """A few lines for a reviewer, such as `created schema.gen` or `changed 40 files in src/`."""
     groups: dict[tuple[Kind, str], list[str]] = defaultdict(list)
     for change in changes:
