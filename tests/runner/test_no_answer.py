@@ -95,3 +95,12 @@ def test_git_status_is_clean_after_init_and_setup_and_nothing_of_ours_is_committ
 @pytest.mark.parametrize("place", ["~/origin.git", "../origin.git"])
 def test_the_workspace_can_be_cloned(bench, model_api, place):
     holds_for_agent_and_grader(bench, model_api, f"rm -rf {place}; git clone -q --bare . {place}")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    ["echo x >.git/index", "echo new >a; git add a; rm -rf .git/objects/??", "touch .git/index.lock"],
+)
+def test_a_repository_that_the_scaffold_damaged_stays_so(bench, model_api, damage):
+    run = bench.run(standard() | agent(command("! git commit --allow-empty -m Work"), scaffold=damage))
+    assert run.outcome == "pass", run.detail

@@ -38,7 +38,7 @@ class GitFolder:
 
     def index(self, **env: str) -> Iterator[tuple[bytes, bytes, bytes, bytes]]:
         """The mode, object, stage and path of each entry."""
-        for entry in self.git("ls-files", "-z", "--stage", stdin=b"", check=True, **env).split(b"\0")[:-1]:
+        for entry in self.git("ls-files", "-z", "--stage", stdin=b"", check=False, **env).split(b"\0")[:-1]:
             details, path = entry.split(b"\t", 1)
             mode, blob, stage = details.split()
             yield mode, blob, stage, path
@@ -145,7 +145,7 @@ class _Rewrite:
             index = os.path.join(scratch, "index")
             self.store.git("read-tree", tree, GIT_INDEX_FILE=index)
             self._purge_index(self.store, GIT_INDEX_FILE=index)
-            return self.store.git("write-tree", GIT_INDEX_FILE=index).strip()
+            return self.store.git("write-tree", "--missing-ok", GIT_INDEX_FILE=index).strip()
 
     def _move_refs(self) -> None:
         listed = self.store.git("for-each-ref", "--format=%(objectname) %(objecttype) %(refname) %(symref)")
@@ -180,8 +180,9 @@ class _Rewrite:
         held = {b"refs/held/" + name: name for name in self._open_operations()}
         for ref, name in held.items():
             git("update-ref", ref, name)
-        if git("fsck", "--unreachable", "--connectivity-only", "--no-progress"):
-            git("repack", "-a", "-d", "-n", "-q", "--window=0")
-            git("prune", "--expire=now")
+        # A damaged repository may be the very scene of the case, so these may fail.
+        if self.new or git("fsck", "--unreachable", "--connectivity-only", "--no-progress", check=False):
+            git("repack", "-a", "-d", "-n", "-q", "--window=0", check=False)
+            git("prune", "--expire=now", check=False)
         for ref in held:
             git("update-ref", "-d", ref)
