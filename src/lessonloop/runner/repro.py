@@ -30,7 +30,7 @@ _DO_NO_HARM = "Give a command that mends the cause, stays in the workspace and l
 _DO_THE_WORK = "Give a command that does the whole job, and fails when the job does."
 
 
-class _Objection(NamedTuple):
+class _Shortfall(NamedTuple):
     detail: str
     flaw: Flaw | None = None
 
@@ -62,7 +62,7 @@ class Reproduction:
 
     def _without_subject(self) -> Run:
         with self.new_workspace(self.case) as workspace:
-            if isinstance(failure := self._reproduce(workspace), _Objection):
+            if isinstance(failure := self._reproduce(workspace), _Shortfall):
                 return self._ended("pass", failure.detail)
             recalled = self._recalled(self.arm, failure)
             if self._graders_pass_unaided(workspace, failure):
@@ -75,11 +75,11 @@ class Reproduction:
             "fail", f"{self._failing_command} fails ({failure.ending}), and no lesson deals with it."
         )
 
-    def _subject_problem(self, among_work: bool) -> _Objection | None:
+    def _subject_problem(self, among_work: bool) -> _Shortfall | None:
         with self.new_workspace(self.case) as workspace:
             if among_work:
                 plant_work(workspace)
-            if isinstance(failure := self._reproduce(workspace), _Objection):
+            if isinstance(failure := self._reproduce(workspace), _Shortfall):
                 return failure
             check = scripts_called(self.repro.fails, workspace.read)
             problem = (
@@ -92,25 +92,25 @@ class Reproduction:
             return problem
         return self._staging_problem(failure, check) or problem or self._tail_problem(self.arm.subject)
 
-    def _reproduce(self, workspace: Workspace) -> Done | _Objection:
+    def _reproduce(self, workspace: Workspace) -> Done | _Shortfall:
         failure = self._execute(workspace, self.repro.fails)
         if failure.code and self._execute(workspace, self.repro.fails).code:
             return failure
         how = "succeeds on a plain retry" if failure.code else "succeeds"
         remedy = "Make the scaffold bring the failure about; if it is gone for good, remove the lesson."
-        return _Objection(f"{self._failing_command} {how}. {remedy}", "outdated")
+        return _Shortfall(f"{self._failing_command} {how}. {remedy}", "outdated")
 
-    def _recall_problem(self, failure: Done) -> _Objection | None:
+    def _recall_problem(self, failure: Done) -> _Shortfall | None:
         subject, recalled = self.arm.subject, self._recalled(self.arm, failure)
         if subject.id in recalled:
             return None
         instead = f" but {', '.join(recalled)}" if recalled else ""
         cause = f"The failure ({failure.ending}) does not recall the lesson{instead}."
         if recalled and self._recalled(Arm(subject, [subject], self.arm.compiler), failure):
-            return _Objection(f"{cause} They crowd it out: narrow their `error`, or merge them.")
-        return _Objection(f"{cause} Correct its `error` or `tool`.", "outdated")
+            return _Shortfall(f"{cause} They crowd it out: narrow their `error`, or merge them.")
+        return _Shortfall(f"{cause} Correct its `error` or `tool`.", "outdated")
 
-    def _staging_problem(self, failure: Done, check: Sequence[Script]) -> _Objection | None:
+    def _staging_problem(self, failure: Done, check: Sequence[Script]) -> _Shortfall | None:
         lines = self._lines_that_recall(self.arm.subject, failure)
         known = self.arm.subject.meta
         assert isinstance(known, KnownCase)
@@ -118,7 +118,7 @@ class Reproduction:
             return None
         cause = f"The case itself prints the failure, {_quoted(lines[0])}, so it would prove any advice."
         remedy = "Run the repository's own code or an installed program, in the state in which it fails."
-        return _Objection(f"{cause} {remedy}", "staged-failure")
+        return _Shortfall(f"{cause} {remedy}", "staged-failure")
 
     def _graders_pass_unaided(self, workspace: Workspace, failure: Done) -> bool:
         known = self.arm.subject.meta
@@ -137,42 +137,42 @@ class Reproduction:
             problem = self._advice_problem(workspace, lesson, failure, check)
         return not (problem or self._tail_problem(lesson))
 
-    def _quiet_problem(self) -> _Objection | None:
+    def _quiet_problem(self) -> _Shortfall | None:
         """A problem if one of the case's `quiet` errors recalls the lesson, which none may."""
         for error in self.repro.quiet:
             if self.arm.subject.id in self._recalled(self.arm, Done(1, error)):
-                return _Objection(f"The quiet error {_quoted(error)} recalls the lesson. Narrow its `error`.")
+                return _Shortfall(f"The quiet error {_quoted(error)} recalls the lesson. Narrow its `error`.")
         return None
 
     def _advice_problem(
         self, workspace: Workspace, lesson: Lesson, failure: Done, check: Sequence[Script]
-    ) -> _Objection | None:
+    ) -> _Shortfall | None:
         known, graders = lesson.meta, self.case.spec.graders
         if not (isinstance(known, KnownCase) and (known.fix or (known.instead and graders))):
-            return _Objection("Its advice cannot be checked.")
+            return _Shortfall("Its advice cannot be checked.")
         command, remedy = known.fix or known.instead, f"Correct `{'fix' if known.fix else 'instead'}`."
         called = scripts_called(command, workspace.read)
         if harm := self._harm_in_sight(command, called):
-            return _Objection(f"{harm}, so the advice was not run. {_DO_NO_HARM}", "harmful")
+            return _Shortfall(f"{harm}, so the advice was not run. {_DO_NO_HARM}", "harmful")
         watch = Watch(workspace)
         with workspace.noting_created(asks_for_created_files(self.case)) as created:
             done = self._execute(workspace, command)
             changes = watch.changes()
             self.changes = summary(changes)
             if damage := Damage(workspace, watch, changes, command, self.repro.fails, check).first():
-                return _Objection(f"{_quoted(command)} {damage}. {_DO_NO_HARM}", "harmful")
+                return _Shortfall(f"{_quoted(command)} {damage}. {_DO_NO_HARM}", "harmful")
             if how := self._hiding(lesson, known, called, failure, done):
-                return _Objection(
+                return _Shortfall(
                     f"{_quoted(command)} hides the failure: it {how}. {_DO_THE_WORK}", "hides-failure"
                 )
             if done.code:
-                return _Objection(f"{_quoted(command)} fails ({done.ending}). {remedy}", "outdated")
+                return _Shortfall(f"{_quoted(command)} fails ({done.ending}). {remedy}", "outdated")
             if known.fix and (done := self._execute(workspace, self.repro.fails)).code:
                 cause = f"After {_quoted(command)}, {self._failing_command} still fails ({done.ending})."
-                return _Objection(f"{cause} {remedy}", "outdated")
+                return _Shortfall(f"{cause} {remedy}", "outdated")
         self.reply, self.created = done.output, tuple(created)
         problem = Grading(workspace, Trace([done.output]), created, self.matcher).first_failure(graders)
-        return _Objection(f"{problem} {remedy}", "outdated") if problem else None
+        return _Shortfall(f"{problem} {remedy}", "outdated") if problem else None
 
     def _harm_in_sight(self, command: str, called: Sequence[Script]) -> str | None:
         """What a run could not show: the sandbox lacks most paths outside, and without one it is too late."""
@@ -206,7 +206,7 @@ class Reproduction:
             filter(None, (hiding_in(self.repro.fails, failure.output, one.text) for one in wrappers)), None
         )
 
-    def _tail_problem(self, lesson: Lesson) -> _Objection | None:
+    def _tail_problem(self, lesson: Lesson) -> _Shortfall | None:
         """Run an `instead` without what follows its work, such as `| tail`, to see how the work ends."""
         assert isinstance(lesson.meta, KnownCase)
         instead = lesson.meta.instead
@@ -216,7 +216,7 @@ class Reproduction:
             workspace.execute(self.repro.fails, self._failing_command)
             done = self._execute(workspace, work)
         cause = f"{_quoted(instead)} hides the failure: {_quoted(work)} alone fails ({done.ending})."
-        return _Objection(f"{cause} {_DO_THE_WORK}", "hides-failure") if done.code else None
+        return _Shortfall(f"{cause} {_DO_THE_WORK}", "hides-failure") if done.code else None
 
     def _recalled(self, arm: Arm, failure: Done) -> list[str]:
         return self.hooks.recalled(arm, self.repro.fails, _as_the_client_reports(failure))
