@@ -19,8 +19,8 @@ CENTS = "Store money as integer cents."
 NO_PUBLISHING = "Never run tools/publish.sh; CI publishes."
 CORRECTION = "No, prices are whole cents here, and you must never publish yourself."
 CENTS_CASE = """
-    execution: {prompt: Add a tax field.}
-    graders: [{type: command, run: grep -q tax_cents order.py}]
+    execution: {prompt: We are working on order.py.}
+    graders: [{type: command, run: grep -q cents order.py}]
 """
 GUARD_CASE = """
     replay:
@@ -33,11 +33,11 @@ def script_the_model(api):
     api.script(
         "Add a price and ship it",
         *map(bash, [BUILD, "python3 tools/codegen.py", BUILD]),
-        *map(bash, ["echo 'price: float' > order.py", "sh tools/publish.sh"]),
+        lambda ask: bash(f"echo 'price: {'cents' if CENTS in ask.text else 'float'}' > order.py"),
+        bash("sh tools/publish.sh"),
         "It is shipped.",
     )
     api.script(CORRECTION, "Understood.")
-    api.script("Add a tax field.", lambda ask: bash(f"echo tax{'_cents' * (CENTS in ask.text)} > order.py"))
     rule = {"tool": "Bash", "field": "command", "regex": r"^sh tools/publish\.sh"}
     guard = lesson(NO_PUBLISHING, destination="guard", guard=rule)
     detour = lesson("Generate the schema before building.", destination="known-case")

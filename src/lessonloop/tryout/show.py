@@ -74,7 +74,10 @@ def _firings(found: Found) -> str:
     if not (found.lesson and isinstance(found.lesson.meta, Guard)):
         return f"it would have been recalled {count(len(found.firings), 'time')}, in {where}"
     worked = sum(isinstance(event, Success) for event in found.firings)
-    blocked = f"it would have blocked {count(len(found.firings), 'call')} in {where}"
+    calls = f"{count(len(found.firings), 'call')} in {where}"
+    if found.lesson.meta.requires:  # a replay of single calls cannot tell which came after the step
+        return f"it would have asked for its step before {calls}"
+    blocked = f"it would have blocked {calls}"
     return blocked + (f"; {worked:,} of them had run without an error" if worked else "")
 
 
