@@ -104,3 +104,11 @@ def test_the_workspace_can_be_cloned(bench, model_api, place):
 def test_a_repository_that_the_scaffold_damaged_stays_so(bench, model_api, damage):
     run = bench.run(standard() | agent(command("! git commit --allow-empty -m Work"), scaffold=damage))
     assert run.outcome == "pass", run.detail
+
+
+def test_a_scaffold_can_use_git_as_in_any_clone(bench, model_api):
+    scaffold = (
+        "set -e; echo .bin >>.git/info/exclude; echo true >.git/hooks/pre-push;"
+        " git checkout -qb side; git checkout -; git clone --bare . .git/origin.git"
+    )
+    holds_for_agent_and_grader(bench, model_api, "git -C .git/origin.git rev-parse side", scaffold=scaffold)

@@ -29,16 +29,16 @@ _PLAIN_GIT = {
     "GIT_COMMITTER_DATE": _DATE,
 }
 # In an overlay or a copy every file has a new inode, and git would read them all again in each run.
-_GIT_CONFIG = "[core]\ncheckStat = minimal\ntrustctime = false\nlogAllRefUpdates = false\n[gc]\nauto = 0\n"
+_GIT_CONFIG = "[core]\ncheckStat = minimal\ntrustctime = false\n[gc]\nauto = 0\n"
 # What `setup` changed joins the commit, and what it made is ignored. Git runs in the sandbox, since
 # `setup` can configure it to run anything.
 _SETTLE = rf"""
     set -e; export GIT_DIR=.git GIT_AUTHOR_DATE={_DATE} GIT_COMMITTER_DATE={_DATE}
-    mkdir -p .git/info
     git ls-files -z --others --exclude-standard --directory --no-empty-directory | tr '\n\0' '?\n' |
         sed 's/[][*\\ ]/\\&/g; s,^,/,' >>.git/info/exclude
     git add --update
-    git diff --cached --quiet || git -c core.hooksPath=/dev/null commit -q --amend --no-edit --no-gpg-sign"""
+    git diff --cached --quiet || git -c core.hooksPath=/dev/null commit -q --amend --no-edit --no-gpg-sign
+    git reflog expire --expire=now --all"""
 
 
 class SetupFailed(CouldNotRun):
@@ -60,6 +60,8 @@ def export(repo: Repo, commit: str | None, earlier: str | None, layout: Layout, 
     git.run("init", "--template=", "--initial-branch=main", f"--object-format={hashes}", env=_PLAIN_GIT)
     with open(target / ".git" / "config", "a") as config:
         config.write(_GIT_CONFIG)
+    write_files(target / ".git", {"info/exclude": b""})  # scaffolds expect what a template would make
+    (target / ".git" / "hooks").mkdir()
     with scratch_folder(base) as objects:
         (objects / "info").mkdir()
         _borrow_objects(objects, repo.git_folder / "objects")

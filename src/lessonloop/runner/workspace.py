@@ -114,6 +114,10 @@ class Workspace:
         return paths[0], paths[1], commit
 
     def _run_scaffold(self) -> None:
+        if b"clone" in self.case.files[self.case.scaffold]:
+            # A local `git clone` links these files, and refuses those of an overlay's lower layer.
+            renew = "cd .git && cp -R objects renewed && rm -rf objects && mv renewed objects"
+            self.box.shell.run(renew, "Preparing git's files")
         with self._case_files() as folder:
             script = posixpath.join(folder, self.case.scaffold)
             words = (
