@@ -85,6 +85,9 @@ def scripted_answer(request):
         case = {"spec": AGENT_CASE, "scaffold": ""}
         draft = {"front_matter": "{}", "body": "Keep prices in cents.", "case": case, "quiet_case": None}
         return {"decline": "", "destination": None, "name": "", "after_line": 0, **draft}
+    if "sentences" in fields:
+        numbers = map(int, re.findall(r'"number": (\d+)', text))
+        return {"rule": "", "sentences": [{"number": n, "why": "", "kind": "exercised"} for n in numbers]}
     if "junk" in fields:
         matches = [
             {

@@ -132,6 +132,8 @@ def test_nothing_is_paid_for_twice_by_another_try_by_keep_or_by_extract(shop, mo
     assert "there already" in shop.run("try", "--keep").stderr
     shop.run("init", "--yes")
     assert shop.run("gate", "--base", "HEAD").output.count("proven") >= 2
+    assert model_api.requests == model_api.asked("Reading")  # this repository's gate reads them for itself
+    model_api.requests.clear()
     assert "Took up what" in shop.run("install", "--yes", "--no-schedule").stdout
     shop.run("extract")
     assert not model_api.requests
