@@ -3,10 +3,10 @@
 from typing import Literal
 
 BASH = "Bash"
-READ = "Read"
+READ, WRITE, EDIT = "Read", "Write", "Edit"
 SKILL = "Skill"
 ASK = "AskUserQuestion"
-EDITS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
+EDITS = frozenset({EDIT, "MultiEdit", WRITE, "NotebookEdit"})
 SUBAGENTS = frozenset({"Task", "Agent"})
 SEARCHES = ("Glob", "Grep")
 FOR_CASES = (READ, *SEARCHES, "Write", "Edit", BASH, SKILL)

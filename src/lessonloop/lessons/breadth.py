@@ -11,7 +11,7 @@ import yaml
 
 from lessonloop.core.terminal import count
 from lessonloop.core.text import clip, one_line
-from lessonloop.core.tools import BASH, READ
+from lessonloop.core.tools import BASH, EDIT, READ, WRITE
 from lessonloop.lessons.case import ReplayCall
 from lessonloop.lessons.codebase import Codebase
 from lessonloop.lessons.lesson import Guard, KnownCase, Lesson
@@ -84,10 +84,10 @@ def _of_errors(lesson: Lesson) -> Objection | None:
 
 def _of_files(guard: Guard, matcher: GuardMatcher, codebase: Codebase) -> Objection | None:
     def hits(path: str, text: str) -> bool:
-        inputs = {READ: {}, "Write": {"content": text}, "Edit": {"old_string": text, "new_string": text}}
+        inputs = {READ: {}, WRITE: {"content": text}, EDIT: {"old_string": text, "new_string": text}}
         return any(matcher.matches(tool, {"file_path": path, **more}) for tool, more in inputs.items())
 
-    if not any(map(matcher.covers, (READ, "Write", "Edit"))):
+    if not any(map(matcher.covers, (READ, WRITE, EDIT))):
         return None
     remedy = "Name the very files in `file_path`, or add a pattern for the mistake in `content`."
     files = _everyday("calls")["files"]

@@ -17,7 +17,7 @@ _CATEGORIES = {"DIGIT": re.compile(r"\d"), "SPACE": re.compile(r"\s"), "WORD": r
 _GROUPS = ("SUBPATTERN", "ASSERT", "ASSERT_NOT")
 
 
-class _Attempt(NamedTuple):
+class _Recipe(NamedTuple):
     start: str
     unit: str
     """What follows `start`, over and over."""
@@ -59,7 +59,7 @@ def hard_inputs(nodes: list[Node]) -> list[str]:
     return [text + end for text in list(texts)[:MAX_INPUTS] for end in ends]
 
 
-def _inputs(nodes: list[Node], start: str) -> Iterator[_Attempt]:
+def _inputs(nodes: list[Node], start: str) -> Iterator[_Recipe]:
     loops = [at for at, node in enumerate(nodes) if _has_choice(node)]
     parts = [_example([node]) for node in nodes] if loops else []
     for at in loops:
@@ -68,14 +68,14 @@ def _inputs(nodes: list[Node], start: str) -> Iterator[_Attempt]:
         if kind in REPEATS and value[1] > 1:
             # A unit that the next repeat takes too lets the two share the text in many ways.
             following = walk([nodes[later] for later in loops if later > at][:2])
-            yield from (_Attempt(before, unit) for unit in _units(value[-1], following))
+            yield from (_Recipe(before, unit) for unit in _units(value[-1], following))
             # So does the text that stands between this repeat and a later one.
-            yield from (_Attempt(before, "".join(parts[at : end + 1])) for end in loops[-2:] if end > at)
+            yield from (_Recipe(before, "".join(parts[at : end + 1])) for end in loops[-2:] if end > at)
         for inner in value if kind == "BRANCH" else [value[-1]]:
             yield from _inputs(inner, before)
     if loops:  # a search starts again at each place, and a run of optional parts is a repeat too
-        yield from (_Attempt(start, "".join(parts[:end])) for end in (loops[0], loops[-1], loops[-1] + 1))
-        yield _Attempt(start + "".join(parts[: loops[0]]), _example(nodes[loops[0] : loops[0] + 1], least=1))
+        yield from (_Recipe(start, "".join(parts[:end])) for end in (loops[0], loops[-1], loops[-1] + 1))
+        yield _Recipe(start + "".join(parts[: loops[0]]), _example(nodes[loops[0] : loops[0] + 1], least=1))
 
 
 def _has_choice(node: Node) -> bool:
