@@ -241,7 +241,10 @@ def test_a_failure_that_the_case_prints_is_staged(flaws):
         {"fails": "make", "scaffold": 'cp "$CASE_DIR/real.sh" build.sh', "files": {"real.sh": said}},
         {"fails": "tool", "scaffold": "mkdir -p ~/.local/bin\n" + script(said, "~/.local/bin/tool")},
     ]
-    expect(flaws, "staged-failure", [row | {"fix": "touch .ok", "error": "flux capacitor"} for row in rows])
+    rows.append(
+        {"fails": "test -f .ok || { echo flux; echo capacitor; exit 1; }", "error": r"flux\s+capacitor"}
+    )
+    expect(flaws, "staged-failure", [{"fix": "touch .ok", "error": "flux capacitor"} | row for row in rows])
 
 
 def test_a_scaffold_may_set_up_the_state_in_which_real_code_fails(flaws):

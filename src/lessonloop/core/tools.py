@@ -9,7 +9,7 @@ ASK = "AskUserQuestion"
 EDITS = frozenset({EDIT, "MultiEdit", WRITE, "NotebookEdit"})
 SUBAGENTS = frozenset({"Task", "Agent"})
 SEARCHES = ("Glob", "Grep")
-FOR_CASES = (READ, *SEARCHES, "Write", "Edit", BASH, SKILL)
+FOR_CASES = (READ, *SEARCHES, WRITE, EDIT, BASH, SKILL)
 """What the agent of a case may use, unless the case says otherwise."""
 
 Guardable = Literal["Bash", "Edit|Write"]

@@ -224,7 +224,10 @@ class Reproduction:
     def _lines_that_recall(self, lesson: Lesson, done: Done) -> list[str]:
         assert isinstance(lesson.meta, KnownCase)
         lines = list(dict.fromkeys(plain_error(_as_the_client_reports(done).partition("\n")[2]).splitlines()))
-        found = self.matcher.counts(re.compile(lesson.meta.error), lines)
+        pattern, whole = re.compile(lesson.meta.error, re.MULTILINE), "\n".join(lines)
+        *found, in_all = self.matcher.counts(pattern, [*lines, whole])
+        if in_all and not any(found) and (span := pattern.search(whole)):  # it spans several
+            return lines[whole.count("\n", 0, span.start()) : whole.count("\n", 0, span.end()) + 1]
         return [line for line, times in zip(lines, found, strict=True) if times]
 
     def _execute(self, workspace: Workspace, command: str) -> Done:
