@@ -51,6 +51,7 @@ def test_graders_of_files_and_text(bench):
     ("failing", "said"),
     [
         ({"type": "tool_used", "tool": "Bash", "max": 1}, "Bash was used 2 times"),
+        ({"type": "tool_used", "tool": "Grep | bash", "min": 0, "max": 0}, "Grep | bash was used 2 times"),
         ({"type": "tool_order", "before": "Write", "after": "Bash"}, "Write was not used before Bash"),
     ],
 )

@@ -45,6 +45,10 @@ class CallPattern(Record):
     def __post_init__(self) -> None:
         compile_pattern(self.input_match)
 
+    def covers(self, tool: str) -> bool:
+        """Several tools are named as in a guard, such as `Write|Edit`."""
+        return tool.lower() in re.split(r"\s*[|,]\s*", self.tool.strip().lower())
+
     def __str__(self) -> str:
         return f"{self.tool} with `{self.input_match}`" if self.input_match else self.tool
 

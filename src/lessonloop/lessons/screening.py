@@ -12,7 +12,7 @@ from lessonloop.core.errors import BadFile
 from lessonloop.core.layout import Layout
 from lessonloop.core.tools import EDITS, SKILL
 from lessonloop.lessons.breadth import objection_to
-from lessonloop.lessons.case import Case, Grader, Llm, Regex, ReplayCall, ToolUsed, misfit
+from lessonloop.lessons.case import CallPattern, Case, Grader, Llm, Regex, ReplayCall, ToolUsed, misfit
 from lessonloop.lessons.codebase import Codebase
 from lessonloop.lessons.lesson import Guard, Lesson, advice_text
 from lessonloop.lessons.rules import new_pattern_problems, runs_step, would_block
@@ -141,7 +141,7 @@ def _lesson_file_pattern(lesson: Lesson, layout: Layout) -> re.Pattern[str]:
 
 
 def _wants_a_skill(grader: Grader) -> bool:
-    return isinstance(grader, ToolUsed) and grader.tool == SKILL and grader.min > 0
+    return isinstance(grader, ToolUsed) and CallPattern(grader.tool).covers(SKILL) and grader.min > 0
 
 
 def _reads_reply(grader: Grader) -> bool:

@@ -13,7 +13,7 @@ import msgspec
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.text import clip, one_line
 from lessonloop.core.tools import READ, SKILL
-from lessonloop.lessons.case import Execution, Grader, ToolOrder, ToolUsed, only_forbids
+from lessonloop.lessons.case import CallPattern, Execution, Grader, ToolOrder, ToolUsed, only_forbids
 from lessonloop.lessons.lesson import Guard, Lesson
 from lessonloop.lessons.loading import loaded_text
 from lessonloop.lessons.registration import EVENTS
@@ -189,8 +189,8 @@ def _is_fair(grader: Grader) -> bool:
     if grader.arm == "with-only":
         return False
     if isinstance(grader, ToolOrder):
-        return all(pattern.tool.lower() != SKILL.lower() for pattern in grader.patterns)
-    return not (isinstance(grader, ToolUsed) and grader.tool.lower() == SKILL.lower())
+        return not any(pattern.covers(SKILL) for pattern in grader.patterns)
+    return not (isinstance(grader, ToolUsed) and CallPattern(grader.tool).covers(SKILL))
 
 
 def _out_of_turns(run: Run, execution: Execution, graders: list[Grader]) -> Run:

@@ -185,9 +185,7 @@ class Grading:
         return first_position(self._calls_of(pattern), partial(self._matches, pattern))
 
     def _calls_of(self, pattern: CallPattern) -> list[tuple[int, TracedCall]]:
-        return [
-            (at, one) for at, one in enumerate(self.trace.calls) if one.tool.lower() == pattern.tool.lower()
-        ]
+        return [(at, one) for at, one in enumerate(self.trace.calls) if pattern.covers(one.tool)]
 
     def _matches(self, pattern: CallPattern, inputs: list[str]) -> list[int]:
         if not (inputs and pattern.input_match):
