@@ -14,7 +14,9 @@ def test_planted_values_reach_no_model_proposal_or_output(laptop, extractor, mod
     planted = f"{token} {email} /home/{login}/notes"
     session = laptop.session().user(f"Deploy with {planted}").agent(f"Using {planted}")
     session.fails(f"deploy {planted}", f"error: bad credentials {planted}", toolUseResult={"stderr": key})
-    session.runs(f"login {planted}").runs(f"deploy {planted}").user(f"Always log in first. {planted}").save()
+    session.runs(f"login {token} {email}").runs(f"deploy {planted}").user(
+        f"Always log in first. {planted}"
+    ).save()
     output = laptop.project.run("note", f"Rotate {planted}").output
     extractor.lessons["login <"] = lesson("Log in first.", destination="known-case")
     output += laptop.extract() + laptop.status()

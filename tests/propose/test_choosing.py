@@ -19,7 +19,7 @@ from tests.propose.shop import (
     states,
     tool_named,
 )
-from tests.support.proposals import judge, proposal, share
+from tests.support.proposals import drafted, judge, proposal, share
 
 
 @pytest.fixture(autouse=True)
@@ -119,11 +119,15 @@ def test_a_known_case_by_code_has_a_short_id(shop):
     assert short_name("unable to read 4f2a9c1d") == "unable-to-read"
 
 
-def test_the_drafter_gets_the_passage_that_matters_from_a_long_file(shop, model_api):
+def test_the_drafter_finds_the_passage_that_matters_in_a_long_file(shop, model_api):
     filler = "".join(f"def other_{number}(): return {number}\n\n" for number in range(2000))
     shop.commit({"pay.py": f"{filler}def refund(invoice): ...\n\n{filler}"})
+    search = drafted() | {"look": [{"search": "refund"}]}
+    model_api.answer(
+        "Drafted", lambda asked: guard_against("pip") if "pay.py:4001" in asked.question else search
+    )
     share(shop, 1, never("pip", paths=("pay.py",), why="It broke the refund of an invoice."))
     propose(shop)
-    [asked] = model_api.asked("Drafted")
-    assert "def refund(invoice)" in asked.question
+    asked = model_api.asked("Drafted")[-1]
+    assert "pay.py:4001: def refund(invoice)" in asked.question
     assert len(asked.question) < 8000

@@ -116,11 +116,11 @@ def test_a_lesson_that_contradicts_a_merged_one_replaces_it(shop, model_api):
 
 def test_one_contradicted_rule_does_not_take_its_whole_list_away(shop, model_api):
     contradict(model_api)
-    commit_lessons(shop, {"standards/tools.md": "- Never run `pip`.\n- Keep the lock file.\n"})
-    share(shop, 1, never("uv"))
+    commit_lessons(shop, {"standards/tools.md": "- Never run `uv`.\n- Keep the lock file.\n"})
+    share(shop, 1, never("pip"))
     propose(shop)
-    assert "tools" in proposed(shop, "never-run-uv").lessons
-    assert "standards/tools.md, which you would have to edit" in open_requests(shop)["never-run-uv"].body
+    assert "tools" in proposed(shop, "never-run-pip").lessons
+    assert "standards/tools.md, which you would have to edit" in open_requests(shop)["never-run-pip"].body
 
 
 def test_nothing_unverified_replaces_something_verified(shop, model_api):

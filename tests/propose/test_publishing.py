@@ -293,7 +293,9 @@ def test_another_jobs_changes_share_the_cap_and_never_overwrite_a_newer_edit(sho
 
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
 def test_a_draft_runs_in_the_sandbox_by_default(shop, tmp_path):
-    share(shop, 1, build_failure(fix=f"sh generate.sh; touch {tmp_path}/escaped; true"))
+    build = (shop.root / "build.sh").read_text()
+    shop.commit({"build.sh": f"touch {tmp_path}/escaped 2>/dev/null\n{build}"})
+    share(shop, 1, build_failure())
     shop.run("propose")
     assert states(shop) == {BUILD: "open"}
     assert not (tmp_path / "escaped").exists()

@@ -15,6 +15,7 @@ from lessonloop.core.state import Enrolment
 from lessonloop.counts import Counts, Day, LessonDay
 from lessonloop.hosts.github import GATE_WORKFLOW as GATE
 from lessonloop.hosts.github import with_code
+from tests.gate.artifacts import Artifacts
 from tests.propose.shop import (
     BUILD,
     build_failure,
@@ -47,6 +48,7 @@ class Company:
     def __init__(self, hub, model_api, folder):
         self.hub, self.model_api, self.folder = hub, model_api, folder
         self.serial = itertools.count()
+        Artifacts(hub)
         self.laptops = [self.checkout() for _ in range(8)]
         program = folder / "bin" / "lessonloop"
         program.parent.mkdir()

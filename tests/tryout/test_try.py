@@ -210,12 +210,13 @@ def test_an_agent_case_is_not_tried_with_no_key_and_is_proven_once_there_is_one(
     assert len(model_api.asked("Drafted")) == 1
 
 
-def test_a_draft_whose_case_provokes_nothing_is_not_proven_and_not_kept(shop, model_api):
+def test_a_lesson_whose_case_provokes_nothing_is_left_out_and_not_kept(shop, model_api):
     shop.write({"extractor/config.yaml": "propose: {redrafts: 0}\n"})
     wants_capitals(shop, model_api)
     script_writer(model_api, "", "RIGHT")
-    [shown] = lessons_in(shop.run("try", "--yes", "--no-sandbox").stdout)
-    assert "Verdict not proven. The case passes without the lesson." in shown
+    shown = shop.run("try", "--yes", "--no-sandbox").stdout
+    assert not lessons_in(shown)
+    assert "Left out: 1 lesson that the agent did not need" in shown
     assert "no lesson to keep" in shop.run("try", "--keep", exits=1).stderr
 
 

@@ -17,8 +17,8 @@ _LEAST_CAP = 5
 # Rough sizes, for the estimate alone. The cap is held by `Budget`, from what each call really uses.
 _PROMPT_PER_DIGEST_TOKEN, _ANSWER_PER_DIGEST_TOKEN = 1.3, 0.1
 _PER_PROPOSAL = Usage(2500, 100)
-_PER_LESSON = Usage(9000, 1500)
-"""Its share of the comparison with what is known, a draft, and now and then a second."""
+_PER_LESSON = Usage(20_000, 2500)
+"""Its share of the comparison with what is known, the drafter's looks and drafts, and the judge's reading."""
 
 
 class Cap(Budget):
