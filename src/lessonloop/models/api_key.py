@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from lessonloop.models.backend import TIMEOUT_SECONDS
+from lessonloop.models.kinds import API_KEY, Kind
 
 if TYPE_CHECKING:
     import anthropic
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 
 class ApiKey:
+    kind: ClassVar[Kind] = API_KEY
     setting: ClassVar[str] = "ANTHROPIC_API_KEY"
     variables: ClassVar[tuple[str, ...]] = (setting, "ANTHROPIC_BASE_URL")
 

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
 from lessonloop.models.api_key import ApiKey
+from lessonloop.models.kinds import Kind
 
 if TYPE_CHECKING:  # both are slow to import, and most commands need neither
     import anthropic
@@ -12,6 +13,7 @@ if TYPE_CHECKING:  # both are slow to import, and most commands need neither
 
 
 class Credentials(Protocol):
+    kind: ClassVar[Kind]
     setting: ClassVar[str]
     """What a person sets to use this kind, for messages."""
     variables: ClassVar[tuple[str, ...]]

@@ -1,0 +1,111 @@
+"""The kinds of credentials that Claude Code knows, and the variables of each."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Family = Literal["anthropic", "bedrock", "vertex", "foundry", "identity"]
+"""The kinds that one set of lines in a workflow serves. `init --credentials` takes these names."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One way to reach the model API."""
+
+    name: str
+    """For messages, as in "with your API key"."""
+    family: Family
+    setting: str
+    """What a person sets to choose it. For a provider that is a switch, to be set to 1."""
+    needs: tuple[str, ...] = ()
+    """The other variables that a team's workflow commonly gives it."""
+    optional: tuple[str, ...] = ()
+    """The rest of what it reads."""
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """Every environment variable that it reads. `install` saves these for the daily run."""
+        own = (self.setting,) if self.setting.isupper() else ()
+        return (*own, *self.needs, *self.optional)
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return tuple(name for name in self.variables if name in SECRETS)
+
+
+SECRETS = frozenset(
+    {
+        *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_IDENTITY_TOKEN"),
+        *("AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
+        *("ANTHROPIC_AWS_API_KEY", "ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN"),
+        "ANTHROPIC_CUSTOM_HEADERS",  # a gateway's own token often stands there
+    }
+)
+"""The variables that a workflow takes from `secrets`. The others may come from `vars`."""
+
+_ROUTE = ("ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS")
+_AWS = (
+    *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_DEFAULT_REGION", "AWS_PROFILE"),
+    *("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE"),
+    *("AWS_CA_BUNDLE", "AWS_EC2_METADATA_DISABLED", "ANTHROPIC_CUSTOM_HEADERS"),
+)
+_GOOGLE = (
+    *("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT", "CLOUDSDK_CONFIG"),
+    "ANTHROPIC_CUSTOM_HEADERS",
+)
+
+BEDROCK = Kind(
+    "Amazon Bedrock",
+    "bedrock",
+    "CLAUDE_CODE_USE_BEDROCK",
+    ("AWS_REGION", "AWS_BEARER_TOKEN_BEDROCK"),
+    (*_AWS, "ANTHROPIC_BEDROCK_BASE_URL", "ANTHROPIC_BEDROCK_REGION_PREFIX", "CLAUDE_CODE_SKIP_BEDROCK_AUTH"),
+)
+FOUNDRY = Kind(
+    "Microsoft Foundry",
+    "foundry",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    ("ANTHROPIC_FOUNDRY_RESOURCE", "ANTHROPIC_FOUNDRY_API_KEY"),
+    (
+        *("ANTHROPIC_FOUNDRY_BASE_URL", "ANTHROPIC_FOUNDRY_AUTH_TOKEN", "CLAUDE_CODE_SKIP_FOUNDRY_AUTH"),
+        "ANTHROPIC_CUSTOM_HEADERS",
+    ),
+)
+PLATFORM_ON_AWS = Kind(
+    "Claude Platform on AWS",
+    "bedrock",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    ("AWS_REGION", "ANTHROPIC_AWS_WORKSPACE_ID", "ANTHROPIC_AWS_API_KEY"),
+    (*_AWS, "ANTHROPIC_AWS_BASE_URL", "CLAUDE_CODE_SKIP_ANTHROPIC_AWS_AUTH"),
+)
+MANTLE = Kind(
+    "Amazon Bedrock (Mantle)",
+    "bedrock",
+    "CLAUDE_CODE_USE_MANTLE",
+    ("AWS_REGION", "AWS_BEARER_TOKEN_BEDROCK"),
+    (*_AWS, "ANTHROPIC_BEDROCK_MANTLE_BASE_URL", "CLAUDE_CODE_SKIP_MANTLE_AUTH"),
+)
+VERTEX = Kind(
+    "Google Vertex AI",
+    "vertex",
+    "CLAUDE_CODE_USE_VERTEX",
+    ("CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID"),
+    (*_GOOGLE, "ANTHROPIC_VERTEX_BASE_URL", "CLAUDE_CODE_SKIP_VERTEX_AUTH"),
+)
+BEARER_TOKEN = Kind("bearer token", "anthropic", "ANTHROPIC_AUTH_TOKEN", _ROUTE)
+API_KEY = Kind("API key", "anthropic", "ANTHROPIC_API_KEY", _ROUTE)
+KEY_HELPER = Kind("key helper", "anthropic", "apiKeyHelper", _ROUTE, ("CLAUDE_CODE_API_KEY_HELPER_TTL_MS",))
+SUBSCRIPTION_TOKEN = Kind("subscription token", "anthropic", "CLAUDE_CODE_OAUTH_TOKEN", _ROUTE)
+IDENTITY = Kind(
+    "workload identity",
+    "identity",
+    "ANTHROPIC_FEDERATION_RULE_ID",
+    ("ANTHROPIC_ORGANIZATION_ID", "ANTHROPIC_SERVICE_ACCOUNT_ID", "ANTHROPIC_WORKSPACE_ID"),
+    ("ANTHROPIC_IDENTITY_TOKEN_FILE", "ANTHROPIC_IDENTITY_TOKEN", *_ROUTE),
+)
+"""In Actions it needs only `id-token: write` besides: it fetches GitHub's token itself."""
+LOGIN = Kind("Claude Code login", "anthropic", "/login", _ROUTE)
+
+PROVIDERS = (BEDROCK, FOUNDRY, PLATFORM_ON_AWS, MANTLE, VERTEX)
+"""The kinds that a switch chooses."""
+KINDS = (*PROVIDERS, BEARER_TOKEN, API_KEY, KEY_HELPER, SUBSCRIPTION_TOKEN, IDENTITY, LOGIN)
+"""In the client's order of choice."""
