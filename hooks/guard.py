@@ -6,11 +6,10 @@ if __name__ == "__main__":  # `python3 -I` leaves the script's folder off the pa
     sys.path.append(__file__.removesuffix("guard.py"))
 
 import hook_base
-import hook_index
 
 
 def guard(clone: hook_base.Clone, payload: bytes) -> None:
-    if names := hook_index.candidates(clone, "guards", payload, b'"tool_input"'):
+    if names := hook_base.candidates(clone, "guards", payload, b'"tool_input"'):
         from hook_rules import deny
 
         deny(clone, names, payload)

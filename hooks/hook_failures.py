@@ -1,4 +1,4 @@
-"""Tells from its output that a shell line failed although it exited 0, as `pytest | tail` does.
+"""Tells from its output how a shell line ended, even if it failed and exited 0, as `pytest | tail` does.
 
 Compiling all of its patterns would take much of the hook's time. Those that it can often do without are
 left as text, for `re` to compile at their first use.
@@ -6,7 +6,7 @@ left as text, for `re` to compile at their first use.
 
 import re
 
-from hook_commands import Command, commands_in
+from hook_shell import Command, commands_in
 
 _COLOUR = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))"
 _LABEL = re.compile(
@@ -18,6 +18,24 @@ _LABEL = re.compile(
 )
 _LONG_LINE = re.compile(r"(\n.{350}).{2,}(.{49})")
 """Cut short, it cannot make a pattern slow. It keeps its end, where linters name their rule."""
+
+_NOT_RUN = (
+    r"<tool_use_error>|(?:Hook )?PreToolUse:|The user doesn't want|Permission (?:to|for) |E[A-Z]+: .*spawn"
+    r"|Claude requested permission|.{0,400}(?:(?:needs|requires?) (?:\w+ )?approval|was blocked\b)"
+)
+_NOT_FINISHED = r"Exit code \d|\[Request interrupted|Command (?:did not complete|timed out|.{0,30}background)"
+_OBJECTION = r"(?i).*\b(?:commands?|can't|cannot|contains|denied|approv\w+|expansion|syntax|parse)\b.*\Z"
+"""With nobody to ask for approval, the client gives one line on why it would have asked, in many wordings."""
+_NO_OUTPUT = "(Bash completed with no output)"
+_BANNER = r"\n(?:[$>] |yarn run |Shell cwd was reset).*"
+_ALL_IS_WELL = (
+    r"(?i)\b(?:ok|pass(?:ed|ing)?|success\w*|clean|finished|done|unchanged|all (?:good|matched)"
+    r"|(?:0|no) (?:\w+ )?(?:issue|error|problem|warning|offense|fix)\w*)\b|[✓✔]"
+)
+_DOUBTFUL = (
+    r"(?i)\b[1-9]\d* (?:\w+ )?(?:issue|error|problem|violation|offense|fail)"
+    r"|\n\W*(?:\w+:? )?(?:error|fail(?:ed|ure)?|not ok)\b(?!:? 0)|\n\S+\.\w+:\d+:\d+|[✗✖✘]"
+)
 
 
 def _line_of(*starts: str) -> str:
@@ -171,3 +189,21 @@ def _status_is_lost(commands: list[Command]) -> bool:
     """Whether the line can exit 0 after the first of these has failed."""
     operators = [command.operator for command in commands[:-1]]
     return commands[0].operator in _PIPES or any(operator not in ("&&", *_PIPES) for operator in operators)
+
+
+def was_run(result: str) -> bool:
+    """A batch of results has no error flag, so only the text can tell."""
+    return not re.match(_NOT_RUN, result)
+
+
+def exited_well(result: str) -> bool:
+    is_objection = len(result) < 1000 and re.match(_OBJECTION, result) and not re.search(_ALL_IS_WELL, result)
+    return was_run(result) and not is_objection and not re.match(_NOT_FINISHED, result)
+
+
+def reads_as_green(line: str, output: str) -> bool:
+    """For a command whose exit status was lost: it said that all is well, or nothing at all."""
+    if output.startswith("<persisted-output>") or hidden_failure(line, output):
+        return False
+    text = re.sub(_BANNER, "", plain(output.replace(_NO_OUTPUT, "")))
+    return not text.strip() or bool(re.search(_ALL_IS_WELL, text) and not re.search(_DOUBTFUL, text))

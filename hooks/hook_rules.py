@@ -1,26 +1,49 @@
-"""Tries rule files on a payload, and answers. A rule that is broken or slow costs only itself."""
+"""Matches guards with a call and known cases with an error, and answers.
+
+A rule that is broken or slow costs only itself.
+"""
 
 import json
 import re
 import signal
 import sys
+import time
 
-import hook_spool
-from hook_base import RULES, Clone, read
-from hook_index import Needs
-from hook_matching import Call, recalls
-from hook_payload import Json, answer, parse
-from hook_session import Session
+from hook_base import (
+    CACHE,
+    RULES,
+    Clone,
+    Json,
+    Needs,
+    answer,
+    attempt,
+    exists,
+    parse,
+    read,
+    replace,
+    spool,
+    system,
+    write,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from hook_shell import Command
     from hook_steps import Steps
 
 FORMAT = 2
 CPU_SECONDS_PER_RULE = 0.25
 MAX_RECALLS = 3
+
+_PATHS = ("file_path", "notebook_path", "path")
+_NEW_TEXTS = ("content", "new_string", "new_source")
+_MAX_CHAIN = 8
+
+SEEN = f"{CACHE}/seen"
+DAY = 24 * 3600
+SEEN_DAYS = 30
 
 
 class BrokenRule(Exception):
@@ -161,7 +184,7 @@ class Event:
         answer(output)
         for lesson in rules if self.clone.state else ():
             record = {"session_id": self.session.id, "lesson": lesson}
-            hook_spool.add(self.clone.state, kind, json.dumps(record).encode())
+            spool(self.clone.state, kind, json.dumps(record).encode())
 
 
 def _in_time(test: "Callable[[], bool]") -> bool:
@@ -178,3 +201,122 @@ def _in_time(test: "Callable[[], bool]") -> bool:
 
 def _too_slow(*_: object) -> None:
     raise BrokenRule("its pattern took too long; make it simpler")
+
+
+def recalls(rule: Json, tool: str, error: str) -> bool:
+    if "\x1b" in error:
+        error = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", error)
+    return covers(rule, tool) and _found(rule["error"], [error])
+
+
+class Call:
+    def __init__(self, tool: str, fields: Json, root: str) -> None:
+        self.tool = tool
+        self.fields = fields
+        self.root = root
+        self.commands = []
+        if tool.lower() == "bash" and isinstance(fields.get("command"), str):
+            from hook_shell import commands_in
+
+            self.commands = commands_in(fields["command"])
+
+    def is_blocked_by(self, rule: Json) -> bool:
+        return covers(rule, self.tool) and all(
+            _found(pattern, self._texts(field, pattern)) for field, pattern in rule["match"].items()
+        )
+
+    def _texts(self, field: str, pattern: str) -> list[str]:
+        if field == "command" and self.tool.lower() == "bash":
+            return [line for at in range(len(self.commands)) for line in _lines(self.commands, at, pattern)]
+        if field in _PATHS:
+            return [view for path in _values(self.fields, _PATHS) for view in self._places(path, pattern)]
+        if field in _NEW_TEXTS:
+            parts = [self.fields, *self.fields.get("edits", [])]
+            return [text for part in parts for text in _values(part, _NEW_TEXTS)]
+        return _values(self.fields, (field.removeprefix("raw_"),) if field == "raw_command" else (field,))
+
+    def _places(self, path: str, pattern: str) -> list[str]:
+        """From the repository's root, so that where a person keeps their clone never matters."""
+        import os
+
+        root = os.path.abspath(self.root)
+        path = os.path.normpath(os.path.join(root, path.replace("\\", "/")))
+        for resolve in (os.path.normpath, os.path.realpath):
+            start, whole = os.path.join(resolve(root), ""), resolve(path)
+            if os.path.normcase(whole).startswith(os.path.normcase(start)):
+                inside = re.sub(r"^\.claude/worktrees/[^/]+/", "", whole[len(start) :].replace("\\", "/"))
+                return [inside] if "^" in pattern.replace("[^", "") else [inside, f"/{inside}"]
+        return [path.replace("\\", "/")]
+
+
+def command_matches(commands: "list[Command]", at: int, pattern: str, from_start: bool = False) -> bool:
+    """Whether a pattern for `command` matches this one of a line's commands."""
+    lines = _lines(commands, at, pattern)
+    return any(re.match(pattern, line) for line in lines) if from_start else _found(pattern, lines)
+
+
+def _lines(commands: "list[Command]", at: int, pattern: str) -> list[str]:
+    """Assignments and neighbouring commands are shown only to a pattern that asks about them."""
+    command, rest = commands[at], ""
+    if any(operator in pattern for operator in (r"\|", "[|]", "&&")):
+        chain = commands[at : at + _MAX_CHAIN]
+        rest = "".join(f" {chain[i].operator} {c.forms[0]}" for i, c in enumerate(chain[1:]))
+    with_assignments = command.assignments and "=" in pattern.replace("?=", "").replace("?<=", "")
+    assigned = [f"{command.assignments} {command.forms[0]}"] if with_assignments else []
+    return [form + rest for form in command.forms + assigned]
+
+
+def covers(rule: Json, tool: str) -> bool:
+    named: str = rule["tool"]
+    return named in ("", tool) or bool(re.fullmatch(named, tool, re.IGNORECASE))
+
+
+def _found(pattern: str, texts: list[str]) -> bool:
+    search = re.compile(pattern, re.MULTILINE).search
+    return any(search(text.replace("\r\n", "\n")) for text in texts)
+
+
+def _values(fields: Json, names: tuple[str, ...]) -> list[str]:
+    values = [fields[name] for name in names if name in fields]
+    return [value if isinstance(value, str) else json.dumps(value, ensure_ascii=False) for value in values]
+
+
+class Session:
+    """What the hooks remember of a session and its subagents, by name.
+
+    It lies in their cache, so it needs no enrolment or transcript.
+    """
+
+    def __init__(self, session_id: str) -> None:
+        self.id = session_id
+
+    def claim(self, name: str) -> bool:
+        """True only the first time."""
+        if _claim(f"day-{time.time() // DAY:.0f}"):
+            attempt(_forget_old_sessions)
+        return _claim(self._file(name))
+
+    def keep(self, name: str, text: str = "") -> bool:
+        """False where nothing can be kept."""
+        return bool(self.id) and attempt(lambda: replace(SEEN, self._file(name), text.encode()))
+
+    def kept(self, name: str) -> "str | None":
+        path = f"{SEEN}/{self._file(name)}"
+        return read(path).decode(errors="replace") if exists(path) else None
+
+    def forget(self, name: str) -> None:
+        attempt(lambda: system.unlink(f"{SEEN}/{self._file(name)}"))
+
+    def _file(self, name: str) -> str:
+        return "".join(c if c.isalnum() or c == "_" else "-" for c in f"{self.id[:60]}-{name[:140]}")
+
+
+def _claim(name: str) -> bool:
+    """Only one of several hooks at once can create the file. Where none can, each goes ahead."""
+    return attempt(lambda: write(SEEN, name, b"", "xb")) or not exists(f"{SEEN}/{name}")
+
+
+def _forget_old_sessions() -> None:
+    for entry in system.scandir(SEEN):
+        if entry.stat().st_mtime < time.time() - SEEN_DAYS * DAY:
+            system.unlink(entry.path)

@@ -21,11 +21,9 @@ def notice(clone: hook_base.Clone, payload: bytes) -> None:
     folder = f"{clone.state}/notices"
     for kind, quiet in QUIET_SECONDS.items():
         if _age(f"{folder}/{kind}.shown") >= quiet and (line := _line(clone.state, kind)):
-            from hook_payload import answer
-
             # Where it cannot be noted as shown it is not shown, or it would be at every start.
             hook_base.replace(folder, f"{kind}.shown", b"")
-            answer({"systemMessage": line})
+            hook_base.answer({"systemMessage": line})
             return
 
 

@@ -9,11 +9,10 @@ if __name__ == "__main__":  # `python3 -I` leaves the script's folder off the pa
     sys.path.append(__file__.removesuffix("recall.py"))
 
 import hook_base
-import hook_index
 
 
 def recall(clone: hook_base.Clone, payload: bytes) -> None:
-    if guards := hook_index.guards_with_steps(clone):
+    if guards := hook_base.guards_with_steps(clone):
         from hook_rules import record_steps
 
         record_steps(clone, guards, payload)
@@ -22,7 +21,7 @@ def recall(clone: hook_base.Clone, payload: bytes) -> None:
         start = b'"error"'
     else:
         start = b'"tool_response"' if b'"Bash"' in payload else b"<tool_use_error>"
-    if names := hook_index.candidates(clone, "known-cases", payload, start):
+    if names := hook_base.candidates(clone, "known-cases", payload, start):
         from hook_rules import remind
 
         remind(clone, names, payload)

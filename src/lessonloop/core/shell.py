@@ -51,7 +51,7 @@ def shell_commands(line: str) -> tuple[ShellCommand, ...]:
 
 def unwrapped(line: str) -> Iterator[ShellCommand]:
     """Every command of `line`, from the program that does its work: `rm` in `if sudo rm x`."""
-    as_guards_see = shipped.hook_module("hook_commands").commands_in(line)
+    as_guards_see = shipped.hook_module("hook_shell").commands_in(line)
     for command, seen in zip(shell_commands(line), as_guards_see, strict=False):
         form, words = seen.forms[-1], command.words
         names = (word if f"{form} ".startswith(f"{word} ") else word.rpartition("/")[2] for word in words)
@@ -82,8 +82,8 @@ class Deed(NamedTuple):
 
 def deeds(line: str, depth: int = 0) -> list[Deed]:
     """What `line` does, in order, with the commands of `sh -c` in their place."""
-    hooks, found = shipped.hook_module("hook_commands"), []
-    reader = shipped.hook_module("hook_shell")._Reader(line, 0)
+    hooks, found = shipped.hook_module("hook_shell"), []
+    reader = hooks._Reader(line, 0)
     outer = reader.commands()
     for at, simple in enumerate([*outer, *reader.nested]):
         command = hooks.Command(simple)

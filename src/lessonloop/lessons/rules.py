@@ -92,12 +92,12 @@ def would_block(lesson: Lesson, tool: str, tool_input: Mapping[str, Any], root: 
     if not isinstance(lesson.meta, Guard):
         return False
     rule = rule_of(lesson.meta, "")
-    call = shipped.hook_module("hook_matching").Call(tool, dict(tool_input), str(root))
+    call = shipped.hook_module("hook_rules").Call(tool, dict(tool_input), str(root))
     if not call.is_blocked_by(rule):
         return False
     if not (lesson.meta.requires and call.commands):
         return True
-    line = shipped.hook_module("hook_line").Line(tool_input["command"], rule, str(root), str(root))
+    line = shipped.hook_module("hook_steps").Line(tool_input["command"], rule, str(root), str(root))
     return not line.is_covered(has_passed=False)
 
 
@@ -106,7 +106,7 @@ class GuardMatcher:
 
     def __init__(self, guard: Guard) -> None:
         self._rule = rule_of(Guard(guard.tool, guard.match), "")
-        self._matching = shipped.hook_module("hook_matching")
+        self._matching = shipped.hook_module("hook_rules")
         self.fields = set(self._rule["match"])
 
     def covers(self, tool: str) -> bool:
@@ -137,13 +137,13 @@ class GuardMatcher:
 def runs_step(guard: Guard, tool: str, tool_input: Mapping[str, Any]) -> bool:
     """Whether the call runs the step that the guard requires. Check `pattern_problems` first."""
     command = str(tool_input.get("command", "")) if tool == BASH else ""
-    return bool(shipped.hook_module("hook_line").Line(command, rule_of(guard, ""), "", "").steps)
+    return bool(shipped.hook_module("hook_steps").Line(command, rule_of(guard, ""), "", "").steps)
 
 
 def would_recall(lesson: Lesson, tool: str, error: str) -> bool:
     """Whether the recall hook would bring the lesson back for this error. Check `pattern_problems` first."""
     meta = lesson.meta
-    return isinstance(meta, KnownCase) and shipped.hook_module("hook_matching").recalls(
+    return isinstance(meta, KnownCase) and shipped.hook_module("hook_rules").recalls(
         {"tool": _tool_pattern(meta), "error": meta.error}, tool, error
     )
 
