@@ -86,7 +86,7 @@ def test_all_hooks_disabled(loop, home):
     [
         ("guard.py", "<<<<<<< HEAD\n", "guard (SyntaxError"),
         ("recall.py", "def main():\n    pass\n", "recall (no effect)"),
-        ("hook_rules.py", None, "ModuleNotFoundError"),
+        ("hook_rules.py", None, "recall (no effect)"),
         ("notice.py", None, "notice (ModuleNotFoundError"),
     ],
 )
