@@ -35,6 +35,7 @@ gate:
   always_loaded_tokens: 2000    # for standards; again for what one file brings in, and for skill descriptions
   related_cases: 5              # the most agent cases run again for a change of loaded text that shares their words
   claude_version: 2.1.358       # the Claude Code that the workflows install
+  claude_checksum: ""           # for another version: its `dist.integrity` on npm
 
 budget:                         # dollars
   run: 1

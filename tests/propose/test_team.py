@@ -3,7 +3,6 @@
 import itertools
 import os
 import shutil
-import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -192,40 +191,3 @@ def test_the_job_with_the_key_cannot_write_and_the_job_that_writes_has_no_key():
     jobs = read_workflow(PROJECT / WEEKLY)["jobs"]
     assert set(jobs["draft"]["permissions"].values()) == {"read"}
     assert "ANTHROPIC" not in str(jobs["publish"])
-
-
-@pytest.mark.parametrize(
-    ("name", "other"),
-    [("Install lessonloop", ".github/workflows/lessonloop-sync.yml"), ("Install the sandbox", GATE)],
-)
-def test_the_workflows_install_alike(name, other):
-    jobs = [job for path in (WEEKLY, other) for job in read_workflow(PROJECT / path)["jobs"].values()]
-    first, *rest = (step["run"] for job in jobs for step in job["steps"] if step.get("name") == name)
-    assert set(rest) == {first}
-
-
-@pytest.mark.skipif(os.name == "nt", reason="the workflow runs on Linux")
-def test_git_gets_the_steps_token_for_github_alone():
-    settings = read_workflow(PROJECT / WEEKLY)["env"]
-    env = {
-        name: value.replace("${{ github.server_url }}", "https://hub.invalid")
-        for name, value in settings.items()
-    }
-    env |= {**os.environ, "GITHUB_TOKEN": "dummy", "GIT_TERMINAL_PROMPT": "0"}
-
-    def offered(host):  # Asks the helper, and makes no connection.
-        asked = f"protocol=https\nhost={host}\n"
-        return subprocess.run(
-            ["git", "credential", "fill"], input=asked, env=env, capture_output=True, text=True
-        )
-
-    assert "password=dummy" in offered("hub.invalid").stdout
-    assert "dummy" not in offered("other.invalid").stdout
-
-
-@pytest.mark.parametrize("linter", [["actionlint"], ["zizmor", "--offline"]], ids=lambda words: words[0])
-def test_the_workflow_passes_its_linters(linter):
-    if not shutil.which(linter[0]):
-        pytest.skip(f"needs {linter[0]}")
-    done = subprocess.run([*linter, PROJECT / WEEKLY], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr

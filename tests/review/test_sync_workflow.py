@@ -1,14 +1,13 @@
 """The workflow's own steps, after an edit in the browser."""
 
 import os
-import shutil
 import subprocess
 
 import pytest
 
 from lessonloop.lessons.sync import sync_changes
 from tests.support.lesson_requests import guard, open_request, requests_of
-from tests.support.workflow import WORKFLOWS, read_workflow, run_job
+from tests.support.workflow import run_job
 
 FILE = "lessonloop-sync.yml"
 BRANCH = "lessonloop/no-pip"
@@ -55,23 +54,18 @@ def test_no_other_branch_is_written(run_sync, branch):
     assert run_sync(branch).code in (1, 2)
 
 
-def test_git_gets_the_token_for_the_repositorys_own_host_alone(tmp_path):
-    workflow = read_workflow(FILE)
-    step = workflow["jobs"]["sync"]["steps"][-1]
-    env = {
-        name: value.replace("${{ github.server_url }}", "https://github.example")
-        for name, value in step["env"].items()
-    }
-    env = os.environ | env | {"GITHUB_TOKEN": "dummy", "GIT_TERMINAL_PROMPT": "0"}
+def test_git_gets_the_steps_token_for_the_repositorys_own_host_alone(run_sync, tmp_path):
+    run_sync()
+    env = os.environ | {"GITHUB_TOKEN": "dummy", "GIT_TERMINAL_PROMPT": "0"}
+    fill = [
+        "git",
+        "-C",
+        tmp_path / "checkout",
+        "credential",
+        "fill",
+    ]  # asks the helper, and makes no connection
     for host, given in (("github.example", True), ("other.example", False)):
-        question = f"url=https://{host}/acme/shop\n".encode()
-        answer = subprocess.run(["git", "credential", "fill"], input=question, env=env, capture_output=True)
+        answer = subprocess.run(
+            fill, input=f"url=https://{host}/a/b\n".encode(), env=env, capture_output=True
+        )
         assert (b"password=dummy" in answer.stdout) == given
-
-
-@pytest.mark.parametrize("linter", [["actionlint"], ["zizmor", "--offline"]])
-def test_it_passes_the_linters(linter):
-    if not shutil.which(linter[0]):
-        pytest.skip(f"needs {linter[0]}")
-    done = subprocess.run([*linter, WORKFLOWS / FILE], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr

@@ -22,7 +22,7 @@ from lessonloop.setup.package import find_package
 from tests.support.hooks import NO_PIP, call
 from tests.support.project import Project
 
-WORKFLOW = ".github/workflows/lessonloop-gate.yml"
+WORKFLOW = ".github/lessonloop/action.yml"
 REPLAY = "replay:\n  blocks: [{tool: Bash, input: {command: pip}}]\n  allows: [{tool: Bash, input: {}}]\n"
 
 
@@ -31,7 +31,7 @@ def files(project):
 
 
 def source_in(project):
-    return yaml.safe_load(project.read(WORKFLOW))["env"]["LESSONLOOP_SOURCE"]
+    return yaml.safe_load(project.read(WORKFLOW))["runs"]["steps"][0]["env"]["LESSONLOOP_SOURCE"]
 
 
 def test_lays_out_a_repository_and_a_second_run_changes_nothing(project):

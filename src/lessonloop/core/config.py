@@ -58,6 +58,7 @@ class Gate(Record):
     always_loaded_tokens: Natural = 2000
     related_cases: Natural = 5
     claude_version: Annotated[str, msgspec.Meta(pattern=r"^\d+\.\d+\.\d+$")] = "2.1.358"
+    claude_checksum: Annotated[str, msgspec.Meta(pattern=r"^(sha512-[A-Za-z0-9+/]{86}==)?$")] = ""
 
 
 class Budgets(Record):

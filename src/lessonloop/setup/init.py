@@ -3,7 +3,6 @@
 import hashlib
 import json
 import posixpath
-import re
 from pathlib import Path
 from typing import get_args
 
@@ -27,6 +26,7 @@ from lessonloop.lessons.sync import is_generated
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS
 from lessonloop.setup.install import register, registered_settings
 from lessonloop.setup.package import Package, find_package
+from lessonloop.setup.workflows import with_package, workflow_files
 
 _NEXT_STEPS = f"""
 Next:
@@ -44,7 +44,6 @@ _FOLDER_NOTES = {
 _README_FOOTER = (
     "`lessonloop new` starts a lesson with its case. After an edit, run `lessonloop sync` and commit."
 )
-_SOURCE_LINE = re.compile(rb"^( +LESSONLOOP_SOURCE: )[^\r\n$]*(?=\r?$)", re.MULTILINE)
 
 _FOLDERS = ("hooks", "extractor", "standards", "skills", "known-cases", "evals")
 _HARMLESS = {"readme.md", ".gitkeep", ".ds_store"}
@@ -115,8 +114,8 @@ def _plan_changes(
         if path not in present or path in unedited:
             wanted[path] = content
             continue
-        if path.startswith(".github/workflows/"):
-            wanted[path] = _with_package(present[path], package)
+        if path.endswith(".yml"):
+            wanted[path] = with_package(present[path], package)
         if checksum(content) not in (earlier.get(path), checksum(wanted.get(path) or present[path])):
             warn(f"Kept your version of {path}. To get the shipped one, delete it and run this again.")
     wanted[SETTINGS] = with_hooks(present.get(SETTINGS, b""), layout)
@@ -148,18 +147,11 @@ def _team_files(layout: Layout) -> dict[str, bytes]:
 
 def _starter_files(layout: Layout, package: Package) -> dict[str, bytes]:
     """Return every file that `init` offers, by path."""
-    workflows = shipped.matching(".github/workflows/lessonloop-*.yml")
     return {
         **_team_files(layout),
         NOTE_SKILL_PATH: NOTE_SKILL,
-        **package.files,
-        **{path: _with_package(unix_lines(content), package) for path, content in workflows.items()},
+        **workflow_files(package, "anthropic"),
     }
-
-
-def _with_package(workflow: bytes, package: Package) -> bytes:
-    """Return a workflow that installs lessonloop from this package."""
-    return _SOURCE_LINE.sub(lambda line: line[1] + f'"{package.requirement}"'.encode(), workflow)
 
 
 def _parse_layout(folder: str) -> Layout:

@@ -16,7 +16,8 @@ from lessonloop.core.files import Files, read_files
 from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import progress
 
-_SHIPPED = ("hooks/*.py", "extractor/*.*", ".github/workflows/lessonloop-*.yml")
+SHIPPED_FOR_GITHUB = (".github/workflows/lessonloop-*.yml", ".github/lessonloop/*.*")
+_SHIPPED = ("hooks/*.py", "extractor/*.*", *SHIPPED_FOR_GITHUB)
 
 _PUBLIC_URL = re.compile(
     r"https://(github\.com|gitlab\.com|codeberg\.org|bitbucket\.org)(/[\w.-]+)+", re.ASCII
@@ -34,7 +35,7 @@ class Package:
     """Where workflows get lessonloop from, with any files that must be committed for that."""
 
     requirement: str
-    """What `uv tool install` is given."""
+    """The action's `LESSONLOOP_SOURCE`: a path in the repository, or a git URL with its commit."""
     files: Files = field(default_factory=dict)
 
 

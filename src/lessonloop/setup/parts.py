@@ -1,0 +1,100 @@
+"""What `.github/lessonloop/action.yml` runs once lessonloop is installed: the parts that a job asked for."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from lessonloop.core.errors import CouldNotRun, Failure, WrongUsage
+from lessonloop.core.repo import Repo
+from lessonloop.core.terminal import warn
+
+PARTS = ("redactor", "sandbox", "client", "setup-cache")
+
+# git asks for the token of the step that it runs in, so none is left in the checkout.
+_TOKEN_HELPER = '!f() { echo username=x-access-token; echo "password=$GITHUB_TOKEN"; }; f'
+
+
+def install_parts(lock: Path, trusted: str, parts: list[str]) -> None:
+    """Settings come from the commit `trusted`."""
+    if unknown := [part for part in parts if part not in PARTS]:
+        raise WrongUsage(f"There is no part `{unknown[0]}`.", f"Choose `parts` from {', '.join(PARTS)}.")
+    repo, temp = Repo.find(Path(os.environ["GITHUB_WORKSPACE"])), Path(os.environ["RUNNER_TEMP"])
+    _install_packages(lock.read_text(encoding="utf-8"), parts, temp)
+    _put_on_path(temp / "bin")
+    connect_git(repo, os.environ["GITHUB_SERVER_URL"])
+    if "sandbox" in parts:
+        _install_sandbox()
+    if "client" in parts:
+        from lessonloop.setup.client import install_client
+
+        _tell_runner("ENV", f"LESSONLOOP_CLAUDE={install_client(repo.snapshot(trusted), temp / 'claude')}")
+
+
+def connect_git(repo: Repo, server: str) -> None:
+    repo.git.run("config", f"credential.{server}.helper", _TOKEN_HELPER)
+
+
+def lock_sections(lock: str) -> dict[str, list[str]]:
+    """The lock's requirements, by part. Those that every job gets are under the empty name."""
+    pieces = ["", *re.split(r"(?m)^# part: (\S+)$", lock)]
+    return {
+        name: re.findall(r"(?m)^\w.*", text.replace("\\\n", ""))
+        for name, text in zip(pieces[::2], pieces[1::2], strict=True)
+    }
+
+
+def _install_packages(lock: str, parts: list[str], temp: Path) -> None:
+    sections, chosen = lock_sections(lock), temp / "requirements.txt"
+    if not (wanted := sorted({line for part in parts for line in sections.get(part, [])})):
+        return
+    # uv installs the rest many times faster than pip would. `gate.setup` may use it too.
+    pip = [sys.executable, "-I", "-m", "pip", "install"]
+    uv = [str(_own_program("uv")), "pip", "install", "--python", sys.executable]
+    for installer, lines in ((pip, sections["installer"]), (uv, wanted)):
+        chosen.write_text("\n".join(lines), encoding="utf-8")
+        _run(*installer, "-q", "--no-deps", "--only-binary", ":all:", "--require-hashes", "-r", str(chosen))
+
+
+def _put_on_path(folder: Path) -> None:
+    """Not the environment's whole `bin`, whose `python3` would become that of every case."""
+    folder.mkdir(exist_ok=True)
+    for program in map(_own_program, ("lessonloop", "uv", "uvx", "pytest")):
+        if program.exists() and not (folder / program.name).exists():
+            (folder / program.name).symlink_to(program)
+    _tell_runner("PATH", str(folder))
+
+
+def _install_sandbox() -> None:
+    if not shutil.which("bwrap"):
+        _run("sudo", "apt-get", "update", "-qq")
+        _run("sudo", "apt-get", "install", "-y", "-qq", "bubblewrap")
+    # Ubuntu 24.04 keeps user namespaces from programs that have no AppArmor profile.
+    restriction = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+    if restriction.exists() and restriction.read_text().strip() != "0":
+        _run("sudo", "sysctl", "-w", f"kernel.{restriction.name}=0")
+
+
+def _own_program(name: str) -> Path:
+    return Path(sys.executable).with_name(name)
+
+
+def _tell_runner(file: str, line: str) -> None:
+    with open(os.environ[f"GITHUB_{file}"], "a", encoding="utf-8") as told:
+        told.write(f"{line}\n")
+
+
+def _run(*words: str) -> None:
+    # Away from the checkout, whose uv.toml is the change's own.
+    if subprocess.call(words, cwd=os.environ["RUNNER_TEMP"]):
+        raise CouldNotRun(f"`{' '.join(words)}` failed.", "The lines above say why.")
+
+
+if __name__ == "__main__":
+    try:
+        install_parts(Path(sys.argv[1]), sys.argv[2], sys.argv[3].split())
+    except Failure as failure:
+        warn(str(failure))
+        sys.exit(failure.exit_code)
