@@ -31,6 +31,7 @@ propose:
 
 gate:
   setup: ""                     # installs the project's dependencies: once, with network, without secrets
+  setup_cache: true             # reuses its result while the files that it read are the same
   strict: false                 # refuse advice added straight to CLAUDE.md, AGENTS.md or .claude/
   always_loaded_tokens: 2000    # for standards; again for what one file brings in, and for skill descriptions
   related_cases: 5              # the most agent cases run again for a change of loaded text that shares their words

@@ -54,6 +54,7 @@ class Propose(Record):
 
 class Gate(Record):
     setup: str = ""
+    setup_cache: bool = True
     strict: bool = False
     always_loaded_tokens: Natural = 2000
     related_cases: Natural = 5

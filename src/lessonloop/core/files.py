@@ -123,7 +123,7 @@ def remove_tree(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():  # something in it is read-only, as Go's module cache is
         for parent, folders, files in os.walk(folder):
-            for path in (Path(parent, name) for name in (*folders, *files)):
+            for path in (Path(parent, name) for name in (*folders, *(files if os.name == "nt" else ()))):
                 if not path.is_symlink():
                     path.chmod(0o700)
         shutil.rmtree(folder, ignore_errors=True)

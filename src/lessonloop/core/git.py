@@ -14,6 +14,10 @@ from lessonloop.core.files import Changes, is_script, scratch_folder
 
 # Set when we are started by a git hook; they would point every call at that hook's repository.
 _REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
+# Git LFS's objects are never fetched: that needs a login which a job lacks, and a pointer serves us as well.
+_ALWAYS = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", "GIT_LFS_SKIP_SMUDGE": "1"}
+WITHOUT_LFS = {"process": "", "smudge": "", "clean": "", "required": "false"}
+"""The settings of `filter.lfs` that turn it off."""
 _REGULAR_MODES = {"100644", "100755"}
 
 ANONYMOUS = {
@@ -45,10 +49,10 @@ class Git:
         inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
         try:
             return subprocess.run(
-                ["git", "--literal-pathspecs", "-C", str(self.root), *args],
+                ["git", "--literal-pathspecs", *_lfs_options(), "-C", str(self.root), *args],
                 input=stdin,
                 capture_output=True,
-                env={**inherited, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})},
+                env={**inherited, **_ALWAYS, **(env or {})},
             )
         except FileNotFoundError:
             raise CouldNotRun("git was not found.", "Install git and put it on PATH.") from None
@@ -131,6 +135,12 @@ class Git:
         """Store `content`, and return the mode and object of its index entry. Mode 0 removes the entry."""
         sha = self.run("hash-object", "-w", "--stdin", stdin=content or b"")
         return f"{0 if content is None else 100755 if is_script(content) else 100644} {sha}"
+
+
+def _lfs_options() -> list[str]:
+    """Turn the filter off where it is set up but its program is out of reach, as on a scheduler's PATH."""
+    settings = {} if shutil.which("git-lfs") else WITHOUT_LFS
+    return [word for name, value in settings.items() for word in ("-c", f"filter.lfs.{name}={value}")]
 
 
 def work_tree(git: Git, objects: Path | None = None) -> str:

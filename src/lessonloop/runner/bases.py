@@ -12,9 +12,9 @@ from pathlib import Path
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import remove_tree
 from lessonloop.core.git import Git
-from lessonloop.runner.export import SetupFailed
 from lessonloop.runner.once import Once
 from lessonloop.runner.run import BrokenCase
+from lessonloop.runner.setup import SetupFailed
 
 KEPT_BASES = 4
 KEPT_BYTES = 1024**3

@@ -1,48 +1,31 @@
-"""What every workspace starts from: the repository's files without lessons or cases, after `gate.setup`."""
+"""What every workspace starts from: the repository's files without lessons or cases."""
 
 import os
 import shutil
 from pathlib import Path
-from shlex import join, quote
 
-from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import scratch_folder, write_files
-from lessonloop.core.git import ANONYMOUS, Git, work_tree
+from lessonloop.core.git import ANONYMOUS, WITHOUT_LFS, Git, work_tree
 from lessonloop.core.layout import Layout
 from lessonloop.core.repo import Repo
-from lessonloop.core.terminal import progress
 from lessonloop.lessons.loading import respellings
 from lessonloop.lessons.paths import LOADED_FOLDERS
-from lessonloop.runner.processes import TimedOut
-from lessonloop.runner.sandbox import HOME, PROJECT, Sandbox
+from lessonloop.runner.sandbox import HOME, PROJECT
 from lessonloop.runner.tree import Entries, workspace_entries
 
-SETUP_SECONDS = 1800
-
 # The person's own filters, hooks and line ends stay out; the fixed date lets the API cache the prompt.
-_DATE = "2020-01-01T00:00:00Z"
+DATE = "2020-01-01T00:00:00Z"
 _PLAIN_GIT = {
     **ANONYMOUS,
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
-    "GIT_AUTHOR_DATE": _DATE,
-    "GIT_COMMITTER_DATE": _DATE,
+    "GIT_AUTHOR_DATE": DATE,
+    "GIT_COMMITTER_DATE": DATE,
 }
 # In an overlay or a copy every file has a new inode, and git would read them all again in each run.
 _GIT_CONFIG = "[core]\ncheckStat = minimal\ntrustctime = false\n[gc]\nauto = 0\n"
-# What `setup` changed joins the commit, and what it made is ignored. Git runs in the sandbox, since
-# `setup` can configure it to run anything.
-_SETTLE = rf"""
-    set -e; export GIT_DIR=.git GIT_AUTHOR_DATE={_DATE} GIT_COMMITTER_DATE={_DATE}
-    git ls-files -z --others --exclude-standard --directory --no-empty-directory | tr '\n\0' '?\n' |
-        sed 's/[][*\\ ]/\\&/g; s,^,/,' >>.git/info/exclude
-    git add --update
-    git diff --cached --quiet || git -c core.hooksPath=/dev/null commit -q --amend --no-edit --no-gpg-sign
-    git reflog expire --expire=now --all"""
-
-
-class SetupFailed(CouldNotRun):
-    pass
+# A sandbox without mounts shows the system's git settings, and a workspace has pointers with no objects.
+_NO_LFS = '[filter "lfs"]\n' + "".join(f"{name} = {value}\n" for name, value in WITHOUT_LFS.items())
 
 
 def export(repo: Repo, commit: str | None, earlier: str | None, layout: Layout, base: Path) -> None:
@@ -53,7 +36,7 @@ def export(repo: Repo, commit: str | None, earlier: str | None, layout: Layout, 
     """
     # For a folder that has a `.gitignore` of the team's, so that a run cannot give it one.
     hidden = "".join(f"/{folder}/\n" for folder in LOADED_FOLDERS)
-    write_files(base / HOME, {".config/git/ignore": hidden.encode()})
+    write_files(base / HOME, {".config/git/ignore": hidden.encode(), ".config/git/config": _NO_LFS.encode()})
     target = base / PROJECT
     target.mkdir()
     git, hashes = Git(target), repo.git.run("rev-parse", "--show-object-format")
@@ -76,23 +59,6 @@ def export(repo: Repo, commit: str | None, earlier: str | None, layout: Layout, 
         git.run("prune-packed", env=_PLAIN_GIT)
         alternates.unlink()
     git.run("update-index", "-q", "--refresh", env=_PLAIN_GIT)
-
-
-def run_setup(setup: str, earlier: str | None, layout: Layout, sandbox: Sandbox, base: Path) -> None:
-    """Run `gate.setup` in a base, and leave `git status` clean."""
-    if not setup.strip():
-        return
-    progress(f"Running `gate.setup` on {earlier[:12]}" if earlier else "Running `gate.setup`")
-    remedy = f"Correct it in {layout.config}."
-    with sandbox.in_base(base) as box:
-        script = f'exec env {join(_proxies())} "$(command -v bash || echo sh)" -ec {quote(setup)}'
-        try:
-            done = box.shell.run(script, "`gate.setup`", SETUP_SECONDS)
-        except TimedOut as late:
-            raise SetupFailed(late.cause, late.remedy) from None
-        if done.code:
-            raise SetupFailed(f"`gate.setup` failed ({done.ending}).", remedy)
-        box.shell.run(_SETTLE, "Tidying after `gate.setup`")
 
 
 def _tree_with_its_files(git: Git, commit: str) -> str:
@@ -128,12 +94,3 @@ def _check_out(git: Git, entries: Entries) -> None:
     tree = git.run("write-tree", env=_PLAIN_GIT)
     commit = git.run("commit-tree", "-m", "Initial commit", tree, env=_PLAIN_GIT)
     git.run("update-ref", "HEAD", commit, env=_PLAIN_GIT)
-
-
-def _proxies() -> list[str]:
-    """The proxy variables, as `name=value`, without which a network may be out of reach.
-
-    One that holds a password is a secret, and is left out.
-    """
-    proxies = (name for name in os.environ if name.lower() in ("http_proxy", "https_proxy", "no_proxy"))
-    return [f"{name}={os.environ[name]}" for name in proxies if "@" not in os.environ[name]]

@@ -21,7 +21,7 @@ from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
 from lessonloop.models.model import find_claude, open_model
 from lessonloop.runner.bases import Bases
 from lessonloop.runner.bubblewrap import Bubblewrap
-from lessonloop.runner.export import export, run_setup
+from lessonloop.runner.export import export
 from lessonloop.runner.grading import Judge, Matcher
 from lessonloop.runner.hooks import Hooks, copy_hooks
 from lessonloop.runner.journal import Journal
@@ -31,6 +31,7 @@ from lessonloop.runner.replay import run_replay
 from lessonloop.runner.repro import Reproduction
 from lessonloop.runner.run import Arm, Compiler, Run
 from lessonloop.runner.sandbox import WITHOUT_A_SANDBOX, Sandbox, Surroundings, Unconfined
+from lessonloop.runner.setup import run_setup
 from lessonloop.runner.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -137,7 +138,7 @@ class Runner:
     def _build_base(self, earlier: str | None, folder: Path) -> None:
         layout = self.snapshot.layout
         export(self.repo, self.commit, earlier, layout, folder)
-        run_setup(self.settings.gate.setup, earlier, layout, self._sandbox(), folder)
+        run_setup(self.settings.gate, earlier, layout, self._sandbox(), folder)
 
     def _make_agent(self) -> "Agent":
         # Imported late: the HTTP client takes longer to load than a model-free case takes to run.

@@ -1,18 +1,25 @@
 """What `.github/lessonloop/action.yml` runs once lessonloop is installed: the parts that a job asked for."""
 
+import hashlib
 import os
+import platform
 import re
 import shutil
 import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 from lessonloop.core.errors import CouldNotRun, Failure, WrongUsage
-from lessonloop.core.repo import Repo
+from lessonloop.core.files import is_within
+from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.core.terminal import warn
 
 PARTS = ("redactor", "sandbox", "client", "setup-cache")
 
+_MANIFEST = re.compile(
+    r".*[.-]lock(b|\.json|\.yaml)?|package\.json|(pyproject|Cargo)\.toml|requirements.*\.txt|go\.(mod|sum)"
+)
 # git asks for the token of the step that it runs in, so none is left in the checkout.
 _TOKEN_HELPER = '!f() { echo username=x-access-token; echo "password=$GITHUB_TOKEN"; }; f'
 
@@ -31,6 +38,24 @@ def install_parts(lock: Path, trusted: str, parts: list[str]) -> None:
         from lessonloop.setup.client import install_client
 
         _tell_runner("ENV", f"LESSONLOOP_CLAUDE={install_client(repo.snapshot(trusted), temp / 'claude')}")
+    if "setup-cache" in parts:
+        _name_cache(repo, repo.snapshot(trusted), temp / "setup-cache")
+
+
+def _name_cache(repo: Repo, team: Snapshot, folder: Path) -> None:
+    """Name GitHub's copy of the cache. The name only has to find it: each result in it is checked when used.
+
+    GitHub never updates a copy, so each week has its own.
+    """
+    gate = team.config.gate
+    if gate.setup.strip() and gate.setup_cache:
+        files = (one for one in repo.git.blobs("HEAD").items() if not is_within(one[0], team.layout.evals))
+        manifests = [(path, blob.sha) for path, blob in files if _MANIFEST.fullmatch(path.rpartition("/")[2])]
+        inputs = repr((gate.setup, manifests, platform.machine(), os.environ.get("ImageOS")))  # noqa: SIM112
+        digest = hashlib.sha256(inputs.encode()).hexdigest()[:32]
+        _tell_runner("OUTPUT", f"cache-key=lessonloop-setup-{datetime.now(UTC):%G-%V}-{digest}")
+        _tell_runner("OUTPUT", f"cache-path={folder}")
+        _tell_runner("ENV", f"LESSONLOOP_SETUP_CACHE={folder}")
 
 
 def connect_git(repo: Repo, server: str) -> None:
@@ -48,7 +73,8 @@ def lock_sections(lock: str) -> dict[str, list[str]]:
 
 def _install_packages(lock: str, parts: list[str], temp: Path) -> None:
     sections, chosen = lock_sections(lock), temp / "requirements.txt"
-    if not (wanted := sorted({line for part in parts for line in sections.get(part, [])})):
+    wanted = sorted({line for part in parts for line in sections.get(part, [])})
+    if not wanted:
         return
     # uv installs the rest many times faster than pip would. `gate.setup` may use it too.
     pip = [sys.executable, "-I", "-m", "pip", "install"]
