@@ -12,14 +12,13 @@ from typing import Literal
 import msgspec
 
 from lessonloop.core.config import Models
-from lessonloop.core.terminal import count, in_workflow
+from lessonloop.core.terminal import count
 from lessonloop.core.text import clip, one_line, start_and_end
 from lessonloop.lessons.case import Case, substance
 from lessonloop.lessons.lesson import Guard, KnownCase, Lesson, Standard
 from lessonloop.lessons.sentences import LessonSentence, front_matter_of, sentences_of
 from lessonloop.models.backend import BadAnswer, Unavailable
 from lessonloop.models.budget import Budget
-from lessonloop.models.credentials import find_credentials
 from lessonloop.models.model import Model, open_model
 
 Kind = Literal["explains", "kept", "exercised", "unexercised"]
@@ -113,8 +112,6 @@ class Wording:
 
 def open_judge(settings: Models, budget: Budget) -> Model | None:
     """The model that reads lessons; None where there is none."""
-    if in_workflow() and not find_credentials():
-        return None  # the workflows install `claude`, but nobody is logged in to it
     try:
         return open_model(settings, budget)
     except Unavailable:

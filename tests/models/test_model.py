@@ -1,4 +1,5 @@
 import os
+from types import SimpleNamespace
 from typing import Literal
 
 import msgspec
@@ -76,3 +77,34 @@ def test_a_call_that_might_not_fit_the_budget_is_not_made(model_api):
 
 def test_with_no_key_and_no_client_there_is_no_model():
     assert open_model(Models(), Budget()) is None
+
+
+def test_an_overloaded_api_is_waited_out(model, model_api, monkeypatch):
+    waited = []
+    monkeypatch.setattr("lessonloop.models.model.time", SimpleNamespace(sleep=waited.append))
+    model_api.answer("Basket", lambda request: Error(529) if sum(waited) < 5 else {"fruit": []})
+    assert ask(model) == Basket([])
+    assert model.budget.tokens == 1050
+
+
+def test_a_short_answer_has_room_to_think(model, model_api):
+    def think_first(request):
+        return {"fruit": []} if request.body["max_tokens"] > 6000 else Stop("max_tokens")
+
+    model_api.answer("Basket", think_first)
+    assert model.ask("skeptic", "Describe the basket.", "Well?", Basket, 1000) == Basket([])
+    assert model_api.requests[0].body["output_config"]["effort"] == "medium"
+
+
+@pytest.mark.parametrize("part", ["format", "effort"])
+def test_a_provider_without_structured_output_or_effort_is_asked_without(model_api, part):
+    def refuse(request):
+        if part in request.body.get("output_config", {}):
+            return Error(400, f"output_config.{part}: Extra inputs are not permitted")
+        return '```json\n{"fruit": []}\n```' if '"colour"' in request.text else {"fruit": []}
+
+    model_api.answer("Basket", refuse)
+    model_api.script("Well?", refuse)
+    model = open_model(Models(), Budget())
+    assert [model.ask("judge", "Describe it.", "Well?", Basket) for _ in range(2)] == [Basket([])] * 2
+    assert len(model_api.requests) == 3

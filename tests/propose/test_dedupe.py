@@ -132,7 +132,7 @@ def test_nothing_unverified_replaces_something_verified(shop, model_api):
 
 
 def test_a_model_that_is_down_is_exit_3_and_loses_nothing(shop, model_api):
-    model_api.answer("Matches", Error(529))
+    model_api.answer("Matches", Error(500))
     share(shop, 1, never("pip", 1), never("pip", 1, "Avoid {}."))
     assert "down" in propose(shop, exits=3)
     script_guards(model_api)

@@ -4,10 +4,9 @@ import httpx2
 import pytest
 
 from lessonloop.core.config import Models
-from lessonloop.models.api_key import ApiKey
 from lessonloop.models.budget import Budget
+from lessonloop.models.credentials import find_credentials
 from lessonloop.runner.relay import Relay
-from tests.support.environment import DUMMY_KEY
 
 HELLO = {"model": Models().agent, "max_tokens": 100, "messages": [{"role": "user", "content": "Hello"}]}
 SEARCH = {"type": "web_search_20250305", "name": "web_search"}
@@ -15,7 +14,7 @@ SEARCH = {"type": "web_search_20250305", "name": "web_search"}
 
 @pytest.fixture
 def relay(model_api):
-    with contextlib.closing(Relay(ApiKey(DUMMY_KEY), Models(), None)) as opened:
+    with contextlib.closing(Relay(find_credentials(), Models(), None)) as opened:
         yield opened
 
 

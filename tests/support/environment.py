@@ -58,6 +58,7 @@ def scratch_environment(home):
         "LESSONLOOP_HOME": str(home / "state"),
         "LESSONLOOP_CACHE": str(PROJECT / ".cache" / "downloads"),
         "LESSONLOOP_CLAUDE": str(home / "no-claude-here"),
+        "LESSONLOOP_MANAGED_SETTINGS": str(home / "managed"),
         "CLAUDE_CONFIG_DIR": str(home / ".claude"),
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "ANTHROPIC_BASE_URL": NOWHERE,

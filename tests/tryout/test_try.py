@@ -12,11 +12,11 @@ import pytest
 from lessonloop.core.state import Enrolment
 from lessonloop.runner import runner
 from tests.propose.shop import FILES, guard_against, script_writer, tool_named, writing_case
-from tests.support.environment import DUMMY_KEY
 from tests.support.extractor import Extractor, lesson
 from tests.support.model_api import Error
 from tests.support.project import Project
 from tests.support.proposals import drafted, judge
+from tests.support.providers import log_in
 from tests.support.transcript import Transcript
 
 NOTES = "Write `notes` in capitals."
@@ -59,9 +59,13 @@ def wants_capitals(shop, api):
 
 
 def without_a_key():
-    """As for someone who is only logged in to `claude`: it has a token, and lessonloop finds no key."""
+    """As for someone who is only logged in to `claude`."""
     del os.environ["ANTHROPIC_API_KEY"]
-    os.environ["ANTHROPIC_AUTH_TOKEN"] = DUMMY_KEY
+    os.environ |= {
+        "HTTPS_PROXY": os.environ["ANTHROPIC_BASE_URL"],
+        "NO_PROXY": "127.0.0.1,huggingface.co,.hf.co",
+    }
+    log_in()
 
 
 def installed_try(project, *options):
@@ -96,7 +100,7 @@ def test_it_shows_the_top_three_and_changes_nothing_in_a_dirty_repository(
     assert everything_in(shop.root) == before
     assert shop.git("ls-remote", "origin") == refs
     assert not github_api.requests
-    assert ("your own `claude`" if back_end == "claude" else "127.0.0.1, with your API key") in shown
+    assert f"127.0.0.1, with your {'Claude Code login' if back_end == 'claude' else 'API key'}" in shown
     first, second, third = lessons_in(shown)
     assert re.search(
         r"Never run `npm` here\. Evidence 5 sessions, first on 2026-03-01 .*never run npm", first
@@ -199,12 +203,14 @@ def test_folders_in_other_use_are_left_to_their_owner(shop, model_api, folder):
     assert len(list((shop.root / folder / "hooks/guards").glob("*npm*"))) == 1
 
 
-def test_an_agent_case_is_not_tried_with_no_key_and_is_proven_once_there_is_one(shop, model_api):
+def test_an_agent_case_is_not_tried_with_no_client_and_is_proven_with_a_login_alone(shop, model_api):
     wants_capitals(shop, model_api)
-    without_a_key()
+    client = os.environ["LESSONLOOP_CLAUDE"]
+    os.environ["LESSONLOOP_CLAUDE"] = "no-claude-here"
     [shown] = lessons_in(shop.run("try", "--yes", "--no-sandbox").stdout)
-    assert "applied in 2 later sessions Verdict not tried. An agent case needs an API key." in shown
-    os.environ["ANTHROPIC_API_KEY"] = os.environ.pop("ANTHROPIC_AUTH_TOKEN")
+    assert "applied in 2 later sessions Verdict not tried. An agent case needs Claude Code." in shown
+    os.environ["LESSONLOOP_CLAUDE"] = client
+    without_a_key()
     [shown] = lessons_in(shop.run("try", "--yes", "--no-sandbox").stdout)
     assert "proven. The agent failed 3 of 3 runs without it, and passed 3 of 3 with it." in shown
     assert len(model_api.asked("Drafted")) == 1
@@ -248,7 +254,7 @@ def test_a_model_that_is_down_is_an_error_and_not_a_lack_of_lessons(shop, model_
     corrected(shop, model_api, npm=2)
     model_api.answer("Findings", Error(401))
     result = shop.run("try", "--yes", exits=3)
-    assert "refused the key" in result.stderr
+    assert "refused your API key" in result.stderr
     assert "No lesson" not in result.stdout
 
 

@@ -39,6 +39,13 @@ class Problem:
         return cls(found.problem, found.fix, found.certain)
 
 
+@dataclass(frozen=True)
+class Note:
+    """What a check looked at, where that helps to know even if all is well."""
+
+    text: str
+
+
 class NotNeeded(Exception):
     """Raised by a check that does not apply here. The message is the reason."""
 

@@ -1,6 +1,7 @@
 """Checks that the daily run happens, has its models, and that its proposals go anywhere."""
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
@@ -8,13 +9,14 @@ from pathlib import Path
 
 import msgspec
 
+from lessonloop.core.config import Models
 from lessonloop.core.files import changed_at
 from lessonloop.core.terminal import count
-from lessonloop.doctor.check import Installation, NotNeeded, Problem, days_since
+from lessonloop.doctor.check import Installation, Note, NotNeeded, Problem, days_since
 from lessonloop.ledger import today
-from lessonloop.models.backend import Unavailable
+from lessonloop.models.backend import Misconfigured, Unavailable
 from lessonloop.models.budget import Budget
-from lessonloop.models.credentials import CREDENTIAL_SETTINGS
+from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
 from lessonloop.models.model import open_model
 from lessonloop.redaction.download import has_name_model
 from lessonloop.setup.daily import DailyRun, job_file, last_started, last_succeeded, log_file
@@ -83,8 +85,8 @@ def sharing(installation: Installation) -> Iterator[Problem]:
         yield Problem(problem, "Run `lessonloop share`.")
 
 
-def back_end(installation: Installation) -> Iterator[Problem]:
-    """Ask each model of the daily run a real question, since a key or a login can look fine and be dead."""
+def back_end(installation: Installation) -> Iterator[Problem | Note]:
+    """Ask each model a real question, since a key or a login can look fine and be dead."""
     settings = installation.config.models
     if settings.backend == "none":
         raise NotNeeded("`models.backend` is `none`")
@@ -93,13 +95,24 @@ def back_end(installation: Installation) -> Iterator[Problem]:
     )
     try:
         with _as_scheduled(installation.daily_run):
-            if not (model := open_model(settings, Budget())):
-                cause = "There is no model, so corrections are never read."
-                raise Unavailable(cause, f"Set {CREDENTIAL_SETTINGS}, or put `claude` on PATH.")
-            for role in ("extractor", "skeptic"):
-                model.ask(role, "This is a test of the connection.", "Are you ready?", Ready, max_tokens=1000)
-    except Unavailable as failure:
+            if credentials := find_credentials():
+                yield Note(f"{credentials.recipient} ({credentials.origin})")
+            _ask_each_model(settings)
+    except Misconfigured as failure:
         yield Problem(failure.cause, failure.remedy + then)
+    except Unavailable as outage:
+        yield Problem(f"{outage.cause} That looks like an outage.", outage.remedy, certain=False)
+
+
+def _ask_each_model(settings: Models) -> None:
+    if not (model := open_model(settings, Budget())):
+        cause = "There is no model, so corrections are never read."
+        raise Misconfigured(cause, f"Set {CREDENTIAL_SETTINGS}, or put `claude` on PATH.")
+    for name in dict.fromkeys(
+        [settings.extractor, settings.skeptic, settings.drafter, settings.judge, settings.agent]
+    ):
+        one = dataclasses.replace(model, settings=msgspec.structs.replace(settings, skeptic=name), pauses=())
+        one.ask("skeptic", "This is a test of the connection.", "Are you ready?", Ready, max_tokens=100)
 
 
 def name_model(installation: Installation) -> Iterator[Problem]:

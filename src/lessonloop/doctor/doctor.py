@@ -8,12 +8,12 @@ from lessonloop.core.errors import CouldNotRun, Failure, Refused
 from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import count, say
 from lessonloop.doctor import daily, hooks, lessons, team
-from lessonloop.doctor.check import Installation, NotNeeded, Problem
+from lessonloop.doctor.check import Installation, Note, NotNeeded, Problem
 
 FORMAT = 1
 
 Status = Literal["ok", "problem", "unchecked", "not needed"]
-Check = Callable[[Installation], Iterator[Problem]]
+Check = Callable[[Installation], Iterator[Problem | Note]]
 
 _CHECKS: dict[str, Check] = {
     "enrolment": hooks.enrolment,
@@ -47,6 +47,7 @@ class CheckResult:
     findings: list[Problem]
     reason: str = ""
     """Why it is not needed."""
+    note: str = ""
 
 
 def examine(repo: Repo) -> Iterator[CheckResult]:
@@ -57,9 +58,13 @@ def examine(repo: Repo) -> Iterator[CheckResult]:
 
 def result_of(installation: Installation, name: str) -> CheckResult:
     findings: list[Problem] = []
+    note = ""
     try:
         for finding in _CHECKS[name](installation):
-            findings.append(finding)
+            if isinstance(finding, Note):
+                note = finding.text
+            else:
+                findings.append(finding)
     except NotNeeded as reason:
         return CheckResult(name, "not needed", [], str(reason))
     except Failure as failure:
@@ -67,12 +72,13 @@ def result_of(installation: Installation, name: str) -> CheckResult:
     except OSError as error:
         findings.append(Problem(f"{error}.", "Check the path and its permissions.", certain=False))
     is_broken = any(finding.certain for finding in findings)
-    return CheckResult(name, "problem" if is_broken else "unchecked" if findings else "ok", findings)
+    status: Status = "problem" if is_broken else "unchecked" if findings else "ok"
+    return CheckResult(name, status, findings, note=note)
 
 
 def show(result: CheckResult) -> None:
     say(f"{result.status:11}", nl=False, fg=_COLOURS[result.status])
-    say(f"{result.check}: {result.reason}" if result.reason else result.check)
+    say(": ".join(filter(None, [result.check, result.reason, result.note])))
     for finding in result.findings:
         say(f"{'':13}{finding.problem}")
         say(f"{'':13}{finding.remedy}", bold=True)

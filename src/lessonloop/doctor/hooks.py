@@ -34,7 +34,7 @@ from lessonloop.lessons.registration import (
     setting,
 )
 from lessonloop.lessons.sync import generated_files
-from lessonloop.models.model import find_claude
+from lessonloop.models.client import find_claude
 from lessonloop.store.health import last_fired, set_notice
 
 _SLACK = timedelta(minutes=1)

@@ -94,7 +94,7 @@ class Asker:
         budget, system = self.model.budget, self.extraction.snapshot.prompt(prompt)
         # Under the day's cap, a backlog would otherwise leave the skeptic nothing, day after day.
         if role == "extractor" and not self.extraction.budget:
-            at_most = estimate_tokens(system + text) + _ANSWER_TOKENS[role]
+            at_most = estimate_tokens(system + text) + _ANSWER_TOKENS[role] + self.model.thinking_tokens
             budget.check(tokens=at_most + int(budget.max_tokens * _SKEPTIC_SHARE))
         return self.model.ask(role, system, text, answer, _ANSWER_TOKENS[role])
 

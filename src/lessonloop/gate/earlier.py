@@ -19,12 +19,12 @@ from lessonloop.core.terminal import count, in_workflow
 from lessonloop.lessons.case import substance
 from lessonloop.lessons.lesson import Lesson, advice_text
 from lessonloop.models.budget import Budget
-from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
+from lessonloop.models.credentials import find_credentials
 from lessonloop.reading import Kind
 from lessonloop.trial import Tally, Task, Trial, Verdict, prove_by_agent, still_passes
 
 _GET_A_KEY = (
-    f"Add the secret {CREDENTIAL_SETTINGS}. "
+    "Add the secret ANTHROPIC_API_KEY, or those of your kind of credentials. "
     "A fork gets no secrets: read its cases, then push its commits to a branch here."
 )
 
@@ -67,7 +67,7 @@ class EarlierGates:
         is_rehearsal: bool = False,
     ) -> "EarlierGates":
         if in_workflow() and not find_credentials():
-            raise CouldNotRun("This run has no API key.", _GET_A_KEY)
+            raise CouldNotRun("This run has no credentials for a model.", _GET_A_KEY)
         history, lost = AttemptLog.of(repo), []
         if in_workflow():
             try:

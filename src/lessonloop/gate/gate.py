@@ -175,7 +175,7 @@ def _leave_out_what_needs_a_key(plan: Plan) -> None:
     unprovable = {task.lesson.id for task in plan.changed if task.is_proof and task.case.basis == "agent"}
     plan.to_read = [wording for wording in plan.to_read if wording.lesson.id not in unprovable]
     if related := plan.related:
-        message = f"There is no API key, so {count(len(related), 'related agent case')} did not run."
+        message = f"There are no credentials, so {count(len(related), 'related agent case')} did not run."
         remedy = "The weekly recheck runs merged cases."
         labels = "\n".join(task.case.label for task in related)
         plan.report.findings.append(

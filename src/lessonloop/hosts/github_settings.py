@@ -9,7 +9,7 @@ from lessonloop.core import shipped
 from lessonloop.core.config import Config
 from lessonloop.hosts.github_api import Branch, GitHubClient, Repository, Rule
 from lessonloop.hosts.host import SettingProblem
-from lessonloop.models.credentials import CREDENTIAL_SETTINGS, KINDS
+from lessonloop.models.kinds import API_KEY, KINDS
 
 REQUIRED_CHECK = "lessonloop gate"
 WEEKLY_WORKFLOW = "lessonloop-weekly.yml"
@@ -123,12 +123,12 @@ def _check_api_key(github: GitHubClient) -> Iterator[SettingProblem]:
     lists = [
         github.find(f"actions/{kind}?per_page=100", _Secrets) for kind in ("secrets", "organization-secrets")
     ]
-    names = [kind.setting for kind in KINDS]
+    names = [API_KEY.setting, *(name for kind in KINDS for name in kind.secrets)]
     if lists[0] is None:
-        yield _only_for_administrators(f"whether the secret {CREDENTIAL_SETTINGS} is set")
+        yield _only_for_administrators(f"whether the secret {API_KEY.setting} is set")
     elif not any(secret.name in names for found in lists if found for secret in found.secrets):
         yield SettingProblem(
-            f"The secret {CREDENTIAL_SETTINGS} is not set, so no agent case can run.",
+            f"The secret {API_KEY.setting} is not set, so no agent case can run.",
             f"Run `gh secret set {names[0]} --repo {github.name}`.",
         )
 

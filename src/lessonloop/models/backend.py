@@ -1,31 +1,38 @@
-"""A back end carries one question to a model. This is the protocol, and the one that uses `claude -p`."""
+"""A back end carries one question to a model. This is the protocol, and why there may be no answer."""
 
-import json
-import os
 import re
-import subprocess
-import tempfile
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-import msgspec
-
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.models.budget import Usage
+from lessonloop.models.kinds import Kind
 
 TIMEOUT_SECONDS = 300
+"""The longest silence in a streamed answer."""
+QUESTION_SECONDS = 600
 
-_BARE_CALL = (
-    *("-p", "--safe-mode", "--tools", "", "--strict-mcp-config", "--disable-slash-commands"),
-    *("--no-session-persistence", "--max-turns", "2", "--output-format", "json"),
+_NO_CREDIT = re.compile("credit balance|usage limit", re.IGNORECASE)
+_NO_MODEL = re.compile(  # Bedrock and gateways say it with a 400
+    r"model identifier is invalid|on-demand throughput|(invalid|unknown) model|model_not_found", re.IGNORECASE
 )
-"""The options that make `claude` answer one question, with no tools, hooks or saved session."""
-
-_LOG_IN = "Run `claude` once to check that you are logged in and within your limits."
 
 
 class Unavailable(CouldNotRun):
     """The back end cannot answer anything now: logged out, rate-limited, offline."""
+
+
+class Misconfigured(Unavailable):
+    """It will not answer until somebody changes the set-up."""
+
+
+class NotTheApi(Misconfigured):
+    def __init__(self) -> None:
+        super().__init__("What answered is not the model API.", "Check the base URL and the proxy.")
+
+
+class Overloaded(Unavailable):
+    """It may well answer in a few seconds."""
 
 
 class BadAnswer(CouldNotRun):
@@ -44,6 +51,9 @@ class Question:
     text: str
     schema: dict[str, Any]
     max_tokens: int
+    """For the thinking and the answer together."""
+    effort: str = ""
+    """How hard to think; the model's default if empty."""
 
 
 @dataclass(frozen=True)
@@ -60,57 +70,25 @@ class Backend(Protocol):
     def send(self, question: Question) -> Reply: ...
 
 
-def blames_the_question(status: int | None, message: str) -> bool:
-    """Whether an API error is this question's fault. An account with no credit gets a 400 too, and is not."""
-    return status in (400, 413, 422) and not re.search("credit balance|usage limit", message, re.IGNORECASE)
+def failure_of(status: int, said: str, model: str, kind: Kind) -> Unavailable | None:
+    """What an error of the API means; None where the request itself is at fault.
 
-
-class ClaudeBackend:
-    """The back end for a person with no key: their own `claude -p`."""
-
-    def __init__(self, program: str) -> None:
-        self._program = program
-
-    def send(self, question: Question) -> Reply:
-        try:
-            result = msgspec.json.decode(self._run(question), type=_ClientResult)
-        except (msgspec.DecodeError, subprocess.TimeoutExpired):
-            raise Unavailable("`claude -p` gave no result.", _LOG_IN) from None
-        usage = Usage.of(result.usage)
-        if result.structured_output and not result.is_error:
-            return Reply(usage, bytes(result.structured_output).decode())
-        if result.api_error_status:
-            if blames_the_question(result.api_error_status, result.result):
-                return Reply(usage, problem=f"the API refused the request ({result.api_error_status})")
-        elif usage.tokens:
-            return Reply(usage, problem=f"it stopped with `{result.stop_reason or result.subtype}`")
-        raise Unavailable("`claude -p` could not reach a model.", _LOG_IN)
-
-    def _run(self, question: Question) -> bytes:
-        options = ["--model", question.model, "--json-schema", json.dumps(question.schema)]
-        limits = {
-            "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or `@path` in the text would send that file
-            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(question.max_tokens),
-            "CLAUDE_CODE_MAX_RETRIES": "2",
-        }
-        with tempfile.TemporaryDirectory() as empty:
-            return subprocess.run(
-                [self._program, *_BARE_CALL, *options, "--system-prompt", question.system],
-                input=f"Input:\n{question.text}".encode(),  # a leading `/` would be taken as a command
-                capture_output=True,
-                cwd=empty,
-                env={**os.environ, **limits},
-                timeout=TIMEOUT_SECONDS,
-            ).stdout
-
-
-class _ClientResult(msgspec.Struct):
-    """What `claude -p` prints."""
-
-    usage: dict[str, Any] = {}
-    is_error: bool = False
-    subtype: str = ""
-    result: str = ""
-    stop_reason: str | None = None
-    api_error_status: int | None = None
-    structured_output: msgspec.Raw = msgspec.Raw()
+    The API's own words are left out, since they can quote the request or the credential.
+    """
+    if status < 500 and "anthropic-workspace-id" in said:
+        remedy = "Set ANTHROPIC_CUSTOM_HEADERS to `anthropic-workspace-id: ID`, with the id from the Console."
+        return Misconfigured("The model API needs the id of a workspace that you may use.", remedy)
+    if status in (401, 403):
+        access = f" The account needs access to `{model}`." if status == 403 else ""
+        return Misconfigured(f"The model API refused your {kind.credential} ({status}).", kind.check + access)
+    if status == 404 or (status == 400 and _NO_MODEL.search(said)):
+        remedy = "Correct `models` in the settings. If the name is right, check the region and the base URL."
+        return Misconfigured(f"The API has no model `{model}`.", remedy)
+    if status == 402 or (status == 400 and _NO_CREDIT.search(said)):
+        return Misconfigured("The API account is out of credit.", "Add credit, or raise its limit.")
+    if status < 400 or status in (405, 407):
+        return NotTheApi()
+    if status in (400, 413, 422):
+        return None
+    outage = Overloaded if status in (503, 529) else Unavailable
+    return outage(f"The model API is rate-limited or down ({status}).", "Try again later.")

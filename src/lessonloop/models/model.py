@@ -1,8 +1,7 @@
 """Asking a model a question whose answer has a type, within a budget."""
 
 import json
-import os
-import shutil
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
@@ -11,14 +10,21 @@ import msgspec
 
 from lessonloop.core.config import Models
 from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.terminal import in_workflow
 from lessonloop.core.text import estimate_tokens
-from lessonloop.models.backend import Backend, BadAnswer, ClaudeBackend, Question, Reply, Unavailable
+from lessonloop.models.backend import Backend, BadAnswer, Misconfigured, Overloaded, Question, Reply
 from lessonloop.models.budget import Budget, Usage, price_of
+from lessonloop.models.claude_backend import ClaudeBackend
+from lessonloop.models.client import find_claude
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
 
 T = TypeVar("T", bound=msgspec.Struct)
 Item = TypeVar("Item")
 Role = Literal["extractor", "skeptic", "drafter", "judge"]
+
+_THINKING_TOKENS, _THINKING_SHARE = 8000, 0.04
+_EFFORTS: dict[Role, str] = {"skeptic": "medium", "judge": "medium"}
+"""Their answers are short rulings, many in a run, so that thinking is most of what they cost."""
 
 
 @dataclass(frozen=True)
@@ -28,21 +34,25 @@ class Model:
     settings: Models
     budget: Budget
     backend: Backend
+    pauses: tuple[float, ...] = (2, 4, 8, 16)
+    """The seconds to wait before each new try, while the API is overloaded."""
+
+    @property
+    def thinking_tokens(self) -> int:
+        """What a question may use besides its answer, since thinking counts towards `max_tokens`.
+
+        Under a low cap on tokens it is less, or no question would fit.
+        """
+        return int(min(_THINKING_TOKENS, self.budget.max_tokens * _THINKING_SHARE))
 
     def ask(self, role: Role, system: str, text: str, answer: type[T], max_tokens: int = 4000) -> T:
         """Ask the model that has `role`, and return its answer as an `answer`.
 
-        Raises `Unavailable`, `BadAnswer`, or `BudgetSpent` before a call that might not fit.
+        `max_tokens` is for the answer alone. Raises `Unavailable`, `BadAnswer`, or `BudgetSpent` before a
+        call that might not fit.
         """
-        question = Question(getattr(self.settings, role), system, text, _schema_of(answer), max_tokens)
-        price = price_of(question.model, self.settings.prices)
-        at_most = Usage(estimate_tokens(system + text + json.dumps(question.schema)), max_tokens)
-        reply = Reply(Usage())
-        with self.budget.call(at_most, price) as correct:
-            try:
-                reply = self.backend.send(question)
-            finally:
-                correct(reply.usage)
+        model, room = getattr(self.settings, role), max_tokens + self.thinking_tokens
+        reply = self._outwait(Question(model, system, text, _schema_of(answer), room, _EFFORTS.get(role, "")))
         if reply.problem:
             raise BadAnswer(reply.problem)
         try:
@@ -50,24 +60,48 @@ class Model:
         except msgspec.DecodeError:
             raise BadAnswer("it is not in the form that was asked for") from None
 
+    def _outwait(self, question: Question) -> Reply:
+        for pause in self.pauses:
+            try:
+                return self._pay_for(question)
+            except Overloaded:
+                time.sleep(pause)
+        return self._pay_for(question)
+
+    def _pay_for(self, question: Question) -> Reply:
+        price = price_of(question.model, self.settings.prices)
+        asked = estimate_tokens(question.system + question.text + json.dumps(question.schema))
+        reply = Reply(Usage())
+        with self.budget.call(Usage(asked, question.max_tokens), price) as correct:
+            try:
+                reply = self.backend.send(question)
+            finally:
+                correct(reply.usage)
+        return reply
+
 
 def open_model(settings: Models, budget: Budget) -> Model | None:
-    """A `Model` on the SDK where there is a key, otherwise on the user's `claude`; None with neither."""
-    if settings.backend in ("auto", "sdk") and (credentials := find_credentials()):
+    """A `Model` on the SDK where the credentials serve it, otherwise on `claude`; None with neither."""
+    if settings.backend == "none":
+        return None
+    credentials = find_credentials()
+    if settings.backend != "claude" and credentials and credentials.serves_the_sdk:
         from lessonloop.models.sdk import SdkBackend  # takes a second or two to import
 
         return Model(settings, budget, SdkBackend(credentials))
-    if settings.backend in ("auto", "claude") and (program := find_claude()):
-        return Model(settings, budget, ClaudeBackend(program))
     if settings.backend == "sdk":
-        raise Unavailable("`models.backend` is `sdk`, and there is no key.", f"Set {CREDENTIAL_SETTINGS}.")
+        remedy = f"Set {CREDENTIAL_SETTINGS}. With a subscription, make it `auto`."
+        raise Misconfigured("`models.backend` is `sdk`, and there are no credentials for it.", remedy)
+    if in_workflow() and not credentials and settings.backend == "auto":
+        return None  # the workflows install `claude`, but nobody is logged in to it
+    if program := find_claude():
+        return Model(settings, budget, ClaudeBackend(program, credentials))
     if settings.backend == "claude":
-        raise Unavailable("`models.backend` is `claude`, which was not found.", "Put `claude` on PATH.")
+        raise Misconfigured("`models.backend` is `claude`, which was not found.", "Put `claude` on PATH.")
+    if credentials:
+        cause = f"Your {credentials.kind.credential} works only through `claude`, which was not found."
+        raise Misconfigured(cause, "Put `claude` on PATH.")
     return None
-
-
-def find_claude() -> str | None:
-    return shutil.which(os.environ.get("LESSONLOOP_CLAUDE") or "claude")
 
 
 def ask_in_halves(

@@ -1,50 +1,86 @@
 """The back end for a team with `Credentials`: the `anthropic` SDK."""
 
-import anthropic
+import json
+import re
+from typing import Any
 
-from lessonloop.models.backend import Question, Reply, Unavailable, blames_the_question
+import anthropic
+from anthropic.types import Message
+
+from lessonloop.models.backend import (
+    QUESTION_SECONDS,
+    NotTheApi,
+    Overloaded,
+    Question,
+    Reply,
+    Unavailable,
+    failure_of,
+)
 from lessonloop.models.budget import Usage
 from lessonloop.models.credentials import Credentials
+from lessonloop.models.sdk_clients import in_our_words
+
+_REFUSALS = {
+    "effort": re.compile(r"\beffort\b|output_config(?!\.)"),
+    "format": re.compile(r"output_config(?!\.effort)|structured[ _]output|output[ _]format", re.IGNORECASE),
+}
+"""How a 400 names a part of `output_config` that this model, cloud or gateway does not have."""
 
 
 class SdkBackend:
     def __init__(self, credentials: Credentials) -> None:
-        self._client, self._setting = credentials.client(), credentials.setting
+        self.credentials = credentials
+        self._lacking: set[tuple[str, str]] = set()
+        """Each model with a part of `output_config` that it has refused."""
 
     def send(self, question: Question) -> Reply:
-        schema = anthropic.transform_schema(question.schema)
+        model = self.credentials.model_id(question.model)
+        wanted = {
+            "format": {"type": "json_schema", "schema": anthropic.transform_schema(question.schema)},
+            "effort": question.effort,
+        }
+        config = {
+            part: value for part, value in wanted.items() if value and (model, part) not in self._lacking
+        }
         try:
-            message = self._client.messages.create(
-                model=question.model,
-                system=question.system,
-                messages=[{"role": "user", "content": question.text}],
-                max_tokens=question.max_tokens,
-                output_config={"format": {"type": "json_schema", "schema": schema}},
-            )
+            message = self._create(question, model, config)
         except anthropic.APIStatusError as error:
-            return _reply_or_raise(error, question.model, self._setting)
+            named = {part for part in config if _REFUSALS[part].search(error.message)}
+            if error.status_code == 400 and named:
+                self._lacking |= {(model, part) for part in named}
+                return self.send(question)
+            return self._reply_or_raise(error, model)
         except anthropic.APIError:
-            raise Unavailable(
-                "The model API cannot be reached.", "Check the network, and try again."
-            ) from None
+            remedy = "Check the network, and try again."
+            raise Unavailable("The model API cannot be reached.", remedy) from None
         usage = Usage.of(message.usage.model_dump())
         if message.stop_reason != "end_turn":
             return Reply(usage, problem=f"it stopped with `{message.stop_reason}`")
-        return Reply(usage, "".join(block.text for block in message.content if block.type == "text"))
+        text = "".join(block.text for block in message.content if block.type == "text")
+        return Reply(usage, text if "format" in config else text[text.find("{") : text.rfind("}") + 1])
 
+    def _create(self, question: Question, model: str, config: Any) -> Message:
+        form = (
+            f"\n\nAnswer with one JSON object alone, which fits this schema:\n{json.dumps(question.schema)}"
+        )
+        with in_our_words(self.credentials.kind):
+            message = self.credentials.client().messages.create(
+                model=model,
+                system=question.system + ("" if "format" in config else form),
+                messages=[{"role": "user", "content": question.text}],
+                max_tokens=question.max_tokens,
+                output_config=config or anthropic.omit,
+                timeout=anthropic.Timeout(QUESTION_SECONDS, connect=10),
+            )
+        if not getattr(message, "usage", None):  # such as a proxy's page for logging in
+            raise NotTheApi()
+        return message
 
-def _reply_or_raise(error: anthropic.APIStatusError, model: str, setting: str) -> Reply:
-    """A reply with a problem where the question is at fault; otherwise raises `Unavailable`.
-
-    The API's own words are left out, since they can quote the request.
-    """
-    status = error.status_code
-    if status in (401, 403):
-        raise Unavailable(f"The model API refused the key ({status}).", f"Check {setting}.") from None
-    if status == 404:
-        raise Unavailable(f"The API has no model `{model}`.", "Correct `models` in the settings.") from None
-    if blames_the_question(status, error.message):
-        return Reply(Usage(), problem=f"the API refused the request ({status})")
-    if status in (400, 402):
-        raise Unavailable("The API account is out of credit.", "Add credit, or raise its limit.") from None
-    raise Unavailable(f"The model API is rate-limited or down ({status}).", "Try again later.") from None
+    def _reply_or_raise(self, error: anthropic.APIStatusError, model: str) -> Reply:
+        """A reply with a problem where the question is at fault; otherwise raises `Unavailable`."""
+        status = error.status_code
+        if not (failure := failure_of(status, error.message, model, self.credentials.kind)):
+            return Reply(Usage(), problem=f"the API refused the request ({status})")
+        if status == 429 and error.response.headers.get("x-should-retry") != "false":
+            failure = Overloaded(failure.cause, failure.remedy)  # which is how the clouds say it
+        raise failure from None

@@ -22,9 +22,9 @@ import msgspec
 from lessonloop.core.config import Models
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.text import BYTES_PER_TOKEN, one_line
-from lessonloop.models.backend import TIMEOUT_SECONDS
+from lessonloop.models.backend import TIMEOUT_SECONDS, Unavailable
 from lessonloop.models.budget import Budget, BudgetSpent, Usage, price_of
-from lessonloop.models.credentials import CREDENTIAL_SETTINGS, Credentials
+from lessonloop.models.credentials import Credentials
 
 MAX_OUTPUT_TOKENS = 16_000
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
@@ -87,7 +87,11 @@ class Relay(socketserver.ThreadingTCPServer):
     def variables(self, ticket: Ticket, socket_folder: str) -> dict[str, str]:
         """The environment that points the client here. `socket_folder` is as the client sees it."""
         way = {} if self.url else {"ANTHROPIC_UNIX_SOCKET": f"{socket_folder}/{SOCKET}"}
-        return way | {"ANTHROPIC_API_KEY": ticket.token, "ANTHROPIC_BASE_URL": self.url or "http://localhost"}
+        return (
+            way
+            | self.credentials.run_variables(ticket.token)
+            | {"ANTHROPIC_BASE_URL": self.url or "http://localhost"}
+        )
 
     def close(self) -> None:
         self.shutdown()
@@ -148,7 +152,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not 0 <= length <= MAX_REQUEST_BYTES:
             return self._refuse(413, "the request is too large")
         body = self.rfile.read(length)
-        ticket = self.server.tickets.get(self.headers.get("x-api-key", ""))
+        token = self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
+        ticket = self.server.tickets.get(token)
         if not ticket:
             return self._refuse(401, "this is not the token of a running case")
         if self.path not in _PATHS:
@@ -194,6 +199,10 @@ class _Handler(BaseHTTPRequestHandler):
             correct(Usage())
             ticket.troubles[conversation] = _api_trouble("cannot be reached")
             self._refuse(502, "the model API cannot be reached")
+        except Unavailable as failure:  # only the person is told why: it can name their account
+            correct(Usage())
+            ticket.troubles[conversation] = failure
+            self._refuse(402, "the credentials do not work")
 
     def _send_head(self, status: int, headers: Mapping[str, str]) -> None:
         self.send_response(status)
@@ -244,9 +253,7 @@ def _api_objects(root: object) -> Iterator[dict[str, Any]]:
 
 
 def _api_trouble(what: str) -> CouldNotRun:
-    return CouldNotRun(
-        f"The model API {what}.", f"Check {CREDENTIAL_SETTINGS} and `models.agent`, or try later."
-    )
+    return CouldNotRun(f"The model API {what}.", "Try again later. `lessonloop doctor` checks the set-up.")
 
 
 def _reply_pieces(reply: httpx2.Response) -> Iterator[tuple[bytes, Usage | None]]:

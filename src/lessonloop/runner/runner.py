@@ -17,8 +17,9 @@ from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.lessons.case import Basis, Case, misfit
 from lessonloop.lessons.lesson import Lesson
 from lessonloop.models.budget import Budget, RunBudget
+from lessonloop.models.client import find_claude
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
-from lessonloop.models.model import find_claude, open_model
+from lessonloop.models.model import open_model
 from lessonloop.runner.bases import Bases
 from lessonloop.runner.bubblewrap import Bubblewrap
 from lessonloop.runner.export import export
@@ -147,7 +148,8 @@ class Runner:
 
         if not (credentials := find_credentials()):
             raise CouldNotRun(
-                "An agent case needs an API key.", f"Set {CREDENTIAL_SETTINGS}, or leave it to CI."
+                "An agent case needs credentials for a model.",
+                f"Set {CREDENTIAL_SETTINGS}, log in to `claude`, or leave it to CI.",
             )
         if not (program := _claude_program()):
             raise CouldNotRun("An agent case needs Claude Code.", "Put `claude` on PATH.")

@@ -18,7 +18,7 @@ from lessonloop.core import state
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import write_atomically
 from lessonloop.core.formats import decode
-from lessonloop.models.credentials import CREDENTIAL_VARIABLES
+from lessonloop.models.credentials import find_credentials
 
 FORMAT = 1
 
@@ -27,7 +27,6 @@ _SAVED_NAMES = {
     *("PATH", "HOME", "LANG", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"),
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
     *("HF_ENDPOINT", "GITHUB_API_URL", "AWS_PROFILE", "AWS_REGION", "CLOUD_ML_REGION"),
-    *CREDENTIAL_VARIABLES,
 }
 
 _RETRY_AFTER = timedelta(hours=4)
@@ -44,9 +43,9 @@ class DailyRun(msgspec.Struct, frozen=True):
     @classmethod
     def here(cls, scheduler: str, root: Path) -> "DailyRun":
         """Describe a daily run with those of this process's environment variables that it needs."""
-        kept = {
-            k: v for k, v in os.environ.items() if k.startswith(_SAVED_PREFIXES) or k.upper() in _SAVED_NAMES
-        }
+        credentials = find_credentials()  # only those in use: AWS keys may be for other work
+        names = _SAVED_NAMES.union(credentials.kind.variables if credentials else ())
+        kept = {k: v for k, v in os.environ.items() if k.startswith(_SAVED_PREFIXES) or k.upper() in names}
         places = {"LESSONLOOP_HOME": str(state.home()), "LESSONLOOP_CACHE": str(state.download_cache())}
         return cls(FORMAT, scheduler, str(root), kept | places)
 

@@ -86,12 +86,14 @@ def register(repo: Repo, settings: dict[Path, bytes]) -> None:
 
 
 def _planned_steps(has_hooks: bool, scheduler: str, auto_share: bool) -> list[str]:
-    has_key = find_credentials() or os.environ.get("ANTHROPIC_AUTH_TOKEN")  # `claude` reads the latter
+    credentials = find_credentials()
+    has_secret = credentials and any(map(os.environ.get, credentials.kind.secrets))
+    secret = credentials.kind.credential if credentials else ""
     steps = {
         f"keep this clone's tool failures and proposals in {state.home()}, private to you": True,
         f"register the hooks in {LOCAL_SETTINGS}, which stays out of git": has_hooks,
         f"run `lessonloop extract` daily through {scheduler}; a model sees a redacted digest": scheduler,
-        "save your API key for that run, in a file there that only you can read": scheduler and has_key,
+        f"save your {secret} for that run, in a file there that only you can read": scheduler and has_secret,
         "download the model that finds names to redact": not has_name_model(),
         "share redacted proposals with your team without asking each time": auto_share,
     }

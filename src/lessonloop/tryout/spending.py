@@ -1,12 +1,9 @@
 """What `try` will send and spend, the person's consent to that, and the cap that holds it."""
 
 import math
-import os
-from urllib.parse import urlsplit
 
 from lessonloop.core.config import Models
 from lessonloop.core.terminal import confirm, say
-from lessonloop.models.backend import ClaudeBackend
 from lessonloop.models.budget import Budget, BudgetSpent, Usage, price_of
 from lessonloop.models.credentials import find_credentials
 from lessonloop.models.model import Model
@@ -52,7 +49,7 @@ def ask_consent(model: Model, digest_tokens: int, estimated: float, *, sandbox: 
     rounded = round(digest_tokens, 2 - len(str(digest_tokens)))
     digest = f"a redacted digest of about {rounded:,} tokens, and " if digest_tokens else ""
     say(f"  Sends   {digest}redacted excerpts of the repository")
-    say(f"  To      {_recipient(model)}")
+    say(f"  To      {_recipient()}")
     say(f"  Spends  about ${estimated:.2f}, and never more than ${model.budget.max_dollars:.2f}")
     if find_credentials():
         say(
@@ -66,8 +63,6 @@ def ask_consent(model: Model, digest_tokens: int, estimated: float, *, sandbox: 
     confirm("Go ahead?", yes=yes)
 
 
-def _recipient(model: Model) -> str:
-    if isinstance(model.backend, ClaudeBackend):
-        return "the model behind your own `claude`, on its account"
-    host = urlsplit(os.environ.get("ANTHROPIC_BASE_URL", "")).hostname or "api.anthropic.com"
-    return f"{host}, with your API key"
+def _recipient() -> str:
+    credentials = find_credentials()
+    return credentials.recipient if credentials else "the model behind your own `claude`, on its account"

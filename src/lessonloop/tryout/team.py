@@ -29,7 +29,7 @@ _PROOFS = {
 
 class _ScratchProposer(Proposer):
     def holds_a_place(self, theme: Theme) -> bool:
-        """With no key or no sandbox, few drafts can be tried, and each would have another paid for."""
+        """With no model or no sandbox, few drafts can be tried, and each would have another paid for."""
         return is_drafted(theme)
 
 
