@@ -1,6 +1,7 @@
 """Lessons and cases as files. The lesson under test is always called `subject`."""
 
 import json
+import os
 
 from tests.support.model_api import bash
 
@@ -70,3 +71,14 @@ def shell_output(bench, model_api, line, files=None):
     assert run.outcome == "pass", run.detail
     results = [m["content"] for m in model_api.requests[-1].body["messages"] if m["role"] == "user"]
     return results[-1][0]["content"]
+
+
+def program(path, script):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return path
+
+
+def put_on_path(*folders):
+    os.environ["PATH"] = os.pathsep.join([*map(str, folders), os.environ["PATH"]])

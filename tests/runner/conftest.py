@@ -19,11 +19,12 @@ class Bench:
         self.project = project
         self.budget = Budget("budget.pull_request", dollars=5)
         self.sandbox = True
+        self.sandbox_program = "bwrap"
 
     @contextlib.contextmanager
     def open(self, commit=None):
-        if self.sandbox and not shutil.which("bwrap"):
-            pytest.skip("needs bubblewrap")
+        if self.sandbox and not shutil.which(self.sandbox_program):
+            pytest.skip(f"needs {self.sandbox_program}")
         repo = self.project.repo
         snapshot = repo.snapshot(commit)
         self.catalog = read_catalog(snapshot)

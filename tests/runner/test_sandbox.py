@@ -15,6 +15,7 @@ import pytest
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.repo import Repo
 from lessonloop.runner import runner
+from lessonloop.runner.bubblewrap import Bubblewrap
 from lessonloop.runner.sandbox import Unconfined
 from tests.runner.cases import (
     PROMPT,
@@ -22,6 +23,8 @@ from tests.runner.cases import (
     command,
     guard,
     known_case,
+    program,
+    put_on_path,
     replay,
     repro,
     settings,
@@ -33,17 +36,6 @@ from tests.support.environment import DUMMY_KEY
 from tests.support.model_api import bash
 
 BWRAP = shutil.which("bwrap")
-
-
-def program(path, script):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
-    return path
-
-
-def put_on_path(*folders):
-    os.environ["PATH"] = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
 
 
 def everywhere(bench, model_api, line):
@@ -252,6 +244,7 @@ def test_with_no_usable_sandbox_only_what_executes_nothing_runs(bench, tmp_path,
     assert not mark.exists()
 
 
+@pytest.mark.skipif(not BWRAP, reason="needs bubblewrap")
 def test_the_next_kind_of_sandbox_is_tried_where_one_cannot_work(project, monkeypatch):
     class Missing(Unconfined):
         platforms = (sys.platform,)
@@ -259,12 +252,9 @@ def test_the_next_kind_of_sandbox_is_tried_where_one_cannot_work(project, monkey
         def __init__(self, around):
             raise CouldNotRun("There is no jail.", "Install it.")
 
-    class Working(Unconfined):
-        platforms = (sys.platform,)
-
     repo = Repo.find(project.root)
     monkeypatch.setattr(runner, "SANDBOXES", (Missing, Unconfined))
     with pytest.raises(CouldNotRun, match="no jail"):
         runner.check_sandbox(repo)
-    monkeypatch.setattr(runner, "SANDBOXES", (Missing, Working))
+    monkeypatch.setattr(runner, "SANDBOXES", (Missing, Bubblewrap))
     runner.check_sandbox(repo)

@@ -62,7 +62,7 @@ def audit_flags(installation: Installation) -> Iterator[Problem]:
 def sandbox(installation: Installation) -> Iterator[Problem]:
     """Check that cases can run in the sandbox here."""
     if not platform_sandboxes() and installation.host.runs_jobs:
-        raise NotNeeded("cases run in CI, since the sandbox needs Linux")
+        raise NotNeeded("cases run in CI, since the sandbox needs Linux or macOS")
     try:
         check_sandbox(installation.repo)
     except CouldNotRun as failure:

@@ -4,10 +4,8 @@ It mounts a list of folders, never the whole root, since a read-only mount still
 """
 
 import contextlib
-import os
 import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
 
@@ -21,23 +19,19 @@ from lessonloop.runner.sandbox import (
     Box,
     Surroundings,
     box_environment,
-    in_checkout,
     keeping,
-    search_path,
 )
+from lessonloop.runner.visible import layers, shown_and_private
 
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/opt/hostedtoolcache")
+_SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"),
+    *("/nix/store", "/opt/hostedtoolcache", "/home/linuxbrew/.linuxbrew"),
+)
 _ETC_SHOWN = (
     *("alternatives", "ld.so.cache", "localtime", "os-release", "mime.types", "protocols", "services"),
     *("ssl/certs", "ssl/openssl.cnf", "pki/ca-trust", "pki/tls/certs"),
     *("fonts", "java*", "maven/m2.conf", "php"),
 )
-# What an installed program needs beside its `bin`. Not the whole folder: ~/.cargo holds a token too.
-_INSTALLED = (
-    *("bin", "lib", "lib64", "libexec", "include", "share", "conf", "pyvenv.cfg"),
-    *("shims", "versions", "version", "plugins", "pyenv.d", "rbenv.d"),
-)
-_MAX_LINKS = 8
 
 _ETC_WRITTEN = {
     "passwd": f"dev:x:1000:1000::/box/{HOME}:/bin/sh\n",
@@ -54,6 +48,7 @@ class Bubblewrap:
     """A `Sandbox` that starts each shell inside `bwrap`."""
 
     platforms: ClassVar[tuple[str, ...]] = ("linux",)
+    takes_turns: ClassVar[bool] = False
     reaches_loopback = False
 
     def __init__(self, around: Surroundings) -> None:
@@ -67,7 +62,7 @@ class Bubblewrap:
         (scratch / "etc").mkdir()
         self._command = [program, *_ISOLATED, *_IDENTITY, "--proc", "/proc", "--dev", "/dev"]
         self._command += ["--tmpfs", "/tmp", "--tmpfs", "/run/own", "--ro-bind", str(shared), "/run/shared"]
-        self._command += _mounts(repository, around.programs)
+        self._command += _mounts(around)
         for name, content in _ETC_WRITTEN.items():
             (scratch / "etc" / name).write_text(content)
             self._command += ["--ro-bind", str(scratch / "etc" / name), f"/etc/{name}"]
@@ -118,63 +113,12 @@ class Bubblewrap:
         return False
 
 
-def _mounts(repository: Path, programs: Iterable[Path]) -> list[str]:
-    """The options of `bwrap` that show the system, the folders on PATH and `programs`."""
-    private = {path.resolve() for path in (Path.home(), Path(tempfile.gettempdir()), repository)}
-    private |= {Path.home().resolve() / ".local", Path("/usr/local/var"), Path("/usr/local/etc")}
-    folders = search_path(repository)
-    linked = (hop for folder in folders for link in _links_in(folder) for hop in _hops(link))
-    files = {hop for hop in linked if not in_checkout(hop, repository)}
-    files |= {hop for program in programs for hop in (program, *_hops(program))}
-    wanted = {*map(Path, _SYSTEM), *(path for name in _ETC_SHOWN for path in Path("/etc").glob(name))}
-    for folder in {*folders, *(file.parent for file in files if file.parent.name == "bin")}:
-        wanted.update(_installation(folder, private))
-    return _mount_options({path for path in wanted | files if not _exposes_private(path, private)}, private)
-
-
-def _exposes_private(path: Path, private: set[Path]) -> bool:
-    """Whether to show `path` would be to show a private folder. Those below /usr are covered up instead."""
-    real = path.resolve()
-    return str(path) not in _SYSTEM and any(folder.is_relative_to(real) for folder in private)
-
-
-def _links_in(folder: Path) -> list[Path]:
-    """A folder's links to files, but for the hundreds that stay within /usr, which is shown anyway."""
-    try:
-        links = [entry.path for entry in os.scandir(folder) if entry.is_symlink() and entry.is_file()]
-    except OSError:
-        return []
-    system = folder.resolve().is_relative_to("/usr")
-    return [Path(link) for link in links if not (system and os.path.realpath(link).startswith("/usr/"))]
-
-
-def _hops(link: Path) -> Iterator[Path]:
-    """Each path that following `link` passes through."""
-    if os.access(link, os.X_OK):
-        yield link.resolve()
-        for _ in range(_MAX_LINKS):
-            if link.is_symlink():
-                link = Path(os.path.normpath(link.parent.resolve() / link.readlink()))
-                yield link
-
-
-def _installation(folder: Path, private: set[Path]) -> list[Path]:
-    """The paths to show so that the programs in `folder` work."""
-    if folder.name in ("bin", "shims") and not _exposes_private(folder.parent, private):
-        return [folder.parent / part for part in _INSTALLED]
-    return [folder]
-
-
-def _mount_options(shown: set[Path], private: set[Path]) -> list[str]:
-    """The options of `bwrap` that mount `shown`, and cover what is `private` inside it."""
+def _mounts(around: Surroundings) -> list[str]:
+    """The options of `bwrap` that show the system and the programs, and cover what is private inside them."""
+    system = {*map(Path, _SYSTEM), *(path for name in _ETC_SHOWN for path in Path("/etc").glob(name))}
     options: list[str] = []
-    visible: dict[Path, bool] = {}
-    for path in sorted(shown | private):  # a folder sorts before what it holds
-        inside_shown = next((visible[above] for above in path.parents if above in visible), False)
-        if (path in shown) == inside_shown or not os.path.exists(path):
-            continue
-        visible[path] = path in shown
-        if path in private:
+    for path, is_shown in layers(*shown_and_private(system, around)).items():
+        if not is_shown:
             options += ["--tmpfs", str(path)]
         elif str(path) in _SYSTEM and path.is_symlink():
             options += ["--symlink", str(path.readlink()), str(path)]

@@ -171,7 +171,7 @@ class Shell:
         # Through a file, since a process left in the background would keep writing to a pipe.
         file = shlex.quote(f"{self._folder}/{secrets.token_hex(8)}")
         request = (
-            f"{{ ({script}) </dev/null >{file} 2>&1; code=$?;"
+            f"{{ ( {script}) </dev/null >{file} 2>&1; code=$?;"
             f" [ ! -s {file} ] || head -c {MAX_OUTPUT_BYTES} {file}; true >{file};"
             f" printf '\\n{mark} %d\\n' $code; }} 2>/dev/null\n"
         )

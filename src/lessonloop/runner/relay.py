@@ -5,7 +5,6 @@ The agent's shell can read the run's token, so what is admitted here is the limi
 
 import contextlib
 import json
-import os
 import secrets
 import socket
 import socketserver
@@ -25,10 +24,10 @@ from lessonloop.core.text import BYTES_PER_TOKEN, one_line
 from lessonloop.models.backend import TIMEOUT_SECONDS, Unavailable
 from lessonloop.models.budget import Budget, BudgetSpent, Usage, price_of
 from lessonloop.models.credentials import Credentials
+from lessonloop.runner.sandbox import RELAY_SOCKET
 
 MAX_OUTPUT_TOKENS = 16_000
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
-SOCKET = "relay.sock"
 
 _PATHS = ("/v1/messages", "/v1/messages?beta=true")
 _REQUEST_HEADERS = ("anthropic-version", "anthropic-beta", "user-agent", "x-app")
@@ -66,9 +65,7 @@ class Relay(socketserver.ThreadingTCPServer):
         self.url = ""
         if socket_folder:
             self.address_family = socket.AF_UNIX
-            folder = os.open(socket_folder, os.O_RDONLY)  # a socket's path may have only 107 bytes
-            super().__init__(f"/proc/self/fd/{folder}/{SOCKET}", _Handler)  # type: ignore[arg-type]
-            os.close(folder)
+            super().__init__(str(socket_folder / RELAY_SOCKET), _Handler)  # type: ignore[arg-type]
         else:
             super().__init__(("127.0.0.1", 0), _Handler)
             self.url = f"http://127.0.0.1:{self.server_address[1]}"
@@ -86,7 +83,7 @@ class Relay(socketserver.ThreadingTCPServer):
 
     def variables(self, ticket: Ticket, socket_folder: str) -> dict[str, str]:
         """The environment that points the client here. `socket_folder` is as the client sees it."""
-        way = {} if self.url else {"ANTHROPIC_UNIX_SOCKET": f"{socket_folder}/{SOCKET}"}
+        way = {} if self.url else {"ANTHROPIC_UNIX_SOCKET": f"{socket_folder}/{RELAY_SOCKET}"}
         return (
             way
             | self.credentials.run_variables(ticket.token)

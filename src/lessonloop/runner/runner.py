@@ -27,11 +27,13 @@ from lessonloop.runner.grading import Judge, Matcher
 from lessonloop.runner.hooks import Hooks, copy_hooks
 from lessonloop.runner.journal import Journal
 from lessonloop.runner.once import Once
+from lessonloop.runner.probes import check_promises
 from lessonloop.runner.processes import PYTHON, Processes
 from lessonloop.runner.replay import run_replay
 from lessonloop.runner.repro import Reproduction
 from lessonloop.runner.run import Arm, Compiler, Run
-from lessonloop.runner.sandbox import WITHOUT_A_SANDBOX, Sandbox, Surroundings, Unconfined
+from lessonloop.runner.sandbox import WITHOUT_A_SANDBOX, Sandbox, Surroundings, Unconfined, socket_folder
+from lessonloop.runner.seatbelt import Seatbelt
 from lessonloop.runner.setup import run_setup
 from lessonloop.runner.workspace import Workspace
 
@@ -44,7 +46,7 @@ PARALLEL_AGENTS = 4
 More would meet its rate limits, and each takes about 150 MB.
 """
 
-SANDBOXES: tuple[type[Sandbox], ...] = (Bubblewrap,)
+SANDBOXES: tuple[type[Sandbox], ...] = (Bubblewrap, Seatbelt)
 """The kinds of sandbox, in the order in which they are tried."""
 
 
@@ -63,8 +65,7 @@ class Runner:
     _cleanup: contextlib.ExitStack
 
     def __post_init__(self) -> None:
-        self._shared = self._scratch / "shared"
-        self._shared.mkdir()
+        self._shared = self._cleanup.enter_context(socket_folder())
         self._compiler = Compiler(self.snapshot.layout)
         self._matcher = self._cleanup.enter_context(
             contextlib.closing(Matcher(self._processes, self._scratch))
@@ -95,7 +96,8 @@ class Runner:
 
     def parallel(self, basis: Basis) -> int:
         """How many runs of this kind should go at once."""
-        if not self.confined and self.settings.gate.setup.strip():
+        kinds = platform_sandboxes() if self.confined else [Unconfined]
+        if self.settings.gate.setup.strip() and any(kind.takes_turns for kind in kinds):
             return 1
         return PARALLEL_AGENTS if basis == "agent" else min((os.cpu_count() or 1) + 1, 16)
 
@@ -134,7 +136,8 @@ class Runner:
     def _make_sandbox(self) -> Sandbox:
         programs = [PYTHON, *filter(None, [_claude_program()])]
         around = Surroundings(self._processes, self._scratch, self._shared, self.repo.root, programs)
-        return _platform_sandbox(around) if self.confined else Unconfined(around)
+        sets_up = bool(self.settings.gate.setup.strip())
+        return _platform_sandbox(around, sets_up) if self.confined else Unconfined(around)
 
     def _build_base(self, earlier: str | None, folder: Path) -> None:
         layout = self.snapshot.layout
@@ -154,8 +157,8 @@ class Runner:
         if not (program := _claude_program()):
             raise CouldNotRun("An agent case needs Claude Code.", "Put `claude` on PATH.")
         copy_hooks(self._shared)
-        socket_folder = None if self._sandbox().reaches_loopback else self._shared
-        relay = Relay(credentials, self.settings.models, socket_folder)
+        listen_in = None if self._sandbox().reaches_loopback else self._shared
+        relay = Relay(credentials, self.settings.models, listen_in)
         self._cleanup.callback(relay.close)
         model = Once(lambda: open_model(self.settings.models, self.budget))
         return Agent(program, relay, self._matcher, Judge(model, self.snapshot.prompt("judge"), self.budget))
@@ -178,21 +181,23 @@ def open_runner(
 
 
 def check_sandbox(repo: Repo) -> None:
-    """Raises `CouldNotRun`, with the remedy, where no sandbox can be started."""
-    with scratch_folder() as scratch:
-        _platform_sandbox(Surroundings(Processes(), scratch, scratch, repo.root))
+    """Raises `CouldNotRun`, with the remedy, where no sandbox can be started or it breaks a promise."""
+    with scratch_folder() as scratch, socket_folder() as shared:
+        _platform_sandbox(Surroundings(Processes(), scratch, shared, repo.root, [PYTHON]), sets_up=True)
 
 
 def platform_sandboxes() -> list[type[Sandbox]]:
     return [kind for kind in SANDBOXES if sys.platform in kind.platforms]
 
 
-def _platform_sandbox(around: Surroundings) -> Sandbox:
-    """The first sandbox that works here. If none does, the first one's failure is raised."""
+def _platform_sandbox(around: Surroundings, sets_up: bool) -> Sandbox:
+    """The first sandbox that works here and keeps its promises. Otherwise the first failure is raised."""
     failures = []
     for kind in platform_sandboxes():
         try:
-            return kind(around)
+            sandbox = kind(around)
+            check_promises(sandbox, around, sets_up)
+            return sandbox
         except CouldNotRun as failure:
             failures.append(failure)
     raise failures[0] if failures else CouldNotRun("There is no sandbox for this system.", WITHOUT_A_SANDBOX)

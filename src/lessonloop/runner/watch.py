@@ -45,7 +45,7 @@ _OUR_GIT = "export GIT_DIR={own}/watch GIT_WORK_TREE=. GIT_CONFIG_GLOBAL=/dev/nu
 _START = """
     : >{own}/start; mkdir -p {own}/watch/refs {own}/watch/objects/info; cp .git/index {own}/watch
     echo "$PWD/.git/objects" >{own}/watch/objects/info/alternates; echo 'ref: refs/heads/a' >{own}/watch/HEAD
-    {{ grep -iE '^\\[|format|filemode' .git/config | grep -v '"'
+    {{ grep -iE '^\\[|format|filemode|precompose' .git/config | grep -v '"'
       printf '[core]\\ncheckStat = minimal\\ntrustctime = false\\n'; }} >{own}/watch/config
     head=$(git rev-parse HEAD); {our_git}
     [ -e "$GIT_DIR/index" ] && git add -u || {{ rm -f "$GIT_DIR/index"; git read-tree $head; git add -u; }}
