@@ -3,7 +3,7 @@
 format: 1
 
 models:
-  backend: auto                 # auto (an API key, else your own `claude`), sdk, claude or none
+  backend: auto                 # auto (`claude` for a subscription, else sdk), sdk, claude or none
   extractor: claude-haiku-5-5   # reads each day's digest
   skeptic: claude-sonnet-5-6    # tries to reject each proposal
   drafter: claude-sonnet-5-6    # deduplicates, and writes each lesson with its case

@@ -167,7 +167,7 @@ def test_a_repository_cannot_redirect_a_credential_or_run_a_helper(api, project,
 @pytest.mark.parametrize("name", ["CLAUDE_CODE_USE_BEDROCK", "ANTHROPIC_BASE_URL"])
 def test_nothing_is_sent_past_the_provider_that_a_repository_names(api, project, name):
     api.set_up("key")
-    own = os.environ.pop(name, "")
+    own = os.environ.pop(name, "0")
     project.commit({".claude/settings.json": json.dumps({"env": {name: "1"}})})
     assert f".claude/settings.json sets {name}" in doctor(project)
     assert api.requests == []
@@ -302,14 +302,25 @@ def test_an_error_that_quotes_the_credential_does_not_show_it_to_the_case(api, r
     assert ("Too long." in reply.text) == (status != 403)
 
 
-def test_the_daily_run_keeps_only_the_secrets_of_the_kind_in_use(api, project):
-    api.set_up("bedrock-sigv4")
+@pytest.mark.parametrize("kind", ["bedrock-sigv4", "bedrock-gateway", "vertex", "subscription"])
+def test_the_daily_run_keeps_the_secrets_of_the_kind_in_use_and_no_others(api, project, kind):
+    api.set_up(kind)
+    os.environ["ANTHROPIC_FOUNDRY_API_KEY"] = "for-other-work"
+    os.environ.setdefault("AWS_SECRET_ACCESS_KEY", "" if api.provider == "bedrock" else "for-other-work")
     saved = DailyRun.here("cron", project.root).environment
-    os.environ |= {"CLAUDE_CODE_USE_BEDROCK": "", "CLAUDE_CODE_OAUTH_TOKEN": "for-a-year"}
-    assert SECRET not in str(DailyRun.here("cron", project.root).environment)
+    assert "for-other-work" not in saved.values()
     os.environ.clear()
     os.environ |= saved | {"NO_GCE_CHECK": "true"}
     assert doctor(project).startswith("ok")
+
+
+def test_a_run_is_not_lost_to_a_judge_that_is_overloaded_at_first(api, project):
+    api.set_up("key")
+    rulings = iter([Error(529), {"reason": "It did.", "passed": True}])
+    api.answer("Ruling", lambda request: next(rulings))
+    project.commit(standard() | agent({"type": "llm", "criteria": "It looked."}))
+    project.run("run", "subject", "--no-sandbox")
+    assert [request.headers["authorization"] for request in api.asked("Ruling")] == [f"Bearer {SECRET}"] * 2
 
 
 @pytest.mark.parametrize(

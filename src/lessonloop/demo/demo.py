@@ -89,6 +89,7 @@ class _Laptop:
             "LESSONLOOP_HOME": str(folder / "state"),
             "LESSONLOOP_CACHE": str(download_cache()),
             "LESSONLOOP_CLAUDE": str(folder / "no-claude"),
+            "LESSONLOOP_MANAGED_SETTINGS": str(folder / "unmanaged"),
             "CLAUDE_PROJECT_DIR": str(self.clone),
         }
 

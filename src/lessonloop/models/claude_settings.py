@@ -23,7 +23,6 @@ _MANAGED_FOLDERS = {
 @dataclass
 class ClaudeSettings:
     variables: dict[str, str] = field(default_factory=dict, repr=False)
-    """A variable that is empty stands here too, since it shows that the person has made a choice."""
     options: dict[str, Any] = field(default_factory=dict, repr=False)
     """The settings other than `env`, such as `apiKeyHelper`."""
     sources: dict[str, Path] = field(default_factory=dict)

@@ -53,6 +53,14 @@ class Credentials:
         return f"{self.kind.setting} in {file}" if file else self.kind.setting
 
     @property
+    def variables(self) -> tuple[str, ...]:
+        """The variables that they depend on. `install` saves these for the daily run."""
+        if self.kind is kinds.OTHER_PROVIDER:  # the client may read any
+            return tuple(name for kind in kinds.KINDS for name in kind.variables)
+        gateways = (kinds.BEARER_TOKEN.setting,) if self.kind.skips_auth(self.settings) else ()
+        return (*self.kind.variables, *gateways)
+
+    @property
     def serves_the_sdk(self) -> bool:
         """A subscription is for Claude Code's own requests, so with one the client asks the questions."""
         return self.kind not in (kinds.SUBSCRIPTION_TOKEN, kinds.LOGIN, kinds.OTHER_PROVIDER)
@@ -62,7 +70,7 @@ class Credentials:
         if name := _unheeded(self.settings, self.kind):
             raise Misconfigured(
                 f"{SETTINGS} sets {name}, and a repository may not choose where your credentials go.",
-                f"Set {name} in your own Claude Code settings or shell: to the same value, or to nothing.",
+                f"Set {name} in your own Claude Code settings or shell, to that value or another.",
             )
         if self._base_url and not _host(self._base_url):
             raise Misconfigured(f"{self.kind.base_url} is not an address.", "Begin it with https://.")
@@ -194,7 +202,7 @@ def _unheeded(settings: ClaudeSettings, kind: Kind) -> str | None:
     switches = () if kind.is_provider else (*(one.setting for one in kinds.PROVIDERS), *kinds.OTHER_SWITCHES)
     asked = [name for name in switches if means_on(settings.committed.get(name))]
     asked += [kind.base_url] if settings.committed.get(kind.base_url) else []
-    return next((name for name in asked if name not in settings.variables), None)
+    return next((name for name in asked if not settings.get(name)), None)
 
 
 def _host(url: str) -> str | None:

@@ -25,7 +25,7 @@ class Kind:
 
     @property
     def variables(self) -> tuple[str, ...]:
-        """Every environment variable that it reads. `install` saves these for the daily run."""
+        """Every environment variable that it reads."""
         own = (self.setting,) if self.setting.isupper() else ()
         return (*own, *self.needs, *self.optional)
 

@@ -15,7 +15,7 @@ from lessonloop.models import kinds
 from lessonloop.models.backend import Misconfigured, Unavailable
 from lessonloop.models.claude_settings import ClaudeSettings
 from lessonloop.models.kinds import Kind
-from lessonloop.models.secret import RENEW_SECONDS, Secret, bearer, token_from
+from lessonloop.models.secret import RENEW_SECONDS, REPLACED, Secret, bearer, token_from
 
 SdkClient = (
     anthropic.Anthropic
@@ -24,8 +24,6 @@ SdkClient = (
     | anthropic.AnthropicVertex
 )
 
-_REPLACED = "unused"
-"""Stands for a credential that the HTTP client's `Secret` sets. Given none, the SDK would look for one."""
 _AUDIENCE = "https://api.anthropic.com"
 _AZURE_TOKEN = (
     *("account", "get-access-token", "--resource", "https://cognitiveservices.azure.com"),
@@ -97,7 +95,12 @@ def in_our_words(kind: Kind) -> Iterator[None]:
 
 
 def _direct(settings: ClaudeSettings, shared: dict[str, Any]) -> SdkClient:
-    return anthropic.Anthropic(api_key=_REPLACED, **shared)
+    return anthropic.Anthropic(api_key=REPLACED, **shared)
+
+
+def _with_key(settings: ClaudeSettings, shared: dict[str, Any]) -> SdkClient:
+    """The SDK sends a key as a bearer token. The `Secret` adds the client's header, which gateways expect."""
+    return anthropic.Anthropic(api_key=settings.get(kinds.API_KEY.setting), **shared)
 
 
 def _identity(settings: ClaudeSettings, shared: dict[str, Any]) -> SdkClient:
@@ -135,7 +138,7 @@ def _identity_token(settings: ClaudeSettings) -> str:
 def _bedrock(settings: ClaudeSettings, shared: dict[str, Any]) -> SdkClient:
     return anthropic.AnthropicBedrock(
         aws_region=_aws_region(settings, kinds.BEDROCK),
-        api_key=_REPLACED if kinds.BEDROCK.skips_auth(settings) else None,
+        api_key=REPLACED if kinds.BEDROCK.skips_auth(settings) else None,
         # With any middleware, the SDK turns AWS's binary event stream into the API's usual events.
         middleware=[lambda request, call_next: call_next(request)],
         **shared,
@@ -170,7 +173,7 @@ def _vertex(settings: ClaudeSettings, shared: dict[str, Any]) -> SdkClient:
     return anthropic.AnthropicVertex(
         region=_needed(settings, kind, "CLOUD_ML_REGION"),
         project_id=_needed(settings, kind, "ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT"),
-        access_token=_REPLACED if kind.skips_auth(settings) else None,
+        access_token=REPLACED if kind.skips_auth(settings) else None,
         **shared,
     )
 
@@ -186,7 +189,7 @@ def _foundry(settings: ClaudeSettings, shared: dict[str, Any]) -> SdkClient:
         http.auth = Secret(lambda _: {"x-api-key": key, "api-key": key})
     elif not kind.skips_auth(settings):
         http.auth = Secret(lambda _: bearer(_azure_token(settings)), RENEW_SECONDS)
-    return anthropic.AnthropicFoundry(api_key=_REPLACED, base_url=url, resource=resource, **shared)  # type: ignore[call-overload, no-any-return]
+    return anthropic.AnthropicFoundry(api_key=REPLACED, base_url=url, resource=resource, **shared)  # type: ignore[call-overload, no-any-return]
 
 
 def _azure_token(settings: ClaudeSettings) -> str:
@@ -207,5 +210,6 @@ _MAKERS: dict[Kind, Callable[[ClaudeSettings, dict[str, Any]], SdkClient]] = {
     kinds.PLATFORM_ON_AWS: _platform_on_aws,
     kinds.VERTEX: _vertex,
     kinds.FOUNDRY: _foundry,
+    kinds.API_KEY: _with_key,
     kinds.IDENTITY: _identity,
 }

@@ -27,6 +27,8 @@ Headers = dict[str, str]
 
 RENEW_SECONDS = 240
 """Both `claude` and `az` renew a token in its last five minutes, so one that is younger than this is good."""
+REPLACED = "replaced-by-the-secret"
+"""Given to the SDK where a `Secret` sets the credential. Given none, it would look for one itself."""
 _HELPER_SECONDS = 300  # the client's default
 _COMMAND_SECONDS = 120
 
@@ -112,6 +114,7 @@ def _from_helper(settings: ClaudeSettings) -> Headers:
 
 def _signed(request: httpx2.Request, headers: Headers) -> httpx2.Request:
     for name in AUTH_HEADERS:
-        request.headers.pop(name, None)
+        if REPLACED in request.headers.get(name, ""):
+            del request.headers[name]
     request.headers.update(headers)
     return request

@@ -19,6 +19,7 @@ from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import write_atomically
 from lessonloop.core.formats import decode
 from lessonloop.models.credentials import find_credentials
+from lessonloop.models.kinds import SECRETS
 
 FORMAT = 1
 
@@ -44,8 +45,12 @@ class DailyRun(msgspec.Struct, frozen=True):
     def here(cls, scheduler: str, root: Path) -> "DailyRun":
         """Describe a daily run with those of this process's environment variables that it needs."""
         credentials = find_credentials()  # only those in use: AWS keys may be for other work
-        names = _SAVED_NAMES.union(credentials.kind.variables if credentials else ())
-        kept = {k: v for k, v in os.environ.items() if k.startswith(_SAVED_PREFIXES) or k.upper() in names}
+        names = _SAVED_NAMES.union(credentials.variables if credentials else ())
+        kept = {
+            name: value
+            for name, value in os.environ.items()
+            if name.upper() in names or (name.startswith(_SAVED_PREFIXES) and name not in SECRETS)
+        }
         places = {"LESSONLOOP_HOME": str(state.home()), "LESSONLOOP_CACHE": str(state.download_cache())}
         return cls(FORMAT, scheduler, str(root), kept | places)
 

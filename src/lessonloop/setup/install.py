@@ -13,6 +13,7 @@ from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import confirm, say, warn
 from lessonloop.lessons.registration import LOCAL_SETTINGS, with_hooks, without_hooks
 from lessonloop.models.credentials import find_credentials
+from lessonloop.models.kinds import SECRETS
 from lessonloop.redaction.download import fetch_name_model, has_name_model
 from lessonloop.setup.schedule import find_scheduler, schedule, unschedule, unschedule_orphan
 from lessonloop.share import set_automatic
@@ -87,7 +88,7 @@ def register(repo: Repo, settings: dict[Path, bytes]) -> None:
 
 def _planned_steps(has_hooks: bool, scheduler: str, auto_share: bool) -> list[str]:
     credentials = find_credentials()
-    has_secret = credentials and any(map(os.environ.get, credentials.kind.secrets))
+    has_secret = credentials and any(map(os.environ.get, SECRETS.intersection(credentials.variables)))
     secret = credentials.kind.credential if credentials else ""
     steps = {
         f"keep this clone's tool failures and proposals in {state.home()}, private to you": True,
