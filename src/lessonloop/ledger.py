@@ -8,6 +8,8 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from lessonloop.core.causes import Settings, changed_since, settings_behind
+from lessonloop.core.config import Config
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import Changes, Files
 from lessonloop.core.formats import Dollars, Natural, Record, decode
@@ -18,6 +20,7 @@ from lessonloop.hosts.remote import RefStore, Remote
 from lessonloop.lessons.draft import Draft, Name, note
 from lessonloop.lessons.lesson import Destination
 from lessonloop.proposal import SEVERITY_WEIGHT, Line, Passage, Severity
+from lessonloop.reading import Kind
 
 FORMAT = 2
 _FILE = "ledger.json"
@@ -25,15 +28,23 @@ _FILE = "ledger.json"
 State = Literal["waiting", "ready", "open", "merged", "rejected", "failed", "not-needed", "covered"]
 MAX_UNANSWERED = 3
 """Runs after which a theme that the model will not answer about is left alone."""
+_READINGS_KEPT = 40
 
 
 class Setback(Record):
-    """A theme's rejection or failure. It stands until the evidence is twice what it was."""
+    """A theme's rejection or failure. It stands until the evidence is twice what it was.
+
+    A failure also ends when one of its `settings` changes.
+    """
 
     sessions: Natural
     reason: Passage
     not_needed: bool = False
     """Whether the failure is that no task made the agent err."""
+    settings: Settings | None = None
+    """The settings that any attempt failed on. None where that was not recorded, as by 0.1.0."""
+    of_the_draft: tuple[Line, ...] = ()
+    """The names of those that the kept draft failed on."""
 
     @property
     def lifted_at(self) -> int:
@@ -95,6 +106,8 @@ class Theme(_Changeable):
     """The week in which a reviewer was last asked."""
     draft: Draft | None = None
     """Its latest draft. While the theme waits, this is one that could not be tried yet."""
+    passed_under: Settings | None = None
+    """The settings that its draft's trial depended on, which count should the gate refuse it."""
 
     @property
     def weight(self) -> tuple[bool, bool, int, int, int]:
@@ -187,6 +200,20 @@ class Theme(_Changeable):
 
     # Drafting
 
+    def follow_settings(self, config: Config) -> None:
+        """Lift a failure if a setting behind it has changed. The draft stays only if that could mend it."""
+        if not self.failure:
+            return
+        if self.failure.settings is None:
+            every = settings_behind(config)
+            self.failure = replace(self.failure, settings=every, of_the_draft=tuple(every))
+        elif changed := changed_since(self.failure.settings, config):
+            if changed.isdisjoint(self.failure.of_the_draft):
+                self.draft = None
+            self.failure = None
+            if self.state in ("failed", "not-needed"):
+                self.wait(f"It is tried again, since {' and '.join(sorted(changed))} changed.")
+
     def reconsider(self, covering_file: str = "") -> None:
         """Let it wait for a draft again, unless a setback stands or an instruction may still be enough."""
         if covering_file and not self.is_escalation:
@@ -207,13 +234,26 @@ class Theme(_Changeable):
         self._enter("ready", reason)
         self.draft = draft
 
-    def fail(self, reason: str, draft: Draft | None = None) -> None:
-        self._enter("failed", reason)
-        self.failure, self.draft = Setback(self.sessions, self.reason), draft
+    def mark_passed_under(self, settings: Settings) -> None:
+        self.passed_under = settings
 
-    def mark_not_needed(self, reason: str) -> None:
+    def fail(
+        self,
+        reason: str,
+        draft: Draft | None = None,
+        settings: Settings | None = None,
+        earlier: Settings | None = None,
+    ) -> None:
+        """`settings` are those that `draft` failed on, and `earlier` those that other attempts did."""
+        self._enter("failed", reason)
+        every = None if settings is None else (earlier or {}) | settings
+        self.failure = Setback(self.sessions, self.reason, settings=every, of_the_draft=tuple(settings or ()))
+        self.draft, self.passed_under = draft, None
+
+    def mark_not_needed(self, reason: str, settings: Settings) -> None:
         self._enter("not-needed", reason)
-        self.failure, self.draft = Setback(self.sessions, self.reason, not_needed=True), None
+        self.failure = Setback(self.sessions, self.reason, not_needed=True, settings=settings)
+        self.draft = None
 
     def drop_draft(self) -> None:
         self.draft = None
@@ -255,7 +295,7 @@ class Theme(_Changeable):
             case "rejected":
                 self.reject(reason)
             case "withdrawn":
-                self.fail(reason or "A program closed its pull request.", self.draft)
+                self.fail(reason or "A program closed its pull request.", self.draft, self.passed_under)
 
     def follow_lesson(self, advice_hash: str) -> None:
         """Mark it merged, as the default branch has a lesson with its id. `advice_hash` is that lesson's."""
@@ -270,7 +310,7 @@ class Theme(_Changeable):
     def _merge(self, lesson_id: str) -> None:
         self._enter("merged")
         self.lesson, self.compared = lesson_id, True
-        self.draft = self.failure = self.rejection = None
+        self.draft = self.failure = self.rejection = self.passed_under = None
 
     def _enter(self, state: State, reason: str = "") -> None:
         self.state, self.reason = state, reason[:2000]
@@ -326,6 +366,8 @@ class Ledger(_Changeable):
     audits: dict[Name, Audited] = {}
     set_aside: list[Line] = []
     """The first few inbox entries that the last run could not use, with the reasons."""
+    readings: dict[Line, tuple[Kind, ...]] = {}
+    """The judge's latest readings of drafts, by a hash of all that it was asked."""
 
     def __post_init__(self) -> None:
         if any(key != theme.id or key != (theme.draft or theme).id for key, theme in self.themes.items()):
@@ -343,6 +385,9 @@ class Ledger(_Changeable):
     def begin_run(self) -> None:
         self.run, self.after = secrets.token_hex(8), self.run
         self.format = FORMAT
+
+    def keep_reading(self, key: str, kinds: tuple[Kind, ...]) -> None:
+        self.readings = dict([*self.readings.items(), (key, kinds)][-_READINGS_KEPT:])
 
     def rename(self, theme: Theme, name: str) -> None:
         """Give a theme an unused id. Its draft, which bears the old one, is dropped."""

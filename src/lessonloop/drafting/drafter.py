@@ -8,6 +8,7 @@ from dataclasses import replace
 import msgspec
 
 from lessonloop.core import yamlfile
+from lessonloop.core.causes import Cause
 from lessonloop.core.errors import BadFile, CouldNotRun
 from lessonloop.core.terminal import count
 from lessonloop.drafting.assignment import Assignment, DraftCase
@@ -93,7 +94,8 @@ class Drafter:
             if rehearsed.draft and not rehearsed.problem:
                 return replace(rehearsed, draft=self._with_firings(rehearsed.draft, assignment))
             failed.append(rehearsed)
-        return self._why_none_passed(failed)
+        causes: list[Cause] = [cause for one in failed for cause in one.causes]
+        return replace(self._why_none_passed(failed), other_causes=(*causes, "drafter"))
 
     def _why_none_passed(self, failed: Sequence[Rehearsed]) -> Rehearsed:
         if not failed:
@@ -105,10 +107,9 @@ class Drafter:
                 f"The agent does not need it: with no lesson, {agent} made the mistake in none of {tasks}."
             )
             return Rehearsed(None, reason, "not-reproduced", provoked=False)
-        kept = (one.draft for one in reversed(failed) if one.draft and not why_unsafe(self.team, one.draft))
-        return Rehearsed(
-            next(kept, None), self.team.redactor.for_model(failed[-1].problem), failed[-1].verdict
-        )
+        safe = (one for one in reversed(failed) if one.draft and not why_unsafe(self.team, one.draft))
+        kept, problem = next(safe, Rehearsed(None)), self.team.redactor.for_model(failed[-1].problem)
+        return Rehearsed(kept.draft, problem, failed[-1].verdict, causes=kept.causes)
 
     def _attempts(
         self, assignment: Assignment, model: Model | None, untried: Draft | None

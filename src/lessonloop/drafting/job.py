@@ -27,7 +27,7 @@ _LISTED = 5
 _HEADINGS: dict[State, str] = {
     "ready": "Tried, and not open yet",
     "failed": "Failed, for a person to finish with `lessonloop review`",
-    "not-needed": "Not needed, and not tried again until its sessions have doubled",
+    "not-needed": "Not needed, and not tried again until its sessions have doubled or the agent changes",
     "waiting": "Waiting",
     "covered": "Already in the team's instructions, and escalated if it keeps happening",
 }

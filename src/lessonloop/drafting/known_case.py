@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from lessonloop.core.text import clip, one_line
 from lessonloop.core.tools import BASH
 from lessonloop.drafting.assignment import Assignment, DraftCase
-from lessonloop.drafting.rehearsal import Rehearsal, problem_with
+from lessonloop.drafting.rehearsal import Rehearsal, refused_unrun
 from lessonloop.drafting.team import Team
 from lessonloop.evidence.failures import telling_line
 from lessonloop.first_rule import pattern_of
@@ -66,7 +66,7 @@ def _can_be_run(trigger: Trigger) -> bool:
 
 def _result_graders(team: Team, runner: Runner, probe: Draft) -> list[Grader] | None:
     """Run the `instead` once, and return graders for what it made or printed; None if that is nothing."""
-    if problem_with(team, probe):
+    if refused_unrun(team, probe):
         return []
     rehearsal = Rehearsal(team, runner, probe)
     run = runner.run(rehearsal.cases[0], rehearsal.lesson, rehearsal.trials.lessons)

@@ -9,11 +9,12 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from lessonloop.core.causes import settings_behind
 from lessonloop.core.files import Changes
 from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import count, progress, warn
 from lessonloop.core.text import clip, estimate_tokens
-from lessonloop.drafting.rehearsal import problem_with, why_unsafe
+from lessonloop.drafting.rehearsal import refused_unrun, why_unsafe
 from lessonloop.drafting.team import Team, catch_up
 from lessonloop.evidence.moment import Cost
 from lessonloop.hosts.host import Request, inert
@@ -119,8 +120,12 @@ def _redact_and_recheck(team: Team, theme: Theme) -> None:
         return
     if not theme.draft.fits(team.base):
         theme.drop_draft()
-    elif problem := (problem_with if theme.state == "ready" else why_unsafe)(team, theme.draft):
-        theme.fail(team.redactor.for_model(problem))
+    elif (theme.state == "ready" or why_unsafe(team, theme.draft)) and (
+        refused := refused_unrun(team, theme.draft)
+    ):
+        kept = theme.draft if "over-tokens" in refused.causes else None
+        settings = settings_behind(team.base.config, refused.causes)
+        theme.fail(team.redactor.for_model(refused.problem), kept, settings)
 
 
 def _open_request(team: Team, theme: Theme, draft: Draft) -> None:

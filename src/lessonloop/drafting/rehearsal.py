@@ -3,7 +3,9 @@
 import re
 from dataclasses import dataclass
 
+from lessonloop.core.causes import Cause
 from lessonloop.core.errors import Refused
+from lessonloop.core.formats import fingerprint
 from lessonloop.core.repo import Snapshot
 from lessonloop.core.text import clip, head, one_line
 from lessonloop.drafting.team import Team
@@ -54,6 +56,10 @@ class Rehearsed:
     """The verdict of the trial that it failed, if it got as far as one."""
     provoked: bool | None = None
     """Whether an agent made the mistake without the lesson; None where no agent was tried so."""
+    causes: tuple[Cause, ...] = ()
+    """What it failed on; if it passed, what the gate could still refuse it for."""
+    other_causes: tuple[Cause, ...] = ()
+    """What the drafter's other attempts failed on."""
 
 
 class Rehearsal:
@@ -75,16 +81,16 @@ class Rehearsal:
         case = next(case for case in self.cases if not case.is_quiet)
         kinds = self._reading()
         if kinds and (refusal := self.wording.refusal(kinds)):
-            return Rehearsed(self.draft, f"{refusal} {_LEAVE_IT_OUT}", "unexercised")
+            return Rehearsed(self.draft, f"{refusal} {_LEAVE_IT_OUT}", "unexercised", causes=("reading",))
         self.baseline = self.wording.baseline(case, kinds)
         trial = self._trial(case, rehearse_by_agent if case.basis == "agent" else prove_once)
         has_verdict = case.basis == "agent" and trial.verdict != "could-not-run"
         provoked = trial.verdict != "not-reproduced" if has_verdict else None
         if trial.verdict != "proven":
-            return Rehearsed(self.draft, self._failure("The case", trial), trial.verdict, provoked)
+            return self._failed("The case", trial, provoked)
         for quiet in (case for case in self.cases if case.is_quiet):
             if (other := self._trial(quiet, must_pass)).verdict != "proven":
-                return Rehearsed(self.draft, self._failure("The quiet case", other), other.verdict, provoked)
+                return self._failed("The quiet case", other, provoked)
         task, commit = case.spec.execution.prompt if case.spec.execution else "", case.spec.context.commit
         notes = (
             *note(
@@ -99,13 +105,22 @@ class Rehearsal:
             *note("Mind", *(one.message for one in _screen_draft(self.team, self.draft))),
             *note("Not read", UNREAD if self.wording.is_changed and not kinds else ""),
         )
-        return Rehearsed(self.draft.with_notes(notes))
+        return Rehearsed(self.draft.with_notes(notes), causes=("reading", *_causes_of(trial)))
+
+    def _failed(self, which: str, trial: Trial, provoked: bool | None) -> Rehearsed:
+        return Rehearsed(self.draft, self._failure(which, trial), trial.verdict, provoked, _causes_of(trial))
 
     def _reading(self) -> tuple[Kind, ...] | None:
         """Have the judge read new text as the gate will, before any run is paid for."""
         runner = self.trials.runner
         judge = open_judge(runner.settings.models, runner.budget) if self.wording.is_changed else None
-        return self.wording.read(judge, self.team.base.prompt(PROMPT)) if judge else None
+        if not judge:
+            return None
+        prompt, ledger = self.team.base.prompt(PROMPT), self.team.ledger
+        key = fingerprint((prompt, judge.settings.judge, list(self.wording.questions.values())))
+        if key not in ledger.readings:  # a draft that could not be tried comes back each week
+            ledger.keep_reading(key, self.wording.read(judge, prompt))
+        return ledger.readings[key]
 
     def _trial(self, case: Case, rule: Rule) -> Trial:
         trial = self.trials.run(Task(self.lesson, case, rule, baseline=self.baseline))
@@ -139,15 +154,28 @@ class Rehearsal:
 
 def rehearse(team: Team, runner: Runner, draft: Draft) -> Rehearsed:
     """Check a draft and try its cases. Raises `CouldNotRun` where that is no fault of the draft."""
-    if problem := problem_with(team, draft):
-        return Rehearsed(draft, problem)
-    return Rehearsal(team, runner, draft).run()
+    return refused_unrun(team, draft) or Rehearsal(team, runner, draft).run()
 
 
-def problem_with(team: Team, draft: Draft) -> str:
-    """Check a draft without running it. Return its first problem, or "" if it has none."""
+def refused_unrun(team: Team, draft: Draft) -> Rehearsed | None:
+    """Check a draft without running it. Return it with its first problem, or None if it has none."""
     if problem := why_unsafe(team, draft):
-        return problem
+        return Rehearsed(draft, problem, causes=("private-text",) if _private_text(team, draft) else ())
+    if problem := _flaw(team, draft):
+        return Rehearsed(draft, problem)
+    if draft.action != "retire" and (problem := _over_budget(team, draft)):
+        return Rehearsed(draft, problem, causes=("over-tokens",))
+    return None
+
+
+def _causes_of(trial: Trial) -> tuple[Cause, ...]:
+    if trial.stop == "case-too-dear":
+        return ("case-too-dear",)
+    return ("case", "agent") if trial.basis == "agent" and not trial.stop else ("case",)
+
+
+def _flaw(team: Team, draft: Draft) -> str:
+    """Return what is wrong with a draft under any settings, or ""."""
     head = team.base.changed(draft.changes)
     try:
         sync_changes(head)
@@ -165,13 +193,17 @@ def problem_with(team: Team, draft: Draft) -> str:
     ):
         return "It needs both a lesson and a case."
     refusals = [f"{one.message} {one.remedy}".strip() for one in _screen_draft(team, draft) if one.refuses]
-    return " ".join(refusals) or _over_budget(team, draft)
+    return " ".join(refusals)
 
 
 def why_unsafe(team: Team, draft: Draft) -> str:
     """Return why a draft may not even be kept for a person to finish, or "" if it may."""
     if not all(_may_change(team.base, draft, path) for path in draft.files):
         return "It changes a file that is neither its lesson nor one of its cases."
+    return _private_text(team, draft)
+
+
+def _private_text(team: Team, draft: Draft) -> str:
     for path, text in draft.files.items():
         old = team.base.files.get(path, b"").decode(errors="replace").split("\n")
         lines = (text or "").split("\n")

@@ -148,6 +148,7 @@ def catch_up(team: Team) -> None:
         elif theme.state == "open":
             theme.reject("Its branch was deleted.")
         _follow_default_branch(team, theme)
+        theme.follow_settings(team.base.config)
 
 
 def _theme_of_unknown_request(team: Team, request: Request) -> Theme:

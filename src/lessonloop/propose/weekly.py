@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
+from lessonloop.core.causes import settings_behind
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.terminal import progress
 from lessonloop.drafting.drafter import Drafter, Untried
@@ -117,12 +118,15 @@ class Proposer:
         if rehearsed.problem and self.has_model and not self.model:
             raise self._no_model()  # once it is back, it may do better
         self._follow(theme, rehearsed.draft)
+        config = self.team.base.config
+        own, others = (settings_behind(config, one) for one in (rehearsed.causes, rehearsed.other_causes))
         if rehearsed.provoked is False:
-            theme.mark_not_needed(rehearsed.problem)
+            theme.mark_not_needed(rehearsed.problem, others)
         elif rehearsed.problem:
-            theme.fail(rehearsed.problem, rehearsed.draft)
+            theme.fail(rehearsed.problem, rehearsed.draft, own, others)
         else:
             theme.make_ready(rehearsed.draft)
+            theme.mark_passed_under(own)
         self.job.week.drafted += 1
         self.job.week.failed += bool(rehearsed.problem)
 
