@@ -9,7 +9,7 @@ from lessonloop.core.tools import BASH
 from lessonloop.lessons.case import fitting_basis
 from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.lesson import ID, Destination, Lesson, parse_lesson
-from lessonloop.lessons.schemas import case_header
+from lessonloop.lessons.schemas import schema_header
 from lessonloop.lessons.screening import PLACEHOLDER
 from lessonloop.lessons.sync import generated_files, sync_changes
 
@@ -93,7 +93,7 @@ def start_lesson(repo: Repo, destination: Destination, lesson_id: str, case_name
         text = _CASE_TEMPLATES[fitting_basis(lesson)].format(
             id=case_name or lesson_id, todo=PLACEHOLDER, bash=BASH
         )
-        files[path] = (case_header(layout, path) + text).encode()
+        files[path] = (schema_header(snapshot, path) + text).encode()
     if not files:
         raise Refused(f"{lesson.path} and that case exist.", "Add a further case with `--case NAME`.")
     own = generated_files([lesson], layout)

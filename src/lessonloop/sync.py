@@ -1,18 +1,20 @@
 """`lessonloop sync`: brings the work tree's generated files in step with its lessons."""
 
 from lessonloop.core.errors import Refused
-from lessonloop.core.files import apply_changes
-from lessonloop.core.repo import Repo, refuse_links, warn_if_ignored
+from lessonloop.core.files import Changes, apply_changes, is_within, unix_lines
+from lessonloop.core.repo import Repo, Snapshot, refuse_links, warn_if_ignored
 from lessonloop.core.terminal import count, say, warn
 from lessonloop.lessons.catalog import Catalog, read_catalog
-from lessonloop.lessons.rules import pattern_problems
-from lessonloop.lessons.sync import sync_changes
+from lessonloop.lessons.rules import RULES, pattern_problems
+from lessonloop.lessons.sync import generated_files, sync_changes
 
 
 def sync(repo: Repo, *, check: bool) -> None:
     snapshot = repo.snapshot()
     catalog = read_catalog(snapshot)
     changes = sync_changes(snapshot, catalog)
+    if not check:
+        changes = {**changes, **_restyled(repo, snapshot, catalog)}
     refuse_links(repo, changes)
     if not check:
         apply_changes(repo.root, changes)
@@ -27,6 +29,26 @@ def sync(repo: Repo, *, check: bool) -> None:
     if check and changes:
         raise Refused("Generated files are out of step.", "Run `lessonloop sync`, and commit what it wrote.")
     say(f"{count(len(catalog.lessons), 'lesson')} in step.")
+
+
+def _restyled(repo: Repo, snapshot: Snapshot, catalog: Catalog) -> Changes:
+    """The rules and skills whose lesson was restyled since the last commit, while they were not.
+
+    That was a person and no formatter, perhaps mending the quotes in an example, so it is passed on.
+    """
+    wanted = generated_files(catalog.lessons.values(), snapshot.layout, snapshot.style)
+    differing = [path for path, new in wanted.items() if unix_lines(snapshot.files.get(path, new)) != new]
+    if not (differing and repo.git.commit_of("HEAD")):
+        return {}
+    last = repo.snapshot("HEAD")
+    before = generated_files(read_catalog(last).lessons.values(), snapshot.layout, snapshot.style)
+    return {
+        path: wanted[path]
+        for path in differing
+        if not is_within(path, RULES)
+        and wanted[path] != before.get(path)
+        and unix_lines(snapshot.files[path]) == last.files.get(path)
+    }
 
 
 def _problems(catalog: Catalog, evals: str) -> list[str]:

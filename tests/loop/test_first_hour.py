@@ -40,10 +40,10 @@ def test_the_wheel_lays_out_our_hooks_prompts_and_workflows_and_none_of_our_less
         installed, "-c", "from lessonloop.core import shipped; print(shipped.ROOT)", cwd=project.root
     )
     assert source.startswith(installed["PYTHONPATH"])
-    run(installed, "-m", "lessonloop", "init", "--yes", cwd=project.root)
+    run(installed, "-m", "lessonloop", "init", "--yes", "--copy", "extract", cwd=project.root)
     for path in ("hooks/guard.py", "extractor/extract.md"):
         assert project.read(path) == (PROJECT / path).read_text(encoding="utf-8")
-    assert [path.name for path in (project.root / "hooks/guards").iterdir()] == ["README.md"]
+    assert not (project.root / "hooks/guards").exists()
     assert not (project.root / ".github/workflows/ci.yml").exists()
     run(installed, "-m", "lessonloop", "gate", "--base", "HEAD", cwd=project.root)
 

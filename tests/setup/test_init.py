@@ -1,9 +1,11 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import zipfile
 from importlib.metadata import distribution
+from typing import get_args
 
 import jsonschema
 import pytest
@@ -12,12 +14,13 @@ import yaml
 from lessonloop.core import shipped
 from lessonloop.core.files import read_files
 from lessonloop.core.layout import Layout
+from lessonloop.core.manifest import MANIFEST
 from lessonloop.core.state import Enrolment
 from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.instructions import NOTE_SKILL_PATH, is_bundled
 from lessonloop.lessons.registration import hook_command
-from lessonloop.lessons.schemas import case_header
-from lessonloop.setup.init import MANIFEST, checksum
+from lessonloop.models.kinds import Family
+from lessonloop.setup.owned import checksum
 from lessonloop.setup.package import find_package
 from tests.support.hooks import NO_PIP, call
 from tests.support.project import Project
@@ -37,19 +40,7 @@ def source_in(project):
 def test_lays_out_a_repository_and_a_second_run_changes_nothing(project):
     project.run("init", "--yes")
     first = files(project)
-    assert {path.split("/")[0] for path in first} == {
-        *(
-            "hooks",
-            "extractor",
-            "standards",
-            "skills",
-            "known-cases",
-            "evals",
-            ".claude",
-            ".github",
-            "README.md",
-        )
-    }
+    assert {path.split("/")[0] for path in first} == {"hooks", "extractor", ".claude", ".github", "README.md"}
     assert read_catalog(project.repo.snapshot()) == Catalog()
     assert is_bundled(NOTE_SKILL_PATH, first[NOTE_SKILL_PATH])
     project.run("sync", "--check")
@@ -87,19 +78,25 @@ def test_unreadable_settings_stop_it_before_any_write(project):
 @pytest.mark.parametrize(
     "path", ["hooks/useCart.ts", "hooks/guard.py", "standards/iso.md", "evals/a/data.json", "skills"]
 )
-def test_a_taken_folder_is_refused_and_dir_is_the_way_out(project, path):
+def test_it_nests_itself_where_a_folder_is_taken_and_says_so(project, path):
     project.write({path: "Theirs.\n"})
-    refusal = project.run("init", "--yes", exits=1).stderr
-    assert f"`{path.split('/')[0]}`" in refusal
-    assert "--dir" in refusal
-    project.run("init", "--yes", "--dir", "./tools/lessons/")
+    assert f"`{path.split('/')[0]}`" in project.run("init", "--yes", "--dir", ".", exits=1).stderr
+    said = project.run("init", "--yes").stdout.splitlines()[0]
+    assert f"`{path.split('/')[0]}`" in said
+    assert "`lessons/`" in said
     assert project.read(path) == "Theirs.\n"
-    assert project.repo.snapshot().layout == Layout("tools/lessons")
+    assert project.repo.snapshot().layout == Layout("lessons")
+
+
+def test_it_nests_in_no_folder_of_the_teams(project):
+    project.write({"Skills/a.cs": "", "lessons/one.md": "# One\n", "lessons-2": ""})
+    project.run("init", "--yes")
+    assert project.repo.snapshot().layout == Layout("lessons-3")
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs /bin/sh")
 def test_nested_folders_work_and_are_remembered(project):
-    project.run("init", "--yes", "--dir", "lessons")
+    project.run("init", "--yes", "--dir", "./lessons/")
     project.write({"lessons/hooks/guards/no-pip.md": NO_PIP})
     project.run("sync")
     command = json.loads(project.read(".claude/settings.json"))["hooks"]["PreToolUse"][0]["hooks"][0][
@@ -126,8 +123,8 @@ def test_upgrades_unedited_files_and_keeps_edited_ones(project):
     fresh, source = files(project), source_in(project)
     old_wheel = ".github/lessonloop/old/lessonloop-0.0.1-py3-none-any.whl"
     older = {"hooks/guard.py": b"old\n", "hooks/recall.py": b"old\n", old_wheel: b"\0", source: None}
-    manifest = json.loads(fresh[MANIFEST])
-    manifest["files"] |= {path: checksum(content) for path, content in older.items() if content}
+    manifest = json.loads(fresh[MANIFEST]) | {"version": "0.1.9"}
+    manifest["files"] |= {path: checksum(path, content) for path, content in older.items() if content}
     project.write({**older, MANIFEST: json.dumps(manifest)})
     edited = {"hooks/recall.py": b"mine\n", WORKFLOW: fresh[WORKFLOW] + b"# mine\n"}
     project.write(edited | {"hooks/guard.py": b"old\r\n"})
@@ -141,7 +138,7 @@ def test_upgrades_unedited_files_and_keeps_edited_ones(project):
 
 def test_a_run_that_stops_part_way_is_finished_by_the_next(project, tmp_path):
     project.run("init", "--yes")
-    for number, path in enumerate(["evals/README.md", "hooks/recall.py", WORKFLOW, MANIFEST]):
+    for number, path in enumerate(["extractor/config.yaml", "hooks/recall.py", WORKFLOW, MANIFEST]):
         other = Project.create(tmp_path / str(number))
         obstacle = other.root / path
         obstacle.mkdir(parents=True)
@@ -179,13 +176,12 @@ def test_the_wheel_is_committed_whole_whatever_the_repositorys_rules(project):
 
 def test_editors_find_schemas_that_accept_good_files_and_refuse_a_misspelt_key(project):
     project.run("init", "--yes", "--dir", "lessons")
-    project.write(
-        {
-            "lessons/evals/a/b/case.yaml": case_header(Layout("lessons"), "lessons/evals/a/b/case.yaml")
-            + REPLAY
-        }
-    )
-    for path in ("lessons/extractor/config.yaml", "lessons/evals/a/b/case.yaml"):
+    project.run("new", "guard", "a")
+    assert "$schema" not in project.read("lessons/evals/a/case.yaml")
+    project.run("init", "--yes", "--copy", "schemas")
+    project.run("new", "guard", "a", "--case", "b")
+    assert project.run("init").output == "Nothing to change.\n"
+    for path in ("lessons/extractor/config.yaml", "lessons/evals/a/case.yaml", "lessons/evals/a/b/case.yaml"):
         link = project.read(path).splitlines()[0].removeprefix("# yaml-language-server: $schema=")
         schema = json.loads((project.root / path).parent.joinpath(link).read_bytes())
         content = yaml.safe_load(project.read(path))
@@ -205,10 +201,16 @@ def test_the_vendored_wheel_is_the_whole_program_and_rebuilds_itself(project, tm
     other = Project.create(tmp_path / "other")
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     init = [sys.executable, "-m", "lessonloop", "init", "--yes"]
-    subprocess.run(init, cwd=other.root, env=environment, check=True, capture_output=True)
+    subprocess.run([*init, "--copy=extra"], cwd=other.root, env=environment, check=True, capture_output=True)
     assert other.read("extractor/extra.md") == "Only in the wheel."
+
+    # That build has this one's version number, and may be the newer.
+    before = files(other)
+    assert "init --upgrade" in other.run("init", "--yes", exits=1).stderr
+    assert files(other) == before
+
     (tmp_path / "site/lessonloop/shipped/extractor/extra.md").unlink()
-    subprocess.run(init, cwd=other.root, env=environment, check=True, capture_output=True)
+    subprocess.run([*init, "--upgrade"], cwd=other.root, env=environment, check=True, capture_output=True)
     assert files(other) == files(project)
 
 
@@ -231,3 +233,116 @@ def test_a_git_url_is_used_only_if_a_runner_can_read_it(project, tmp_path, monke
     monkeypatch.syspath_prepend(tmp_path / "site")
     source = find_package(project.repo)
     assert source.requirement == (f"git+{url}@{'a' * 40}" if is_used else next(iter(source.files)))
+
+
+@pytest.mark.xfail(reason="the workflows are still to shrink")
+@pytest.mark.parametrize("credentials", get_args(Family))
+def test_the_diff_is_at_most_20_files_and_400_lines(project, credentials):
+    project.commit({"package.json": "{}", "pnpm-lock.yaml": "lockfileVersion: '9.0'\n"})
+    project.run("init", "--yes", "--credentials", credentials)
+    project.commit()
+    rows = [row.split("\t") for row in project.git("show", "--numstat", "--format=").splitlines()]
+    exempt = re.compile(r"hooks/\w+\.py|\.github/lessonloop/(requirements\.txt|.*\.whl)")
+    lines = {path: int(added) for added, _, path in rows if not exempt.fullmatch(path)}
+    assert len(rows) <= 20
+    assert sum(lines.values()) <= 400, lines
+
+
+def test_everything_works_without_the_lesson_folders(project, tmp_path):
+    project.run("init", "--yes")
+    project.commit()
+    project.publish(tmp_path / "remote.git")
+    for command in ("sync --check", "gate --base HEAD~1 --no-sandbox", "report --json", "adopt", "audit"):
+        project.run(*command.split())
+    project.run("new", "skill", "release")
+
+
+def test_a_prompt_is_copied_to_be_edited_and_stays_until_it_is_deleted(project):
+    project.run("init", "--yes")
+    base = project.commit()
+    assert "skeptic" in project.run("init", "--copy", "../x", exits=2).stderr
+    project.run("init", "--yes", "--copy", "judge", "--copy", "defaults")
+    assert "max_open: 5" in project.read("extractor/defaults.yaml")
+    assert project.read("extractor/judge.md") == project.repo.snapshot(base).prompt("judge")
+    assert project.run("init").output == "Nothing to change.\n"
+    project.write({"extractor/judge.md": "Be strict.\n"})
+    assert project.run("init", "--copy", "judge").output == "Nothing to change.\n"
+    assert project.repo.snapshot().prompt("judge") == "Be strict.\n"
+    project.write({"extractor/judge.md": None})
+    project.run("init", "--yes")
+    assert not (project.root / "extractor/judge.md").exists()
+
+
+@pytest.mark.parametrize(
+    "command", ["init --yes --upgrade", "sync", "new guard a", "adopt .claude/rules/own.md --yes"]
+)
+@pytest.mark.parametrize("newer", [{"version": "0.10.0"}, {"format": 3}])
+def test_nothing_writes_where_a_newer_lessonloop_did(project, command, newer):
+    manifest = {"format": 2, "version": "0.2.0"} | newer
+    project.write({MANIFEST: json.dumps(manifest), ".claude/rules/own.md": "Be brief.\n"})
+    before = files(project)
+    assert "Upgrade lessonloop" in project.run(*command.split(), exits=3).stderr
+    assert files(project) == before
+
+
+def test_a_manifest_cannot_have_files_outside_the_work_tree_deleted(project):
+    listed = {path: checksum(path, (project.root / path).read_bytes()) for path in [".git/HEAD"]}
+    project.write({MANIFEST: json.dumps({"format": 2, "files": listed})})
+    project.run("init", "--yes")
+    assert (project.root / ".git/HEAD").exists()
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("# ours\n", "# ours\ngate:\n  setup: npm ci\n"),
+        ("Gate:\r\n    strict: yes  # why\r\n", "Gate:\r\n    setup: npm ci\r\n    strict: yes  # why\r\n"),
+        ("propose:\n  rota:\n    - 'a'\n", "propose:\n  rota:\n    - 'a'\ngate:\n  setup: npm ci\n"),
+        ("gate: {setup: make}\n", None),
+        ("gate:\n  setup: '' # we need none\n", None),
+    ],
+)
+def test_setup_is_proposed_and_never_replaces_the_teams(project, before, after):
+    project.write({"extractor/config.yaml": before.encode(), "package.json": "{}", "package-lock.json": "{}"})
+    project.run("init", "--yes")
+    assert files(project)["extractor/config.yaml"].decode() == (after or before)
+
+
+def test_credentials_are_the_flags_then_the_last_choice_then_the_persons(project):
+    def workflows():
+        return b"".join(read_files(project.root, [".github/workflows"]).values()).decode()
+
+    os.environ |= {"CLAUDE_CODE_USE_BEDROCK": "1", "ANTHROPIC_API_KEY": "stray"}
+    assert "AWS_REGION" in project.run("init", "--yes").stdout
+    assert "CLAUDE_CODE_USE_BEDROCK" in workflows()
+    assert "CLOUD_ML_REGION" in project.run("init", "--yes", "--credentials", "vertex").stdout
+    assert "CLAUDE_CODE_USE_BEDROCK" not in workflows()
+    assert project.run("init").output == "Nothing to change.\n"
+
+
+@pytest.mark.parametrize("credentials", get_args(Family))
+def test_the_next_steps_name_what_the_workflows_read(project, credentials):
+    steps = project.run("init", "--yes", "--credentials", credentials).stdout.partition("Next:")[2]
+    workflows = b"".join(read_files(project.root, [".github/workflows"]).values()).decode()
+    read = set(re.findall(r"\b(?:secrets|vars)\.(\w+)", workflows))
+    assert set(re.findall(r"\b[A-Z]+_[A-Z_]+\b", steps)) == read - {"LESSONLOOP_PRIVATE_NAMES"}
+    assert "create and approve pull requests" in steps
+    assert "`lessonloop gate`" in steps
+
+
+def test_skills_are_adopted_only_when_asked_and_a_misfit_stays(project):
+    skill = "---\ndescription: Cuts a release.\n---\nTag it.\n"
+    project.commit({".claude/skills/release/SKILL.md": skill, ".claude/skills/odd/SKILL.md": "---\nNo end."})
+    assert "--adopt-skills" in project.run("init", "--yes").stdout
+    assert not (project.root / "skills").exists()
+    assert ".claude/skills/odd" in project.run("init", "--yes", "--adopt-skills").stderr
+    assert project.read("skills/release/SKILL.md") == skill
+    assert json.loads(project.run("gate", "--base", "HEAD", "--json").stdout)["unproven"] == ["release"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs links")
+def test_a_linked_skills_folder_costs_only_the_note_skill(project):
+    project.write({".agents/skills/a/SKILL.md": "A.\n", ".claude/settings.json": "{}"})
+    (project.root / ".claude/skills").symlink_to("../.agents/skills")
+    assert NOTE_SKILL_PATH in project.run("init", "--yes").stderr
+    assert os.listdir(project.root / ".agents/skills") == ["a"]

@@ -19,11 +19,11 @@ def command(path: Path | None, titles: tuple[str, ...], lesson_id: str | None, y
     """
     from lessonloop.adopt import adopt, show_candidates
     from lessonloop.core.repo import Repo
-    from lessonloop.setup.init import choose_layout
+    from lessonloop.setup.folders import refuse_before_nesting
 
     repo = Repo.find()
     if path:
-        choose_layout(repo, None)  # text moved before an `init --dir` would be left behind
+        refuse_before_nesting(repo)
         adopt(repo, Path(os.path.relpath(path, repo.root)).as_posix(), titles, lesson_id, yes=yes)
     elif titles or lesson_id:
         raise click.UsageError("--section and --id need a PATH, such as CLAUDE.md.")

@@ -10,7 +10,8 @@ from lessonloop.core.files import Files, as_text
 POINTER = ".claude/lessonloop.json"
 """The file that names the folder that `init --dir` chose. Without it the folders are at the top level."""
 
-FORMAT = 1
+FORMAT = 2
+"""Raised whenever `sync` writes what an older lessonloop would undo, since that one then refuses to run."""
 LESSON_FOLDERS = {
     "standard": "standards",
     "skill": "skills",
@@ -43,7 +44,7 @@ class Layout:
 
     def pointer(self) -> bytes:
         """The content of the `POINTER` file."""
-        return json.dumps({"format": FORMAT, "dir": self.folder}).encode() + b"\n"
+        return f'{{ "format": {FORMAT}, "dir": {json.dumps(self.folder)} }}\n'.encode()
 
     def path(self, name: str) -> str:
         return f"{self.folder}/{name}" if self.folder else name

@@ -15,6 +15,7 @@ from lessonloop.core.terminal import warn
 
 if TYPE_CHECKING:
     from lessonloop.core.config import Config
+    from lessonloop.core.style import Style
 
 INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md")
 GENERATED_FOLDERS = (".claude/rules", ".claude/skills", ".claude/lessonloop")
@@ -37,6 +38,14 @@ class Snapshot:
         from lessonloop.core.config import read_config
 
         return read_config(self.layout.config, self.files.get(self.layout.config, b""))
+
+    @cached_property
+    def style(self) -> "Style":
+        """How the team formats its files, as those that `init` wrote show it."""
+        from lessonloop.core.manifest import MANIFEST
+        from lessonloop.core.style import Style
+
+        return Style.shown_by(self.files.get(MANIFEST, b""), self.files.get(self.layout.config, b""))
 
     def prompt(self, name: str) -> str:
         """The team's `extractor/<name>.md`, or the shipped one where it has none."""

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from lessonloop.core import state
 from lessonloop.core.errors import CouldNotRun
-from lessonloop.core.files import Files, apply_changes, changed_at, read_or_empty, unix_lines
+from lessonloop.core.files import Files, apply_changes, changed_at, read_or_empty
+from lessonloop.core.meaning import is_same
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import Enrolment
 from lessonloop.core.text import clip
@@ -214,7 +215,7 @@ def _first_error(errors: str) -> str:
 def _remedy(installation: Installation, scripts: Files) -> str:
     shipped = hook_files(installation.layout)
     altered = [
-        path for path in shipped if path in scripts and unix_lines(scripts[path]) != unix_lines(shipped[path])
+        path for path in shipped if path in scripts and not is_same(path, scripts[path], shipped[path])
     ]
     if altered:
         return f"Delete {listed(altered)}, and run `lessonloop init`."

@@ -7,8 +7,8 @@ from typing import get_args
 
 import msgspec
 
-from lessonloop.core import yamlfile
 from lessonloop.core.repo import Snapshot
+from lessonloop.core.style import tidy_markdown
 from lessonloop.drafting.naming import short_name, unused_name
 from lessonloop.drafting.team import Team
 from lessonloop.lessons.case import CaseSpec, Context
@@ -16,7 +16,7 @@ from lessonloop.lessons.catalog import removal
 from lessonloop.lessons.draft import Action, Draft, Note, fingerprint_of_files
 from lessonloop.lessons.instructions import Instruction
 from lessonloop.lessons.lesson import Destination, Evidence, Lesson, Meta, Provenance, render_lesson
-from lessonloop.lessons.schemas import case_header
+from lessonloop.lessons.schemas import schema_header
 from lessonloop.proposal import Proposal, Scene
 
 _SCAFFOLD = "scaffold.sh"
@@ -71,10 +71,10 @@ class Assignment:
         name = unused_name(words, self.id, team.names_in_use - {self.id})
         return replace(self, id=name, lesson=name if self.action == "add" else self.lesson)
 
-    def lesson_text(self, meta: Meta, body: str) -> str:
+    def lesson_text(self, base: Snapshot, meta: Meta, body: str) -> str:
         """Write a lesson's whole file, with this assignment's provenance and evidence."""
         known = msgspec.structs.replace(meta, provenance=self.provenance, evidence=self.evidence)
-        return render_lesson(known, body).decode()
+        return render_lesson(known, tidy_markdown(body), base.style).decode()
 
     def draft(self, base: Snapshot, text: str | None, cases: Sequence[DraftCase]) -> Draft:
         """Make a draft of a lesson's whole file and its new cases.
@@ -114,16 +114,16 @@ class Assignment:
         for case in cases:
             name = f"{first}-quiet".lstrip("-") if case.quiet else first
             path = kept.layout.case_path(self.lesson, name)
-            header = case_header(kept.layout, path)
-            files[path] = header + _case_text(case, f"{self.lesson}-{name}".rstrip("-"))
+            header = schema_header(kept, path)
+            files[path] = header + kept.style.yaml(_case_spec(case, f"{self.lesson}-{name}".rstrip("-")))
             if case.scaffold.strip():
                 files[path.removesuffix("case.yaml") + _SCAFFOLD] = _script(case.scaffold)
         return files
 
 
-def _case_text(case: DraftCase, name: str) -> str:
-    """Write a case's YAML. Only what the case does is taken from the drafter."""
-    spec = CaseSpec(
+def _case_spec(case: DraftCase, name: str) -> CaseSpec:
+    """Only what the case does is taken from the drafter."""
+    return CaseSpec(
         schema_version="1.1" if case.spec.execution else None,
         name=name,
         tags=("quiet",) if case.quiet else (),
@@ -135,7 +135,6 @@ def _case_text(case: DraftCase, name: str) -> str:
         graders=case.spec.graders,
         context=Context(_SCAFFOLD if case.scaffold.strip() else "", case.commit),
     )
-    return yamlfile.encode(spec)
 
 
 def _script(scaffold: str) -> str:

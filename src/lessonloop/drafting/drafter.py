@@ -194,7 +194,7 @@ def _make_draft(team: Team, assignment: Assignment, answer: Drafted) -> Draft:
     if assignment.action == "extend" and assignment.existing:
         return assignment.draft(base, _with_step(assignment.existing, body, answer.after_line), cases)
     meta = _parse_front_matter(assignment, answer.front_matter, redactor)
-    return assignment.draft(base, assignment.lesson_text(meta, body), cases)
+    return assignment.draft(base, assignment.lesson_text(base, meta, body), cases)
 
 
 def _parse_front_matter(assignment: Assignment, front_matter: str, redactor: Redactor) -> Meta:

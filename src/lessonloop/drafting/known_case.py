@@ -37,7 +37,7 @@ def draft_known_case(team: Team, runner: Runner, assignment: Assignment) -> Draf
     proposal, trigger = found
     assignment = assignment.named(team, id_of(proposal))
     meta = KnownCase(error=error, tool=BASH, fix=trigger.fix, instead="" if trigger.fix else trigger.instead)
-    text = assignment.lesson_text(meta, _body(proposal))
+    text = assignment.lesson_text(team.base, meta, _body(proposal))
 
     def with_graders(graders: Sequence[Grader]) -> Draft:
         spec = CaseSpec(repro=Repro(trigger.call, _UNRELATED_ERRORS), graders=tuple(graders))

@@ -170,7 +170,9 @@ def _follow_request(team: Team, theme: Theme, request: Request) -> None:
 
 def _follow_default_branch(team: Team, theme: Theme) -> None:
     if lesson := team.catalog.lessons.get(theme.id):
-        theme.follow_lesson(fingerprint(lesson.advice))
+        # A formatter rewords nothing. 0.1.0 stored the hash of the exact text, which holds while that does.
+        exact = fingerprint(lesson.advice)
+        theme.follow_lesson(exact if theme.advice_hash == exact else fingerprint(lesson.meaning))
         _describe(team, theme, lesson)
     elif theme.state == "merged" and theme.lesson == theme.id and theme.id not in team.catalog.broken:
         theme.reject("It was merged, and later removed.")

@@ -12,6 +12,7 @@ from lessonloop.core import shipped
 from lessonloop.core.errors import BadFile, Refused
 from lessonloop.core.files import Changes, is_within
 from lessonloop.core.layout import POINTER
+from lessonloop.core.meaning import is_same
 from lessonloop.core.repo import GENERATED_FOLDERS
 from lessonloop.core.terminal import count
 from lessonloop.gate.revision import difference
@@ -54,6 +55,10 @@ class DirectEdit:
     @property
     def removed(self) -> dict[int, str]:
         return _lines_only_in(self.before, self.after)
+
+    @property
+    def only_reformats(self) -> bool:
+        return is_same(self.path, self.before.encode(), self.after.encode())
 
 
 def check_change(change: Change, edits: Sequence[DirectEdit]) -> Iterator[Finding]:
@@ -103,7 +108,7 @@ def direct_edits(change: Change) -> list[DirectEdit]:
         path: f"(a link to {_link_target(change, path)})" for path in paths if change.modes.get(path) == LINK
     }
     edits = (DirectEdit(path, before.get(path, ""), after.get(path, "")) for path in paths)
-    return [edit for edit in edits if edit.added or edit.removed]
+    return [edit for edit in edits if (edit.added or edit.removed) and not edit.only_reformats]
 
 
 def _moved_layout(change: Change) -> Iterator[Finding]:
@@ -197,7 +202,7 @@ def _spelt_out(settings: object) -> object:
 def _changed_hooks(change: Change) -> Iterator[Finding]:
     for name, content in shipped.matching("hooks/*.py").items():
         path = change.after.layout.path(name)
-        if path in change.touched and change.after.files.get(path) != content:
+        if path in change.touched and not is_same(path, change.after.files.get(path), content):
             message = "This hook differs from the gate's own copy, which is the one that cases run through."
             remedy = "Read the change: it will run on every laptop."
             yield Finding("changed-hook", path, message, remedy, refuses=False)

@@ -18,7 +18,7 @@ from lessonloop.core.files import Files, as_text, is_within
 from lessonloop.core.formats import fingerprint
 from lessonloop.core.repo import Snapshot
 from lessonloop.core.text import one_line
-from lessonloop.lessons.case import Case, substance
+from lessonloop.lessons.case import Case, case_meaning, substance
 from lessonloop.lessons.catalog import Catalog
 from lessonloop.lessons.change import Change
 from lessonloop.lessons.lesson import (
@@ -49,17 +49,20 @@ class Revision:
 
     @property
     def advice_changed(self) -> bool:
-        return self.old is None or self.old.advice != self.lesson.advice
+        return self.old is None or (
+            self.old.advice != self.lesson.advice and self.old.meaning != self.lesson.meaning
+        )
 
     @cached_property
     def new_cases(self) -> list[Case]:
-        known = [substance(case) for case in self.old_cases]
-        return [case for case in self.cases if substance(case) not in known]
+        edited = [case for case in self.cases if case not in self.old_cases]
+        return [case for case in edited if case_meaning(case) not in map(case_meaning, self.old_cases)]
 
     @cached_property
     def weakened(self) -> list[Case]:
         """The old cases for which no case is as strict now."""
-        return [old for old in self.old_cases if not any(_is_as_strict(new, old) for new in self.cases)]
+        edited = [old for old in self.old_cases if old not in self.cases]
+        return [old for old in edited if not any(_is_as_strict(new, old) for new in self.cases)]
 
     @property
     def needs_proof(self) -> bool:
@@ -104,7 +107,7 @@ class _HandWritten:
         if isinstance(lesson.meta, Standard):
             lines = _whole_lines(lesson.body)
             return self.passages[frozenset(lesson.meta.paths)].count(lines) if lines.strip() else 0
-        return self.skills.count(fingerprint(lesson.advice))
+        return self.skills.count(fingerprint(lesson.meaning))
 
     @cached_property
     def passages(self) -> dict[frozenset[str], str]:
@@ -125,7 +128,7 @@ class _HandWritten:
         for path in (p for p in self.files if re.fullmatch(r"\.claude/skills/[^/]+/SKILL\.md", p)):
             with contextlib.suppress(BadFile):
                 skill = parse_lesson("any", "skill", path, self.files[path], _files_beside(self.files, path))
-                found.append(fingerprint(skill.advice))
+                found.append(fingerprint(skill.meaning))
         return found
 
 
@@ -174,12 +177,12 @@ def _weakening(old: Case, new: Case | None) -> Finding:
 
 def _marks(lesson: Lesson, catalog: Catalog) -> Iterator[str]:
     """Yield hashes of a lesson's advice and cases, by which it is recognised after a rename."""
-    yield fingerprint(lesson.advice)
-    yield from (fingerprint(substance(c)) for c in catalog.cases.get(lesson.id, []) if not c.is_quiet)
+    yield fingerprint(lesson.meaning)
+    yield from (fingerprint(case_meaning(c)) for c in catalog.cases.get(lesson.id, []) if not c.is_quiet)
 
 
 def _is_as_strict(new: Case, old: Case) -> bool:
-    after, before = substance(new), substance(old)
+    after, before = case_meaning(new), case_meaning(old)
     demands = [(before.pop(name, ()), after.pop(name, ())) for name in _DEMANDS]
     return before == after and all(entry in now for was, now in demands for entry in was)
 

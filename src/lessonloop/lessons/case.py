@@ -13,6 +13,7 @@ from lessonloop.core import yamlfile
 from lessonloop.core.errors import BadFile
 from lessonloop.core.files import Files, as_text, is_script
 from lessonloop.core.formats import Commit, Natural, Positive, Record, Text
+from lessonloop.core.meaning import meaning, trimmed_values
 from lessonloop.core.tools import FOR_CASES
 from lessonloop.lessons.lesson import KnownCase, Lesson
 
@@ -244,6 +245,12 @@ def substance(case: Case) -> dict[str, Any]:
     plain["graders"] = [{**grader, "name": ""} for grader in plain.get("graders", ())]
     files = {path: held.decode(errors="backslashreplace") for path, held in runnable_files(case).items()}
     return plain | {"is_quiet": case.is_quiet, "files": files}
+
+
+def case_meaning(case: Case) -> dict[str, Any]:
+    """The `substance`, equal also where only a formatter has been at work."""
+    plain = {key: trimmed_values(value) for key, value in substance(case).items()}
+    return plain | {"files": {path: meaning(path, content) for path, content in case.files.items()}}
 
 
 def fitting_basis(lesson: Lesson) -> Basis:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from lessonloop.core.files import Files, unix_lines
+from lessonloop.core.files import Files
+from lessonloop.core.meaning import is_same
 from lessonloop.core.text import one_line
 from lessonloop.lessons.lesson import Lesson
 from lessonloop.lessons.loading import loaded_text
@@ -17,6 +18,7 @@ NOTE_SKILL = b"""\
 name: lessonloop-note
 description: Save a correction for the team. Use when the user asks you to remember or note one.
 ---
+
 Run this once, with the user's correction between the two markers:
 
 ```sh
@@ -74,7 +76,7 @@ def says_several_things(lesson: Lesson) -> bool:
 
 def is_bundled(path: str, content: bytes) -> bool:
     """Whether this is lessonloop's own note skill, unchanged. It only takes a note, so it needs no case."""
-    return path == NOTE_SKILL_PATH and unix_lines(content) == NOTE_SKILL
+    return path == NOTE_SKILL_PATH and is_same(path, content, NOTE_SKILL)
 
 
 def _pieces(text: str) -> Iterator[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
@@ -12,6 +13,8 @@ from lessonloop.core import yamlfile
 from lessonloop.core.errors import BadFile
 from lessonloop.core.files import as_text
 from lessonloop.core.formats import Natural, Record, Text
+from lessonloop.core.meaning import meaning, meaning_in, trimmed_values
+from lessonloop.core.style import Style
 from lessonloop.core.text import clip, one_line
 
 Destination = Literal["standard", "skill", "known-case", "guard"]
@@ -19,6 +22,7 @@ Trust = Literal["verified", "reported", "inferred"]
 
 ID = re.compile(r"[^\W_][\w-]{0,63}")
 _FRONT_MATTER = re.compile(r"\A(\s*)---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_PATTERNS = ("error", "match", "requires")
 
 
 class Provenance(Record):
@@ -142,6 +146,16 @@ class Lesson:
         meta = msgspec.structs.replace(self.meta, provenance=None, evidence=None, **unnamed)
         return self.destination, meta, self.body, dict(self.extras)
 
+    @cached_property
+    def meaning(self) -> tuple[object, ...]:
+        """The `advice`, equal also where only a formatter has been at work."""
+        meta = {
+            key: value if key in _PATTERNS else trimmed_values(value)
+            for key, value in msgspec.to_builtins(self.advice[1]).items()
+        }
+        extras = {name: meaning(name, content) for name, content in self.extras.items()}
+        return self.destination, meta, meaning_in("md", self.body), extras
+
 
 def parse_lesson(
     lesson_id: str,
@@ -161,10 +175,11 @@ def parse_lesson(
     return Lesson(lesson_id, destination, path, text, meta, body.strip(), extras or {})
 
 
-def render_lesson(meta: Meta, body: str) -> bytes:
-    fields = msgspec.to_builtins(meta)
-    front_matter = f"---\n{yamlfile.encode(fields)}---\n" if fields or body.lstrip().startswith("---") else ""
-    return f"{front_matter}{body.strip()}\n".encode()
+def render_lesson(meta: Meta, body: str, style: Style | None = None) -> bytes:
+    fields, body = msgspec.to_builtins(meta), body.strip()
+    if fields or body.startswith("---"):
+        return f"---\n{(style or Style()).yaml(fields)}---\n\n{body}\n".encode()
+    return f"{body}\n".encode()
 
 
 def split_front_matter(path: str, text: str) -> tuple[str, int, str]:

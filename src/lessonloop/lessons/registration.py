@@ -13,6 +13,7 @@ from lessonloop.core import shipped
 from lessonloop.core.errors import BadFile
 from lessonloop.core.files import as_text
 from lessonloop.core.layout import Layout
+from lessonloop.core.style import Style
 
 SETTINGS = ".claude/settings.json"
 LOCAL_SETTINGS = ".claude/settings.local.json"
@@ -87,9 +88,13 @@ def _with_entries(path: str, settings: bytes, wanted: list[tuple[str, str]]) -> 
     if sorted(_our_entries(hooks)) == sorted(wanted):
         return settings
     hooks = _without_our_entries(hooks)
-    for event, command in wanted:
-        entry = {"type": "command", "command": command, "timeout": TIMEOUT_SECONDS}
-        hooks.setdefault(event, []).append({"hooks": [entry]})
+    for event in dict(wanted):
+        entries = [
+            {"type": "command", "command": command, "timeout": TIMEOUT_SECONDS}
+            for its_event, command in wanted
+            if its_event == event
+        ]
+        hooks.setdefault(event, []).append({"hooks": entries})
     return _with_setting(path, settings, "hooks", hooks or None)
 
 
@@ -164,7 +169,7 @@ class _Member:
 def _with_member(text: str, key: str, new: object) -> str:
     members = _members(text)
     indent = found[1] if (found := re.search(r'\n([ \t]+)"', text)) else "  "
-    written = json.dumps(new, indent=indent, ensure_ascii=False).replace("\n", f"\n{indent}")
+    written = Style(json_indent=indent).json(new, depth=1)
     places = [at for at, member in enumerate(members) if member.key == key]
     if places and new is not None:
         return text[: members[places[-1]].value_start] + written + text[members[places[-1]].end :]

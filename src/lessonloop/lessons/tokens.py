@@ -123,7 +123,7 @@ class TokenCount:
 
 
 def _loaded(lessons: Iterable[Lesson]) -> list[object]:
-    return [lesson.advice for lesson in lessons if isinstance(lesson.meta, Standard | Skill)]
+    return [lesson.meaning for lesson in lessons if isinstance(lesson.meta, Standard | Skill)]
 
 
 def _matching(globs: Globs, paths: Sequence[str]) -> set[str]:

@@ -2,18 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from lessonloop.core.errors import Refused
 from lessonloop.core.files import read_files, read_or_empty, remove_tree, write_files
 from lessonloop.core.git import Git
-from lessonloop.core.layout import POINTER, Layout
+from lessonloop.core.layout import POINTER
 from lessonloop.core.repo import GENERATED_FOLDERS, INSTRUCTION_FILES, Repo, Snapshot
-from lessonloop.setup.init import choose_layout
-
-_FOLDERS = (None, "lessons", "lessonloop")
-"""Where the lessons go, in order of choice. None is where `init` put them, or else the top level."""
+from lessonloop.setup.folders import choose_layout
 
 # The person's global hooks and housekeeping are for their own repositories.
 _GIT_SETTINGS = {
@@ -28,7 +24,7 @@ _GIT_SETTINGS = {
 
 def team_files(repo: Repo) -> Snapshot:
     """Return the work tree's lessons, settings and instructions, in a layout that `init` would accept."""
-    layout = _free_layout(repo)
+    layout = choose_layout(repo)
     if (repo.root / POINTER).exists() or not layout.folder:
         return repo.snapshot()
     return Snapshot(layout, read_files(repo.root, [layout.folder, *INSTRUCTION_FILES, *GENERATED_FOLDERS]))
@@ -64,10 +60,3 @@ def _borrowing_clone(repo: Repo, folder: Path) -> Repo:
         borrowed["shallow"] = shallow
     write_files(folder / ".git", borrowed)
     return Repo.find(folder)
-
-
-def _free_layout(repo: Repo) -> Layout:
-    for folder in _FOLDERS:
-        with suppress(Refused):
-            return choose_layout(repo, folder)
-    return choose_layout(repo, None)  # raises the first refusal, with its remedy
