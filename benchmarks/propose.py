@@ -10,7 +10,8 @@ from faker import Faker
 from benchmarks._measure import LESSONLOOP, Row, process
 from lessonloop.core.formats import encode
 from lessonloop.core.text import estimate_tokens
-from lessonloop.models.budget import LIST_PRICES, Usage
+from lessonloop.models.budget import Usage
+from lessonloop.models.prices import LIST_PRICES
 from tests.propose.shop import FILES, commit_lessons, guard_against, ledger, open_requests
 from tests.support.environment import model_environment
 from tests.support.model_api import ModelApi

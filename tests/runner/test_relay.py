@@ -57,5 +57,5 @@ def test_an_answer_is_charged_at_its_real_cost_and_a_token_ends_with_its_run(rel
     model_api.usage = {"input_tokens": 10, "output_tokens": 20, "cache_read_input_tokens": 1000}
     with relay.ticket(Budget()) as ticket:
         assert "Done." in post(relay, ticket, stream=stream).text
-    assert ticket.budget.dollars == pytest.approx((110 * 2 + 20 * 10) / 1e6)
+    assert ticket.budget.dollars == pytest.approx((10 * 2 + 1000 * 0.1 + 20 * 10) / 1e6)
     assert post(relay, ticket).status_code == 401

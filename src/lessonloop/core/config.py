@@ -8,6 +8,7 @@ from lessonloop.core import yamlfile
 from lessonloop.core.errors import check_format
 from lessonloop.core.files import as_text
 from lessonloop.core.formats import Dollars, Natural, Positive, Record
+from lessonloop.core.model_names import api_name, client_name
 
 FORMAT = 1
 RefPrefix = Annotated[str, msgspec.Meta(pattern=r"^refs(/[A-Za-z0-9_][A-Za-z0-9_-]*)+$")]
@@ -18,6 +19,7 @@ class Price(Record):
 
     input: Dollars
     output: Dollars
+    cache_read: Dollars | None = None
 
 
 class Models(Record):
@@ -28,6 +30,11 @@ class Models(Record):
     agent: str = "claude-sonnet-5-6"
     judge: str = "claude-opus-5-6"
     prices: dict[str, Price] = {}
+
+    def __post_init__(self) -> None:
+        for role in ("extractor", "skeptic", "drafter", "judge"):
+            msgspec.structs.force_setattr(self, role, api_name(getattr(self, role)))
+        msgspec.structs.force_setattr(self, "agent", client_name(self.agent))
 
 
 class Extract(Record):

@@ -1,4 +1,4 @@
-"""What model calls cost, and the `Budget` that every call is paid from."""
+"""What a model call uses, and the `Budget` that every call is paid from."""
 
 import contextlib
 import math
@@ -6,19 +6,8 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from lessonloop.core.config import Price
 from lessonloop.core.errors import CouldNotRun
-
-# List prices, as Claude Code 2.1.358 applies them.
-LIST_PRICES = {
-    "claude-haiku-4-5": Price(1, 5),
-    "claude-haiku-5-5": Price(0.1, 0.5),
-    "claude-sonnet-5-6": Price(2, 10),
-    "claude-opus-5-6": Price(4, 20),
-    "claude-fable-5-2": Price(8, 40),
-}
-_HIGHEST_PRICE = max(LIST_PRICES.values(), key=lambda price: price.output)
-_CACHE_WRITE, _CACHE_READ = 1.25, 0.1
+from lessonloop.models.prices import CACHE_WRITE, CACHE_WRITE_FOR_AN_HOUR, LONG_PROMPT_TOKENS, Rates
 
 Book = Callable[[float, int], None]
 """A function that stores spent dollars and tokens for the next run to find. A correction is negative."""
@@ -45,20 +34,37 @@ class Usage:
     output_tokens: int = 0
     cache_creation_input_tokens: int = 0
     cache_read_input_tokens: int = 0
+    ephemeral_1h_input_tokens: int = 0
+    """How many of those written to the cache stay there for an hour."""
 
     @classmethod
     def of(cls, usage: Mapping[str, object]) -> "Usage":
         """Read the API's `usage` object."""
+        written = usage.get("cache_creation")
+        usage = {**usage, **written} if isinstance(written, dict) else usage
         counted = {name: usage.get(name) for name in cls.__dataclass_fields__}
         return cls(**{name: number for name, number in counted.items() if isinstance(number, int)})
 
     @property
-    def tokens(self) -> int:
-        return sum(vars(self).values())
+    def cached_tokens(self) -> int:
+        """How much of the prompt is in the cache after the call."""
+        return self.cache_creation_input_tokens + self.cache_read_input_tokens
 
-    def dollars(self, price: Price) -> float:
-        cached = self.cache_creation_input_tokens * _CACHE_WRITE + self.cache_read_input_tokens * _CACHE_READ
-        return ((self.input_tokens + cached) * price.input + self.output_tokens * price.output) / 1e6
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + self.cached_tokens
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.output_tokens
+
+    def dollars(self, price: Rates) -> float:
+        for_an_hour = min(self.ephemeral_1h_input_tokens, self.cache_creation_input_tokens)
+        written = (self.cache_creation_input_tokens - for_an_hour) * CACHE_WRITE
+        written += for_an_hour * CACHE_WRITE_FOR_AN_HOUR
+        total = (self.input_tokens + written) * price.input + self.output_tokens * price.output
+        total += self.cache_read_input_tokens * price.cache_read
+        return total * (price.long_prompt if self.prompt_tokens > LONG_PROMPT_TOKENS else 1) / 1e6
 
 
 class Budget:
@@ -107,7 +113,7 @@ class Budget:
                 self._book(dollars, tokens)
 
     @contextlib.contextmanager
-    def call(self, at_most: Usage, price: Price) -> Iterator[Callable[[Usage], None]]:
+    def call(self, at_most: Usage, price: Rates) -> Iterator[Callable[[Usage], None]]:
         """Pay for one model call. Yields a function that corrects the charge to what was really used.
 
         The worst case is charged first, so that parallel calls cannot overspend together, and so that a call
@@ -154,8 +160,3 @@ class RunBudget(Budget):
             cause = f"The run has too little left of its ${self.max_dollars:.2f}."
             remedy = f"Raise `{self.setting}` in extractor/config.yaml, or make the task smaller."
             raise RunBudgetSpent(cause, remedy, midway=self.dollars > 0)
-
-
-def price_of(model: str, own_prices: Mapping[str, Price]) -> Price:
-    """A model's price. An unknown model gets the highest, so that a budget errs on the safe side."""
-    return own_prices.get(model) or LIST_PRICES.get(model, _HIGHEST_PRICE)

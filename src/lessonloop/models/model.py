@@ -13,10 +13,11 @@ from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.terminal import in_workflow
 from lessonloop.core.text import estimate_tokens
 from lessonloop.models.backend import Backend, BadAnswer, Misconfigured, Overloaded, Question, Reply
-from lessonloop.models.budget import Budget, Usage, price_of
+from lessonloop.models.budget import Budget, Usage
 from lessonloop.models.claude_backend import ClaudeBackend
 from lessonloop.models.client import find_claude
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
+from lessonloop.models.prices import price_of
 
 T = TypeVar("T", bound=msgspec.Struct)
 Item = TypeVar("Item")

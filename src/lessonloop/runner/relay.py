@@ -20,10 +20,12 @@ import msgspec
 
 from lessonloop.core.config import Models
 from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.model_names import api_name
 from lessonloop.core.text import BYTES_PER_TOKEN, one_line
 from lessonloop.models.backend import TIMEOUT_SECONDS, Unavailable
-from lessonloop.models.budget import Budget, BudgetSpent, Usage, price_of
+from lessonloop.models.budget import Budget, BudgetSpent, Usage
 from lessonloop.models.credentials import Credentials
+from lessonloop.models.prices import price_of
 from lessonloop.runner.sandbox import RELAY_SOCKET
 
 MAX_OUTPUT_TOKENS = 16_000
@@ -156,7 +158,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path not in _PATHS:
             return self._refuse(404, "a run may only ask for messages")
         try:
-            request = _admit(body, self.server.model)
+            request = _admit(body, api_name(self.server.model))
         except _NotAllowed as refusal:
             return self._refuse(400, str(refusal))
         return self._serve(ticket, request)

@@ -4,9 +4,10 @@ import math
 
 from lessonloop.core.config import Models
 from lessonloop.core.terminal import confirm, say
-from lessonloop.models.budget import Budget, BudgetSpent, Usage, price_of
+from lessonloop.models.budget import Budget, BudgetSpent, Usage
 from lessonloop.models.credentials import find_credentials
 from lessonloop.models.model import Model
+from lessonloop.models.prices import price_of
 from lessonloop.redaction.download import has_name_model
 
 _LEAST_CAP = 5
