@@ -57,6 +57,12 @@ class Propose(Record):
     max_open: Natural = 5
     redrafts: Natural = 2
     rota: tuple[str, ...] = ()
+    title: str = ""
+
+    def __post_init__(self) -> None:
+        first_line = self.title.strip().partition("\n")[0]
+        if first_line and first_line.count("{subject}") + first_line.count("{Subject}") != 1:
+            raise ValueError('`title` needs `{subject}` or `{Subject}` once, as in "OPS-1: {Subject}"')
 
 
 class Gate(Record):

@@ -178,3 +178,8 @@ def how_to_unhide(git: Git, hidden: Iterable[str]) -> str:
 def identity(git: Git) -> dict[str, str]:
     """The environment for a commit by the person running this; anonymous where git does not know them."""
     return {} if git.maybe("var", "GIT_COMMITTER_IDENT") else ANONYMOUS
+
+
+def is_machine(email: str) -> bool:
+    """Whether a commit's author is lessonloop or one of GitHub's bots, and so no person."""
+    return email == ANONYMOUS["GIT_AUTHOR_EMAIL"] or "[bot]@" in email
