@@ -28,6 +28,7 @@ propose:
   max_open: 5                   # pull requests open at once
   redrafts: 2                   # further tries for a draft that fails its trial
   rota: []                      # GitHub logins, asked for review in turn, a week each
+  title: ""                     # such as "OPS-1: {Subject}"; left empty, it is learnt from the repository
 
 gate:
   setup: ""                     # installs the project's dependencies: once, with network, without secrets

@@ -30,3 +30,4 @@ jobs:
       - run: lessonloop review --sync "$GITHUB_REF_NAME"
         env:
           GITHUB_TOKEN: ${{ steps.app.outputs.token || secrets.LESSONLOOP_GITHUB_TOKEN || github.token }}
+          LESSONLOOP_SIGNING_TOKEN: ${{ github.token }} # GitHub signs for a bot, not for a person

@@ -89,6 +89,7 @@ jobs:
         env:
           LESSONLOOP_PRIVATE_NAMES: ${{ secrets.LESSONLOOP_PRIVATE_NAMES }}
           GITHUB_TOKEN: ${{ steps.app.outputs.token || secrets.LESSONLOOP_GITHUB_TOKEN || github.token }}
+          LESSONLOOP_SIGNING_TOKEN: ${{ github.token }} # GitHub signs for a bot, not for a person
         run: |
           echo "::stop-commands::$(od -An -N16 -tx1 /dev/urandom | tr -d ' ')"
           lessonloop propose --publish "$RUNNER_TEMP/drafted/drafts.json"

@@ -12,7 +12,7 @@ import pytest
 
 from lessonloop.attempts import FORMAT, Attempt, Past, team_attempts
 from lessonloop.hosts.github import ARTIFACT, GATE_WORKFLOW
-from lessonloop.hosts.github_settings import REQUIRED_CHECK
+from lessonloop.hosts.github_rules import REQUIRED_CHECK
 from tests.gate.artifacts import Artifacts
 from tests.gate.lessons import CENTS, CONFIG, edit, gate, guard, merged, replay_case, standard, teach
 from tests.support.environment import PROJECT

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from lessonloop.drafting.job import open_job
 from lessonloop.drafting.publish import unfinished_drafts
-from lessonloop.hosts.github import with_code
+from lessonloop.hosts.github_runs import with_code
 from lessonloop.hosts.host import inert
 from lessonloop.lessons.catalog import removal
 from lessonloop.lessons.draft import Draft, change_id, fingerprint_of_files, note

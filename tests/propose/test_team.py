@@ -12,8 +12,8 @@ import time_machine
 
 from lessonloop.core.state import Enrolment
 from lessonloop.counts import Counts, Day, LessonDay
-from lessonloop.hosts.github import GATE_WORKFLOW as GATE
-from lessonloop.hosts.github import with_code
+from lessonloop.hosts.github_runs import GATE_WORKFLOW as GATE
+from lessonloop.hosts.github_runs import with_code
 from tests.gate.artifacts import Artifacts
 from tests.propose.shop import (
     BUILD,

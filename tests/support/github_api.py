@@ -17,6 +17,15 @@ from tests.support.github_schemas import example
 from tests.support.github_state import BOT, NAME, Hub, Refusal
 
 _TOKEN = "dummy-token-of-"
+_PERMISSIONS = [
+    ("check-", "checks"),
+    ("actions/.*secrets", "secrets"),
+    ("actions/.*variables", "actions_variables"),
+    ("actions/permissions", "administration"),
+    ("actions/", "actions"),
+    (r"git/|branches/|contents/|pulls/\d+/merge", "contents"),
+    ("pulls|issues/|/graphql", "pull_requests"),
+]
 
 
 @pytest.fixture
@@ -106,12 +115,21 @@ class GitHubApi(Hub):
             raise Refusal(401, "Requires authentication")
         if not call.login and self.settings.private and call.path != "/meta":
             raise Refusal(404, "Not Found")
+        self._check_permission(call)
         self.notice_pushes()
         for method, pattern, handler in self._routes:
             call.match = re.fullmatch(pattern, call.path)
             if method == call.method and call.match:
                 return handler(self, call)
         raise Refusal(404, "Not Found")
+
+    def _check_permission(self, call):
+        given = self.settings.fine_grained.get(call.login)
+        name = next((name for pattern, name in _PERMISSIONS if re.match(pattern, call.path)), None)
+        needed = f"{name}={'read' if call.method == 'GET' else 'write'}"
+        if given is not None and name and needed not in given and f"{name}=write" not in given:
+            headers = {"x-accepted-github-permissions": needed}
+            raise Refusal(403, "Resource not accessible by personal access token", headers=headers)
 
 
 def _complaint(refusal):
@@ -138,7 +156,7 @@ class _Handler(BaseHTTPRequestHandler):
         api, url = self.server.api, urlsplit(self.path)
         sent = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "{}")
         login = self.headers.get("authorization", "").partition(_TOKEN)[2]
-        path = re.sub(f"^/repos/{NAME}(/|$)", "", url.path)
+        path = re.sub(f"^/repos/{NAME}(/|$)", "", url.path.removeprefix("/api/v3"))
         call = Call(self.command, path, dict(parse_qsl(url.query)), sent, login, api.url + url.path)
         status, body = api.answer(call)
         payload = body if isinstance(body, bytes) else json.dumps(body).encode()

@@ -1,5 +1,9 @@
 """The GitHub stand-in's endpoints. Each request and answer is checked against the published schema."""
 
+import os
+import tempfile
+from urllib.parse import unquote
+
 from tests.support.github_schemas import check, example
 from tests.support.github_state import BOT, GATE, NAME, Refusal, now
 
@@ -49,6 +53,7 @@ def _pull(pull, schema="PullRequest"):
 @route("GET", "")
 def repository(api, call):
     settings = {name: getattr(api.settings, name) for name in ("private", "allow_auto_merge")}
+    settings["allow_auto_merge"] &= not api.settings.free_plan
     return example("FullRepository", id=1, full_name=NAME, default_branch="main", **settings)
 
 
@@ -59,6 +64,8 @@ def meta(api, call):
 
 @route("GET", "/user")
 def viewer(api, call):
+    if call.login.endswith("[bot]"):
+        raise Refusal(403, "Resource not accessible by integration")
     return example("PublicUser", **_user(call.login))
 
 
@@ -95,9 +102,9 @@ def get_pull(api, call, number):
 
 
 @route("PATCH", r"pulls/(\d+)", "ReposOwnerRepoPullsPullNumberPatchBody")
-def close_pull(api, call, number):
-    assert call.body == {"state": "closed"}, "the stand-in can only close a pull request"
-    api.close_pull(number, call.login)
+def close_or_reopen(api, call, number):
+    assert list(call.body) == ["state"], "the stand-in can only close and reopen a pull request"
+    (api.close_pull if call.body["state"] == "closed" else api.reopen_pull)(number, call.login)
     return _pull(api.pull(number))
 
 
@@ -143,7 +150,8 @@ def merge(api, call, number):
         raise Refusal(409, "Head branch was modified. Review and try the merge again.")
     if pull.state != "open" or api.is_blocked(pull):
         raise Refusal(405, "Repository rule violations found")
-    return example("PullRequestMergeResult", sha=api.merge(number, call.login), merged=True)
+    how = map(call.body.get, ("merge_method", "commit_title", "commit_message"))
+    return example("PullRequestMergeResult", sha=api.merge(number, call.login, *how), merged=True)
 
 
 @route("POST", "/graphql")
@@ -153,13 +161,18 @@ def auto_merge(api, call):
     enable = "enablePullRequestAutoMerge" in call.body["query"]
     assert enable or "disablePullRequestAutoMerge" in call.body["query"], "an unknown mutation"
     obstacles = {
-        "Auto merge is not allowed for this repository": not api.settings.allow_auto_merge,
+        "Auto merge is not allowed for this repository": api.settings.free_plan
+        or not api.settings.allow_auto_merge,
         "Head branch was modified": variables.get("head", pull.head) != pull.head,
         "Pull request is in unstable status": not api.is_blocked(pull),
     }
     if errors := [{"message": message} for message, holds in obstacles.items() if enable and holds]:
         return {"data": None, "errors": errors[:1]}
     pull.auto_merge = enable
+    if enable:
+        pull.how_to_merge = {"method": variables["method"].lower()} | {
+            k: variables[k] for k in ("title", "body")
+        }
     return {"data": {}}
 
 
@@ -197,7 +210,7 @@ def list_runs(api, call):
         example(
             "WorkflowRun",
             **{name: getattr(run, name) for name in ("id", "path", "status", "conclusion")},
-            check_suite_id=run.id,
+            html_url=f"https://github.com/{NAME}/actions/runs/{run.id}",
             head_sha=run.head,
             head_branch=run.branch,
             event="pull_request",
@@ -216,31 +229,77 @@ def start_run(api, call, run_id, verb):
     return {}
 
 
-@route("GET", r"check-suites/(\d+)/check-runs")
-def list_checks(api, call, run_id):
+@route("GET", r"actions/runs/(\d+)/jobs")
+def list_jobs(api, call, run_id):
     run = _run(api, run_id)
-    jobs = [(run.id, "cases (1)", len(run.annotations)), (-run.id, GATE, 0)]
+    names = [(run.id, "cases (1)"), (0, GATE)] * run.has_jobs
     state = {"status": run.status, "conclusion": run.conclusion}
-    checks = [
-        example("CheckRun", id=number, name=name, output={"annotations_count": notes}, **state)
-        for number, name, notes in api.page(call, jobs)
-    ]
-    return example(
-        "ReposOwnerRepoCheckSuitesCheckSuiteIdCheckRunsGetResponse200", total_count=2, check_runs=checks
-    )
+    jobs = [example("Job", id=number, name=name, **state) for number, name in api.page(call, names)]
+    return example("ReposOwnerRepoActionsRunsRunIdJobsGetResponse200", total_count=len(names), jobs=jobs)
 
 
 @route("GET", r"check-runs/(\d+)/annotations")
-def list_annotations(api, call, run_id):
-    notes = api.page(call, _run(api, run_id).annotations)
+def list_annotations(api, call, job):
+    notes = api.page(call, _run(api, job).annotations if int(job) else [])
     return [example("CheckAnnotation", title=title, message=message) for title, message in notes]
 
 
-@route("GET", "rules/branches/main")
-def rules(api, call):
+@route("GET", r"actions/jobs/(\d+)/logs")
+def job_log(api, call, job):
+    """As the runner writes it: a time before each line of output, and before each annotation."""
+    entries = ["Set up job"]
+    if int(job):
+        run = _run(api, job)
+        entries += [*run.printed.splitlines(), *(f"##[error]{message}" for _, message in run.annotations)]
+    return "".join(f"2027-01-04T05:37:00.1234567Z {entry}\n" for entry in entries).encode("utf-8-sig")
+
+
+@route("POST", "git/trees", "ReposOwnerRepoGitTreesPostBody")
+def create_tree(api, call):
+    with tempfile.TemporaryDirectory() as scratch:
+        index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
+        api.git.run("read-tree", call.body["base_tree"], env=index)
+        for entry in call.body["tree"]:
+            sha = entry.get("sha")
+            if "content" in entry:
+                sha = api.git.run("hash-object", "-w", "--stdin", stdin=entry["content"].encode())
+            line = f"{entry['mode']} {sha}" if sha else f"0 {'0' * 40}"
+            api.git.run("update-index", "--index-info", stdin=f"{line}\t{entry['path']}".encode(), env=index)
+        return example("GitTree", sha=api.git.run("write-tree", env=index))
+
+
+@route("POST", "git/commits", "ReposOwnerRepoGitCommitsPostBody")
+def create_commit(api, call):
+    signed = call.login.endswith("[bot]") and not {"author", "committer"} & call.body.keys()
+    content = map(call.body.get, ("tree", "parents", "message"))
+    sha = api.commit_as(call.login, f"1+{call.login}@users.noreply.github.com", *content, signed)
+    return example("GitCommit", sha=sha, verification={"verified": signed})
+
+
+_RULE_SCHEMAS = {
+    "creation": 0,
+    "required_linear_history": 3,
+    "required_signatures": 6,
+    "pull_request": 7,
+    "required_status_checks": 8,
+    "branch_name_pattern": 13,
+}
+
+
+@route("GET", "rules/branches/(.+)")
+def rules(api, call, branch):
+    if api.settings.free_plan:
+        raise Refusal(403, "Upgrade to GitHub Pro or make this repository public to enable this feature.")
+    found = api.rules_of(unquote(branch))
     checks = [{"context": name} for name in api.settings.required_checks]
-    rule = example("RepositoryRuleDetailedOneof8", parameters={"required_status_checks": checks})
-    return [rule] if checks and api.settings.uses_rulesets else []
+    if branch == "main" and checks and api.settings.uses_rulesets:
+        found["required_status_checks"] = {"required_status_checks": checks}
+    return [
+        example(
+            f"RepositoryRuleDetailedOneof{_RULE_SCHEMAS[kind]}", **({"parameters": given} if given else {})
+        )
+        for kind, given in api.page(call, list(found.items()))
+    ]
 
 
 @route("GET", "branches/main")
@@ -262,6 +321,13 @@ def secrets(api, call, inherited):
     _administrators_only(api, call)
     listed = [example("ActionsSecret", name=name) for name in api.settings.secrets if not inherited]
     return example("ReposOwnerRepoActionsSecretsGetResponse200", total_count=len(listed), secrets=listed)
+
+
+@route("GET", "actions/(organization-)?variables")
+def variables(api, call, inherited):
+    _administrators_only(api, call)
+    listed = [example("ActionsVariable", name=name) for name in api.settings.variables if not inherited]
+    return example("ReposOwnerRepoActionsVariablesGetResponse200", total_count=len(listed), variables=listed)
 
 
 @route("GET", r"actions/workflows/([\w.-]+)")

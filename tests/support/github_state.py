@@ -3,10 +3,12 @@
 import itertools
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from fnmatch import fnmatch
 
 from lessonloop.core.git import Git
 
 BOT = "github-actions[bot]"
+APP = "lessons[bot]"
 NAME = "acme/shop"
 GATE = "lessonloop gate"
 GATE_WORKFLOW = ".github/workflows/lessonloop-gate.yml"
@@ -37,6 +39,14 @@ class Settings:
     administrators: tuple = ("lead",)
     secrets: tuple = ("ANTHROPIC_API_KEY",)
     disabled_workflows: tuple = ()
+    variables: tuple = ()
+    free_plan: bool = False
+    rules: dict = field(default_factory=dict)
+    """Further rules, by a glob of branch names: {type: parameters}."""
+    fine_grained: dict = field(default_factory=dict)
+    """By login, the permissions of a fine-grained token, such as `actions=read`. None can be for checks."""
+    has_own_token: bool = False
+    """Whether the workflows push with an App's or a person's token, so that no run waits."""
 
 
 @dataclass
@@ -56,6 +66,7 @@ class Pull:
     merged_at: str | None = None
     closed_by: str | None = None
     auto_merge: bool = False
+    how_to_merge: dict = field(default_factory=dict)
     reviewers: list = field(default_factory=list)
     reviews: list = field(default_factory=list)
     """(login, state, commit, text)"""
@@ -72,6 +83,8 @@ class Run:
     path: str = GATE_WORKFLOW
     annotations: list = field(default_factory=list)
     """(title, message)"""
+    has_jobs: bool = True
+    printed: str = ""
     id: int = field(default_factory=lambda: next(_ids))
 
 
@@ -102,14 +115,23 @@ class Hub:
         pull.state, pull.closed_by, pull.auto_merge = "closed", by, False
         pull.closed_at = pull.updated_at = now()
 
-    def merge(self, number, by="reviewer"):
-        """A real squash merge. It asks no check, like an administrator's."""
+    def reopen_pull(self, number, by):
+        pull = self.pull(number)
+        pull.state, pull.closed_by, pull.closed_at = "open", None, None
+        self._pushed(pull, pull.head, waits=by == BOT)
+
+    def merge(self, number, by="reviewer", method="squash", title=None, body=None):
+        """A real merge. It asks no check, like an administrator's. A squash's body is the description."""
         self.notice_pushes()
         pull = self.pull(number)
         tree = self.git.maybe("merge-tree", "--write-tree", pull.base, pull.head)
         if not tree:
             raise Refusal(405, "Pull Request is not mergeable")
-        commit = self._commit(tree, pull.base, f"{pull.title} (#{pull.number})")
+        if method == "merge":
+            message = f"Merge pull request #{pull.number} from acme/{pull.branch}\n\n{pull.title}"
+        else:
+            message = f"{title or f'{pull.title} (#{pull.number})'}\n\n{pull.body if body is None else body}"
+        commit = self._commit(tree, pull.base, message, [pull.head] * (method == "merge"))
         self.close_pull(number, by)
         pull.merged_at = pull.closed_at
         return commit
@@ -140,7 +162,33 @@ class Hub:
             (run for run in reversed(self.runs) if (run.head, run.path) == (pull.head, GATE_WORKFLOW)), None
         )
 
+    def rules_of(self, branch):
+        found = (rules for glob, rules in self.settings.rules.items() if fnmatch(branch, glob))
+        return {kind: parameters for rules in found for kind, parameters in rules.items()}
+
+    def is_signed(self, commit):
+        return "\ngpgsig " in self.git.run("cat-file", "commit", commit)
+
+    def commit_as(self, name, email, tree, parents, message, signed):
+        """A commit that GitHub makes. Its signature is only a mark."""
+        when = f"{datetime.now(UTC).timestamp():.0f} +0000"
+        lines = [
+            f"tree {self.git.run('rev-parse', tree)}",
+            *(f"parent {self.git.run('rev-parse', parent)}" for parent in parents),
+            f"author {name} <{email}> {when}",
+            f"committer GitHub <noreply@github.com> {when}",
+            *["gpgsig -----BEGIN PGP SIGNATURE-----\n -----END PGP SIGNATURE-----"] * signed,
+            f"\n{message.strip()}\n",
+        ]
+        return self.git.run("hash-object", "-w", "-t", "commit", "--stdin", stdin="\n".join(lines).encode())
+
     def is_blocked(self, pull):
+        if self.settings.free_plan:
+            return False
+        if "required_signatures" in self.rules_of(pull.base):
+            added = self.git.run("rev-list", f"{pull.base}..{pull.head}").split()
+            if not all(map(self.is_signed, added)):
+                return True
         run = self.run_of(pull)
         passed = {GATE} if run and run.conclusion in ("success", "skipped", "neutral") else set()
         approvals = {login for login, state, *_ in pull.reviews if state == "APPROVED"}
@@ -151,14 +199,14 @@ class Hub:
 
     def merge_if_due(self, pull):
         if pull.auto_merge and not self.is_blocked(pull):
-            self.merge(pull.number)
+            self.merge(pull.number, **pull.how_to_merge)
 
     def notice_pushes(self):
         """Git tells us nothing, so look. A commit that names no person was pushed by the bot."""
         watched = [pull for pull in self.pulls if pull.state == "open" and not pull.fork]
         listing = (
             "for-each-ref",
-            "--format=%(refname:lstrip=2) %(objectname) %(committername)",
+            "--format=%(refname:lstrip=2) %(objectname) %(committername)/%(authorname)",
             "refs/heads",
         )
         rows = (line.split(" ", 2) for line in (self.git.run(*listing).splitlines() if watched else []))
@@ -168,18 +216,19 @@ class Hub:
             if head is None:
                 self.close_pull(pull.number)
             elif head != pull.head:
-                self._pushed(pull, head, waits=name == "lessonloop")
+                by_bot = name in ("lessonloop/lessonloop", f"GitHub/{BOT}")
+                self._pushed(pull, head, waits=by_bot and not self.settings.has_own_token)
 
     def _pushed(self, pull, head, waits):
         pull.head, pull.updated_at = head, now()
         self.git.run("update-ref", f"refs/pull/{pull.number}/head", head)
+        if not self.git.maybe("merge-tree", "--write-tree", pull.base, head):
+            return  # a conflict starts no run
         self.runs.append(
             Run(head, pull.branch, *(("completed", "action_required") if waits else ("queued", None)))
         )
 
-    def _commit(self, tree, branch, message):
-        person = {"NAME": "Reviewer", "EMAIL": "reviewer@example.com", "DATE": now()}
-        env = {f"GIT_{role}_{key}": person[key] for role in ("AUTHOR", "COMMITTER") for key in person}
-        commit = self.git.run("commit-tree", tree, "-p", branch, "-m", message, env=env)
+    def _commit(self, tree, branch, message, merged=()):
+        commit = self.commit_as("Reviewer", "reviewer@example.com", tree, [branch, *merged], message, True)
         self.git.run("update-ref", f"refs/heads/{branch}", commit)
         return commit

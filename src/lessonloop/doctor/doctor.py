@@ -30,6 +30,7 @@ _CHECKS: dict[str, Check] = {
     "reviewing": team.reviewing,
     "sandbox": team.sandbox,
     "GitHub settings": team.repository_settings,
+    "titles": team.titles,
     "lesson files": lessons.readable,
     "lesson checks": lessons.current_checks,
     "generated files": lessons.generated,

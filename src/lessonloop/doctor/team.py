@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.layout import POINTER
-from lessonloop.doctor.check import Installation, NotNeeded, Problem, days_since, listed
+from lessonloop.doctor.check import Installation, Note, NotNeeded, Problem, days_since, listed
 from lessonloop.inbox import member_key, read_inbox
 from lessonloop.ledger import today, week_of
 from lessonloop.runner.runner import check_sandbox, platform_sandboxes
@@ -17,7 +17,7 @@ _FIRST_RUN_DAYS = 8
 def weekly_job(installation: Installation) -> Iterator[Problem]:
     """Check that lessonloop is on the default branch, and that `propose` runs each week."""
     added = installation.repo.git.run(
-        "log", "--first-parent", "-1", "--format=%cI", installation.base, "--", POINTER
+        "log", "--no-show-signature", "--first-parent", "-1", "--format=%cI", installation.base, "--", POINTER
     )
     if not added:
         problem = f"lessonloop's files are not on {installation.remote.default_branch}."
@@ -69,11 +69,23 @@ def sandbox(installation: Installation) -> Iterator[Problem]:
         yield Problem(failure.cause, failure.remedy)
 
 
-def repository_settings(installation: Installation) -> Iterator[Problem]:
+def repository_settings(installation: Installation) -> Iterator[Problem | Note]:
     """Check the repository's settings on GitHub."""
     if not installation.host.runs_jobs:
         raise NotNeeded("the repository is not on GitHub")
     yield from map(Problem.on_host, installation.host.setting_problems(installation.config))
+    yield Note(installation.host.plan_limits())
+
+
+def titles(installation: Installation) -> Iterator[Problem | Note]:
+    """Show how requests will be titled, and check that the repository would take that."""
+    convention = installation.host.convention
+    yield Note(f"like `{convention.title('Add use-cents')}`, from {convention.source}")
+    if convention.falls_short:
+        yield Problem(
+            "Titles here have something that lessonloop cannot make up, such as a ticket.",
+            f'Set `propose.title` in {installation.layout.config}, and merge it: "OPS-1: {{Subject}}".',
+        )
 
 
 def _has_unseen_proposals(installation: Installation) -> bool:

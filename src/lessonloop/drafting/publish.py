@@ -38,14 +38,14 @@ _HOW_TO_DECIDE = """### Your decision
 
 Run `lessonloop review`, or do it here:
 
-- **Accept:** read the case, since it is code that will run. Approve the run, and merge when it is green.
+- **Accept:** read the case, since it is code. Approve the run if it waits, and merge when it is green.
 - **Edit:** change the lesson or its case on this branch. Your edit is never overwritten.
 - **Reject:** close this with a comment that says why. It stays away until its evidence has doubled."""
 _HOW_TO_RETIRE = """### Your decision
 
 Run `lessonloop review`, or do it here:
 
-- **Accept:** approve the run, and merge when it is green. `lessonloop report --lesson` shows the way back.
+- **Accept:** approve the run if it waits, and merge on green. `lessonloop report --lesson` has the way back.
 - **Reject:** close this with a comment that says why. The lesson stays, and you are not asked again."""
 
 
@@ -99,6 +99,7 @@ def unfinished_drafts(repo: Repo) -> list[UnfinishedDraft]:
 
 
 def title_of(draft: Draft) -> str:
+    """What a draft does, before it is worded in the repository's convention."""
     return f"{_VERBS[draft.action]} {draft.lesson}" + (
         f", replacing {draft.replaces}" if draft.replaces else ""
     )
@@ -136,21 +137,27 @@ def _open_request(team: Team, theme: Theme, draft: Draft) -> None:
     else:
         progress(f"Opening {draft.id}")
         changes = with_generated(team.base, draft.changes)
-        commit = team.remote.git.commit([team.commit], changes, f"{title_of(draft)}\n")
+        convention, subject = team.host.convention, title_of(draft)
+        commit = team.host.sign(team.remote.git.commit([team.commit], changes, convention.message(subject)))
         body = _body_of(draft, theme.cost, team)
-        team.latest[draft.id] = team.host.open(draft.id, commit, title_of(draft), body)
+        team.latest[draft.id] = team.host.open(draft.id, commit, convention.title(subject), body)
         theme.open()
 
 
 def _ask_review(team: Team, theme: Theme, request: Request) -> None:
     """Ask this week's person on the rota for a review, also of what is left over from last week."""
     rota, week = team.base.config.propose.rota, week_of(today())
-    if rota and request.number and theme.week_asked != week:
-        login = rota[(today().toordinal() - 1) // 7 % len(rota)]
-        if refusal := team.host.ask_review(request, login):
-            warn(f"{login} could not be asked to review {request.id}: {refusal}")
-        else:
-            theme.mark_asked(week)
+    if not rota or not request.number or theme.week_asked == week:
+        return
+    turn, author = (today().toordinal() - 1) // 7 % len(rota), team.host.author_of(request)
+    # With a personal token, its owner is every request's author. Their turn goes to the next person.
+    login = next((one for one in rota[turn:] + rota[:turn] if one.lstrip("@").lower() != author.lower()), "")
+    if not login:
+        warn(f"Nobody was asked to review {request.id}: the rota has only {author}, who opened it.")
+    elif refusal := team.host.ask_review(request, login):
+        warn(f"{login} could not be asked to review {request.id}: {refusal}")
+    else:
+        theme.mark_asked(week)
 
 
 def _body_of(draft: Draft, misses: Cost, team: Team) -> str:

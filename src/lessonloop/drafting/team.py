@@ -101,7 +101,7 @@ class Team:
         reasons = {}
         for request in self.latest.values():
             theme = self.ledger.themes.get(request.id)
-            if request.state == "open" and not request.edited and theme and theme.draft:
+            if request.state == "open" and theme and theme.draft and not self.host.is_edited(request):
                 refusal = self.host.gate(request).refusal
                 if refusal:
                     reasons[request.id] = f"The gate refused it. {self.redactor.for_model(refusal)}"

@@ -14,7 +14,7 @@ from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.terminal import add_to_job_summary, count, in_workflow, printable, say
 from lessonloop.core.text import clip, fenced, one_line
 from lessonloop.gate.report import GateReport, Judgement
-from lessonloop.hosts.github import RECEIPT, with_code
+from lessonloop.hosts.github_runs import RECEIPT, with_code
 from lessonloop.lessons.screening import Finding
 from lessonloop.trial import ArmResult, Trial
 

@@ -5,7 +5,7 @@ import re
 import time
 import zipfile
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import islice, takewhile
@@ -18,26 +18,27 @@ from lessonloop.core.config import Config
 from lessonloop.core.errors import CouldNotRun, Refused
 from lessonloop.core.formats import Record, decode, encode
 from lessonloop.core.git import Git
-from lessonloop.core.terminal import say
+from lessonloop.core.terminal import say, warn
 from lessonloop.core.text import clip
 from lessonloop.hosts.github_api import (
     Annotation,
-    CheckRun,
     GitHubClient,
     GitHubRefusal,
     Issue,
     Pull,
     Remark,
     Repository,
-    User,
     WorkflowRun,
 )
+from lessonloop.hosts.github_commits import signed_by_github
+from lessonloop.hosts.github_rules import REQUIRED_CHECK, BranchRules, gate_is_required
+from lessonloop.hosts.github_runs import GATE_WORKFLOW, RECEIPT, gate_status, needs_approval, start_runs
 from lessonloop.hosts.github_settings import (
-    REQUIRED_CHECK,
+    FREE_PLAN,
+    HOW_TO_ALLOW_PULL_REQUESTS,
     WEEKLY_WORKFLOW,
     check_settings,
     failed_run,
-    gate_is_required,
 )
 from lessonloop.hosts.host import (
     BRANCHES,
@@ -53,6 +54,7 @@ from lessonloop.hosts.host import (
     inert,
 )
 from lessonloop.hosts.remote import Move, Moved, RefStore, Remote
+from lessonloop.hosts.signing import is_signed, signs, with_all_signed
 from lessonloop.lessons.lesson import ID
 
 FORMAT = 1
@@ -60,12 +62,8 @@ MAX_BODY = 65_000
 FIRST_LOOK = 1000
 """How many closed pull requests to look through where lessonloop has never opened one."""
 
-GATE_WORKFLOW = ".github/workflows/lessonloop-gate.yml"
 ARTIFACT = "lessonloop-gate"
 """The name of the artifact in which a gate run leaves its attempts."""
-
-RECEIPT = "lessonloop: a record for re-runs"
-"""The title of the annotation in which one start of a gate run leaves its attempts."""
 
 ACCEPTED = "Accepted with `lessonloop review`."
 """The text of the review that accepts a request, by which it is recognised later."""
@@ -73,9 +71,13 @@ ACCEPTED = "Accepted with `lessonloop review`."
 _LAG_SECONDS = 5
 _PROPOSED_MARK = re.compile(r"\s*<!-- lessonloop proposed ([0-9a-f]{40,64}) -->\s*\Z")
 _CLOSING_COMMENT = re.compile(r"(Rejected|Withdrawn):\n(`{3,})text\n(.*)\n\2\s*", re.DOTALL)
-_CODE_LINE = re.compile(r"\n\[code: ([a-z-]+)\]\Z")
-_AUTO_MERGE = """mutation($id: ID!, $head: GitObjectID!, $method: PullRequestMergeMethod!) {
-  enablePullRequestAutoMerge(input: {pullRequestId: $id, expectedHeadOid: $head, mergeMethod: $method}) {
+_AUTO_MERGE = """mutation(
+  $id: ID!, $head: GitObjectID!, $method: PullRequestMergeMethod!, $title: String, $body: String
+) {
+  enablePullRequestAutoMerge(input: {
+    pullRequestId: $id, expectedHeadOid: $head, mergeMethod: $method,
+    commitHeadline: $title, commitBody: $body
+  }) {
     clientMutationId
   }
 }"""
@@ -130,6 +132,8 @@ class GitHub(Host):
 
     github: GitHubClient
     _closed_cache: _ClosedRequests | None = None
+    _pushed: set[str] = field(default_factory=set)
+    """The heads that this process has put forward, whose runs GitHub may not list yet."""
 
     runs_jobs: ClassVar[bool] = True
 
@@ -153,7 +157,27 @@ class GitHub(Host):
         return [replace(request, head=tips[request.id]) for request in requests if request.id in tips]
 
     def gate(self, request: Request) -> GateStatus:
-        return _gate_status(self.github, request)
+        return gate_status(self.github, request)
+
+    def sign(self, commit: str) -> str:
+        # Whether or not a rule asks for it: branch protection shows that to administrators alone.
+        if signs(self.remote.git):
+            return super().sign(commit)
+        try:
+            return signed_by_github(self.github, self.remote, commit)
+        except CouldNotRun as failure:
+            warn(f"The commit goes unsigned. {failure.cause}")
+            return commit
+
+    def check_editable(self) -> None:
+        if self._rules.need_signatures and not signs(self.remote.git):
+            raise Refused(
+                f"{self.remote.default_branch} takes only signed commits, and your git does not sign.",
+                "Give git a signing key and set `commit.gpgSign`, or make the change in the browser.",
+            )
+
+    def author_of(self, request: Request) -> str:
+        return user.login if (user := self._pull(request).user) else ""
 
     def ask_review(self, request: Request, login: str) -> str:
         try:
@@ -192,7 +216,7 @@ class GitHub(Host):
     def gate_receipts(self, run: int, start: int) -> list[str]:
         """A receipt is an annotation, since those outlive a re-run, and no case can write one."""
         path = f"actions/runs/{run}/attempts/{start}"
-        if (earlier := self.github.find(path, WorkflowRun)) and _needs_approval(earlier):
+        if (earlier := self.github.find(path, WorkflowRun)) and needs_approval(earlier):
             return []
         try:
             jobs = list(self.github.pages(f"{path}/jobs", _WorkflowJob, "jobs"))
@@ -209,6 +233,9 @@ class GitHub(Host):
     def setting_problems(self, config: Config) -> list[SettingProblem]:
         return check_settings(self.github, config)
 
+    def plan_limits(self) -> str:
+        return FREE_PLAN if self._rules.on_free_plan else ""
+
     def weekly_job_problems(self, lateness: str) -> Iterator[SettingProblem]:
         if lateness:
             yield SettingProblem(
@@ -221,14 +248,20 @@ class GitHub(Host):
         if gate.state == "failed":
             remedy = f"Edit or reject it. If the gate could not run, start it again at {request.url}/checks."
             raise Refused("Nothing merges past a red gate.", remedy)
-        self._start_runs(request)
-        self._approve(request)
+        if (head := self._signed_head(request)) != request.head:
+            self.push_edit(request, head)
+            say("Its commits were unsigned, so they now bear your signature.")
+            request, gate = replace(request, head=head), GateStatus("missing")
+            pull = self._checked_pull(request)
+        pull, gate = self._start_runs(request, pull, gate)
+        self._approve(request, pull)
         say(f"Accepted. {self._merge(request, pull, gate)}", fg="green")
 
     def resume_accepted(self, request: Request, gate: GateStatus) -> bool:
-        if gate.state not in ("running", "passed") or not self._has_accepted(request):
+        if gate.state == "failed" or not self._has_accepted(request) or self._lacks_signatures(request):
             return False
-        say(f"You have accepted {request.id}. {self._merge(request, self._checked_pull(request), gate)}")
+        pull, gate = self._start_runs(request, self._checked_pull(request), gate)
+        say(f"You have accepted {request.id}. {self._merge(request, pull, gate)}")
         return True
 
     def push_edit(self, request: Request, commit: str) -> None:
@@ -236,21 +269,25 @@ class GitHub(Host):
         if pull.auto_merge:  # it outlives a push, and would merge an edit that nobody has accepted
             self.github.graphql(_NO_AUTO_MERGE, id=pull.node_id)
         super().push_edit(request, commit)
+        self._pushed.add(commit)
 
     def _create(self, lesson_id: str, branch: Move, proposed: str, title: str, body: str) -> Request:
         files = {"closed.json": encode(self._known_closed())}
         self._store.update(
             lambda _: files, f"Open {lesson_id}", {f"refs/heads/{BRANCHES}{lesson_id}": branch}
         )
-        pull = self.github.send(
-            "POST",
-            "pulls",
-            Pull,
-            head=BRANCHES + lesson_id,
-            base=self.remote.default_branch,
-            title=clip(title, 250),
-            body=f"{clip(body, MAX_BODY)}\n\n<!-- lessonloop proposed {proposed} -->",
-        )
+        text = f"{clip(body, MAX_BODY)}\n\n<!-- lessonloop proposed {proposed} -->"
+        sides = {"head": BRANCHES + lesson_id, "base": self.remote.default_branch}
+        try:
+            pull = self.github.send("POST", "pulls", Pull, **sides, title=clip(title, 250), body=text)
+        except GitHubRefusal as refusal:
+            if refusal.status != 403 or "not permitted to create" not in refusal.said:
+                raise
+            raise CouldNotRun(
+                "GitHub Actions may not open pull requests here. The drafts are kept for the next run.",
+                f"{HOW_TO_ALLOW_PULL_REQUESTS} Then run `gh workflow run {WEEKLY_WORKFLOW}`.",
+            ) from None
+        self._pushed.add(pull.head.sha)
         return _request_of(pull, "open")
 
     def _close(self, request: Request, state: RequestState, reason: str) -> None:
@@ -322,29 +359,43 @@ class GitHub(Host):
             time.sleep(1)
         raise Moved(request.branch)
 
-    def _start_runs(self, request: Request) -> None:
-        """Start every workflow run that waits for approval: the team's others may be required checks too."""
-        for run in filter(_needs_approval, _runs_of(self.github, request)):
-            try:
-                self.github.post(f"actions/runs/{run.id}/approve")
-            except GitHubRefusal as refusal:
-                if refusal.status != 403:
-                    raise
-                # Where only a fork's run can be approved, a person's re-run does the same.
-                self.github.post(f"actions/runs/{run.id}/rerun")
+    def _lacks_signatures(self, request: Request) -> bool:
+        if not self._rules.need_signatures:
+            return False
+        added = self.remote.git.run("rev-list", f"{self.remote.base()}..{request.head}").split()
+        return not all(is_signed(self.remote.git, commit) for commit in added)
 
-    def _approve(self, request: Request) -> None:
-        path = f"pulls/{request.number}/reviews"
-        try:
-            self.github.post(path, event="APPROVE", commit_id=request.head, body=ACCEPTED)
-        except GitHubRefusal as refusal:
-            if "your own pull request" not in refusal.said:
-                raise
-            self.github.post(path, event="COMMENT", commit_id=request.head, body=ACCEPTED)
+    def _signed_head(self, request: Request) -> str:
+        """The request's head; rewritten with the reviewer's key, if a rule would refuse its commits."""
+        if not self._lacks_signatures(request):
+            return request.head
+        if not signs(self.remote.git):
+            raise Refused(
+                f"{self.remote.default_branch} takes only signed commits, and one of these is unsigned.",
+                "Give git a signing key and set `commit.gpgSign`. Accepting then signs it.",
+            )
+        return with_all_signed(self.remote.git, self.remote.base(), request.head)
+
+    def _start_runs(self, request: Request, pull: Pull, gate: GateStatus) -> tuple[Pull, GateStatus]:
+        """Start what has not run, and return how the pull request and its gate stand afterwards."""
+        # A person's push starts runs by itself, which show a moment later.
+        if not start_runs(self.github, request, gate.state == "missing" and request.head not in self._pushed):
+            return pull, gate
+        say("It was closed and reopened, which starts its runs.")
+        return self._pull(request), GateStatus("running")
+
+    def _approve(self, request: Request, pull: Pull) -> None:
+        is_own = bool(pull.user and pull.user.login == self.github.login)
+        event = "COMMENT" if is_own else "APPROVE"
+        self.github.post(
+            f"pulls/{request.number}/reviews", event=event, commit_id=request.head, body=ACCEPTED
+        )
+        if is_own:
+            say("It was opened in your name, so any rule that asks for an approval needs a teammate's.")
 
     def _has_accepted(self, request: Request) -> bool:
         reviews = self.github.pages(f"pulls/{request.number}/reviews", Remark)
-        own = [review for review in reviews if review.user and review.user.login == self._login]
+        own = [review for review in reviews if review.user and review.user.login == self.github.login]
         return any(
             (each.body, each.commit_id) == (ACCEPTED, request.head) and each.state != "DISMISSED"
             for each in own[-1:]
@@ -352,44 +403,53 @@ class GitHub(Host):
 
     def _merge(self, request: Request, pull: Pull, gate: GateStatus) -> str:
         """Merge now, or turn auto-merge on where that is safe. Returns a sentence that says what happened."""
-        if gate.state == "passed" and self._merge_now(request):
+        obstacle = self._merge_now(request, pull) if gate.state == "passed" else None
+        if obstacle == "":
             return "Merged."
+        first = f"GitHub will not merge it yet ({obstacle}). " if obstacle else ""
         later = "Once the gate has passed, the next `lessonloop review` merges it."
-        if gate.state != "passed" and not gate_is_required(self.github, self.remote.default_branch):
+        later = "The next `lessonloop review` tries again." if obstacle else later
+        if self._rules.on_free_plan:
+            return f"{first}GitHub Free has no auto-merge in a private repository. {later}"
+        if not obstacle and not gate_is_required(self.github, self.remote.default_branch, self._rules):
             return f"`{REQUIRED_CHECK}` is not a required check, so auto-merge would not wait for it. {later}"
         try:
             if not pull.auto_merge:
+                title, body = self._squash_message(pull) or (None, None)
+                method = self._merge_method.upper()
                 self.github.graphql(
-                    _AUTO_MERGE, id=pull.node_id, head=request.head, method=self._merge_method.upper()
+                    _AUTO_MERGE, id=pull.node_id, head=request.head, method=method, title=title, body=body
                 )
         except GitHubRefusal as refusal:
-            return f"Auto-merge was refused ({refusal.said}). {later}"
-        return "It merges by itself once the gate, and any other required check, has passed."
+            return f"{first}Auto-merge was refused ({refusal.said}). {later}"
+        return f"{first}It merges by itself once the gate, and any other required check, has passed."
 
-    def _merge_now(self, request: Request) -> bool:
-        """Try to merge at once. False where another check, a review or a merge queue comes first."""
+    def _merge_now(self, request: Request, pull: Pull) -> str:
+        """Try to merge at once. Returns what comes first, such as a check or a review; empty if it merged."""
         path = f"pulls/{request.number}/merge"
+        message = dict(zip(("commit_title", "commit_message"), self._squash_message(pull), strict=False))
         try:
-            self.github.send("PUT", path, object, sha=request.head, merge_method=self._merge_method)
+            self.github.send(
+                "PUT", path, object, sha=request.head, merge_method=self._merge_method, **message
+            )
         except GitHubRefusal as refusal:
             if refusal.status != 405:
                 raise
-            return self._pull(request).merged_at is not None
-        return True
+            return "" if self._pull(request).merged_at else refusal.said or "no reason was given"
+        return ""
+
+    def _squash_message(self, pull: Pull) -> tuple[str, ...]:
+        """A squash's title and body. GitHub's own body may have lines too long for commitlint."""
+        is_squash = self._merge_method == "squash"
+        return (f"{pull.title} (#{pull.number})", self.convention.body) if is_squash else ()
 
     @cached_property
-    def _login(self) -> str:
-        return self.github.get("/user", User).login
+    def _rules(self) -> BranchRules:
+        return BranchRules.of(self.github, self.remote.default_branch)
 
     @cached_property
     def _merge_method(self) -> str:
-        allowed = self.github.get("", Repository)
-        return "squash" if allowed.allow_squash_merge else "merge" if allowed.allow_merge_commit else "rebase"
-
-
-def with_code(message: str, code: str) -> str:
-    """`message` with a verdict or a finding's code as its last line: an annotation has no field for data."""
-    return f"{message}\n[code: {code}]"
+        return self._rules.merge_method(self.github.get("", Repository))
 
 
 def _is_ours(pull: Pull) -> bool:
@@ -413,41 +473,6 @@ def _request_of(pull: Pull, state: RequestState) -> Request:
         number=pull.number,
         url=pull.html_url,
     )
-
-
-def _gate_status(github: GitHubClient, request: Request) -> GateStatus:
-    runs = [run for run in _runs_of(github, request) if run.path.partition("@")[0] == GATE_WORKFLOW]
-    run = max(runs, key=lambda run: run.id, default=None)
-    if run is None:
-        return GateStatus("missing")
-    if _needs_approval(run):
-        return GateStatus("waiting")
-    if run.status != "completed":
-        return GateStatus("running")
-    # Only this run's: any app, and any other workflow, can give a check the same name.
-    checks = list(github.pages(f"check-suites/{run.check_suite_id}/check-runs", CheckRun, "check_runs"))
-    # GitHub lets a skipped or neutral check through. We do not.
-    passed = [check.conclusion for check in checks if check.name == REQUIRED_CHECK] == ["success"]
-    notes = [note for check in checks for note in _annotations(github, check)]
-    return GateStatus.finished(passed, notes)
-
-
-def _runs_of(github: GitHubClient, request: Request) -> list[WorkflowRun]:
-    query = {"head_sha": request.head, "branch": request.branch, "event": "pull_request"}
-    return list(github.pages("actions/runs", WorkflowRun, "workflow_runs", **query))
-
-
-def _needs_approval(run: WorkflowRun) -> bool:
-    return "action_required" in (run.status, run.conclusion)
-
-
-def _annotations(github: GitHubClient, check: CheckRun) -> Iterator[tuple[str, str]]:
-    """Each annotation's text, and its code if it has one."""
-    path = f"check-runs/{check.id}/annotations"
-    found_there = github.pages(path, Annotation) if check.output.annotations_count else ()
-    for each in (each for each in found_there if each.title != RECEIPT):
-        text = ": ".join(filter(None, (each.title, each.message)))
-        yield (text[: found.start()], found[1]) if (found := _CODE_LINE.search(text)) else (text, "")
 
 
 def _workflow_versions(git: Git, trusted: str) -> set[str]:

@@ -29,6 +29,7 @@ _REMOTE_URL = re.compile(
 )
 _REPOSITORY_NAME = re.compile(r"\w[\w.-]*/\.?\w[\w.-]*")
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
+_NEEDED_PERMISSIONS = "x-accepted-github-permissions"
 _LOG_IN = "Run `gh auth login`, or set GITHUB_TOKEN."
 _REMEDIES = {
     401: _LOG_IN,
@@ -78,6 +79,10 @@ class Address:
         return urlsplit(self.api).hostname in _LOOPBACK
 
     @property
+    def is_enterprise_server(self) -> bool:
+        return self.api.endswith("/api/v3")
+
+    @property
     def graphql(self) -> str:
         return f"{self.api.removesuffix('/v3')}/graphql"
 
@@ -90,11 +95,18 @@ class Address:
 class GitHubRefusal(CouldNotRun):
     """An error status from the API. `said` is GitHub's own message."""
 
-    def __init__(self, what: str, status: int, said: str) -> None:
+    def __init__(self, what: str, status: int, said: str, permissions: str = "") -> None:
         remedy = _REMEDIES.get(status, "Run the command again once that has changed.")
+        if status == 403 and permissions:
+            remedy = f"Check that the token has these permissions here: {permissions.replace(';', ', or')}."
         super().__init__(f"GitHub refused {what} ({status}): {said.rstrip('.')}.", remedy)
         self.status = status
         self.said = said
+
+    @property
+    def is_hidden(self) -> bool:
+        """Whether there is no such thing, or the token or the plan does not allow it."""
+        return self.status in (403, 404) and "rate limit" not in self.said.lower()
 
 
 class GitHubClient:
@@ -103,8 +115,9 @@ class GitHubClient:
     A `path` is below the repository's own, or below the API's root if it starts with `/`.
     """
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, token: str = "") -> None:
         self.address = address
+        self._token = token
         self.name = address.name
         self._next_write = 0.0
 
@@ -122,7 +135,7 @@ class GitHubClient:
         try:
             return self.get(path, kind)
         except GitHubRefusal as refusal:
-            if refusal.status in (403, 404) and "rate limit" not in refusal.said.lower():
+            if refusal.is_hidden:
                 return None
             raise
 
@@ -151,9 +164,15 @@ class GitHubClient:
             raise GitHubRefusal("the change", 422, _error_message(response))
 
     @cached_property
+    def login(self) -> str:
+        """Whose token this is; empty for a workflow's or an App's, which GitHub does not tell."""
+        user = self.find("/user", User)
+        return user.login if user and user.type != "Bot" else ""
+
+    @cached_property
     def _http(self) -> httpx2.Client:
         headers = {"Accept": "application/vnd.github+json", "User-Agent": "lessonloop"}
-        if token := self.address.token():
+        if token := self._token or self.address.token():
             headers["Authorization"] = f"Bearer {token}"
         # A redirect to another host is followed without the token.
         return httpx2.Client(headers=headers, timeout=30, follow_redirects=True)
@@ -189,9 +208,8 @@ class GitHubClient:
                 raise CouldNotRun("GitHub's rate limit is spent.", f"Try again in {wait / 60:.0f} minutes.")
             progress(f"GitHub is busy; waiting {wait:.0f} s.")
             time.sleep(wait)
-        raise GitHubRefusal(
-            f"{method} {httpx2.URL(url).path}", response.status_code, _error_message(response)
-        )
+        what, needed = f"{method} {httpx2.URL(url).path}", response.headers.get(_NEEDED_PERMISSIONS, "")
+        raise GitHubRefusal(what, response.status_code, _error_message(response), needed)
 
     def _request(self, method: str, url: str, **options: Any) -> httpx2.Response:
         try:
@@ -218,6 +236,7 @@ class Repository(Struct):
     allow_auto_merge: bool | None = None
     allow_squash_merge: bool = True
     allow_merge_commit: bool = True
+    allow_rebase_merge: bool = True
 
 
 class Side(Struct):
@@ -241,6 +260,7 @@ class Pull(Struct):
     updated_at: datetime
     closed_at: datetime | None
     merged_at: datetime | None
+    user: User | None = None
     auto_merge: dict[str, object] | None = None
 
 
@@ -262,18 +282,7 @@ class WorkflowRun(Struct):
     path: str
     status: str | None
     conclusion: str | None
-    check_suite_id: int = 0
-
-
-class CheckOutput(Struct):
-    annotations_count: int
-
-
-class CheckRun(Struct):
-    id: int
-    name: str
-    output: CheckOutput
-    conclusion: str | None
+    html_url: str = ""
 
 
 class Annotation(Struct):
@@ -292,19 +301,6 @@ class Protection(Struct):
 
 class Branch(Struct):
     protection: Protection
-
-
-class NamedCheck(Struct):
-    context: str
-
-
-class RuleParameters(Struct):
-    required_status_checks: list[NamedCheck] = []
-
-
-class Rule(Struct):
-    type: str
-    parameters: RuleParameters | None = None
 
 
 class _ErrorDetail(Struct):

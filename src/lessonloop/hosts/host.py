@@ -5,15 +5,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple, Self
 
 from lessonloop.core.config import Config
 from lessonloop.core.errors import CouldNotRun, Refused
 from lessonloop.core.formats import Record
-from lessonloop.core.git import ANONYMOUS
-from lessonloop.core.terminal import printable
+from lessonloop.core.git import is_machine
+from lessonloop.core.terminal import printable, warn
 from lessonloop.core.text import fenced
 from lessonloop.hosts.remote import Move, Moved, Remote
+from lessonloop.hosts.signing import signed
+from lessonloop.hosts.titles import Convention, convention_of
 from lessonloop.lessons.lesson import ID
 
 BRANCHES = "lessonloop/"
@@ -151,6 +154,32 @@ class Host(ABC):
         keep = tip and tip not in (request.head for request in earlier) and self._is_a_persons(tip)
         return self._create(lesson_id, Move(tip, tip if keep else edit or commit), commit, title, body)
 
+    @cached_property
+    def convention(self) -> Convention:
+        """How titles and commit messages are worded here."""
+        return convention_of(self.remote.repo, self.remote.base())
+
+    def sign(self, commit: str) -> str:
+        """A commit that lessonloop wrote, signed if there is a key to do it with. Its author is no person."""
+        try:
+            return signed(self.remote.git, commit)
+        except CouldNotRun as failure:
+            warn(f"It goes unsigned, since {failure.cause}")
+            return commit
+
+    def check_editable(self) -> None:  # noqa: B027
+        """Raise `Refused` if a commit of this reviewer's could never be merged."""
+
+    def is_edited(self, request: Request) -> bool:
+        """Whether a person has changed it. A bot's push, or a merge of the default branch, is no edit."""
+        if not request.edited or not self.remote.git.commit_of(request.proposed):
+            return request.edited
+        return self._is_a_persons(request.head, "--no-merges", f"^{request.proposed}")
+
+    def author_of(self, request: Request) -> str:
+        """The login that opened it, who can neither be asked to review it nor approve it."""
+        return ""
+
     def reject(self, request: Request, reason: str) -> None:
         self._close(request, "rejected", reason)
 
@@ -205,6 +234,10 @@ class Host(ABC):
     def setting_problems(self, config: Config) -> list[SettingProblem]:
         return []
 
+    def plan_limits(self) -> str:
+        """What the team's plan rules out, for them to know; empty if nothing."""
+        return ""
+
     def weekly_job_problems(self, lateness: str) -> Iterator[SettingProblem]:
         """What is wrong with the weekly job. `lateness` says how long it has not run; empty if on time."""
         return iter(())
@@ -221,10 +254,10 @@ class Host(ABC):
         tips = {ref.removeprefix(start): commit for ref, commit in self.remote.refs(start).items()}
         return {lesson_id: commit for lesson_id, commit in tips.items() if ID.fullmatch(lesson_id)}
 
-    def _is_a_persons(self, tip: str) -> bool:
+    def _is_a_persons(self, tip: str, *limits: str) -> bool:
         """Whether a person wrote any of the commits that `tip` adds to the default branch."""
-        authors = self.remote.git.run("log", "--format=%ae", f"{self.remote.base()}..{tip}").split("\n")
-        return any(author not in ("", ANONYMOUS["GIT_AUTHOR_EMAIL"]) for author in authors)
+        added = ("log", "--no-show-signature", "--format=%ae", *limits, f"{self.remote.base()}..{tip}")
+        return any(author and not is_machine(author) for author in self.remote.git.run(*added).split("\n"))
 
 
 def branch_ref(lesson_id: str) -> str:

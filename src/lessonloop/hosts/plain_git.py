@@ -17,6 +17,7 @@ from lessonloop.core.terminal import say, warn
 from lessonloop.core.text import one_line
 from lessonloop.hosts.host import GateStatus, Host, Request, RequestState, RunGate
 from lessonloop.hosts.remote import Move, Moved, RefStore, Remote
+from lessonloop.hosts.signing import signed
 
 FORMAT = 2
 """The format of a request's file.
@@ -97,7 +98,9 @@ class PlainGit(Host):
 
     def _merge(self, request: Request, run_gate: RunGate) -> None:
         base, target = self.remote.base(), self.remote.default_branch
-        merged = _merge_commit(self.remote.git, base, request)
+        merged = _merge_commit(
+            self.remote.git, base, request, self.convention.message(f"Merge {request.branch}")
+        )
         if (status := run_gate(base, merged)).state != "passed":
             self.record_gate(request, status)
             raise Refused("The gate refused it.", "Run `lessonloop review` to edit or reject it.")
@@ -133,12 +136,15 @@ class PlainGit(Host):
         if tip and not self._is_merged(tip, base):
             return request
         if tip or set(entry.paths) <= set(self.remote.git.changed(entry.fork, base)):
-            when = self.remote.git.run("log", "-1", "--format=%cI", base, "--", *entry.paths)
+            when = self.remote.git.run(
+                "log", "-1", "--no-show-signature", "--format=%cI", base, "--", *entry.paths
+            )
             return replace(request, state="merged", closed=datetime.fromisoformat(when) if when else None)
         return replace(request, state="rejected", reason="Its branch was deleted.", closed=request.opened)
 
     def _request_made_by_hand(self, lesson_id: str, tip: str, base: str) -> Request:
-        date, title, body = self.remote.git.run("show", "-s", "--format=%cI%x00%s%x00%b", tip).split("\0", 2)
+        shown = self.remote.git.run("show", "-s", "--no-show-signature", "--format=%cI%x00%s%x00%b", tip)
+        date, title, body = shown.split("\0", 2)
         state: RequestState = "merged" if self._is_merged(tip, base) else "open"
         opened = datetime.fromisoformat(date)
         return Request(
@@ -176,7 +182,7 @@ def _with_codes(entry: _RequestFile) -> _RequestFile:
     )
 
 
-def _merge_commit(git: Git, base: str, request: Request) -> str:
+def _merge_commit(git: Git, base: str, request: Request, message: str) -> str:
     """A new commit that merges the request into `base`, file by file.
 
     It refuses where both sides changed one file, since the result would be text that no person has read.
@@ -189,9 +195,9 @@ def _merge_commit(git: Git, base: str, request: Request) -> str:
     if written.returncode:
         remedy = f"Merge the default branch into {request.branch}, or reject it."
         raise Refused("The default branch has changed one of its files.", remedy)
-    message = f"Merge {request.branch}"
     tree = written.stdout.decode().strip()
-    return git.run("commit-tree", tree, "-p", base, "-p", request.head, "-m", message, env=identity(git))
+    parents = ("-p", base, "-p", request.head)
+    return signed(git, git.run("commit-tree", tree, *parents, "-m", message, env=identity(git)))
 
 
 def _fast_forward(remote: Remote, ref: str, seen: str, commit: str) -> None:

@@ -30,6 +30,11 @@ _FETCH_OPTIONS = (
 )
 # A pre-push hook is for the team's code: it may run the tests, or stash the person's work.
 _PUSH_OPTIONS = ("--porcelain", "--atomic", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
+_REF_REFUSED = "Check your write access. If the host refuses custom refs, set `share.ref_prefix`."
+_BRANCH_REFUSED = (
+    f"{_REF_REFUSED} If a rule on branch names, messages or signatures is in the way, exempt lessonloop's"
+    " branches from it; `lessonloop doctor` names GitHub's."
+)
 
 
 @dataclass(frozen=True)
@@ -110,6 +115,10 @@ class Remote:
         pairs = (line.split(" ") for line in listed.split("\n") if line)
         return {"refs/" + name.removeprefix(copies): sha for name, sha in pairs}
 
+    def fetch_commit(self, commit: str, *options: str) -> None:
+        """Fetch a commit that need be on no branch."""
+        self._ask_remote("fetch", *_FETCH_OPTIONS, *options, self.name, commit)
+
     def push(self, moves: Mapping[str, Move]) -> None:
         """Move all of the refs or none; `Moved` where someone else was first."""
         leases = [f"--force-with-lease={ref}:{move.seen or ''}" for ref, move in moves.items()]
@@ -122,7 +131,7 @@ class Remote:
                 raise Moved(ref)
         raise CouldNotRun(
             f"The push to {self.name or 'this clone'} was refused: {_brief(done.stdout + done.stderr)}",
-            "Check your write access. If the host refuses custom refs, set `share.ref_prefix`.",
+            _BRANCH_REFUSED if any(ref.startswith("refs/heads/") for ref in moves) else _REF_REFUSED,
         )
 
     @property
@@ -179,6 +188,8 @@ class RefStore:
         if changes:
             # Two writers who made the same change would otherwise make the same commit, and both win.
             unique = f"{message}\n\n{secrets.token_hex(8)}\n"
+            # On a branch, a push with any token but the workflow's own would start the team's CI.
+            unique += "[skip ci]\n" * self.ref.startswith("refs/heads/")
             commit = self.remote.git.commit([seen] if seen else [], changes, unique, _anonymous_environment())
             moves[self.ref] = Move(seen, commit)
         if moves:

@@ -129,8 +129,10 @@ def _read_commitlint(rules: TitleRules, text: str) -> None:
         if "type-enum" not in found and "config-angular" in text:
             rules.allow_types(["docs"])
     for name, rule in found.items():
-        if re.search(r"2|Error", rule["level"]):
-            _apply_rule(rules, name, rule["when"] != "never", _value_of(rule["value"] or "", text))
+        allows_anything = re.fullmatch(r"\[\s*\]", rule["value"] or "")
+        if re.search(r"2|Error", rule["level"]) and not allows_anything:
+            apply = _apply_to_prefix if name.startswith(("type-", "scope-")) else _apply_to_text
+            apply(rules, name, rule["when"] != "never", _value_of(rule["value"] or "", text))
 
 
 def _value_of(written: str, text: str) -> list[str]:
@@ -141,14 +143,11 @@ def _value_of(written: str, text: str) -> list[str]:
         written = constant[1] if constant else ""
     if written.isdecimal():
         return [written]
-    words = [word[1:-1] for word in re.findall(_STRING, written)] if written[:1] in "['\"" else []
-    return words or (["*"] if re.fullmatch(r"\[\s*\]", written) else [])
+    return [word[1:-1] for word in re.findall(_STRING, written)] if written[:1] in "['\"" else []
 
 
-def _apply_rule(rules: TitleRules, name: str, always: bool, value: list[str]) -> None:
+def _apply_to_prefix(rules: TitleRules, name: str, always: bool, value: list[str]) -> None:
     match name, always, value:
-        case _, _, ["*"]:  # an empty list allows anything
-            pass
         case "type-enum", True, _:
             rules.allow_types(value)
         case "scope-enum", True, _:
@@ -159,6 +158,10 @@ def _apply_rule(rules: TitleRules, name: str, always: bool, value: list[str]) ->
             rules.typed = rules.needs_scope = True
         case "scope-case", True, ["upper-case"] if rules.scopes is None:
             rules.allow_scopes(["LESSONS"])
+
+
+def _apply_to_text(rules: TitleRules, name: str, always: bool, value: list[str]) -> None:
+    match name, always, value:
         case "subject-case", _, _:
             lower, sentence = (bool({case, case.replace("-", "")} & set(value)) for case in _CASES)
             rules.capital = None if lower == sentence else sentence == always

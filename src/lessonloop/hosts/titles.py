@@ -70,7 +70,8 @@ def convention_of(repo: Repo, commit: str) -> Convention:
 def _titles_in_history(git: Git, commit: str) -> list[str]:
     """People's recent titles. GitHub's merge commit has its pull request's title as its body."""
     titles = []
-    for entry in git.entries("log", "-z", "--first-parent", f"-{HISTORY}", "--format=%ae%n%s%n%b", commit):
+    options = ("-z", "--no-show-signature", "--first-parent", f"-{HISTORY}", "--format=%ae%n%s%n%b")
+    for entry in git.entries("log", *options, commit, "--"):
         author, title, body = entry.split("\n", 2)
         if title.startswith("Merge "):
             title = body.partition("\n")[0] if title.startswith("Merge pull request ") else ""

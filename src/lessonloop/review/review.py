@@ -15,7 +15,7 @@ from lessonloop.hosts import host_of
 from lessonloop.hosts.host import Host, Request, RunGate
 from lessonloop.hosts.remote import Remote
 from lessonloop.redaction.redactor import Redactor
-from lessonloop.review.editing import edit
+from lessonloop.review.editing import edit, settle
 from lessonloop.review.submission import Submission, show_submission
 from lessonloop.reviews import FORMAT, Decision, Review, record_reviews
 
@@ -42,37 +42,51 @@ class _Reviewer:
     def review(self, submission: Submission, place: str) -> None:
         show_submission(submission, place)
         decision = None
-        while not decision:
+        while not (decision or self.has_quit):
             say(f"\n({self.time_used}) ", nl=False, dim=True)
-            match choice := choose("accept", "edit", "case", "reject", "skip", "quit"):
-                case "edit" | "case":
-                    self._edit(submission, place, cases=choice == "case")
-                case "accept":
-                    decision = self._accept(submission)
-                case "reject":
-                    decision = self._reject(submission)
-                case _:
-                    self.has_quit = choice != "skip"
-                    decision = self._skip(submission)
-        if not self.has_quit:
+            choice = choose("accept", "edit", "case", "reject", "skip", "quit")
+            try:
+                decision = self._act(choice, submission, place)
+            except Refused as refusal:
+                warn(str(refusal))
+        if decision and not self.has_quit:
             self._record(submission, decision)
 
+    def _act(self, choice: str | None, submission: Submission, place: str) -> Decision | None:
+        match choice:
+            case "edit" | "case":
+                self._edit(submission, place, cases=choice == "case")
+                return None
+            case "accept":
+                return self._accept(submission, place)
+            case "reject":
+                return self._reject(submission)
+        self.has_quit = choice != "skip"
+        return self._skip(submission)
+
     def _edit(self, submission: Submission, place: str, *, cases: bool) -> None:
+        self.host.check_editable()
+        submission.sign_draft(self.host)
         layout = submission.change.after.layout
         paths = submission.change.files_in(*([layout.evals] if cases else layout.lesson_folders))
-        commit = edit(submission.change, paths)
+        commit = edit(self.host, submission.change, paths)
         if commit == submission.change.head:
             say("Nothing was changed." if paths else "It has no such file to edit.")
             return
         submission.move_to(commit)
         show_submission(submission, place)
 
-    def _accept(self, submission: Submission) -> Decision | None:
-        try:
-            self.host.accept(submission.publish(self.host))
-        except Refused as refusal:
-            warn(str(refusal))
-            return None
+    def _accept(self, submission: Submission, place: str) -> Decision | None:
+        if merge := submission.merge:
+            self.host.check_editable()
+            commit = settle(self.host, submission.change, merge)
+            if commit == submission.change.head:
+                return None
+            submission.move_to(commit)
+            if merge.to_read:  # it is no longer what they have read
+                show_submission(submission, place)
+                return None
+        self.host.accept(submission.publish(self.host))
         return "accepted"
 
     def _reject(self, submission: Submission) -> Decision | None:
@@ -132,8 +146,9 @@ def _review_request(reviewer: _Reviewer, request: Request, place: str) -> None:
     if reviewer.has_quit:
         return
     gate = reviewer.host.gate(request)
-    if not reviewer.host.resume_accepted(request, gate):
-        reviewer.review(Submission.of_request(reviewer.host, reviewer.base, request, gate), place)
+    submission = Submission.of_request(reviewer.host, reviewer.base, request, gate)
+    if submission.merge or not reviewer.host.resume_accepted(request, gate):
+        reviewer.review(submission, place)
 
 
 def _offer_drafts(reviewer: _Reviewer, repo: Repo, seen: set[str]) -> None:

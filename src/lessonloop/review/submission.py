@@ -1,6 +1,5 @@
 """What is put before the reviewer: a request or a failed draft, what it changes, and how it is shown."""
 
-import dataclasses
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,11 +12,13 @@ from lessonloop.core.terminal import count, say
 from lessonloop.drafting.publish import UnfinishedDraft
 from lessonloop.hosts.host import GateStatus, Host, Request, as_written
 from lessonloop.hosts.remote import Moved
+from lessonloop.hosts.signing import is_signed
 from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.change import Change
 from lessonloop.lessons.lesson import Lesson
 from lessonloop.lessons.paths import place_of
 from lessonloop.lessons.sync import generated_paths, sync_changes, with_generated
+from lessonloop.review.conflicts import Merge, merge_of
 from lessonloop.reviews import Kind
 
 _AS_TEXT = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--text")
@@ -33,7 +34,7 @@ _KIND_WORDS = {
     "other": "changes no lesson's text",
 }
 _GATE_WORDS = {
-    "missing": ("has not run on this commit yet", "yellow"),
+    "missing": ("has not run on this commit yet; accepting starts it", "yellow"),
     "waiting": ("starts when you accept; read the case first, since it is code that will run", "yellow"),
     "running": ("is running", "yellow"),
     "passed": ("passed", "green"),
@@ -122,20 +123,23 @@ class Submission:
     gate: GateStatus
     request: Request | None = None
     """Its request; None for a failed draft that has not been opened."""
+    merge: Merge | None = None
+    """Its merge with the default branch, where conflicts keep the host from running the gate."""
 
     @classmethod
     def of_request(cls, host: Host, base: str, request: Request, gate: GateStatus) -> "Submission":
         change = ReviewedChange.between(host.remote.repo, base, request.head)
-        return cls(request.id, request.title, request.body, change, request.proposed, gate, request)
+        merge = merge_of(change) if host.runs_jobs else None
+        return cls(request.id, request.title, request.body, change, request.proposed, gate, request, merge)
 
     @classmethod
     def of_draft(cls, host: Host, base: str, draft: UnfinishedDraft) -> "Submission":
         repo = host.remote.repo
         changes = with_generated(repo.snapshot(base), draft.changes)
-        head = repo.git.commit([base], changes, f"{draft.title}\n")
+        head = repo.git.commit([base], changes, host.convention.message(draft.title))
         return cls(
             draft.id,
-            draft.title,
+            host.convention.title(draft.title),
             draft.body,
             ReviewedChange(repo, base, base, head),
             head,
@@ -152,13 +156,18 @@ class Submission:
 
     def move_to(self, commit: str) -> None:
         """Take up an edit. All are pushed at the decision, since every push costs a run of the gate."""
-        self.change, self.gate = (
-            dataclasses.replace(self.change, head=commit),
-            GateStatus("missing"),
-        )
+        self.change = ReviewedChange.between(self.change.repo, self.change.trusted, commit)
+        self.gate, self.merge = GateStatus("missing"), self.merge and merge_of(self.change)
+
+    def sign_draft(self, host: Host) -> None:
+        """Sign a failed draft's commit. That may ask for a passphrase, so it waits until it is needed."""
+        if self.request is None and not self.edited and not is_signed(host.remote.git, self.proposed):
+            self.proposed = host.sign(self.proposed)
+            self.move_to(self.proposed)
 
     def publish(self, host: Host) -> Request:
         """Open or update the request so that it is at the commit that the reviewer sees, and return it."""
+        self.sign_draft(host)
         head = self.change.head
         if self.request is None:
             opened = host.open(self.id, self.proposed, self.title, self.body, edit=head)
@@ -179,6 +188,9 @@ def show_submission(submission: Submission, place: str) -> None:
     _show_diff(change)
     _show_body(submission.body)
     _show_gate(submission.gate)
+    if merge := submission.merge:
+        paths = ", ".join(merge.to_read or merge.conflicts)
+        say(f"It conflicts with the default branch in {paths}. Accepting settles that first.", fg="yellow")
 
 
 def _show_diff(change: ReviewedChange) -> None:
