@@ -54,7 +54,7 @@ def gate_status(github: GitHubClient, request: Request) -> GateStatus:
     passed = [job.conclusion for job in jobs if job.name == REQUIRED_CHECK] == ["success"]
     if not passed and (not jobs or run.conclusion == "cancelled"):  # with no jobs, it expired or is invalid
         return GateStatus("missing", (f"Its last run ended with no verdict: {run.html_url}",), ("",))
-    notes = [note for job in jobs if job.conclusion != "skipped" for note in _notes_of(github, job)]
+    notes = [note for job in jobs for note in _notes_of(github, job)]
     return GateStatus.finished(passed, notes or [(f"See {run.html_url}", "")] * (not passed))
 
 

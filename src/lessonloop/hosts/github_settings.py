@@ -176,12 +176,15 @@ def _check_pull_requests_by_actions(
         or (APP_KEY in given and variables is None)
     ):
         return
-    permissions = github.find("actions/permissions/workflow", _WorkflowPermissions)
+    path = "actions/permissions/workflow"
+    permissions = github.find(path, _WorkflowPermissions)
     if permissions is None:
         yield _only_for_administrators("whether Actions may open pull requests", "Administration")
     elif not permissions.can_approve_pull_request_reviews:
         problem = "Actions may not open pull requests, so the weekly job cannot propose."
-        yield SettingProblem(problem, HOW_TO_ALLOW_PULL_REQUESTS, certain=secrets is not None)
+        tick = f"gh api -X PUT repos/{github.name}/{path} -F can_approve_pull_request_reviews=true"
+        fix = f"{HOW_TO_ALLOW_PULL_REQUESTS} From a terminal, `{tick}` ticks the box."
+        yield SettingProblem(problem, fix, certain=secrets is not None)
 
 
 def _names_of(github: GitHubClient, kind: str) -> set[str] | None:
