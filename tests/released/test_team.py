@@ -105,7 +105,7 @@ def test_a_file_of_drafts_is_published_and_no_reviewer_is_asked_twice(project, h
     for path, text in drafts["themes"]["never-run-curl"]["draft"]["files"].items():
         assert hub.remote.git("show", f"lessonloop/never-run-curl:{path}") == text.strip()
     posted = [path for method, path, _ in hub.requests if method == "POST"]
-    assert posted == ["pulls", "pulls/3/requested_reviewers"]
+    assert posted == ["git/trees", "git/commits", "pulls", "pulls/3/requested_reviewers"]
     closed = in_ref(hub.remote, "refs/lessonloop/pulls", "closed.json")["requests"]
     assert losses(released(GITHUB / "refs/lessonloop/pulls/closed.json")["requests"], closed) == {}
 

@@ -25,7 +25,7 @@ _LOG_TIME = re.compile(r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ")
 _LOGGED_ANNOTATION = re.compile(r"(?s)##\[(?:error|warning|notice)\](.*)")
 
 
-class _Job(Struct):
+class _JobOfRun(Struct):
     id: int
     name: str
     conclusion: str | None
@@ -49,7 +49,7 @@ def gate_status(github: GitHubClient, request: Request) -> GateStatus:
     if run.status != "completed":
         return GateStatus("running")
     # Only this run's: any app, and any other workflow, can give a check the same name.
-    jobs = list(github.pages(f"actions/runs/{run.id}/jobs", _Job, "jobs"))
+    jobs = list(github.pages(f"actions/runs/{run.id}/jobs", _JobOfRun, "jobs"))
     # GitHub lets a skipped or neutral check through. We do not.
     passed = [job.conclusion for job in jobs if job.name == REQUIRED_CHECK] == ["success"]
     if not passed and (not jobs or run.conclusion == "cancelled"):  # with no jobs, it expired or is invalid
@@ -130,7 +130,7 @@ def _reopen(github: GitHubClient, request: Request) -> None:
         ) from None
 
 
-def _notes_of(github: GitHubClient, job: _Job) -> Iterator[tuple[str, str]]:
+def _notes_of(github: GitHubClient, job: _JobOfRun) -> Iterator[tuple[str, str]]:
     """Each annotation's text, and its code if it has one."""
     try:
         annotations = list(github.pages(f"check-runs/{job.id}/annotations", Annotation))
@@ -143,7 +143,7 @@ def _notes_of(github: GitHubClient, job: _Job) -> Iterator[tuple[str, str]]:
         yield (text[: found.start()], found[1]) if (found := _CODE_LINE.search(text)) else (text, "")
 
 
-def _logged_annotations(github: GitHubClient, job: _Job) -> list[Annotation]:
+def _logged_annotations(github: GitHubClient, job: _JobOfRun) -> list[Annotation]:
     """The gate's annotations as the job's log has them: without titles, for which their codes stand in."""
     try:
         log = github.download(f"actions/jobs/{job.id}/logs").decode(errors="replace").replace("\r\n", "\n")
