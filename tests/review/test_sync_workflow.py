@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from lessonloop.core.files import write_files
 from lessonloop.lessons.sync import sync_changes
 from tests.support.lesson_requests import guard, open_request, requests_of
 from tests.support.workflow import run_job
@@ -69,3 +70,19 @@ def test_git_gets_the_steps_token_for_the_repositorys_own_host_alone(run_sync, t
             fill, input=f"url=https://{host}/a/b\n".encode(), env=env, capture_output=True
         )
         assert (b"password=dummy" in answer.stdout) == given
+
+
+@pytest.mark.parametrize(
+    ("given", "used"),
+    [
+        ({}, "dummy"),
+        ({"secrets.LESSONLOOP_GITHUB_TOKEN": "personal"}, "personal"),
+        ({"secrets.LESSONLOOP_GITHUB_TOKEN": "personal", "vars.LESSONLOOP_APP_ID": "7"}, "of app 7"),
+    ],
+)
+@pytest.mark.parametrize(("file", "job"), [(FILE, "sync"), ("lessonloop-weekly.yml", "publish")])
+def test_a_job_that_pushes_takes_the_apps_or_a_personal_token(project, tmp_path, file, job, given, used):
+    write_files(tmp_path / "bin", {"lessonloop": b'#!/bin/sh\necho "token: $GITHUB_TOKEN"'})
+    uses = {"actions/create-github-app-token": lambda inputs: {"token": f"of app {inputs['client-id']}"}}
+    env = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    assert f"token: {used}\n" in run_job(file, job, project.root, CONTEXT | given, env, uses).log

@@ -8,7 +8,7 @@ import pytest
 
 from lessonloop.setup.recipes import propose_setup
 from tests.runner.cases import settings, shell_check
-from tests.support.environment import PROJECT
+from tests.support.environment import NOWHERE, PROJECT
 
 UV = "uv sync --frozen"
 OFFLINE = "; mkdir -p ~/.config/uv; echo 'offline = true' > ~/.config/uv/uv.toml"
@@ -19,7 +19,7 @@ _SEARCH_PATH = os.pathsep.join(
 
 
 def fetched(tool, version):
-    fetch = f"command -v {tool} || npm install --global --prefix ~/.local {tool}@{version}"
+    fetch = f"({tool} -v) >/dev/null 2>&1 || npm install --global --prefix ~/.local {tool}@{version}"
     return f"{fetch}; {tool} install --frozen-lockfile"
 
 
@@ -88,6 +88,7 @@ def test_a_recipe_installs_a_project_for_a_case(project, files, lock, check):
     if not (program := shutil.which(lock.split()[0], path=_SEARCH_PATH)):
         pytest.skip(f"needs {lock.split()[0]}")
     os.environ["PATH"] += f"{os.pathsep}{Path(program).parent}"
+    os.environ["HTTPS_PROXY"] = NOWHERE
     project.write(files | {".npmrc": "offline=true\naudit=false\nupdate-notifier=false\n"})
     subprocess.run(lock.split(), cwd=project.root, check=True, capture_output=True)
     shutil.rmtree(project.root / "node_modules", ignore_errors=True)

@@ -88,7 +88,8 @@ class _Runner:
             "runner.temp": str(temp),
             "github.workspace": str(cwd),
             "github.server_url": "https://github.invalid",
-            "vars.ANTHROPIC_BASE_URL": os.environ["ANTHROPIC_BASE_URL"],  # never the real API
+            # So that no job reaches a real API.
+            **{f"vars.{name}": value for name, value in os.environ.items() if name.endswith("_BASE_URL")},
             **context,
         }
         defaults = {

@@ -14,6 +14,7 @@ from anthropic.lib.credentials import WorkloadIdentityCredentials, WorkloadIdent
 from lessonloop.models import kinds
 from lessonloop.models.backend import Misconfigured, Unavailable
 from lessonloop.models.claude_settings import ClaudeSettings
+from lessonloop.models.job_identity import azure_token, job_token, log_in_as_job
 from lessonloop.models.kinds import Kind
 from lessonloop.models.secret import RENEW_SECONDS, REPLACED, Secret, bearer, token_from
 
@@ -37,6 +38,7 @@ _NOT_IN_BEDROCKS_BODY = ("claude-code-", "effort-")
 def sdk_client(kind: Kind, settings: ClaudeSettings, http: httpx2.Client) -> SdkClient:
     """The clients read their own variables, so those must have been exported."""
     shared: dict[str, Any] = {"http_client": http, "timeout": http.timeout}
+    log_in_as_job(kind, settings)
     with in_our_words(kind):
         return _MAKERS.get(kind, _direct)(settings, shared)
 
@@ -121,18 +123,9 @@ def _identity_token(settings: ClaudeSettings) -> str:
             return Path(file).read_text("utf-8").strip()
         except OSError:
             raise Misconfigured(f"{file} cannot be read.", "Check ANTHROPIC_IDENTITY_TOKEN_FILE.") from None
-    if not (url := os.environ.get(kinds.GITHUB_IDENTITY)) or settings.get("ANTHROPIC_IDENTITY_TOKEN"):
+    if not os.environ.get(kinds.GITHUB_IDENTITY) or settings.get("ANTHROPIC_IDENTITY_TOKEN"):
         return _needed(settings, kinds.IDENTITY, "ANTHROPIC_IDENTITY_TOKEN", "ANTHROPIC_IDENTITY_TOKEN_FILE")
-    try:
-        with httpx2.Client(timeout=30) as github:
-            reply = github.get(
-                httpx2.URL(url).copy_add_param("audience", _AUDIENCE),
-                headers=bearer(os.environ.get("ACTIONS_ID_TOKEN_REQUEST_TOKEN")),
-            )
-        return str(reply.raise_for_status().json()["value"])
-    except (httpx2.HTTPError, ValueError, KeyError):
-        remedy = "Run the job again. It needs the permission `id-token: write`."
-        raise Unavailable("GitHub gave this job no identity token.", remedy) from None
+    return job_token(_AUDIENCE)
 
 
 def _bedrock(settings: ClaudeSettings, shared: dict[str, Any]) -> SdkClient:
@@ -188,11 +181,11 @@ def _foundry(settings: ClaudeSettings, shared: dict[str, Any]) -> SdkClient:
     elif key:
         http.auth = Secret(lambda _: {"x-api-key": key, "api-key": key})
     elif not kind.skips_auth(settings):
-        http.auth = Secret(lambda _: bearer(_azure_token(settings)), RENEW_SECONDS)
+        http.auth = Secret(lambda _: bearer(azure_token(settings) or _token_from_az(settings)), RENEW_SECONDS)
     return anthropic.AnthropicFoundry(api_key=REPLACED, base_url=url, resource=resource, **shared)  # type: ignore[call-overload, no-any-return]
 
 
-def _azure_token(settings: ClaudeSettings) -> str:
+def _token_from_az(settings: ClaudeSettings) -> str:
     remedy = "Run `az login`, or set ANTHROPIC_FOUNDRY_API_KEY."
     return token_from([shutil.which("az") or "az", *_AZURE_TOKEN], "`az`", remedy, settings, Path.home())
 

@@ -16,18 +16,15 @@ from lessonloop.core.files import Files, read_files
 from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import progress
 
-SHIPPED_FOR_GITHUB = (".github/workflows/lessonloop-*.yml", ".github/lessonloop/*.*")
+SHIPPED_FOR_GITHUB = (".github/workflows/lessonloop-*.yml", ".github/lessonloop/[!.]*.*")
 _SHIPPED = ("hooks/*.py", "extractor/*.*", *SHIPPED_FOR_GITHUB)
 
 _PUBLIC_URL = re.compile(
     r"https://(github\.com|gitlab\.com|codeberg\.org|bitbucket\.org)(/[\w.-]+)+", re.ASCII
 )
 _WHEEL_METADATA = b"Wheel-Version: 1.0\nGenerator: lessonloop\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-# Whatever the repository's own rules say about wheels, line ends or Git LFS.
-_COMMITTED_AS_IT_IS = {
-    ".github/lessonloop/.gitignore": b"!*.whl\n",
-    ".github/lessonloop/.gitattributes": b"*.whl binary -filter\n",
-}
+_FOLDER = ".github/lessonloop"
+_LOCK = "requirements.txt"
 
 
 @dataclass(frozen=True)
@@ -50,9 +47,29 @@ def find_package(repo: Repo) -> Package:
         return Package(f"git+{origin['url']}@{commit}")
     wheel = _build_wheel(installed)
     # A new path for each build, so that the pull request which upgrades it is checked by the new one.
-    folder = f".github/lessonloop/{hashlib.sha256(wheel).hexdigest()[:12]}"
-    path = f"{folder}/lessonloop-{installed.version}-py3-none-any.whl"
-    return Package(path, {path: wheel, **_COMMITTED_AS_IT_IS})
+    name = f"{hashlib.sha256(wheel).hexdigest()[:12]}/lessonloop-{installed.version}-py3-none-any.whl"
+    return Package(f"{_FOLDER}/{name}", {f"{_FOLDER}/{name}": wheel, **_protection(repo, name)})
+
+
+def _protection(repo: Repo, wheel: str) -> Files:
+    """The files that make git commit the wheel and the lock as they are, where its rules would not."""
+    # Asked of a folder beside ours, to which the files of an earlier `init` do not apply.
+    wheel, lock = (f"{_FOLDER}-probe/{name}" for name in (wheel, _LOCK))
+    files = {}
+    if repo.git.maybe("--no-literal-pathspecs", "check-ignore", "--no-index", wheel, lock):
+        files[f"{_FOLDER}/.gitignore"] = f"!*.whl\n!{_LOCK}\n".encode()
+    of_wheel, of_lock = _attributes(repo, wheel), _attributes(repo, lock)
+    is_text = of_wheel.get("text", "set" if "eol" in of_wheel else "") == "set"
+    if is_text or of_wheel.keys() & {"filter", "ident", "working-tree-encoding"} or "filter" in of_lock:
+        rules = f"*.whl binary -filter -ident !working-tree-encoding\n{_LOCK} -filter\n"
+        files[f"{_FOLDER}/.gitattributes"] = rules.encode()
+    return files
+
+
+def _attributes(repo: Repo, path: str) -> dict[str, str]:
+    fields = repo.git.entries("check-attr", "-z", "--all", "--", path)
+    found = dict(zip(fields[1::3], fields[2::3], strict=True))
+    return {name: value for name, value in found.items() if value != "unset" or name == "text"}
 
 
 def _is_public(repo: Repo, url: str) -> bool:

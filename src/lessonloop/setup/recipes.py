@@ -77,8 +77,8 @@ def _javascript(folder: Path, locks: set[str]) -> list[str]:
     if tool not in ("pnpm", "bun"):
         return ["npm ci"] if tool == "npm" else []
     version = version or ("1" if tool == "bun" else _pnpm_version(folder / "pnpm-lock.yaml"))
-    # GitHub's runner has npm, and neither of these.
-    fetch = f"command -v {tool} || npm install --global --prefix ~/.local {tool}@{version}"
+    # GitHub's runner has npm, and neither of these. A version manager's shim may not work in the sandbox.
+    fetch = f"({tool} -v) >/dev/null 2>&1 || npm install --global --prefix ~/.local {tool}@{version}"
     return [fetch, f"{tool} install --frozen-lockfile"]
 
 

@@ -4,7 +4,7 @@ import re
 
 from lessonloop.core import shipped
 from lessonloop.core.files import unix_lines
-from lessonloop.models.kinds import KINDS, SECRETS, Family
+from lessonloop.models.kinds import SECRETS, Family
 from lessonloop.setup.package import SHIPPED_FOR_GITHUB, Package
 
 ACTION = ".github/lessonloop/action.yml"
@@ -15,20 +15,25 @@ _VARIABLES: dict[Family, tuple[str, ...]] = {
         *("ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS"),
     ),
     "bedrock": (
-        *("CLAUDE_CODE_USE_BEDROCK", "AWS_REGION", "AWS_BEARER_TOKEN_BEDROCK"),
-        *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+        *("CLAUDE_CODE_USE_BEDROCK", "AWS_REGION", "AWS_ROLE_ARN", "AWS_BEARER_TOKEN_BEDROCK"),
+        *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "ANTHROPIC_BEDROCK_BASE_URL"),
     ),
-    "vertex": ("CLAUDE_CODE_USE_VERTEX", "CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID"),
-    "foundry": ("CLAUDE_CODE_USE_FOUNDRY", "ANTHROPIC_FOUNDRY_RESOURCE", "ANTHROPIC_FOUNDRY_API_KEY"),
+    "vertex": (
+        *("CLAUDE_CODE_USE_VERTEX", "CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID"),
+        *("GCP_WORKLOAD_IDENTITY_PROVIDER", "GCP_SERVICE_ACCOUNT", "ANTHROPIC_VERTEX_BASE_URL"),
+    ),
+    "foundry": (
+        *("CLAUDE_CODE_USE_FOUNDRY", "ANTHROPIC_FOUNDRY_RESOURCE", "ANTHROPIC_FOUNDRY_API_KEY"),
+        *("AZURE_CLIENT_ID", "AZURE_TENANT_ID", "ANTHROPIC_FOUNDRY_BASE_URL"),
+    ),
     "identity": (
-        *("ANTHROPIC_FEDERATION_RULE_ID", "ANTHROPIC_ORGANIZATION_ID"),
-        *("ANTHROPIC_SERVICE_ACCOUNT_ID", "ANTHROPIC_WORKSPACE_ID"),
+        *("ANTHROPIC_FEDERATION_RULE_ID", "ANTHROPIC_ORGANIZATION_ID", "ANTHROPIC_SERVICE_ACCOUNT_ID"),
+        *("ANTHROPIC_WORKSPACE_ID", "ANTHROPIC_BASE_URL"),
     ),
 }
-_WITH_OIDC = ("identity",)
 
-_ANY_VARIABLE = "|".join(sorted({name for kind in KINDS for name in kind.variables}))
-_CREDENTIAL_LINES = re.compile(rf"^( +)(?:{_ANY_VARIABLE}): .*\n(?:\1(?:{_ANY_VARIABLE}): .*\n)*", re.M)
+_SHIPPED_NAME = "|".join(_VARIABLES["anthropic"])
+_CREDENTIAL_LINES = re.compile(rf"^( +)(?:{_SHIPPED_NAME}): .*\n(?:\1(?:{_SHIPPED_NAME}): .*\n)*", re.M)
 _JOB = re.compile(r"^  [\w-]+:\n(?:(?:    .*)?\n)+", re.M)
 _PERMISSIONS = re.compile(r"^    permissions:\n", re.M)
 # Whatever a formatter has made of the value: other quotes, or a line of its own.
@@ -55,7 +60,7 @@ def _with_credentials(job: str, credentials: Family) -> str:
         return "".join(f"{found[1]}{name}: {_value_of(name)}\n" for name in _VARIABLES[credentials])
 
     job, calls_a_model = _CREDENTIAL_LINES.subn(lines, job)
-    if calls_a_model and credentials in _WITH_OIDC:
+    if calls_a_model and credentials != "anthropic":
         return _PERMISSIONS.sub(
             r"\g<0>      id-token: write # to reach the model, and nothing on GitHub\n", job
         )
