@@ -33,6 +33,9 @@ jobs:
         run: |
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
           .ci/run
-      - name: Test what needs no sandbox
-        if: runner.os != 'Linux'
-        run: uv run --locked pytest
+      - name: Probe Seatbelt, and run cases in it
+        if: runner.os == 'macOS'
+        run: uv run --locked pytest -rs tests/runner/test_seatbelt.py
+      - name: Test what needs no bubblewrap
+        if: ${{ !cancelled() && runner.os != 'Linux' }}
+        run: uv run --locked pytest --ignore tests/runner/test_seatbelt.py
