@@ -11,6 +11,7 @@ import msgspec
 from lessonloop.core.files import scratch_folder
 from lessonloop.models.claude_settings import ClaudeSettings
 from lessonloop.models.kinds import KINDS
+from lessonloop.models.shim import without_shim
 
 ONE_ANSWER = (
     *("-p", "--safe-mode", "--tools", "", "--strict-mcp-config", "--disable-slash-commands"),
@@ -29,7 +30,8 @@ class ClientStatus(msgspec.Struct, rename="camel"):
 
 
 def find_claude() -> str | None:
-    return shutil.which(os.environ.get("LESSONLOOP_CLAUDE") or "claude")
+    found = shutil.which(os.environ.get("LESSONLOOP_CLAUDE") or "claude")
+    return found and without_shim(found)
 
 
 def run_claude(
