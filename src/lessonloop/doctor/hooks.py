@@ -21,6 +21,7 @@ from lessonloop.core.state import Enrolment
 from lessonloop.core.text import clip
 from lessonloop.core.tools import BASH
 from lessonloop.doctor.check import Installation, Problem, listed
+from lessonloop.doctor.managed import blocked_hooks
 from lessonloop.evidence import claude_code, find_transcripts, read_transcript, spool
 from lessonloop.evidence.source import SourceFile
 from lessonloop.evidence.spool import SessionEnd
@@ -85,6 +86,7 @@ def registration(installation: Installation) -> Iterator[Problem]:
         )
         yield Problem(problem, f"Run {installation.install_again}.")
     yield from _switched_off(files)
+    yield from blocked_hooks()
 
 
 def acceptance(installation: Installation) -> Iterator[Problem]:
