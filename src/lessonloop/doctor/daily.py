@@ -20,6 +20,7 @@ from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
 from lessonloop.models.model import open_model
 from lessonloop.redaction.download import has_name_model
 from lessonloop.setup.daily import DailyRun, job_file, last_started, last_succeeded, log_file
+from lessonloop.setup.first_start import FirstStart
 from lessonloop.setup.schedule import is_scheduled
 from lessonloop.store.health import LOSSES, RECENT_DAYS
 
@@ -55,6 +56,10 @@ def schedule(installation: Installation) -> Iterator[Problem]:
         yield Problem(
             f"The daily run is set for {daily_run.root}, which is gone.", "Run `lessonloop install`."
         )
+    elif (first := FirstStart.load(folder)) and (
+        trouble := first.trouble(daily_run.scheduler, daily_run.root)
+    ):
+        yield Problem(*trouble)
     else:
         yield from _stalled(folder, daily_run)
 

@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from lessonloop.core import state
 from lessonloop.core.errors import CouldNotRun
@@ -20,8 +20,17 @@ from lessonloop.core.files import write_atomically
 from lessonloop.core.formats import decode
 from lessonloop.models.credentials import find_credentials
 from lessonloop.models.kinds import SECRETS
+from lessonloop.setup.first_start import (
+    FirstStart,
+    forget_first_start,
+    make_first_start,
+    reading_error,
+    to_get_access,
+)
 
 FORMAT = 1
+
+ONLY_FIRST_START = "--only-first-start"
 
 _SAVED_PREFIXES = ("ANTHROPIC_", "LESSONLOOP_", "CLAUDE_CODE_USE_", "SSL_CERT_", "XDG_CONFIG_", "HF_HUB_")
 _SAVED_NAMES = {
@@ -93,14 +102,29 @@ def _read_stamp(file: Path) -> datetime | None:
     return datetime.fromisoformat(file.read_text(encoding="utf-8")) if file.exists() else None
 
 
-def run_if_due(folder: Path) -> int:
-    """Run `extract --daily` if it is due and not running already, and return the exit code."""
-    daily_run = DailyRun.load(folder)
-    with contextlib.suppress(Timeout):
-        if daily_run:
-            with FileLock(folder / "daily" / "lock", blocking=False):
-                return _run(folder, daily_run) if _is_due(folder) else 0
+def is_running(folder: Path) -> bool:
+    with contextlib.suppress(Timeout), _lock(folder):
+        return False
+    return True
+
+
+def run_if_due(folder: Path, only_first_start: bool = False) -> int:
+    """Run `extract --daily` if it is due and not running already, and return the exit code.
+
+    The start that `install` asked for only tries to read the clone.
+    """
+    if not (daily_run := DailyRun.load(folder)):
+        return 0
+    if (first_start := FirstStart.load(folder)) and first_start.is_awaited:
+        make_first_start(folder, daily_run.root, os.environ | daily_run.environment)
+    elif not only_first_start:
+        with contextlib.suppress(Timeout), _lock(folder):
+            return _run(folder, daily_run) if _is_due(folder) else 0
     return 0
+
+
+def _lock(folder: Path) -> BaseFileLock:
+    return FileLock(folder / "daily" / "lock", blocking=False)
 
 
 def _is_due(folder: Path) -> bool:
@@ -112,14 +136,17 @@ def _is_due(folder: Path) -> bool:
 
 def _run(folder: Path, daily_run: DailyRun) -> int:
     _write_stamp(folder, "started")
+    environment = os.environ | daily_run.environment
     with log_file(folder).open("wb") as log:
-        if not Path(daily_run.root).is_dir():
-            log.write(f"{daily_run.root} is gone. If it moved, run `lessonloop install` there.\n".encode())
+        if error := reading_error(daily_run.root, environment):
+            remedy = f"If it moved, run `lessonloop install` there. {to_get_access(daily_run.scheduler)}"
+            log.write(os.fsencode(f"{daily_run.root} cannot be read: {error}. {remedy}\n"))
             return 3
+        forget_first_start(folder)  # whatever it met is over
         code = subprocess.call(
             [sys.executable, "-P", "-m", "lessonloop", "extract", "--daily"],
             cwd=daily_run.root,
-            env=os.environ | daily_run.environment,
+            env=environment,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -130,4 +157,4 @@ def _run(folder: Path, daily_run: DailyRun) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(run_if_due(Path(sys.argv[1])))
+    sys.exit(run_if_due(Path(sys.argv[1]), ONLY_FIRST_START in sys.argv[2:]))

@@ -15,7 +15,8 @@ from lessonloop.lessons.registration import LOCAL_SETTINGS, with_hooks, without_
 from lessonloop.models.credentials import find_credentials
 from lessonloop.models.kinds import SECRETS
 from lessonloop.redaction.download import fetch_name_model, has_name_model
-from lessonloop.setup.schedule import find_scheduler, schedule, unschedule, unschedule_orphan
+from lessonloop.setup.first_start import FirstStart
+from lessonloop.setup.schedule import find_scheduler, schedule, start_once, unschedule, unschedule_orphan
 from lessonloop.share import set_automatic
 from lessonloop.store.database import copy_store, open_store
 from lessonloop.store.proposals import Outbox
@@ -42,6 +43,8 @@ def install(repo: Repo, *, scheduled: bool, auto_share: bool, yes: bool) -> None
     if not settings:
         warn("No hooks were registered. If the repository has none yet, run `lessonloop init`.")
     _try_fetching_name_model()
+    if scheduler:
+        _try_the_schedule(enrolment, scheduler, _worktrees(repo)[0])
     if auto_share:
         say(set_automatic(enrolment, True))
 
@@ -99,6 +102,20 @@ def _planned_steps(has_hooks: bool, scheduler: str, auto_share: bool) -> list[st
         "share redacted proposals with your team without asking each time": auto_share,
     }
     return [step for step, applies in steps.items() if applies]
+
+
+def _try_the_schedule(enrolment: Enrolment, scheduler: str, root: Path) -> None:
+    """The schedule stays whatever happens, since it works as soon as the person has mended the cause."""
+    try:
+        start_once(enrolment, scheduler)
+    except CouldNotRun as failure:
+        warn(failure.cause)
+    if not (first_start := FirstStart.load(enrolment.folder)):
+        say("The daily run is at work now.")
+    elif trouble := first_start.trouble(scheduler, str(root)):
+        warn("\n".join(trouble))
+    else:
+        say(f"{scheduler} started the daily run, and it can read the clone.")
 
 
 def _try_fetching_name_model() -> None:

@@ -7,7 +7,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from shutil import which
 from typing import Protocol
@@ -17,19 +17,33 @@ from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import write_atomically
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import MARKER, Enrolment
-from lessonloop.setup.daily import DailyRun, job_file
+from lessonloop.core.terminal import progress
+from lessonloop.setup.daily import ONLY_FIRST_START, DailyRun, is_running, job_file
+from lessonloop.setup.first_start import forget_first_start, note_stage, wait_for_first_start
+
+START_SECONDS = 20
+"""How long `install` waits for a job that the scheduler has been told to start."""
+COMMAND_SECONDS = 30
 
 
 class Scheduler(Protocol):
     """A system's way of starting a named command about once an hour."""
+
+    delay: int
+    """The seconds that may pass before it starts a command which it is told to start."""
 
     def works(self) -> bool: ...
     def add(self, name: str, command: Sequence[str]) -> None: ...
     def has(self, name: str) -> bool: ...
     def remove(self, name: str) -> None: ...
 
+    def starting(self, name: str, command: Sequence[str]) -> contextlib.AbstractContextManager[None]:
+        """A context in which it starts the command that was added, without waiting for the hour."""
+
 
 class Systemd:
+    delay = 0
+
     def works(self) -> bool:
         return _succeeds("systemctl", "--user", "show-environment")
 
@@ -43,6 +57,11 @@ class Systemd:
         write_atomically(self._file(f"{name}.timer"), timer.encode())
         _output("systemctl", "--user", "daemon-reload")
         _output("systemctl", "--user", "enable", "--now", f"{name}.timer")
+
+    @contextlib.contextmanager
+    def starting(self, name: str, command: Sequence[str]) -> Iterator[None]:
+        _output("systemctl", "--user", "start", "--no-block", f"{name}.service")
+        yield
 
     def has(self, name: str) -> bool:
         return _succeeds("systemctl", "--user", "is-active", f"{name}.timer")
@@ -61,6 +80,8 @@ class Systemd:
 
 
 class Launchd:
+    delay = 0
+
     def works(self) -> bool:
         return sys.platform != "win32" and _succeeds("launchctl", "print", self._domain())
 
@@ -70,6 +91,11 @@ class Launchd:
         self.remove(name)
         write_atomically(self._file(name), plistlib.dumps({**agent, "ProcessType": "Background"}))
         _output("launchctl", "bootstrap", self._domain(), str(self._file(name)))
+
+    @contextlib.contextmanager
+    def starting(self, name: str, command: Sequence[str]) -> Iterator[None]:
+        _output("launchctl", "kickstart", f"{self._domain()}/{name}")
+        yield
 
     def has(self, name: str) -> bool:
         return _succeeds("launchctl", "print", f"{self._domain()}/{name}")
@@ -86,12 +112,22 @@ class Launchd:
 
 
 class Cron:
+    delay = 60
+
     def works(self) -> bool:
         return self._is_empty() or _succeeds("crontab", "-l")
 
     def add(self, name: str, command: Sequence[str]) -> None:
-        line = f"17 * * * * {shlex.join(command)} >/dev/null 2>&1 # {name}".replace("%", r"\%")
-        self._write([*self._others(name), line])
+        self._write([*self._others(name), self._line("17", name, command)])
+
+    @contextlib.contextmanager
+    def starting(self, name: str, command: Sequence[str]) -> Iterator[None]:
+        # Cron takes no orders, so it gets a line for each minute. Left by a kill, that line does no work.
+        try:
+            self._write([*self._lines(), self._line("*", name, [*command, ONLY_FIRST_START])])
+            yield
+        finally:
+            self.add(name, command)
 
     def has(self, name: str) -> bool:
         return self.works() and any(self._is_ours(line, name) for line in self._lines())
@@ -99,6 +135,9 @@ class Cron:
     def remove(self, name: str) -> None:
         if self.has(name):
             self._write(self._others(name))
+
+    def _line(self, minute: str, name: str, command: Sequence[str]) -> str:
+        return f"{minute} * * * * {shlex.join(command)} >/dev/null 2>&1 # {name}".replace("%", r"\%")
 
     def _is_empty(self) -> bool:
         return b"no crontab" in _try_run("crontab", "-l").stderr
@@ -123,6 +162,8 @@ class Cron:
 
 class TaskScheduler:
     """The scheduler of Windows."""
+
+    delay = 0
 
     # Only this form can lift the default, which is never to start on battery.
     _TASK = """<?xml version="1.0" encoding="UTF-16"?>
@@ -150,6 +191,11 @@ class TaskScheduler:
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch, "task.xml").write_text(task, encoding="utf-16")
             _output("schtasks", "/Create", "/F", "/TN", name, "/XML", os.path.join(scratch, "task.xml"))
+
+    @contextlib.contextmanager
+    def starting(self, name: str, command: Sequence[str]) -> Iterator[None]:
+        _output("schtasks", "/Run", "/TN", name)
+        yield
 
     def has(self, name: str) -> bool:
         return _succeeds("schtasks", "/Query", "/TN", name)
@@ -184,8 +230,19 @@ def schedule(enrolment: Enrolment, scheduler: str, root: Path) -> None:
             unschedule(enrolment)
     # Saved first, so that `uninstall` finds whatever a killed `install` left.
     DailyRun.here(scheduler, root).save(enrolment.folder)
-    command = [sys.executable, "-P", "-m", "lessonloop.setup.daily", str(enrolment.folder)]
-    _SCHEDULERS[scheduler].add(_schedule_name(enrolment), command)
+    _SCHEDULERS[scheduler].add(_schedule_name(enrolment), _command(enrolment))
+
+
+def start_once(enrolment: Enrolment, scheduler: str) -> None:
+    """Have the scheduler make the `FirstStart`, and wait a while for it."""
+    if is_running(enrolment.folder):  # so it works, and a scheduler would start no second one
+        forget_first_start(enrolment.folder)
+        return
+    seconds = _SCHEDULERS[scheduler].delay + START_SECONDS
+    progress(f"Waiting up to {seconds:g} s for {scheduler} to start the run once. It only reads the clone.")
+    note_stage(enrolment.folder, "asked")
+    with _SCHEDULERS[scheduler].starting(_schedule_name(enrolment), _command(enrolment)):
+        wait_for_first_start(enrolment.folder, seconds)
 
 
 def unschedule(enrolment: Enrolment) -> None:
@@ -211,6 +268,10 @@ def is_scheduled(enrolment: Enrolment) -> bool:
     return daily_run is not None and _SCHEDULERS[daily_run.scheduler].has(_schedule_name(enrolment))
 
 
+def _command(enrolment: Enrolment) -> list[str]:
+    return [sys.executable, "-P", "-m", "lessonloop.setup.daily", str(enrolment.folder)]
+
+
 def _schedule_name(enrolment: Enrolment) -> str:
     return f"lessonloop-{enrolment.laptop}"
 
@@ -220,7 +281,16 @@ def _try_run(program: str, *args: str, stdin: str = "") -> subprocess.CompletedP
     if not found:
         return subprocess.CompletedProcess(program, 127, b"", b"it was not found")
     environment = os.environ | {"LC_ALL": "C"}
-    return subprocess.run([found, *args], input=os.fsencode(stdin), capture_output=True, env=environment)
+    try:
+        return subprocess.run(
+            [found, *args],
+            input=os.fsencode(stdin),
+            capture_output=True,
+            env=environment,
+            timeout=COMMAND_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return subprocess.CompletedProcess(program, 124, b"", f"no answer in {COMMAND_SECONDS:g} s.".encode())
 
 
 def _succeeds(*command: str) -> bool:
