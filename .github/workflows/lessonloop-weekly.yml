@@ -22,6 +22,8 @@ jobs:
       issues: read # who closed a pull request, and why
       checks: read # the gate's verdicts
       actions: read
+    env:
+      JOB: ${{ (github.event_name == 'push' || github.event.schedule == '37 5 * * 4') && 'audit' || 'propose' }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -31,9 +33,17 @@ jobs:
       - uses: ./.github/lessonloop # zizmor: ignore[self-repository]
         with:
           parts: redactor sandbox client setup-cache
+      - name: Claim a part of the budget
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: lessonloop gate --claim "$JOB"
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: lessonloop-claim-1
+          path: ${{ runner.temp }}/record.json
+          overwrite: true
       - name: Draft and try
         env:
-          AUDIT: ${{ github.event_name == 'push' || github.event.schedule == '37 5 * * 4' }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           ANTHROPIC_AUTH_TOKEN: ${{ secrets.ANTHROPIC_AUTH_TOKEN }}
           CLAUDE_CODE_OAUTH_TOKEN: ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN }}
@@ -43,8 +53,16 @@ jobs:
           GITHUB_TOKEN: ${{ github.token }}
         run: |
           echo "::stop-commands::$(od -An -N16 -tx1 /dev/urandom | tr -d ' ')"
-          if [ "$AUDIT" = true ]; then job=(audit --due); else job=(propose); fi
-          lessonloop "${job[@]}" --draft-to "$RUNNER_TEMP/drafts.json"
+          if [ "$JOB" = audit ]; then set -- --due; fi
+          exec lessonloop "$JOB" "$@" --draft-to "$RUNNER_TEMP/drafts.json"
+      - if: always()
+        run: lessonloop gate --settle
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        if: always()
+        with:
+          name: lessonloop-gate-1
+          path: ${{ runner.temp }}/record.json
+          overwrite: true
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         if: always() # the file holds what was paid for
         with:

@@ -1,31 +1,33 @@
-"""What earlier gates proved, refused and spent. It is kept in the state folder, where no change can write."""
+"""What earlier jobs proved, refused and spent. It is kept in the state folder, where no change can write."""
 
 import base64
+import contextlib
 import os
 import tempfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import msgspec
 from filelock import FileLock
+from msgspec.structs import replace
 
-from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.config import PAYING_SHARDS, Job
+from lessonloop.core.errors import CouldNotRun, Failure
 from lessonloop.core.files import write_atomically
-from lessonloop.core.formats import Versioned, decode, fingerprint
+from lessonloop.core.formats import Dollars, Versioned, decode, fingerprint
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import private_folder
 from lessonloop.core.terminal import in_workflow
-from lessonloop.hosts import host_of
-from lessonloop.hosts.host import Host, NoReceipt
-from lessonloop.hosts.remote import Remote
+from lessonloop.hosts.github_records import JobRecords, NoReceipt, Start
 from lessonloop.reading import Kind
 from lessonloop.trial import Tally, Verdict
 
-FORMAT = 1
+FORMAT = 2
 KEPT_FOR = timedelta(days=90)  # as long as GitHub keeps an artifact
+_A_RECEIPT = 7  # attempts
 
 RECHECK = "recheck"
 """The `scope` of the weekly recheck's attempts."""
@@ -52,21 +54,62 @@ class Attempt(msgspec.Struct, frozen=True):
     """How its runs ended, without the lesson and with it."""
     reading: tuple[Kind, ...] = ()
     is_rehearsal: bool = False
-    start: tuple[int, int] | None = None
+    start: Start | None = None
     """The workflow run that made it, and which start of that run."""
+    inputs: str = ""
+    """A fingerprint of all that a run with the lesson was given, so that a pass can be reused."""
+    is_claimed: bool = False
+    """Whether a `Claim` holds its dollars too. Those of 0.1.0 stand alone."""
+
+
+class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Money that one job sets aside before it calls a model. It counts in full until it is settled."""
+
+    at: datetime
+    job: Job
+    scope: str
+    asked: Dollars
+    spent: Dollars = 0
+    is_settled: bool = False
+    is_local: bool = False
+    """Whether its job writes to this very file, so that `spent` holds even after that job is killed."""
+    place: int | None = None
+    """Its place in the order in which claims are served; None until it is published."""
+    start: Start | None = None
+    proofs: frozenset[str] = frozenset()
+    """Short marks of the lessons that its job may try to prove."""
+
+    @property
+    def dollars(self) -> float:
+        return self.spent if self.is_settled else self.asked
 
 
 class Past(Versioned):
-    """The content of an `AttemptLog`'s file, and of the artifact that a gate leaves on the host."""
+    """The content of an `AttemptLog`'s file, and of the artifacts that a job leaves on the host."""
 
     attempts: dict[str, Attempt] = {}
     artifacts: dict[int, datetime] = {}
     """The host's artifacts that were read already, by id, so that a run reads only what is new."""
+    claims: dict[str, Claim] = {}
+    starts: dict[str, datetime] = {}
+    """The starts whose receipts were read already."""
+
+    def oldest_first(self) -> list[Attempt]:
+        return sorted(self.attempts.values(), key=lambda attempt: attempt.at)
+
+    def spending(self) -> list[Claim]:
+        """Every claim, and a settled one for each attempt that had none."""
+        unclaimed = [
+            Claim(a.at, "recheck" if a.scope == RECHECK else "gate", a.scope, 0, max(a.dollars, 0), True)
+            for a in self.attempts.values()
+            if not a.is_claimed
+        ]
+        return [*self.claims.values(), *unclaimed]
 
 
 @dataclass(frozen=True)
 class AttemptLog:
-    """The file of one repository's attempts."""
+    """The file of one repository's attempts and claims."""
 
     file: Path
 
@@ -78,68 +121,115 @@ class AttemptLog:
         return _decode_past(str(self.file), self.file.read_bytes()) if self.file.exists() else Past(FORMAT)
 
     def attempts(self) -> list[Attempt]:
-        return sorted(self.read().attempts.values(), key=lambda attempt: attempt.at)
+        return self.read().oldest_first()
 
-    def add(self, more: Past) -> None:
-        """Merge `more` into the file, and drop what is older than `KEPT_FOR`."""
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[Past]:
+        """Yield the content to one process at a time. Store it without what is older than `KEPT_FOR`."""
         with FileLock(self.file.with_suffix(".lock")):
             past, oldest = self.read(), datetime.now(UTC) - KEPT_FOR
-            attempts = {name: a for name, a in (past.attempts | more.attempts).items() if a.at > oldest}
-            artifacts = {name: at for name, at in (past.artifacts | more.artifacts).items() if at > oldest}
-            write_atomically(self.file, msgspec.json.encode(Past(FORMAT, attempts, artifacts)))
+            yield past
+            kept = Past(
+                FORMAT,
+                {name: attempt for name, attempt in past.attempts.items() if attempt.at > oldest},
+                {name: at for name, at in past.artifacts.items() if at > oldest},
+                {name: claim for name, claim in past.claims.items() if claim.at > oldest},
+                {name: at for name, at in past.starts.items() if at > oldest},
+            )
+            write_atomically(self.file, msgspec.json.encode(kept))
 
-    def fetch(self, host: Host, trusted: str) -> None:
-        """Add what earlier runs left on the host. Each left all it knew, so the newest often suffices."""
+    def add(self, more: Past) -> None:
+        """Merge `more` into the file. Of two copies of a record, the later state stays."""
+        with self.changing() as past:
+            for name, attempt in more.attempts.items():
+                past.attempts[name] = max(attempt, past.attempts.get(name, attempt), key=lambda a: a.at)
+            for name, claim in more.claims.items():
+                known = past.claims.get(name, claim)
+                later = max(known, claim, key=lambda each: each.is_settled)
+                past.claims[name] = replace(later, place=claim.place if known.place is None else known.place)
+            past.artifacts |= more.artifacts
+            past.starts |= more.starts
+
+    def fetch(self, records: JobRecords) -> None:
+        """Add what earlier jobs left on the host. Each left all it knew, so the newest often suffices."""
         known = self.read().artifacts
-        for record in host.gate_records(trusted, known):
-            past = Past(FORMAT) if record.content is None else _decode_past(record.name, record.content)
+        for record in records.artifacts(known, PAYING_SHARDS):
+            if record.is_trusted:
+                past = _decode_past(f"The artifact with id {record.id}", record.content or b"")
+            else:
+                past = _own_claims(record.content, record.run)
             past.artifacts[record.id] = record.created
             known |= past.artifacts
-            self.add(past)
+            self.add(_placed(past, record.id))
 
-    def receipt(self) -> str:
-        """This start's attempts as one short line. GitHub can drop a run's artifact when it is re-run."""
-        own = {name: a for name, a in self.read().attempts.items() if a.start == this_start()}
-        return base64.b64encode(zlib.compress(msgspec.json.encode(Past(FORMAT, own)))).decode()
+    def receipts(self) -> Iterator[str]:
+        """This start's records as short lines, claims last. A re-run can drop the run's artifacts."""
+        past, start = self.read(), this_start()
+        attempts = [(name, attempt) for name, attempt in past.attempts.items() if attempt.start == start]
+        parts = [dict(attempts[at : at + _A_RECEIPT]) for at in range(0, len(attempts), _A_RECEIPT)]
+        claims = {name: claim for name, claim in past.claims.items() if claim.start == start}
+        for part in (*(Past(FORMAT, part) for part in parts), Past(FORMAT, claims=claims)):
+            yield base64.b64encode(zlib.compress(msgspec.json.encode(part))).decode()
 
-    def recover(self, host: Host) -> list[tuple[int, int]]:
-        """Add the receipts of this workflow run's earlier starts. Return those that have left nothing."""
-        run, number = this_start() or (0, 1)
-        known, lost = {attempt.start for attempt in self.attempts()}, []
-        for start in ((run, earlier) for earlier in range(1, number) if (run, earlier) not in known):
-            try:
-                for receipt in host.gate_receipts(*start):
-                    self.add(_decode_past("A receipt", zlib.decompress(base64.b64decode(receipt))))
-            except (NoReceipt, ValueError, zlib.error):
-                lost.append(start)
-        return lost
+    def recover(self, records: JobRecords) -> list[Start]:
+        """Add the receipts of every start that was re-run. Return this run's that have left nothing."""
+        (run, number), read = this_start() or (0, 1), self.read().starts
+        own = [(run, earlier) for earlier in range(1, number)]
+        others = [each for each in records.earlier_starts() if each[0] != run and str(each) not in read]
+        silent = [start for start in own + others if not self._add_receipts(records, start, start in own)]
+        past = self.read()
+        heard = {a.start for a in past.attempts.values()} | {c.start for c in past.claims.values()}
+        return [start for start in silent if start in own and start not in heard]
+
+    def _add_receipts(self, records: JobRecords, start: Start, is_own: bool) -> bool:
+        try:
+            receipts = records.receipts(start, only_if_claimed=not is_own)
+            contents = [zlib.decompress(base64.b64decode(receipt)) for receipt in receipts]
+        except (NoReceipt, ValueError, zlib.error):
+            return False
+        is_trusted = is_own or (bool(contents) and records.is_trusted(start[0]))
+        for content in contents:
+            past = _decode_past("A receipt", content) if is_trusted else _own_claims(content, start[0])
+            self.add(_placed(past, 0))
+        self.add(Past(FORMAT, starts={str(start): datetime.now(UTC)}))
+        return True
 
 
-def this_start() -> tuple[int, int] | None:
+def this_start() -> Start | None:
     """The id of the workflow run that this process is in, and which start of it this is."""
     run, number = os.environ.get("GITHUB_RUN_ID", "0"), os.environ.get("GITHUB_RUN_ATTEMPT", "")
     return (int(run), int(number)) if in_workflow() and run.isdecimal() and number.isdecimal() else None
 
 
-def team_attempts(repo: Repo, trusted: str) -> list[Attempt]:
-    """The attempts made on the host where the gate runs there, otherwise on this laptop. Oldest first."""
-    if not (host := gate_host(repo)).runs_jobs:
-        return AttemptLog.of(repo).attempts()
+def team_past(repo: Repo, trusted: str) -> Past:
+    """What the jobs left on the host where they run there, otherwise on this laptop."""
+    if not (records := JobRecords.find(repo, trusted)):
+        return AttemptLog.of(repo).read()
     with tempfile.TemporaryDirectory() as scratch:
         log = AttemptLog(Path(scratch, "history.json"))
-        log.fetch(host, trusted)
-        return log.attempts()
+        log.fetch(records)
+        return log.read()
 
 
-def gate_host(repo: Repo) -> Host:
-    """The host that the gate runs on. CI calls its remote `origin`, whatever `share.remote` says."""
-    return host_of(Remote(repo, "origin", prefix=""))
+def _own_claims(content: bytes | None, run: int) -> Past:
+    """All that an untrusted run is believed: what it says that it spends itself, which frees no money."""
+    try:
+        claims = _decode_past("", content or b"").claims
+    except Failure:
+        return Past(FORMAT)
+    now = datetime.now(UTC)
+    own = {
+        name: replace(claim, at=min(claim.at, now), place=None, is_local=False, proofs=frozenset())
+        for name, claim in claims.items()
+        if name.startswith(f"{run}.") and claim.at.tzinfo
+    }
+    return Past(FORMAT, claims=own)
 
 
-def spent(attempts: Iterable[Attempt], within: timedelta = KEPT_FOR) -> float:
-    """The dollars that `attempts` cost in the last `within`."""
-    since = datetime.now(UTC) - within
-    return sum(attempt.dollars for attempt in attempts if attempt.at > since)
+def _placed(past: Past, place: int) -> Past:
+    """A job cannot know its claim's place before it uploads it, so whoever reads it first notes that."""
+    past.claims |= {name: replace(c, place=place) for name, c in past.claims.items() if c.place is None}
+    return past
 
 
 def _decode_past(name: str, content: bytes) -> Past:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
+from tests.gate.artifacts import Artifacts
 from tests.gate.lessons import CENTS, CONFIG, agent_case, edit, gate, guard, known_case, standard, teach
 from tests.support.model_api import Error
 from tests.support.proposals import drafted, judge
@@ -176,7 +177,9 @@ def test_the_workflow_audits_with_no_write_and_then_publishes(project, github_ap
         "actions/download-artifact": lambda given: shutil.copytree(tmp_path / "artifact", given["path"]),
     }
     (tmp_path / "artifact").mkdir()
-    drafting = run_job(WEEKLY, "draft", project.root, context, uses=uses)
+    artifacts = Artifacts(github_api)
+    run = artifacts.begin(project.git("rev-parse", "HEAD"), f".github/workflows/{WEEKLY}")
+    drafting = artifacts.job(run, "draft", project, context, uses=uses)
     assert "No longer needed" in drafting.summary, drafting.log
     assert {method for method, *_ in github_api.requests} == {"GET"}
     assert run_job(WEEKLY, "publish", project.root, context, uses=uses).code == 0

@@ -3,7 +3,9 @@ import shutil
 
 import pytest
 
+from tests.gate.artifacts import Artifacts
 from tests.gate.lessons import CONFIG
+from tests.gate.pull import Pull
 
 
 @pytest.fixture
@@ -28,6 +30,16 @@ def agent(model_api, sandbox):
 def in_ci(home):
     """A CI job that keeps its state folder. Its attempts count."""
     os.environ["CI"] = "true"
+
+
+@pytest.fixture
+def artifacts(github_api):
+    return Artifacts(github_api)
+
+
+@pytest.fixture
+def pull(project, artifacts):
+    return Pull.first(project, artifacts)
 
 
 @pytest.fixture

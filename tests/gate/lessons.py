@@ -2,6 +2,7 @@
 
 import json
 
+from lessonloop.claims import Pot
 from lessonloop.core.files import apply_changes
 from lessonloop.gate.earlier import EarlierGates
 from lessonloop.gate.plan import plan_for
@@ -74,7 +75,8 @@ def proof_task(project, scope="any"):
     """What earlier gates have left, and the first task of the work tree's change."""
     change = Change.between(project.repo, "main", None)
     plan = plan_for(change)
-    return EarlierGates.open(project.repo, change.trusted, change.rules, scope, plan.lessons), plan.changed[0]
+    pot = Pot(project.repo, change.trusted, change.rules.config.budget, "gate", scope)
+    return EarlierGates.of(pot, change.rules, plan.lessons), plan.changed[0]
 
 
 class Gated(dict):

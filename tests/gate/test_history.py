@@ -76,7 +76,8 @@ def test_the_weeks_budget_counts_the_last_seven_days(shop, agent):
     assert "budget.week" in gate(shop, exits=3).lesson["message"]
     assert agent.requests == []
     with time_machine.travel(datetime.now(UTC) + timedelta(days=2)):
-        assert proof_task(shop)[0].budget().dollars == 0
+        teach(agent, "cents", lambda sent: True)
+        assert gate(shop, exits=1).verdicts == {"money": "not-reproduced"}
 
 
 def test_the_recheck_takes_the_longest_unchecked_first_within_its_part_of_the_week(shop, agent):

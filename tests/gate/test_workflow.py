@@ -1,6 +1,5 @@
 """The gate on GitHub: the workflow's own steps, against the stand-in."""
 
-import json
 import os
 import re
 import shutil
@@ -10,63 +9,24 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from lessonloop.attempts import FORMAT, Attempt, Past, team_attempts
-from lessonloop.hosts.github import ARTIFACT, GATE_WORKFLOW
+from lessonloop.attempts import FORMAT, Attempt, Past
+from lessonloop.hosts.github_records import ARTIFACT
 from lessonloop.hosts.github_rules import REQUIRED_CHECK
-from tests.gate.artifacts import Artifacts
-from tests.gate.lessons import CENTS, CONFIG, edit, gate, guard, merged, replay_case, standard, teach
+from lessonloop.hosts.github_runs import GATE_WORKFLOW
+from tests.gate.artifacts import obeyed
+from tests.gate.lessons import CENTS, edit, gate, guard, standard, teach
 from tests.support.environment import PROJECT
 from tests.support.model_api import bash
 from tests.support.workflow import WORKFLOWS, read_workflow, run_job
 
 FILE = PROJECT / GATE_WORKFLOW
+ACTION = ".github/lessonloop/action.yml"
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the steps are for Ubuntu")
-
-
-@pytest.fixture
-def artifacts(github_api, project):
-    project.commit({GATE_WORKFLOW: FILE.read_bytes(), CONFIG: "format: 1\n"})
-    project.git("push")
-    project.git("switch", "-c", "lesson")
-    return Artifacts(github_api)
-
-
-def push(project, files):
-    head = merged(project, files)
-    project.git("push", "origin", "lesson")
-    return head
-
-
-def run_cases(project, artifacts, **context):
-    usual = {
-        "github.event_name": "pull_request",
-        "github.ref": "refs/pull/7/merge",
-        "github.base_ref": "main",
-        "github.token": os.environ["GITHUB_TOKEN"],
-        "secrets.ANTHROPIC_API_KEY": os.environ.get("ANTHROPIC_API_KEY", ""),
-        "matrix.shard": 1,
-        "strategy.job-total": 1,
-    }
-    uses = {"actions/upload-artifact": artifacts.uploader(project.git("rev-parse", "HEAD"))}
-    return run_job(FILE, "cases", project.root, usual | context, uses=uses)
 
 
 def history(name, **known):
     attempt = Attempt(datetime.now(UTC), "pull request 1", name, name, frozenset(), "", "proven", 6, 1)
     return msgspec.json.encode(Past(FORMAT, {name: attempt}, **known))
-
-
-def obeyed(log):
-    """The lines that GitHub's runner would take as commands."""
-    commands, resume = [], None
-    for line in log.splitlines():
-        if resume:
-            resume = None if line == resume else resume
-        elif line.startswith("::stop-commands::"):
-            resume = f"::{line.removeprefix('::stop-commands::')}::"
-        elif line.lstrip().startswith("::") or "##[" in line:
-            commands.append(line)
-    return commands
 
 
 @pytest.mark.parametrize("linter", [["actionlint"], ["zizmor", "--offline", "--strict-collection"]])
@@ -90,146 +50,121 @@ def test_actions_are_pinned_and_nothing_can_write():
     )
 
 
-@pytest.mark.parametrize("result", ["success", "failure", "cancelled", "skipped"])
-def test_the_required_check_always_runs_and_wants_success(tmp_path, result):
+@pytest.mark.parametrize(
+    ("plan", "shards", "cases", "passes"),
+    [
+        ("success", "[1]", "success", True),
+        ("success", "[]", "skipped", True),
+        *(("success", "[1]", result, False) for result in ("failure", "cancelled", "skipped")),
+        ("success", "", "skipped", False),
+        *((result, shards, "skipped", False) for result in ("failure", "cancelled") for shards in ("", "[]")),
+    ],
+)
+def test_the_required_check_always_runs_and_wants_success(tmp_path, plan, shards, cases, passes):
     assert read_workflow(FILE)["jobs"]["gate"]["name"] == REQUIRED_CHECK
-    job = run_job(FILE, "gate", tmp_path, {"needs.cases.result": result})
-    assert (job.skipped, job.code == 0) == (False, result == "success")
+    needs = {"needs.plan.result": plan, "needs.plan.outputs.shards": shards, "needs.cases.result": cases}
+    job = run_job(FILE, "gate", tmp_path, needs)
+    assert (job.skipped, job.code == 0) == (False, passes)
 
 
-def test_a_large_suite_gets_more_shards(project):
-    def shards(event):
-        return json.loads(run_job(FILE, "plan", project.root, {"github.event_name": event}).outputs["shards"])
-
-    assert shards("pull_request") == [1]
-    project.commit({f"team/evals/{number}/case.yaml": replay_case() for number in range(500)})
-    assert (shards("merge_group"), shards("schedule")) == ([1, 2], [1])
-
-
-@pytest.mark.parametrize(("source", "installed"), [(".", "base"), ("wheels/new.whl", "change")])
-def test_lessonloop_is_installed_from_the_default_branch_where_that_has_it(
-    project, tmp_path, source, installed
-):
-    workflow = FILE.read_text(encoding="utf-8").replace('SOURCE: "."', f'SOURCE: "{source}"')
-    project.commit({"origin.txt": "base"})
-    project.publish(tmp_path / "remote.git")
-    uv = '#!/bin/sh\ncat "$RUNNER_TEMP/trusted/origin.txt"; ls -d "$3"\n'
-    project.commit(
-        {"origin.txt": "change", "wheels/new.whl": "", GATE_WORKFLOW: workflow.encode(), "bin/uv": uv}
-    )
-    (project.root / "bin/uv").chmod(0o755)
-    job = run_job(
-        project.root / GATE_WORKFLOW,
-        "cases",
-        project.root,
-        {"github.event.repository.default_branch": "main"},
-        env={"PATH": f"{project.root}/bin:{os.environ['PATH']}"},
-        skip="(?!Install lessonloop)",
-    )
-    assert job.code == 0, job.log
-    assert re.fullmatch(f"{installed}/.*/trusted/{source}\n", job.log)
-
-
-def test_a_pull_request_is_proven_once_and_the_merge_queue_only_confirms(project, artifacts, agent):
+def test_a_pull_request_is_proven_once_and_the_merge_queue_runs_nothing_again(pull, agent):
     teach(agent, "cents", CENTS)
-    push(project, standard())
-    job = run_cases(project, artifacts)
+    pull.push(standard())
+    job = pull.cases()
     assert job.code == 0, job.log
-    [annotation] = obeyed(job.log)
+    [annotation] = [command for command in obeyed(job.log) if "file=" in command]
     assert annotation.startswith("::notice file=standards/money.md,line=1,title=money%3A proven (agent)::")
     for words in ("without: 0 of 3", "echo float", "with: 3 of 3", "echo cents", "6 runs, $0.03"):
         assert words in annotation
         assert words in job.summary
 
-    base = project.git("rev-parse", "main")
+    base = pull.project.git("rev-parse", "main")
     queue = {
         "github.event_name": "merge_group",
         "github.ref": f"refs/heads/gh-readonly-queue/main/pr-7-{base}",
         "github.event.merge_group.base_sha": base,
         "github.base_ref": "",
     }
-    job = run_cases(project, artifacts, **queue)
+    job = pull.cases(context=queue)
     assert job.code == 0, job.log
-    attempts = team_attempts(project.repo, base)
-    assert [(attempt.scope, attempt.runs) for attempt in attempts] == [
+    assert [(attempt.scope, attempt.runs) for attempt in pull.past.oldest_first()] == [
         ("pull request 7", 0),  # the judge's reading
         ("pull request 7", 6),
-        ("pull request 7", 1),
     ]
+    assert {claim.scope for claim in pull.past.claims.values()} == {"pull request 7"}
 
 
-def rerun(project, artifacts, number, keeps_annotations=True):
-    """Start run 500, on a GitHub that drops its earlier artifacts."""
-    artifacts.stored.clear()
-    job = run_cases(project, artifacts, **{"github.run_id": 500, "github.run_attempt": number})
-    artifacts.starts[number] = obeyed(job.log) if keeps_annotations else []
-    return job
-
-
-def test_a_rerun_that_lost_the_artifact_is_refused_again_without_runs(project, artifacts, agent):
+def test_a_refusal_outlives_reruns_that_drop_its_artifact(pull, artifacts, agent):
     teach(agent, "cents", lambda sent: True)
-    push(project, standard())
-    assert rerun(project, artifacts, 1).code == 1
+    pull.push(standard())
+    run = pull.begin()
+    assert pull.cases(run).code == 1
+    assert [b"echo cents > order.py" in one for one in artifacts.contents("lessonloop-traces-1-1")] == [
+        True
+    ] * 3
+    spent = pull.spent
     teach(agent, "cents", CENTS)
     agent.requests.clear()
-    for number in (2, 3):
-        job = rerun(project, artifacts, number)
-        assert (job.code, agent.requests) == (1, []), job.log
+    artifacts.rerun(run)
+    job = pull.cases(run)
+    assert (job.code, agent.requests) == (1, []), job.log
+
+    artifacts.rerun(run)  # and cancelled before any step
+    assert artifacts.stored == []
+    job = pull.cases()
+    assert (job.code, agent.requests) == (1, []), job.log
     assert "nothing has changed" in job.summary
+    assert pull.spent == spent > 0
 
 
-def test_a_start_that_left_nothing_counts_and_one_that_awaited_approval_does_not(project, artifacts, agent):
+def test_a_start_that_left_nothing_counts_and_one_that_awaited_approval_does_not(pull, agent):
     teach(agent, "cents", CENTS)
-    push(project, standard())
-    artifacts.starts |= {1: None, 2: []}
-    job = rerun(project, artifacts, 3)
+    pull.push(standard())
+    run = pull.begin()
+    run.attempt, run.notes = 3, {1: None, 2: []}
+    job = pull.cases(run)
     assert job.code == 0, job.log
     assert "This is attempt 2" in job.summary
     assert "with: 4 of 4" in job.summary
 
 
-def test_each_runs_trace_is_kept_as_an_artifact(project, artifacts, agent):
-    teach(agent, "cents", lambda sent: True)
-    push(project, standard())
-    rerun(project, artifacts, 1)
-    traces = artifacts.contents("lessonloop-traces-1-1")
-    assert [b"echo cents > order.py" in trace for trace in traces] == [True] * 3
-
-
-def test_a_fork_has_no_key_so_only_its_model_free_lessons_pass(project, artifacts, sandbox):
-    push(project, standard() | guard())
-    job = run_cases(project, artifacts)
-    assert job.code == 3
+def test_a_fork_has_no_key_so_only_its_model_free_lessons_pass(pull, sandbox):
+    pull.push(standard() | guard())
+    job = pull.cases(pull.begin(fork=True))
+    assert job.code == 3, job.log
     assert "no-pip: proven" in job.summary
     assert "money: could-not-run" in job.summary
     assert "A fork gets no secrets" in job.summary
 
 
-def test_the_schedule_runs_the_recheck(project, artifacts, agent):
+def test_the_schedule_runs_the_recheck(pull, agent):
     teach(agent, "cents", CENTS)
-    head = push(project, standard())
-    job = run_cases(project, artifacts, **{"github.event_name": "schedule", "github.base_ref": ""})
+    pull.push(standard())
+    pull.project.git("push", "origin", "HEAD:main")
+    job = pull.cases(
+        context={"github.event_name": "schedule", "github.base_ref": "", "github.ref_name": "main"}
+    )
     assert job.code == 0, job.log
-    assert [(attempt.scope, attempt.runs) for attempt in team_attempts(project.repo, head)] == [
-        ("recheck", 1)
-    ]
+    assert [(attempt.scope, attempt.runs) for attempt in pull.past.oldest_first()] == [("recheck", 1)]
+    assert [(claim.job, claim.asked) for claim in pull.past.claims.values()] == [("recheck", 7.5)]
 
 
-def test_only_artifacts_of_the_bases_own_workflow_count(project, artifacts, github_api):
+def test_only_artifacts_of_the_bases_own_workflow_and_action_count(pull, artifacts, github_api):
     github_api.page_size = 2
-    honest = push(project, {"app.py": "x = 1\n"})
-    rewritten = push(project, {GATE_WORKFLOW: FILE.read_bytes() + b"# edited\n"})
-    artifacts.add(ARTIFACT, history("honest"), honest)
-    artifacts.add(ARTIFACT, history("rewritten", artifacts={1: datetime.now(UTC)}), rewritten)
-    artifacts.add(ARTIFACT, history("other workflow"), honest, path=".github/workflows/mine.yml")
-    artifacts.add(ARTIFACT, history("fork"), honest, fork=True)
-    assert [attempt.lesson for attempt in team_attempts(project.repo, "main")] == ["honest"]
-    assert {attempt.lesson for attempt in team_attempts(project.repo, rewritten)} == {"rewritten"}
+    honest = pull.push({"app.py": "x = 1\n"})
+    own_action = pull.push({ACTION: "runs: {using: composite, steps: []}\n"})
+    rewritten = pull.push({ACTION: None, GATE_WORKFLOW: FILE.read_bytes() + b"# edited\n"})
+    artifacts.add(artifacts.begin(honest), ARTIFACT, history("honest"))
+    hiding = {artifacts.stored[0]["body"]["id"]: datetime.now(UTC)}
+    artifacts.add(artifacts.begin(rewritten), ARTIFACT, history("rewritten", artifacts=hiding))
+    artifacts.add(artifacts.begin(own_action), "lessonloop-gate-1", history("own action", artifacts=hiding))
+    artifacts.add(artifacts.begin(own_action), "lessonloop-gate-2", b"not JSON")
+    artifacts.add(artifacts.begin(honest, ".github/workflows/mine.yml"), ARTIFACT, history("other workflow"))
+    artifacts.add(artifacts.begin(honest, fork=True), ARTIFACT, history("fork"))
+    assert list(pull.past.attempts) == ["honest"]
 
 
-def test_with_no_access_to_the_history_nothing_is_spent(
-    project, artifacts, github_api, model_api, in_actions
-):
+def test_with_no_access_to_the_history_nothing_is_spent(project, pull, github_api, model_api, in_actions):
     github_api.refuse("GET", "actions/artifacts", 403)
     edit(project, standard())
     assert "actions: read" in gate(project, exits=3).lesson["message"]

@@ -30,7 +30,7 @@ from tests.propose.shop import (
 from tests.support.environment import DUMMY_KEY, PROJECT
 from tests.support.laptop import add_proposal
 from tests.support.proposals import drafted, judge, proposal, share
-from tests.support.workflow import read_workflow, run_job
+from tests.support.workflow import read_workflow
 
 WEEKLY = ".github/workflows/lessonloop-weekly.yml"
 FIRST_MONDAY = datetime(2030, 1, 7, 6, tzinfo=UTC)
@@ -47,7 +47,7 @@ class Company:
     def __init__(self, hub, model_api, folder):
         self.hub, self.model_api, self.folder = hub, model_api, folder
         self.serial = itertools.count()
-        Artifacts(hub)
+        self.artifacts = Artifacts(hub)
         self.laptops = [self.checkout() for _ in range(8)]
         program = folder / "bin" / "lessonloop"
         program.parent.mkdir()
@@ -67,9 +67,7 @@ class Company:
     def job(self, workflow, name, checkout, **context):
         artifact = self.folder / "drafts.json"
         uses = {
-            "actions/upload-artifact": lambda given: (
-                workflow == WEEKLY and shutil.copy(given["path"], artifact)
-            ),
+            "actions/upload-artifact": lambda given: shutil.copy(given["path"], artifact),
             "actions/download-artifact": lambda given: _download(artifact, Path(given["path"])),
         }
         context |= {
@@ -78,7 +76,8 @@ class Company:
             "secrets.ANTHROPIC_API_KEY": DUMMY_KEY,
         }
         now = {"SIMULATED_TIME": str(datetime.now(UTC).timestamp())}
-        return run_job(PROJECT / workflow, name, checkout.root, context, now, uses)
+        run = self.artifacts.begin(self.hub.remote.git("rev-parse", "main"), workflow)
+        return self.artifacts.job(run, name, checkout, context, now, uses)
 
     def weekly(self):
         refs, calls = self.hub.remote.git("for-each-ref"), len(self.hub.requests)
@@ -102,6 +101,8 @@ class Company:
         checkout.git("merge", "--no-edit", f"origin/{pull.branch}")
         event = {"event_name": "pull_request", "base_ref": "main", "event.repository.default_branch": "main"}
         context = {f"github.{name}": value for name, value in event.items()}
+        plan = self.job(GATE, "plan", checkout, **context).outputs
+        context |= {f"needs.plan.outputs.{name}": value for name, value in plan.items()}
         return self.job(GATE, "cases", checkout, **context, **{"matrix.shard": 1, "strategy.job-total": 1})
 
 

@@ -1,8 +1,12 @@
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 import click
+
+if TYPE_CHECKING:
+    from lessonloop.core.repo import Repo
 
 
 def _shard(context: click.Context, option: click.Parameter, text: str) -> tuple[int, int]:
@@ -29,6 +33,13 @@ def _shard(context: click.Context, option: click.Parameter, text: str) -> tuple[
     type=click.Path(file_okay=False, path_type=Path),
     help="Keep what was said and done in each run there, a file each.",
 )
+@click.option("--plan", is_flag=True, help="Run nothing; say which parts and how many shards are needed.")
+@click.option(
+    "--claim",
+    type=click.Choice(["gate", "recheck", "propose", "audit"]),
+    help="In Actions, claim that job's money, for the next step to publish.",
+)
+@click.option("--settle", is_flag=True, help="In Actions, replace the job's claim by what it has spent.")
 def command(
     base: str | None,
     as_json: bool,
@@ -36,22 +47,54 @@ def command(
     weekly: bool,
     shard: tuple[int, int],
     folder: Path | None,
+    plan: bool,
+    claim: Literal["gate", "recheck", "propose", "audit"] | None,
+    settle: bool,
 ) -> None:
     """Pass a change only if each lesson's case fails without it and passes with it.
 
     Judges the work tree, with its uncommitted and untracked files, against its merge base with REF.
     Outside CI this is a rehearsal: it runs afresh, and is no attempt.
     """
-    if not (base or weekly):
+    if sum(map(bool, (plan, claim, settle))) > 1:
+        raise click.UsageError("--plan, --claim and --settle are separate steps; give one of them.")
+    if not (base or weekly or settle or claim not in (None, "gate")):
         raise click.UsageError("Name the branch that this change goes into, such as `--base origin/main`.")
-    from lessonloop.attempts import AttemptLog
     from lessonloop.core.repo import Repo
+
+    repo, ref = Repo.find(), base or "HEAD"
+    if plan:
+        from lessonloop.gate.needs import needs_of_change, needs_of_recheck, show_needs
+
+        show_needs((needs_of_recheck if weekly else needs_of_change)(repo, ref), as_json)
+    elif claim:
+        from lessonloop.gate.gate import publish_claim
+
+        publish_claim(repo, "recheck" if weekly else claim, ref, shard)
+    elif settle:
+        from lessonloop.claims import settle_published_claim
+
+        settle_published_claim(repo)
+    else:
+        raise click.exceptions.Exit(_judge(repo, ref, weekly, not no_sandbox, shard, folder, as_json))
+
+
+def _judge(
+    repo: "Repo",
+    ref: str,
+    weekly: bool,
+    sandbox: bool,
+    shard: tuple[int, int],
+    folder: Path | None,
+    as_json: bool,
+) -> int:
+    from lessonloop.attempts import AttemptLog
+    from lessonloop.claims import PUBLISHED, leave_receipt
     from lessonloop.core.terminal import in_workflow
     from lessonloop.gate.gate import gate, recheck
-    from lessonloop.gate.output import annotate, commands_stopped, leave_receipt, report_as_json, show_report
+    from lessonloop.gate.output import annotate, commands_stopped, report_as_json, show_report
     from lessonloop.gate.traces import Traces
 
-    repo, ref, sandbox = Repo.find(), base or "HEAD", not no_sandbox
     traces = Traces(folder) if folder else None
     in_ci = in_workflow() or os.environ.get("CI", "").lower() in ("true", "1")
     with commands_stopped(err=as_json):
@@ -63,7 +106,8 @@ def command(
             click.echo(report_as_json(report))
         else:
             show_report(report)
-    if in_workflow() and report.lessons and shard[0] == 1:  # first, since GitHub keeps ten notices a step
+    # A workflow of 0.1.0 has no step that settles. This goes first, since GitHub keeps ten notices a step.
+    if in_workflow() and report.lessons and PUBLISHED not in os.environ:
         leave_receipt(AttemptLog.of(repo), err=as_json)
     annotate(report, err=as_json)
-    raise click.exceptions.Exit(report.exit_code)
+    return report.exit_code

@@ -1,5 +1,6 @@
 """The team's settings, from `extractor/config.yaml`. The shipped file explains each; defaults are here."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 import msgspec
@@ -12,6 +13,15 @@ from lessonloop.core.model_names import api_name, client_name
 
 FORMAT = 1
 RefPrefix = Annotated[str, msgspec.Meta(pattern=r"^refs(/[A-Za-z0-9_][A-Za-z0-9_-]*)+$")]
+
+Job = Literal["gate", "recheck", "propose", "audit"]
+"""What spends from `budget.week`."""
+
+_KEPT: dict[Job, float] = {"gate": 0.4, "propose": 0.2, "recheck": 0.1, "audit": 0.1}
+"""The part of the week that is kept for each job, so that none starves another. The rest goes to any."""
+
+PAYING_SHARDS = 4
+"""How many of a gate's shards may call a model. More would meet its rate limits."""
 
 
 class Price(Record):
@@ -80,9 +90,10 @@ class Budgets(Record):
     pull_request: Dollars = 5
     week: Dollars = 25
 
-    def week_for(self, job: Literal["propose", "recheck", "audit"]) -> float:
-        """A scheduled job's dollars for the week. Each has a fixed part, so that none starves another."""
-        return self.week * {"propose": 0.4, "recheck": 0.3, "audit": 0.3}[job]
+    def week_for(self, job: Job, used: Mapping[Job, float] = {}) -> float:
+        """The most that `job` may spend in the week, given what the others have used or have a right to."""
+        others = (max(used.get(name, 0), self.week * part) for name, part in _KEPT.items() if name != job)
+        return round(self.week - sum(others), 9)
 
 
 class Config(Record):

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -77,6 +77,13 @@ def add_to_job_summary(markdown: str) -> None:
     if page := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(page, "a", encoding="utf-8") as file:
             file.write(markdown)
+
+
+def tell_runner(file: Literal["ENV", "OUTPUT", "PATH"], line: str) -> None:
+    """Add a line to one of the files that steer a job's later steps. Does nothing outside Actions."""
+    if path := os.environ.get(f"GITHUB_{file}"):
+        with open(path, "a", encoding="utf-8") as told:
+            told.write(f"{line}\n")
 
 
 def _read_key() -> str:

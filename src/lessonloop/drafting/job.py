@@ -8,6 +8,8 @@ from typing import Literal
 
 import msgspec
 
+from lessonloop.claims import Pot
+from lessonloop.core.config import Job
 from lessonloop.core.errors import CouldNotRun, Refused
 from lessonloop.core.files import write_atomically
 from lessonloop.core.formats import decode
@@ -36,17 +38,18 @@ _HEADINGS: dict[State, str] = {
 class WeeklyJob:
     """One run of `propose` or `audit`: the team's state, the run's budget, and where its ledger goes."""
 
-    def __init__(self, team: Team, name: Literal["propose", "audit"], file: Path | None) -> None:
-        self.team, self.name, self.file = team, name, file
+    def __init__(
+        self, team: Team, name: Literal["propose", "audit"], file: Path | None, budget: Budget
+    ) -> None:
+        self.team, self.name, self.file, self.budget = team, name, file, budget
         self.week = team.ledger.this_week
-        limit, spent = team.base.config.budget.week_for(name), self.week.dollars.setdefault(name, 0)
-        self.budget = Budget("budget.week", limit, spent=(spent, 0), book=self._book)
-
-    def _book(self, dollars: float, tokens: int) -> None:
-        self.week.dollars[self.name] = self.budget.dollars
+        self._in_ledger, self._at_start = self.week.dollars.get(name, 0), budget.dollars
 
     def save(self) -> None:
         """Write the ledger to the job's file, if it has one, and otherwise to the remote."""
+        self.week.dollars[self.name] = max(
+            0, round(self._in_ledger + self.budget.dollars - self._at_start, 9)
+        )
         if self.file:
             write_atomically(self.file, msgspec.json.encode(self.team.ledger))
         else:
@@ -82,14 +85,20 @@ def open_job(repo: Repo, name: Literal["propose", "audit"], draft_to: Path | Non
     team = Team.find(repo)
     team.ledger.begin_run()
     catch_up(team)
-    job, stop = WeeklyJob(team, name, draft_to), None
-    job.save()  # fails now, before anything is paid for, where it cannot be written
-    try:
-        yield job
-    except CouldNotRun as error:
-        stop = error
-    finally:
-        job.save()
+    spent, stop = team.ledger.this_week.dollars, None
+    in_ledger: dict[Job, float] = {"propose": spent.get("propose", 0), "audit": spent.get("audit", 0)}
+    pot = Pot(repo, team.commit, team.base.config.budget, name, in_ledger=in_ledger)
+    with pot.budget() as budget:
+        # The ledger lacks what a killed job spent.
+        spent[name] = max(spent.get(name, 0), pot.spent_this_week())
+        job = WeeklyJob(team, name, draft_to, budget)
+        job.save()  # fails now, before anything is paid for, where it cannot be written
+        try:
+            yield job
+        except CouldNotRun as error:
+            stop = error
+        finally:
+            job.save()
     if not draft_to:
         publish(repo, team.ledger, _show_summary if name == "propose" else _show_requests)
     if stop:

@@ -1,36 +1,28 @@
-"""What one gate takes from earlier ones: its budget, the judge's readings and each lesson's attempts."""
+"""What one gate takes from earlier ones: passes that still hold, the judge's readings, and attempts."""
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
 from uuid import uuid4
 
 from msgspec import structs
 
-from lessonloop.attempts import FORMAT, RECHECK, Attempt, AttemptLog, Past, gate_host, spent, this_start
-from lessonloop.core.errors import CouldNotRun
+from lessonloop.attempts import FORMAT, RECHECK, Attempt, AttemptLog, Claim, Past, this_start
+from lessonloop.claims import Pot
 from lessonloop.core.formats import fingerprint
 from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.core.shortlist import stems
 from lessonloop.core.terminal import count, in_workflow
-from lessonloop.lessons.case import substance
+from lessonloop.hosts.github_records import Start
+from lessonloop.lessons.case import Case, substance
 from lessonloop.lessons.lesson import Lesson, advice_text
-from lessonloop.models.budget import Budget
-from lessonloop.models.credentials import find_credentials
 from lessonloop.reading import Kind
 from lessonloop.trial import Tally, Task, Trial, Verdict, prove_by_agent, still_passes
 
-_GET_A_KEY = (
-    "Add the secret ANTHROPIC_API_KEY, or those of your kind of credentials. "
-    "A fork gets no secrets: read its cases, then push its commits to a branch here."
-)
-
-_WEEK = timedelta(days=7)
-# Last week's recheck may have started late, and must not use up this week's part.
-_SINCE_LAST_RECHECK = timedelta(days=6)
+_MOST_MARKS = 300  # so that a claim fits in a receipt
 
 
 @dataclass(frozen=True)
@@ -40,6 +32,8 @@ class Turn:
     task: Task
     number: int = 0
     """Which attempt at a proof of this lesson it is; 0 for any other trial."""
+    is_reused: bool = False
+    """Whether it has passed with these very inputs, so that nothing need run."""
 
 
 @dataclass(frozen=True)
@@ -53,60 +47,42 @@ class EarlierGates:
     """The lessons as this gate finds them."""
     is_rehearsal: bool = False
     attempts: list[Attempt] = field(default_factory=list)
-    lost_starts: Sequence[tuple[int, int]] = ()
+    lost_starts: Sequence[Start] = ()
     """The earlier starts of this workflow run that have left no record."""
+    unsettled: Sequence[Claim] = ()
+    """The earlier claims whose jobs have not told what came of them."""
 
     @classmethod
-    def open(
-        cls,
-        repo: Repo,
-        trusted: str,
-        rules: Snapshot,
-        scope: str,
-        lessons: Sequence[Lesson] = (),
-        is_rehearsal: bool = False,
+    def of(
+        cls, pot: Pot, rules: Snapshot, lessons: Sequence[Lesson] = (), is_rehearsal: bool = False
     ) -> "EarlierGates":
-        if in_workflow() and not find_credentials():
-            raise CouldNotRun("This run has no credentials for a model.", _GET_A_KEY)
-        history, lost = AttemptLog.of(repo), []
-        if in_workflow():
-            try:
-                host = gate_host(repo)
-                history.fetch(host, trusted)
-                lost = history.recover(host)
-            except CouldNotRun as error:
-                cause = (
-                    f"Earlier runs' proofs and spend cannot be read, so no budget would hold. {error.cause}"
-                )
-                raise CouldNotRun(cause, f"The job needs `actions: read`. {error.remedy}") from None
-        return cls(history, rules, scope, lessons, is_rehearsal, history.attempts(), lost)
-
-    def budget(self) -> Budget:
-        """Return the week's budget or this scope's, whichever has less left."""
-        limits, own = self.rules.config.budget, [a for a in self.attempts if a.scope == self.scope]
-        if self.scope == RECHECK:
-            scoped = "budget.week", limits.week_for("recheck"), spent(own, _SINCE_LAST_RECHECK)
-        else:
-            scoped = "budget.pull_request", limits.pull_request, spent(own)
-        weekly = "budget.week", limits.week, spent(self.attempts, _WEEK)
-        setting, limit, used = min(scoped, weekly, key=lambda option: option[1] - option[2])
-        return Budget(setting, limit, spent=(used, 0))
+        """What is known once this gate has its budget."""
+        known = pot.log.attempts(), pot.lost_starts, pot.unsettled
+        return cls(pot.log, rules, pot.scope, lessons, is_rehearsal, *known)
 
     def standing_refusal(self, task: Task) -> Attempt | None:
         """Return the refusal of this very task, if a change has brought it to the gate before."""
         decided = [a for a in self._repeats(task) if a.verdict != "could-not-run"]
         return decided[-1] if task.is_of_a_change and decided and decided[-1].verdict != "proven" else None
 
-    def turn(self, task: Task) -> Turn:
-        """Confirm what is proven, go on with what was interrupted, or else begin the next attempt."""
+    def turn(self, task: Task, inputs: str = "") -> Turn:
+        """Reuse or confirm what is proven, go on with what was interrupted, or begin the next attempt."""
         repeats = self._repeats(task)
-        if any(a.verdict == "proven" for a in repeats):
+        is_proven = any(a.verdict == "proven" for a in repeats)
+        if (is_proven or not task.is_proof) and self._has_passed_with(inputs):
+            return Turn(task, is_reused=True)
+        if is_proven:
             return Turn(replace(task, rule=still_passes))
         if not task.is_proof or self.is_rehearsal:
             return Turn(task)
         earlier = self._attempts_at(task)
         # A start that left no record may have been an attempt, unless a later one has counted it already.
         lost = sum(not any(_came_after(a, start) for a in earlier) for start in self.lost_starts)
+        marks = claim_marks([(task.lesson, [task.case])])
+        lost += sum(
+            bool(claim.proofs & marks) and not any(a.at > claim.at for a in earlier)
+            for claim in self.unsettled
+        )
         if repeats and (last := repeats[-1]).tallies and last.runs and not lost:
             number, task = last.number, replace(task, so_far=last.tallies)
         else:
@@ -121,13 +97,13 @@ class EarlierGates:
         """Return when each case last got a verdict."""
         return {a.case: a.at for a in self.attempts if a.verdict != "could-not-run"}
 
-    def recorder(self, task: Task, number: int = 0) -> Callable[[Trial], None]:
+    def recorder(self, task: Task, number: int = 0, inputs: str = "") -> Callable[[Trial], None]:
         """Return a function that records a trial's progress.
 
-        Each call replaces the last, so that a gate that is killed has kept its runs and what it spent.
+        Each call replaces the last, so that a gate that is killed has kept its runs.
         """
         name, begun = uuid4().hex, self._new_attempt(task.lesson, self._key(task))
-        begun = structs.replace(begun, case=task.case.label, marks=_marks(task), number=number)
+        begun = structs.replace(begun, case=task.case.label, marks=_marks(task), number=number, inputs=inputs)
 
         def record(trial: Trial) -> None:
             tallies = tuple(Tally(arm.passed, arm.failed) for arm in (trial.without, trial.with_lesson))
@@ -155,7 +131,13 @@ class EarlierGates:
 
     def _new_attempt(self, lesson: Lesson, key: str) -> Attempt:
         about = datetime.now(UTC), self.scope, lesson.id, "", frozenset[str](), key
-        return Attempt(*about, "could-not-run", 0, 0, 0, is_rehearsal=self.is_rehearsal, start=this_start())
+        begun = Attempt(*about, "could-not-run", 0, 0, 0)
+        return structs.replace(begun, is_rehearsal=self.is_rehearsal, start=this_start(), is_claimed=True)
+
+    def _has_passed_with(self, inputs: str) -> bool:
+        """Whether the last trial with these inputs passed, and no run of a later one has failed."""
+        same = [a for a in self._counted() if inputs and a.inputs == inputs and a.runs]
+        return bool(same) and same[-1].verdict == "proven"
 
     def _counted(self) -> list[Attempt]:
         """The attempts that bear on this gate. A rehearsal is bound by none, and binds no other gate."""
@@ -211,14 +193,24 @@ def _attempts_used(attempt: Attempt) -> int:
     return attempt.number - (attempt.verdict == "proven" or not attempt.runs)
 
 
-def _came_after(attempt: Attempt, start: tuple[int, int]) -> bool:
+def _came_after(attempt: Attempt, start: Start) -> bool:
     return attempt.start is not None and attempt.start[0] == start[0] and attempt.start > start
 
 
+def claim_marks(lessons: Iterable[tuple[Lesson, Sequence[Case]]]) -> frozenset[str]:
+    """What a claim says of the lessons that its gate may try to prove."""
+    marks = [mark[:8] for one, cases in lessons for mark in (fingerprint(one.id), *_marks_of(one, cases))]
+    return frozenset(marks[:_MOST_MARKS])
+
+
 def _marks(task: Task) -> frozenset[str]:
+    return _marks_of(task.lesson, [task.case, *(case for case in task.all_cases if not case.is_quiet)])
+
+
+def _marks_of(lesson: Lesson, cases: Sequence[Case]) -> frozenset[str]:
     """Hash the parts of a lesson and its cases. Any one of them gives it away under another name."""
-    parts: list[object] = [task.lesson.advice, sorted(stems(advice_text(task.lesson))) or task.lesson.id]
-    for case in (task.case, *(case for case in task.all_cases if not case.is_quiet)):
+    parts: list[object] = [lesson.advice, sorted(stems(advice_text(lesson))) or lesson.id]
+    for case in cases:
         plain = substance(case)
         parts += [plain, plain["graders"], case.spec.execution.prompt] if case.spec.execution else []
     return frozenset(map(fingerprint, parts))

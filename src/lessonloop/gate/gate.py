@@ -3,17 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from lessonloop.attempts import RECHECK
+from lessonloop.attempts import RECHECK, this_start
+from lessonloop.claims import Pot
+from lessonloop.core.config import Job
 from lessonloop.core.errors import BadFile, CouldNotRun
 from lessonloop.core.repo import Repo, Snapshot
-from lessonloop.core.terminal import count, progress
-from lessonloop.gate.earlier import EarlierGates, describe, scope_of
+from lessonloop.core.terminal import count, in_workflow, progress
+from lessonloop.gate.earlier import EarlierGates, claim_marks, describe, scope_of
+from lessonloop.gate.inputs import RunInputs
 from lessonloop.gate.output import lesson_title, show_report
 from lessonloop.gate.plan import Plan, plan_for
 from lessonloop.gate.report import GateReport, Judgement, TaskResult, judge
+from lessonloop.gate.shards import Shard
 from lessonloop.gate.traces import Traces
 from lessonloop.gate.untouched import excuse
 from lessonloop.gate.wording import read_wordings
@@ -28,6 +33,11 @@ from lessonloop.runner.runner import open_runner
 from lessonloop.trial import Task, Trial, Trials
 
 _JUDGE_PROMPT = "extractor/judge.md"
+
+_GET_A_KEY = (
+    "Add the secret ANTHROPIC_API_KEY, or those of your kind of credentials. "
+    "A fork gets no secrets: read its cases, then push its commits to a branch here."
+)
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
@@ -49,7 +59,8 @@ def gate(
     """
     change = Change.between(repo, base, head)
     try:
-        plan = plan_for(change).shard(*shard)
+        part = Shard.of(change, *shard)
+        plan = plan_for(change).part_for(part)
     except BadFile as problem:
         return GateReport(findings=[Finding.of(problem)])
     if not find_credentials():
@@ -58,19 +69,39 @@ def gate(
         return plan.report
     report, settings = plan.report, change.rules.config
     reader = open_judge(settings.models, Budget()) if plan.to_read else None
-    needs_money = reader or any(task.case.basis == "agent" for task in plan.changed + plan.related)
-    earlier = _earlier_gates(change, head, is_rehearsal) if needs_money else None
-    budget = budget or (earlier.budget() if isinstance(earlier, EarlierGates) else Budget())
-    read_wordings(plan, change.rules, reader and replace(reader, budget=budget), earlier)
     rules = Snapshot(
         change.after.layout, {change.after.layout.path(_JUDGE_PROMPT): change.rules.prompt("judge").encode()}
     )
-    with open_runner(repo, change.head, rules, settings, budget, sandbox) as runner:
-        task_runner = _TaskRunner(Trials(runner, plan.lessons, traces.keep if traces else None), earlier)
+    with ExitStack() as resources:
+        earlier: EarlierGates | CouldNotRun | None = None
+        if reader or any(task.case.basis == "agent" for task in plan.changed + plan.related):
+            try:
+                pot = _pot_of(change, head, part, is_rehearsal)
+                budget = budget or resources.enter_context(_claimed_budget(pot))
+                earlier = EarlierGates.of(pot, change.rules, list(change.new.lessons.values()), is_rehearsal)
+            except CouldNotRun as problem:
+                earlier = problem
+        budget = budget or Budget()
+        read_wordings(plan, change.rules, reader and replace(reader, budget=budget), earlier)
+        runner = resources.enter_context(open_runner(repo, change.head, rules, settings, budget, sandbox))
+        trials = Trials(runner, plan.lessons, traces.keep if traces else None)
+        task_runner = _TaskRunner(trials, earlier, RunInputs(runner, plan.lessons))
         _add_results(report, excuse(report, task_runner.run(plan.changed + plan.model_free), change, sandbox))
         if report.exit_code != 1:  # no money is spent on a change that has to come again
             _add_results(report, excuse(report, task_runner.run(plan.related), change, sandbox))
     return report
+
+
+def publish_claim(repo: Repo, job: Job, ref: str, shard: tuple[int, int]) -> None:
+    """Claim the money of a job in Actions. `ref` is a gate's base, and what any other job works on."""
+    if job != "gate":
+        commit = resolve(repo.git, ref)
+        Pot(repo, commit, repo.snapshot(commit).config.budget, job).publish_claim()
+        return
+    change = Change.between(repo, ref, None)
+    with suppress(BadFile):  # the gate's own step tells of it
+        if (part := Shard.of(change, *shard)).share:
+            _pot_of(change, None, part, is_rehearsal=False).publish_claim(part.index)
 
 
 def gate_here(repo: Repo, base: str, head: str, sandbox: bool) -> GateStatus:
@@ -97,10 +128,14 @@ def recheck(repo: Repo, ref: str, sandbox: bool = True, traces: Traces | None = 
     tasks = [Task(each, c) for each in lessons for c in catalog.cases.get(each.id, []) if c.basis == "agent"]
     if not tasks:
         return report
-    earlier = EarlierGates.open(repo, commit, snapshot, RECHECK)
-    checked, budget = earlier.last_checked(), earlier.budget()
-    tasks.sort(key=lambda task: checked.get(task.case.label, _NEVER))
-    with open_runner(repo, commit, snapshot, snapshot.config, budget, sandbox) as runner:
+    pot = Pot(repo, commit, snapshot.config.budget, "recheck", RECHECK)
+    with (
+        _claimed_budget(pot) as budget,
+        open_runner(repo, commit, snapshot, snapshot.config, budget, sandbox) as runner,
+    ):
+        earlier = EarlierGates.of(pot, snapshot)
+        checked = earlier.last_checked()
+        tasks.sort(key=lambda task: checked.get(task.case.label, _NEVER))
         results = _until_spent(
             _TaskRunner(Trials(runner, lessons, traces.keep if traces else None), earlier), tasks
         )
@@ -118,11 +153,14 @@ def recheck(repo: Repo, ref: str, sandbox: bool = True, traces: Traces | None = 
 class _TaskRunner:
     """Runs a gate's tasks: lessons side by side, and a changed lesson's cases in turn until one refuses it.
 
-    `earlier` is None where no agent case is due, and a failure where none may run.
+    `earlier` is None where no agent case is due, and a failure where none may run. Without `inputs`, no pass
+    is reused.
     """
 
-    def __init__(self, trials: Trials, earlier: EarlierGates | CouldNotRun | None) -> None:
-        self.trials, self.earlier = trials, earlier
+    def __init__(
+        self, trials: Trials, earlier: EarlierGates | CouldNotRun | None, inputs: RunInputs | None = None
+    ) -> None:
+        self.trials, self.earlier, self.inputs = trials, earlier, inputs
 
     def run(self, tasks: Sequence[Task]) -> list[TaskResult]:
         by_lesson = defaultdict(list)
@@ -163,11 +201,15 @@ class _TaskRunner:
                 task.case.label, "agent", "could-not-run", detail=str(self.earlier), stop="unavailable"
             )
             return TaskResult(task, unrun)
-        turn = self.earlier.turn(task)
-        trial = self.trials.run(turn.task, self.earlier.recorder(task, turn.number))
+        inputs = self.inputs.of(task.case) if self.inputs else ""
+        turn = self.earlier.turn(task, inputs)
+        if turn.is_reused:
+            trial = Trial(task.case.label, "agent", "proven")
+        else:
+            trial = self.trials.run(turn.task, self.earlier.recorder(task, turn.number, inputs))
         is_untroubled = task.is_proof and turn.number <= 1
         refusals = () if is_untroubled else self.earlier.earlier_refusals(task)
-        return TaskResult(task, trial, refusals, max(turn.number, 1))
+        return TaskResult(task, trial, refusals, max(turn.number, 1), turn.is_reused)
 
 
 def _leave_out_what_needs_a_key(plan: Plan) -> None:
@@ -189,6 +231,8 @@ def _add_results(report: GateReport, results: Iterable[TaskResult]) -> None:
     for result in results:
         by_lesson[result.task.lesson.id].append(result)
         report.dollars = round(report.dollars + result.trial.dollars, 6)
+        if result.is_repeat and result.trial.verdict == "proven":
+            report.reused.append(result.trial.case)
     for found in by_lesson.values():
         judgement = judge(found)
         if judgement.verdict != "proven" or found[0].task.is_proof:
@@ -206,12 +250,19 @@ def _retry_findings(judgement: Judgement) -> list[Finding]:
     return [Finding("retried", judgement.path, message, refuses=False, detail=detail)]
 
 
-def _earlier_gates(change: Change, head: str | None, is_rehearsal: bool) -> EarlierGates | CouldNotRun:
-    scope, lessons = scope_of(change.repo, head, change.base), list(change.new.lessons.values())
-    try:
-        return EarlierGates.open(change.repo, change.trusted, change.rules, scope, lessons, is_rehearsal)
-    except CouldNotRun as problem:
-        return problem
+def _pot_of(change: Change, head: str | None, shard: Shard, is_rehearsal: bool) -> Pot:
+    new = change.new
+    proofs = [] if is_rehearsal else [(new.lessons[one], new.cases[one]) for one in shard.proofs]
+    # A re-run may be of this shard alone. If it is of all, they take turns with what is left.
+    share = 1 if (this_start() or (0, 1))[1] > 1 else shard.share
+    scope, limits = scope_of(change.repo, head, change.base), change.rules.config.budget
+    return Pot(change.repo, change.trusted, limits, "gate", scope, share, claim_marks(proofs))
+
+
+def _claimed_budget(pot: Pot) -> AbstractContextManager[Budget]:
+    if in_workflow() and not find_credentials():
+        raise CouldNotRun("This run has no credentials for a model.", _GET_A_KEY)
+    return pot.budget()
 
 
 def _until_spent(task_runner: _TaskRunner, tasks: list[Task]) -> list[TaskResult]:

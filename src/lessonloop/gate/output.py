@@ -9,12 +9,10 @@ from dataclasses import asdict
 
 import click
 
-from lessonloop.attempts import AttemptLog, this_start
-from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.terminal import add_to_job_summary, count, in_workflow, printable, say
 from lessonloop.core.text import clip, fenced, one_line
 from lessonloop.gate.report import GateReport, Judgement
-from lessonloop.hosts.github_runs import RECEIPT, with_code
+from lessonloop.hosts.github_runs import with_code
 from lessonloop.lessons.screening import Finding
 from lessonloop.trial import ArmResult, Trial
 
@@ -68,13 +66,6 @@ def commands_stopped(err: bool) -> Iterator[None]:
         yield
     finally:
         click.echo(f"::{token}::", err=err)
-
-
-def leave_receipt(log: AttemptLog, err: bool) -> None:
-    """In GitHub Actions, leave this start's attempts where a re-run can read them."""
-    with contextlib.suppress(CouldNotRun):  # the report tells of a log that cannot be read
-        if this_start() and len(receipt := log.receipt()) <= _LONGEST_ANNOTATION:
-            click.echo(f"::notice title={RECEIPT.translate(_PROPERTY_ESCAPES)}::{receipt}", err=err)
 
 
 def annotate(report: GateReport, err: bool) -> None:
@@ -135,6 +126,8 @@ def _listing_lines(report: GateReport) -> Iterator[str]:
         yield f"Removed: {', '.join(report.removed)}"
     if report.still_pass:
         yield f"Passing: {count(len(report.still_pass), 'other case')}"
+    if report.reused:
+        yield f"Passed before with the same inputs, and not run: {count(len(report.reused), 'case')}"
 
 
 def _closing_line(report: GateReport) -> str:

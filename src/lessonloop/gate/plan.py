@@ -1,12 +1,14 @@
 """What a change is refused for outright, and which cases it has to run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from lessonloop.gate.checks import DirectEdit, check_change, direct_edits, find_leaks, over_budget
+from lessonloop.gate.checks import check_change, find_leaks, over_budget
+from lessonloop.gate.edits import DirectEdit, direct_edits
 from lessonloop.gate.related import changed_words, most_related
 from lessonloop.gate.report import GateReport, any_refuses, no_case, refused_unrun
 from lessonloop.gate.revision import Revision, adopted, revisions
+from lessonloop.gate.shards import Shard
 from lessonloop.lessons.change import Change
 from lessonloop.lessons.lesson import Lesson, advice_text
 from lessonloop.lessons.screening import Finding, screen
@@ -31,15 +33,18 @@ class Plan:
     to_read: list[Wording] = field(default_factory=list)
     """The new and changed texts of the lessons that are to be proven."""
 
-    def shard(self, index: int, total: int) -> "Plan":
-        """Return one shard's part.
-
-        All that costs money is in the first, so that one budget covers the run.
-        """
-        share = self.model_free[index - 1 :: total]
-        if index == 1:
-            return Plan(self.report, self.lessons, self.changed, share, self.related, self.to_read)
-        return Plan(lessons=self.lessons, model_free=share)
+    def part_for(self, shard: Shard) -> "Plan":
+        """Return one shard's part. A lesson's verdict and attempts are one shard's business alone."""
+        verdicts = [each for each in self.report.lessons if shard.has_lesson(each.id)]
+        related = [] if self.report.exit_code == 1 else self.related
+        return Plan(
+            replace(self.report if shard.index == 1 else GateReport(), lessons=verdicts),
+            self.lessons,
+            [task for task in self.changed if shard.has_lesson(task.lesson.id)],
+            self.model_free[shard.index - 1 :: shard.total],
+            [task for place, task in enumerate(related) if shard.has_related(place)],
+            [wording for wording in self.to_read if shard.has_lesson(wording.lesson.id)],
+        )
 
 
 def plan_for(change: Change) -> Plan:

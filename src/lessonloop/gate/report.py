@@ -51,7 +51,9 @@ class GateReport:
     """Adopted lessons, which hold text that the base already loaded, and have no case."""
     removed: list[str] = field(default_factory=list)
     still_pass: list[str] = field(default_factory=list)
-    """Cases of untouched lessons that were run again."""
+    """Cases of untouched lessons that pass."""
+    reused: list[str] = field(default_factory=list)
+    """Agent cases that did not run, since they have passed with the very same inputs."""
     dollars: float = 0
 
     @property
@@ -81,7 +83,9 @@ def judge(results: Sequence[TaskResult]) -> Judgement:
     deciding = min(results, key=lambda result: order.get(result.trial.verdict, 0))
     lesson, trial = deciding.task.lesson, deciding.trial
     outcome, remedy = _explain(deciding.task, trial)
-    if deciding.is_repeat:
+    if deciding.is_repeat and trial.verdict == "proven":
+        outcome = "has passed with these very inputs, so nothing was run."
+    elif deciding.is_repeat:
         remedy = f"That was found earlier, and nothing has changed, so nothing was run. {remedy}"
     return Judgement(
         lesson.id,

@@ -1,10 +1,8 @@
 """GitHub as a host: a request is a pull request, and the gate is a workflow."""
 
-import io
 import re
 import time
-import zipfile
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -17,22 +15,19 @@ from msgspec.structs import replace
 from lessonloop.core.config import Config
 from lessonloop.core.errors import CouldNotRun, Refused
 from lessonloop.core.formats import Record, decode, encode
-from lessonloop.core.git import Git
 from lessonloop.core.terminal import say, warn
 from lessonloop.core.text import clip
 from lessonloop.hosts.github_api import (
-    Annotation,
     GitHubClient,
     GitHubRefusal,
     Issue,
     Pull,
     Remark,
     Repository,
-    WorkflowRun,
 )
 from lessonloop.hosts.github_commits import signed_by_github
 from lessonloop.hosts.github_rules import REQUIRED_CHECK, BranchRules, gate_is_required
-from lessonloop.hosts.github_runs import GATE_WORKFLOW, RECEIPT, gate_status, needs_approval, start_runs
+from lessonloop.hosts.github_runs import gate_status, start_runs
 from lessonloop.hosts.github_settings import (
     FREE_PLAN,
     HOW_TO_ALLOW_PULL_REQUESTS,
@@ -43,10 +38,8 @@ from lessonloop.hosts.github_settings import (
 from lessonloop.hosts.host import (
     BRANCHES,
     Audience,
-    GateRecord,
     GateStatus,
     Host,
-    NoReceipt,
     Request,
     RequestState,
     SettingProblem,
@@ -61,9 +54,6 @@ FORMAT = 1
 MAX_BODY = 65_000
 FIRST_LOOK = 1000
 """How many closed pull requests to look through where lessonloop has never opened one."""
-
-ARTIFACT = "lessonloop-gate"
-"""The name of the artifact in which a gate run leaves its attempts."""
 
 ACCEPTED = "Accepted with `lessonloop review`."
 """The text of the review that accepts a request, by which it is recognised later."""
@@ -92,32 +82,6 @@ class _ClosedRequests(Record):
     format: int
     until: datetime
     requests: dict[int, Request]
-
-
-class _ArtifactOrigin(Struct):
-    id: int
-    head_sha: str
-    repository_id: int
-    head_repository_id: int | None = None
-
-
-class _Artifact(Struct):
-    id: int
-    expired: bool
-    created_at: datetime
-    workflow_run: _ArtifactOrigin | None = None
-
-
-class _WorkflowJob(Struct):
-    id: int
-
-
-class _RunPath(Struct):
-    path: str
-
-
-class _File(Struct):
-    sha: str
 
 
 class _Meta(Struct):
@@ -198,37 +162,6 @@ class GitHub(Host):
         # GitHub shows a public repository to everybody, logged in or not. So make sure that the 404 was its.
         self.github.get("/meta", _Meta)
         return "private"
-
-    def gate_records(self, trusted: str, known: Container[int]) -> Iterator[GateRecord]:
-        """The artifacts of earlier gate runs: a job with a read-only token can write one, and a case cannot.
-
-        One counts only if its run used a version of the workflow that the base has had, since any other could
-        have written what it liked.
-        """
-        versions = _workflow_versions(self.remote.git, trusted)
-        for artifact in self.github.pages("actions/artifacts", _Artifact, key="artifacts", name=ARTIFACT):
-            if artifact.id not in known and not artifact.expired:
-                name = f"The artifact `{ARTIFACT}` with id {artifact.id}"
-                is_trusted = _is_trusted_artifact(self.github, artifact, versions)
-                content = _download_artifact(self.github, artifact, name) if is_trusted else None
-                yield GateRecord(artifact.id, artifact.created_at, name, content)
-
-    def gate_receipts(self, run: int, start: int) -> list[str]:
-        """A receipt is an annotation, since those outlive a re-run, and no case can write one."""
-        path = f"actions/runs/{run}/attempts/{start}"
-        if (earlier := self.github.find(path, WorkflowRun)) and needs_approval(earlier):
-            return []
-        try:
-            jobs = list(self.github.pages(f"{path}/jobs", _WorkflowJob, "jobs"))
-            notes = [
-                n for job in jobs for n in self.github.pages(f"check-runs/{job.id}/annotations", Annotation)
-            ]
-        except GitHubRefusal:  # a workflow from 0.1.0 lacks `checks: read`
-            raise NoReceipt from None
-        receipts = [note.message or "" for note in notes if note.title == RECEIPT]
-        if jobs and not receipts:
-            raise NoReceipt
-        return receipts
 
     def setting_problems(self, config: Config) -> list[SettingProblem]:
         return check_settings(self.github, config)
@@ -473,26 +406,3 @@ def _request_of(pull: Pull, state: RequestState) -> Request:
         number=pull.number,
         url=pull.html_url,
     )
-
-
-def _workflow_versions(git: Git, trusted: str) -> set[str]:
-    """The git object names of every version of the gate's workflow that the base has had."""
-    commits = git.run("rev-list", "--first-parent", trusted, "--", GATE_WORKFLOW).split()
-    return {blob.sha for commit in commits for blob in git.blobs(commit, [GATE_WORKFLOW]).values()}
-
-
-def _is_trusted_artifact(github: GitHubClient, artifact: _Artifact, versions: set[str]) -> bool:
-    origin = artifact.workflow_run
-    if not origin or origin.head_repository_id != origin.repository_id:
-        return False
-    run = github.find(f"actions/runs/{origin.id}", _RunPath)
-    file = github.find(f"contents/{GATE_WORKFLOW}?ref={origin.head_sha}", _File)
-    return bool(run and file and run.path.partition("@")[0] == GATE_WORKFLOW and file.sha in versions)
-
-
-def _download_artifact(github: GitHubClient, artifact: _Artifact, name: str) -> bytes:
-    try:
-        with zipfile.ZipFile(io.BytesIO(github.download(f"actions/artifacts/{artifact.id}/zip"))) as archive:
-            return archive.read(archive.namelist()[0])
-    except zipfile.BadZipFile:
-        raise CouldNotRun(f"{name} is damaged.", "Run the job again, or delete that artifact.") from None

@@ -2,11 +2,11 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, Literal, Self
 
 from lessonloop.core.config import Config
 from lessonloop.core.errors import CouldNotRun, Refused
@@ -94,20 +94,6 @@ class GateStatus(Record):
 
 RunGate = Callable[[str, str], GateStatus]
 """A function that runs the gate on this machine, given a base and a head."""
-
-
-class NoReceipt(Exception):
-    """The gate was started, and the host cannot tell what came of it."""
-
-
-class GateRecord(NamedTuple):
-    """The attempts that one run of the gate left with the host."""
-
-    id: int
-    created: datetime
-    name: str
-    content: bytes | None
-    """The stored attempts; None where that run cannot be trusted."""
 
 
 @dataclass(frozen=True)
@@ -222,14 +208,6 @@ class Host(ABC):
 
     def audience(self) -> Audience:
         return "unknown"
-
-    def gate_records(self, trusted: str, known: Container[int]) -> Iterator[GateRecord]:
-        """What gate runs on the host left, newest first. `trusted` is the base commit."""
-        return iter(())
-
-    def gate_receipts(self, run: int, start: int) -> list[str]:
-        """The receipts of an earlier start of a gate run; none if it ran no job. May raise `NoReceipt`."""
-        raise NoReceipt
 
     def setting_problems(self, config: Config) -> list[SettingProblem]:
         return []

@@ -216,9 +216,9 @@ def _spend(inputs: Inputs, activity: Activity) -> Spend:
         for job in ("propose", "audit"):
             paid[job] = [(day, week.dollars.get(job, 0)) for day, week in weeks]
     if inputs.attempts is not None:
-        attempts = [one for one in inputs.attempts if activity.since <= one.at.date() <= activity.today]
-        paid["gate"] = [(one.at.date(), one.dollars) for one in attempts if one.scope != RECHECK]
-        paid["recheck"] = [(one.at.date(), one.dollars) for one in attempts if one.scope == RECHECK]
+        claims = [one for one in inputs.spending if activity.since <= one.at.date() <= activity.today]
+        for kind in ("gate", "recheck"):
+            paid[kind] = [(one.at.date(), one.dollars) for one in claims if one.job == kind]
     by_job = {job: round(sum(dollars for _, dollars in amounts), 2) for job, amounts in paid.items()}
     by_week = _by_week(amount for amounts in paid.values() for amount in amounts)
     return Spend(by_job, by_week, round(sum(by_job.values()), 2))

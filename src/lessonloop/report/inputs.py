@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-from lessonloop.attempts import Attempt, team_attempts
+from lessonloop.attempts import Attempt, Claim, team_past
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.core.state import Enrolment
@@ -43,6 +43,7 @@ class Inputs:
     requests: list[Request] | None = None
     reviews: list[Review] | None = None
     attempts: list[Attempt] | None = None
+    spending: list[Claim] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
 
     @cached_property
@@ -73,7 +74,8 @@ def read_inputs(repo: Repo, laptop: bool = False) -> Inputs:
         inputs.ledger = inputs.try_read("Themes and the weekly job's spend", lambda: read_ledger(remote))
         inputs.requests = inputs.try_read("Pull requests", lambda: host_of(remote).all())
         inputs.reviews = inputs.try_read("Review time", lambda: read_reviews(remote))
-        inputs.attempts = inputs.try_read("The gate's rechecks and spend", lambda: team_attempts(repo, base))
+        if past := inputs.try_read("The gate's rechecks and spend", lambda: team_past(repo, base)):
+            inputs.attempts, inputs.spending = past.oldest_first(), past.spending()
     return inputs
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from lessonloop.core.errors import CouldNotRun, Failure, WrongUsage
 from lessonloop.core.files import is_within
 from lessonloop.core.repo import Repo, Snapshot
-from lessonloop.core.terminal import warn
+from lessonloop.core.terminal import tell_runner, warn
 
 PARTS = ("redactor", "sandbox", "client", "setup-cache")
 
@@ -37,7 +37,7 @@ def install_parts(lock: Path, trusted: str, parts: list[str]) -> None:
     if "client" in parts:
         from lessonloop.setup.client import install_client
 
-        _tell_runner("ENV", f"LESSONLOOP_CLAUDE={install_client(repo.snapshot(trusted), temp / 'claude')}")
+        tell_runner("ENV", f"LESSONLOOP_CLAUDE={install_client(repo.snapshot(trusted), temp / 'claude')}")
     if "setup-cache" in parts:
         _name_cache(repo, repo.snapshot(trusted), temp / "setup-cache")
 
@@ -53,9 +53,9 @@ def _name_cache(repo: Repo, team: Snapshot, folder: Path) -> None:
         manifests = [(path, blob.sha) for path, blob in files if _MANIFEST.fullmatch(path.rpartition("/")[2])]
         inputs = repr((gate.setup, manifests, platform.machine(), os.environ.get("ImageOS")))  # noqa: SIM112
         digest = hashlib.sha256(inputs.encode()).hexdigest()[:32]
-        _tell_runner("OUTPUT", f"cache-key=lessonloop-setup-{datetime.now(UTC):%G-%V}-{digest}")
-        _tell_runner("OUTPUT", f"cache-path={folder}")
-        _tell_runner("ENV", f"LESSONLOOP_SETUP_CACHE={folder}")
+        tell_runner("OUTPUT", f"cache-key=lessonloop-setup-{datetime.now(UTC):%G-%V}-{digest}")
+        tell_runner("OUTPUT", f"cache-path={folder}")
+        tell_runner("ENV", f"LESSONLOOP_SETUP_CACHE={folder}")
 
 
 def connect_git(repo: Repo, server: str) -> None:
@@ -90,7 +90,7 @@ def _put_on_path(folder: Path) -> None:
     for program in map(_own_program, ("lessonloop", "uv", "uvx", "pytest")):
         if program.exists() and not (folder / program.name).exists():
             (folder / program.name).symlink_to(program)
-    _tell_runner("PATH", str(folder))
+    tell_runner("PATH", str(folder))
 
 
 def _install_sandbox() -> None:
@@ -105,11 +105,6 @@ def _install_sandbox() -> None:
 
 def _own_program(name: str) -> Path:
     return Path(sys.executable).with_name(name)
-
-
-def _tell_runner(file: str, line: str) -> None:
-    with open(os.environ[f"GITHUB_{file}"], "a", encoding="utf-8") as told:
-        told.write(f"{line}\n")
 
 
 def _run(*words: str) -> None:

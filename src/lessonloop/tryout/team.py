@@ -52,8 +52,7 @@ class ScratchTeam:
 
     def propose(self) -> list[CouldNotRun]:
         """Draft the heaviest themes. Return what stopped it, other than a draft that could not be tried."""
-        job = WeeklyJob(self.team, "propose", self.saved.ledger_file)
-        job.budget = self.budget
+        job = WeeklyJob(self.team, "propose", self.saved.ledger_file, self.budget)
         proposer, answers = _ScratchProposer(job, self.sandbox, places=SHOWN), self.saved.folder / "answers"
         if model := proposer.model:
             proposer.model = dataclasses.replace(model, backend=Remembering(model.backend, answers))

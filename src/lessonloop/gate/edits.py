@@ -1,0 +1,107 @@
+"""A change's edits of files that the agent loads and that `sync` does not write."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from lessonloop.core.files import is_within
+from lessonloop.core.meaning import is_same
+from lessonloop.lessons.change import LINK, Change
+from lessonloop.lessons.instructions import is_bundled
+from lessonloop.lessons.sync import generated_paths
+
+_ADVICE_FILE = re.compile(
+    r"(.*/)?((CLAUDE(\.local)?|AGENTS)\.md|\.claude(/(rules|skills|agents|commands|output-styles)(/.+)?)?)",
+    re.IGNORECASE,
+)
+_SETTINGS_FILES = (".claude/settings.json", ".mcp.json")
+_IMPORT = re.compile(r"(?<!\S)@(\S*[\w/])")
+
+
+@dataclass(frozen=True)
+class DirectEdit:
+    """A change to a file that the agent loads and that `sync` does not write, such as CLAUDE.md."""
+
+    path: str
+    before: str
+    after: str
+
+    @property
+    def is_advice(self) -> bool:
+        return self.path not in _SETTINGS_FILES
+
+    @property
+    def added(self) -> dict[int, str]:
+        """The new lines, by line number."""
+        return _lines_only_in(self.after, self.before)
+
+    @property
+    def removed(self) -> dict[int, str]:
+        return _lines_only_in(self.before, self.after)
+
+    @property
+    def only_reformats(self) -> bool:
+        return is_same(self.path, self.before.encode(), self.after.encode())
+
+
+def direct_edits(change: Change) -> list[DirectEdit]:
+    """Return the change's edits of loaded files that `sync` does not write."""
+    sources = _imported_or_linked(change)
+    paths = [
+        path
+        for path in change.touched
+        if path in _SETTINGS_FILES or _is_advice(change, path) or is_within(path, *sources)
+    ]
+    before, after = (_hand_written(change, commit, paths) for commit in (change.base, change.head))
+    after |= {
+        path: f"(a link to {_link_target(change, path)})" for path in paths if change.modes.get(path) == LINK
+    }
+    edits = (DirectEdit(path, before.get(path, ""), after.get(path, "")) for path in paths)
+    return [edit for edit in edits if (edit.added or edit.removed) and not edit.only_reformats]
+
+
+def _is_advice(change: Change, path: str) -> bool:
+    return bool(_ADVICE_FILE.fullmatch(path)) and not is_within(path, change.after.layout.evals)
+
+
+def _imported_or_linked(change: Change) -> set[str]:
+    """Return the files and folders that loaded files import or link to, however indirectly."""
+    found: set[str] = set()
+    paths = {path for path in change.modes if _is_advice(change, path)}
+    while paths:
+        linked = {_link_target(change, path) for path in paths if change.modes.get(path) == LINK}
+        texts = _hand_written(change, change.head, paths & change.modes.keys())
+        imported = {
+            _relative_to(path, name) for path, text in texts.items() for name in _IMPORT.findall(text)
+        }
+        paths = (linked | (imported & change.modes.keys())) - found
+        found |= paths
+    return found
+
+
+def _link_target(change: Change, link: str) -> str:
+    return _relative_to(link, change.repo.git.run("cat-file", "blob", f"{change.head}:{link}"))
+
+
+def _relative_to(path: str, name: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
+
+
+def _hand_written(change: Change, commit: str, paths: Iterable[str]) -> dict[str, str]:
+    """Read those of `paths` at `commit` that lessonloop neither generated nor shipped."""
+    git, snapshot = change.repo.git, change.after if commit == change.head else change.before
+    wanted = set(paths) - generated_paths(snapshot.files)
+    # By top folder, since thousands of paths would not fit on a command line.
+    blobs = git.blobs(commit, {path.partition("/")[0] for path in wanted}) if wanted else {}
+    files = git.read({path: blob for path, blob in blobs.items() if path in wanted})
+    return {
+        path: content.decode("utf-8-sig", errors="replace")
+        for path, content in files.items()
+        if not is_bundled(path, content)
+    }
+
+
+def _lines_only_in(text: str, other: str) -> dict[int, str]:
+    known = {"", *map(str.strip, other.splitlines())}
+    return {number: line for number, line in enumerate(text.splitlines(), 1) if line.strip() not in known}
