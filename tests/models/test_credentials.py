@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import ssl
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -238,6 +240,21 @@ def test_doctor_tells_an_unknown_model_from_an_outage(api, project, error, statu
     shown = project.run("doctor", exits=None).stdout
     assert f"{status:11}model back end: 127.0.0.1, with your credentials for Amazon Bedrock (CLAUDE_" in shown
     assert said in shown
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_a_gateway_with_a_companys_certificate_needs_what_the_client_needs(api, project, tmp_path):
+    pem = tmp_path / "company.pem"
+    made = "req -x509 -newkey ed25519 -nodes -subj /CN=gateway -addext subjectAltName=IP:127.0.0.1 -keyout -"
+    pem.write_bytes(subprocess.run(["openssl", *made.split()], capture_output=True, check=True).stdout)
+    context, accept = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), api.get_request
+    context.load_cert_chain(pem)
+    api.get_request = lambda: (context.wrap_socket(accept()[0], server_side=True), ("", 0))
+    api.set_up("key")
+    os.environ |= {"ANTHROPIC_BASE_URL": f"https://127.0.0.1:{api.server_port}/anthropic", "NO_PROXY": "*"}
+    assert doctor(project).startswith("problem")
+    write_settings(env={"NODE_EXTRA_CA_CERTS": str(pem)})
+    assert doctor(project).startswith("ok")
 
 
 def test_a_helper_is_run_again_when_its_key_is_old_or_refused(api, relayed, home):

@@ -101,7 +101,8 @@ def back_end(installation: Installation) -> Iterator[Problem | Note]:
     try:
         with _as_scheduled(installation.daily_run):
             if credentials := find_credentials():
-                yield Note(f"{credentials.recipient} ({credentials.origin})")
+                whose = ", as the daily run has it" if installation.daily_run else ""
+                yield Note(f"{credentials.recipient} ({credentials.origin}{whose})")
             _ask_each_model(settings)
     except Misconfigured as failure:
         yield Problem(failure.cause, failure.remedy + then)

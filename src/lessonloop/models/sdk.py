@@ -2,6 +2,7 @@
 
 import json
 import re
+import ssl
 from typing import Any
 
 import anthropic
@@ -9,6 +10,7 @@ from anthropic.types import Message
 
 from lessonloop.models.backend import (
     QUESTION_SECONDS,
+    Misconfigured,
     NotTheApi,
     Overloaded,
     Question,
@@ -50,9 +52,8 @@ class SdkBackend:
                 self._lacking |= {(model, part) for part in named}
                 return self.send(question)
             return self._reply_or_raise(error, model)
-        except anthropic.APIError:
-            remedy = "Check the network, and try again."
-            raise Unavailable("The model API cannot be reached.", remedy) from None
+        except anthropic.APIError as error:
+            raise _unreachable(error) from None
         usage = Usage.of(message.usage.model_dump())
         if message.stop_reason != "end_turn":
             return Reply(usage, problem=f"it stopped with `{message.stop_reason}`")
@@ -84,3 +85,12 @@ class SdkBackend:
         if status == 429 and error.response.headers.get("x-should-retry") != "false":
             failure = Overloaded(failure.cause, failure.remedy)  # which is how the clouds say it
         raise failure from None
+
+
+def _unreachable(error: BaseException | None) -> Unavailable:
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    if error:
+        remedy = "Set NODE_EXTRA_CA_CERTS or SSL_CERT_FILE to your company's certificates."
+        return Misconfigured("The certificate of the model API is not trusted.", remedy)
+    return Unavailable("The model API cannot be reached.", "Check the network and the base URL.")
