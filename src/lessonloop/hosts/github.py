@@ -373,8 +373,8 @@ class GitHub(Host):
 
     def _squash_message(self, pull: Pull) -> tuple[str, ...]:
         """A squash's title and body. GitHub's own body may have lines too long for commitlint."""
-        is_squash = self._merge_method == "squash"
-        return (f"{pull.title} (#{pull.number})", self.convention.body) if is_squash else ()
+        number = "" if pull.title.endswith(".") else f" (#{pull.number})"  # a rule may want the stop last
+        return (pull.title + number, self.convention.body) if self._merge_method == "squash" else ()
 
     @cached_property
     def _rules(self) -> BranchRules:

@@ -53,6 +53,8 @@ class TitleRules:
     scopes: list[str] | None = None
     """The allowed scopes, in the same way."""
     needs_scope: bool = False
+    own_scope: str = "lessons"
+    """The scope to use where any will do."""
     capital: bool | None = None
     """Whether the subject starts with one; None where either will do."""
     full_stop: bool = False
@@ -60,7 +62,9 @@ class TitleRules:
     longest: int | None = None
     longest_subject: int | None = None
     patterns: list[re.Pattern[str]] = field(default_factory=list)
-    """What workflows match a title against. One may as well stand for what is forbidden."""
+    """What a title must match."""
+    scripts_patterns: list[re.Pattern[str]] = field(default_factory=list)
+    """What a workflow's own script matches a title against. One may as well stand for what is forbidden."""
     subject_patterns: list[re.Pattern[str]] = field(default_factory=list)
 
     def allow_types(self, types: list[str]) -> None:
@@ -156,8 +160,8 @@ def _apply_to_prefix(rules: TitleRules, name: str, always: bool, value: list[str
             rules.typed = True
         case "scope-empty", False, _:
             rules.typed = rules.needs_scope = True
-        case "scope-case", True, ["upper-case"] if rules.scopes is None:
-            rules.allow_scopes(["LESSONS"])
+        case "scope-case", True, [first, *_] if re.match("upper|pascal|start|sentence", first):
+            rules.own_scope = rules.own_scope.upper() if "upper" in first else rules.own_scope.title()
 
 
 def _apply_to_text(rules: TitleRules, name: str, always: bool, value: list[str]) -> None:
@@ -187,7 +191,7 @@ def _read_workflow(rules: TitleRules, text: str) -> None:
             elif re.search("title|pr-lint", action):
                 _read_options(rules, options)
             elif re.search(r"pull_request\??\.title", f"{step} {job.get('env')}"):
-                rules.patterns += _patterns_in(step.get("run") or options.get("script") or "")
+                rules.scripts_patterns += _patterns_in(step.get("run") or options.get("script") or "")
 
 
 def _read_options(rules: TitleRules, options: dict[str, Any]) -> None:
@@ -212,6 +216,8 @@ def _read_options(rules: TitleRules, options: dict[str, Any]) -> None:
 
 
 def _patterns_in(script: str) -> Iterator[re.Pattern[str]]:
+    if re.search(r"\b(if|case)\b", script) and not re.search(r"exit\W+1|setFailed|throw ", script):
+        return  # it fails no title, and only labels or sorts them
     for found in _ANCHORED.finditer(script):
         yield from _compiled(next(filter(None, found.groups())))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from lessonloop.core.git import Git, is_machine
@@ -23,9 +23,8 @@ _SCOPES = ("lessons", "lessonloop", "claude", "agents", "ai", "docs", "repo", "r
 _KNOWN_TYPES = {*_TYPES, "feat", "feature", "fix", "test", "refactor", "perf", "style", "revert"}
 _TYPED = re.compile(r"(?P<type>[\w./-]+)(?:\((?P<scope>[^)]+)\))?!?: (?P<subject>.+)")
 _TAGGED = re.compile(r"\[[\w ./-]+\]:? (?P<subject>.+)")
-_EMOJI = re.compile(r"(?:(?P<code>:\w+:)|[\u2190-\U0001faff]+) ?(?P<subject>.+)")
+_EMOJI = re.compile(r"(?::\w+:|[\u2190-\U0001faff]+) ?(?P<subject>.+)")
 _TICKET = re.compile(r"\W?[A-Z][A-Z0-9]+-\d+\b")
-_FORMS = (_TYPED, _TAGGED, _EMOJI)
 _CONVENTIONAL = re.compile(rf"(?i)({'|'.join(sorted(_KNOWN_TYPES))})(\(.*\))?!?: ")
 _CAPITAL, _LOWER_CASE = re.compile("[A-Z]"), re.compile("[a-z]")
 _BODY = "Proposed and reviewed with lessonloop."
@@ -83,59 +82,68 @@ def _titles_in_history(git: Git, commit: str) -> list[str]:
 def _learn(rules: TitleRules, history: list[str]) -> tuple[str, bool]:
     """The first template that meets most of the repository's patterns, and whether it falls short."""
     recent = history[:_RECENT]
-    # A pattern that all of the history breaks is new, or stands for what is forbidden.
-    doubted = [one for one in rules.patterns if len(recent) >= _FEWEST and not any(map(one.search, recent))]
+    habits = [one for one in rules.scripts_patterns if _most(recent, one)]
+    patterns = [
+        *rules.patterns,
+        *(one for one in rules.scripts_patterns if one in habits or _names_types(one)),
+    ]
 
-    def met(template: str) -> tuple[int, int]:
+    def unmet(template: str) -> list[re.Pattern[str]]:
         title = Convention(template, "").title("Add use-cents")
         subject = title.rpartition(": ")[2]
-        return (
-            sum(bool(one.search(title)) for one in rules.patterns if one not in doubted)
-            + sum(bool(one.search(subject)) for one in rules.subject_patterns),
-            sum(bool(one.search(title)) for one in doubted if _names_types(one)),
-        )
+        return [
+            *(one for one in patterns if not one.search(title)),
+            *(one for one in rules.subject_patterns if not one.search(subject)),
+        ]
 
-    best = max(_templates(rules, history), key=met)
-    title = Convention(best, "").title("Add use-cents")
-    unmet = [one for one in rules.patterns if not one.search(title) and _most(recent, one)]
-    return best, bool(unmet) or (not rules.sources and _most(recent, _TICKET))
+    best = min(_templates(rules, history, _words_in(patterns)), key=lambda one: len(unmet(one)))
+    is_refused = any(one in habits or one not in rules.scripts_patterns for one in unmet(best))
+    return best, is_refused or (not rules.sources and _most(recent, _TICKET))
 
 
-def _templates(rules: TitleRules, history: list[str]) -> Iterator[str]:
-    """The templates that the rules allow, those most like the history first."""
-    recent = history[:_RECENT]
-    matches = [next(filter(None, (form.match(one) for form in _FORMS)), None) for one in recent]
-    subjects = [found["subject"] if found else title for found, title in zip(matches, recent, strict=True)]
-    typed = [found for found in map(_TYPED.match, history) if found]
-    is_typed = rules.typed or _most(recent, _CONVENTIONAL)
-    if is_typed:
-        subjects = [found["subject"] for found in typed[:_RECENT]]
-    capital = rules.capital
-    if capital is None:
-        capital = _most(subjects, _CAPITAL) if is_typed else not _most(subjects, _LOWER_CASE)
-    cases = ["{Subject}", "{subject}"][:: 1 if capital else -1]
-    prefixes = [*([] if is_typed else [_untyped_prefix(recent)]), *_typed_prefixes(rules, typed)]
-    words = _words_in(rules.patterns)
-    prefixes += [] if rules.typed else ["", *(f"[{word}] " for word in (*_TYPES, *words))]
-    for stop in (".",) if rules.full_stop else ("", "."):
-        yield from (f"{prefix}{case}{stop}" for prefix in prefixes for case in cases)
+def _templates(rules: TitleRules, history: list[str], words: list[str]) -> Iterator[str]:
+    """The templates that the rules allow, the likeliest first. `words` may serve as types and scopes."""
+    recent, typed = history[:_RECENT], list(filter(None, map(_TYPED.match, history)))
+    with_a_type = _cased(
+        _typed_prefixes(rules, typed, words),
+        rules.capital if rules.capital is not None else _most([one["subject"] for one in typed], _CAPITAL),
+    )
+    others = _cased(
+        [_untyped_prefix(recent), "", *(f"[{word}] " for word in _preferred(words, _TYPES))],
+        rules.capital
+        if rules.capital is not None
+        else not _most(list(map(_subject_of, recent)), _LOWER_CASE),
+    )
+    if rules.typed:
+        templates = with_a_type
+    else:
+        templates = with_a_type + others if _most(recent, _CONVENTIONAL) else others + with_a_type
+    return (template + stop for stop in (["."] if rules.full_stop else ["", "."]) for template in templates)
 
 
-def _typed_prefixes(rules: TitleRules, typed: list[re.Match[str]]) -> Iterator[str]:
-    used_types = _by_use([found["type"] for found in typed])
-    # The scope of other housekeeping suits a lesson better than that of a feature.
-    chores = [found for found in typed if found["type"].lower() in _TYPES]
-    used_scopes = _by_use([found["scope"] for found in chores]) + _by_use([one["scope"] for one in typed])
-    words = _words_in(rules.patterns)
-    types = _preferred(rules.types or used_types, _TYPES) if rules.types is not None else []
-    types = types or [*(one for one in _preferred(used_types, _TYPES) if one.lower() in _TYPES), *_TYPES]
-    types += [] if rules.types else _preferred(words, _TYPES)
-    allowed = [*(one for one in used_scopes if one in (rules.scopes or [one])), *(rules.scopes or [])]
-    scopes = _preferred([*([_SCOPES[0]] if rules.scopes is None else []), *allowed, *words], _SCOPES)
-    always_scoped = len(typed) >= _FEWEST and all(found["scope"] for found in typed[:_RECENT])
-    scoped = [f"({scope})" for scope in scopes or _SCOPES[:1]]
-    # Where scopes are optional and their list is unknown, none is safest.
-    is_habit = always_scoped and not rules.sources
+def _cased(prefixes: Iterable[str], capital: bool) -> list[str]:
+    cases = ("{Subject}", "{subject}") if capital else ("{subject}", "{Subject}")
+    return [prefix + case for prefix in prefixes for case in cases]
+
+
+def _subject_of(title: str) -> str:
+    found = _TYPED.match(title) or _TAGGED.match(title) or _EMOJI.match(title)
+    return found["subject"] if found else title
+
+
+def _typed_prefixes(rules: TitleRules, typed: list[re.Match[str]], words: list[str]) -> Iterator[str]:
+    # What the team writes for other housekeeping suits a lesson better than what it writes for a feature.
+    chores = [one for one in typed if one["type"].lower() in _TYPES]
+    used_types = _preferred(_by_use(chores, "type"), _TYPES)
+    types = (
+        _preferred(rules.types, _TYPES) if rules.types else [*used_types, *_TYPES, *_preferred(words, _TYPES)]
+    )
+    used_scopes = _by_use(chores, "scope") + _by_use(typed, "scope")
+    allowed = [one for one in used_scopes if not rules.scopes or one in rules.scopes] + (rules.scopes or [])
+    scopes = _preferred([*([rules.own_scope] if rules.scopes is None else []), *allowed, *words], _SCOPES)
+    scoped = [f"({scope})" for scope in dict.fromkeys(scopes or [rules.own_scope])]
+    # A scope that no check demands can only get a title refused, unless it is a habit that nothing checks.
+    is_habit = not rules.sources and len(typed) >= _FEWEST and all(one["scope"] for one in typed[:_RECENT])
     for scope in scoped if rules.needs_scope or is_habit else ["", *scoped]:
         yield from (f"{kind}{scope}: " for kind in dict.fromkeys(types))
 
@@ -153,8 +161,8 @@ def _most(titles: list[str], start: re.Pattern[str]) -> bool:
     return len(titles) >= _FEWEST and 2 * sum(bool(start.match(one)) for one in titles) > len(titles)
 
 
-def _by_use(words: list[str | None]) -> list[str]:
-    return [word for word, _ in Counter(filter(None, words)).most_common()]
+def _by_use(titles: list[re.Match[str]], part: str) -> list[str]:
+    return [word for word, _ in Counter(one[part] for one in titles if one[part]).most_common()]
 
 
 def _preferred(words: list[str], first: tuple[str, ...]) -> list[str]:
