@@ -1,4 +1,3 @@
-# Workflows name this with `./`, so it comes from their checkout. `$/` would take the branch that was pushed.
 name: Install lessonloop
 description: Installs lessonloop from the default branch, with nothing that is not locked and hashed.
 inputs:
@@ -27,8 +26,7 @@ runs:
         "$venv/bin/pip" install -q --no-deps --no-compile --only-binary :all: --require-hashes -r "$venv/core.txt"
         "$venv/bin/pip" install -q --no-deps --no-compile --no-index --no-build-isolation "$LESSONLOOP_SOURCE"
         "$venv/bin/python" -I -m lessonloop.setup.parts .github/lessonloop/requirements.txt "$TRUSTED" "$PARTS"
-    # GitHub shows what a pull request saves to that pull request alone.
-    - if: steps.install.outputs.cache-key
+    - if: steps.install.outputs.cache-key # what a pull request saves is shown to it alone
       uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       with:
         key: ${{ steps.install.outputs.cache-key }}

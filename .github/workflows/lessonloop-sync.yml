@@ -1,19 +1,16 @@
 # After a reviewer edits a lesson in the browser, brings its generated files back in step.
 name: lessonloop sync
 on:
-  push:
-    branches: [lessonloop/*]
+  push: { branches: [lessonloop/*] }
 permissions: {}
 concurrency: lessonloop-sync-${{ github.ref }}
 
 jobs:
-  # Can write, so it runs no case, has no model, and never checks the lesson's branch out.
-  sync:
+  sync: # can write, so it runs no case, has no model, and never checks the lesson's branch out
     if: ${{ !github.event.deleted }}
     runs-on: ubuntu-24.04
     timeout-minutes: 10
-    permissions:
-      contents: write # one commit on the lesson's branch
+    permissions: { contents: write } # one commit on the lesson's branch
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:

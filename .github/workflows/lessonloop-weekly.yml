@@ -12,8 +12,7 @@ permissions: {}
 concurrency: lessonloop-ledger # one writer at a time
 
 jobs:
-  # Runs what a model wrote, so it can write nothing.
-  draft:
+  draft: # runs what a model wrote, so it can write nothing
     runs-on: ubuntu-24.04
     timeout-minutes: 180
     permissions:
@@ -24,6 +23,7 @@ jobs:
       actions: read
     env:
       JOB: ${{ (github.event_name == 'push' || github.event.schedule == '37 5 * * 4') && 'audit' || 'propose' }}
+      GITHUB_TOKEN: ${{ github.token }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -31,12 +31,8 @@ jobs:
           fetch-depth: 0
           persist-credentials: false
       - uses: ./.github/lessonloop # zizmor: ignore[self-repository]
-        with:
-          parts: redactor sandbox client setup-cache
-      - name: Claim a part of the budget
-        env:
-          GITHUB_TOKEN: ${{ github.token }}
-        run: lessonloop gate --claim "$JOB"
+        with: { parts: redactor sandbox client setup-cache }
+      - run: lessonloop gate --claim "$JOB" # its part of the week's budget
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: lessonloop-claim-1
@@ -50,9 +46,7 @@ jobs:
           ANTHROPIC_BASE_URL: ${{ vars.ANTHROPIC_BASE_URL || secrets.ANTHROPIC_BASE_URL }}
           ANTHROPIC_CUSTOM_HEADERS: ${{ secrets.ANTHROPIC_CUSTOM_HEADERS }}
           LESSONLOOP_PRIVATE_NAMES: ${{ secrets.LESSONLOOP_PRIVATE_NAMES }}
-          GITHUB_TOKEN: ${{ github.token }}
         run: |
-          echo "::stop-commands::$(od -An -N16 -tx1 /dev/urandom | tr -d ' ')"
           if [ "$JOB" = audit ]; then set -- --due; fi
           exec lessonloop "$JOB" "$@" --draft-to "$RUNNER_TEMP/drafts.json"
       - if: always()
@@ -71,8 +65,7 @@ jobs:
           retention-days: 7
           overwrite: true
 
-  # Can write, so it runs no case and has no model.
-  publish:
+  publish: # can write, so it runs no case and has no model
     needs: draft
     if: always()
     runs-on: ubuntu-24.04
@@ -108,6 +101,4 @@ jobs:
           LESSONLOOP_PRIVATE_NAMES: ${{ secrets.LESSONLOOP_PRIVATE_NAMES }}
           GITHUB_TOKEN: ${{ steps.app.outputs.token || secrets.LESSONLOOP_GITHUB_TOKEN || github.token }}
           LESSONLOOP_SIGNING_TOKEN: ${{ github.token }} # GitHub signs for a bot, not for a person
-        run: |
-          echo "::stop-commands::$(od -An -N16 -tx1 /dev/urandom | tr -d ' ')"
-          lessonloop propose --publish "$RUNNER_TEMP/drafted/drafts.json"
+        run: lessonloop propose --publish "$RUNNER_TEMP/drafted/drafts.json"

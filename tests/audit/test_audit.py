@@ -182,7 +182,9 @@ def test_the_workflow_audits_with_no_write_and_then_publishes(project, github_ap
     drafting = artifacts.job(run, "draft", project, context, uses=uses)
     assert "No longer needed" in drafting.summary, drafting.log
     assert {method for method, *_ in github_api.requests} == {"GET"}
-    assert run_job(WEEKLY, "publish", project.root, context, uses=uses).code == 0
+    publishing = run_job(WEEKLY, "publish", project.root, context, uses=uses)
+    assert (publishing.code, publishing.log.startswith("::stop-commands::")) == (0, True)
+    assert "::stop-commands::" in drafting.log
     assert opened(github_api) == ["old-retire"]
 
 

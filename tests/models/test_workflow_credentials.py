@@ -21,6 +21,7 @@ from tests.support.workflow import run_job
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the steps are for Ubuntu")
 
+SHOW = b'#!/bin/sh\n[ "$1" != propose ] || env -0'
 POOL = "projects/1/locations/global/workloadIdentityPools/ci/providers/github"
 ROLE = f"""<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult><Credentials>
     <AccessKeyId>DUMMY</AccessKeyId><SecretAccessKey>{SECRET}</SecretAccessKey>
@@ -57,12 +58,12 @@ def become_the_job(api, project, tmp_path, monkeypatch):
         api.provider, api.demands = "anthropic" if family == "identity" else family, demands
         url = "ANTHROPIC_BASE_URL" if api.provider == "anthropic" else f"ANTHROPIC_{family.upper()}_BASE_URL"
         context = context | {f"vars.{url}": f"{api.url}/{api.provider}{'/v1' * (family == 'vertex')}"}
-        write_files(tmp_path, workflow_files(Package("."), family) | {"bin/lessonloop": b"#!/bin/sh\nenv -0"})
+        write_files(tmp_path, workflow_files(Package("."), family) | {"bin/lessonloop": SHOW})
         env = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "RUNNER_ENVIRONMENT": "github-hosted"}
         job = run_job(
             tmp_path / ".github/workflows/lessonloop-weekly.yml", "draft", project.root, context, env
         )
-        os.environ |= dict(one.split("=", 1) for one in job.log.partition("\n")[2].split("\0")[:-1])
+        os.environ |= dict(one.split("=", 1) for one in job.log.split("\0")[:-1])
         os.environ |= {"HTTPS_PROXY": api.url, "AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
         os.environ |= {"AWS_ENDPOINT_URL_STS": f"{api.url}/sts", "AZURE_AUTHORITY_HOST": api.url}
         if family != "anthropic":

@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import sys
 from typing import Any, Literal
 
@@ -77,6 +78,14 @@ def add_to_job_summary(markdown: str) -> None:
     if page := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(page, "a", encoding="utf-8") as file:
             file.write(markdown)
+
+
+def stop_workflow_commands(err: bool = False) -> str:
+    """Have GitHub Actions obey nothing that this step prints from here on, until it prints the result."""
+    token = secrets.token_hex(16)
+    if in_workflow():
+        click.echo(f"::stop-commands::{token}", err=err)
+    return f"::{token}::"
 
 
 def tell_runner(file: Literal["ENV", "OUTPUT", "PATH"], line: str) -> None:

@@ -14,7 +14,7 @@ from lessonloop.core.errors import CouldNotRun, Refused
 from lessonloop.core.files import write_atomically
 from lessonloop.core.formats import decode
 from lessonloop.core.repo import Repo
-from lessonloop.core.terminal import add_to_job_summary, count, say
+from lessonloop.core.terminal import add_to_job_summary, count, say, stop_workflow_commands
 from lessonloop.core.text import clip, one_line
 from lessonloop.drafting.publish import publish, title_of
 from lessonloop.drafting.team import Team, catch_up
@@ -82,6 +82,7 @@ def open_job(repo: Repo, name: Literal["propose", "audit"], draft_to: Path | Non
 
     With `draft_to`, the ledger is left in that file, and nothing is published.
     """
+    stop_workflow_commands()  # a model wrote much of what is printed
     team = Team.find(repo)
     team.ledger.begin_run()
     catch_up(team)
@@ -107,6 +108,7 @@ def open_job(repo: Repo, name: Literal["propose", "audit"], draft_to: Path | Non
 
 def publish_file(repo: Repo, file: Path) -> None:
     """Publish the drafts in a ledger that `--draft-to` left in a file."""
+    stop_workflow_commands()
     if file.stat().st_size > _MAX_FILE_BYTES:
         raise Refused(f"{file} is over the limit of {_MAX_FILE_BYTES >> 20} MB.", "Draft again.")
     publish(repo, decode(str(file), file.read_bytes(), Ledger, FORMAT), _show_summary)

@@ -2,14 +2,20 @@
 
 import contextlib
 import json
-import secrets
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 import click
 
-from lessonloop.core.terminal import add_to_job_summary, count, in_workflow, printable, say
+from lessonloop.core.terminal import (
+    add_to_job_summary,
+    count,
+    in_workflow,
+    printable,
+    say,
+    stop_workflow_commands,
+)
 from lessonloop.core.text import clip, fenced, one_line
 from lessonloop.gate.report import GateReport, Judgement
 from lessonloop.hosts.github_runs import with_code
@@ -60,12 +66,11 @@ def commands_stopped(err: bool) -> Iterator[None]:
     if not in_workflow():
         yield
         return
-    token = secrets.token_hex(16)
-    click.echo(f"::stop-commands::{token}", err=err)
+    resume = stop_workflow_commands(err)
     try:
         yield
     finally:
-        click.echo(f"::{token}::", err=err)
+        click.echo(resume, err=err)
 
 
 def annotate(report: GateReport, err: bool) -> None:

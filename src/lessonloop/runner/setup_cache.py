@@ -29,7 +29,7 @@ KEPT_SECONDS = 7 * 24 * 3600
 """After this the command runs again, since it may install something that no lock file pins."""
 
 
-class _Result(msgspec.Struct):
+class _CachedSetup(msgspec.Struct):
     """The record beside a result's files."""
 
     inputs: dict[str, str]
@@ -100,11 +100,11 @@ class SetupCache:
             warn(f"What `gate.setup` made could not be kept in {self._folder} ({error}).")
 
     def _store(self, folder: Path) -> bool:
-        outcome, naming, sizes = self._export.outcome(self._command), set(), {}
+        effects, naming, sizes = self._export.effects(self._command), set(), {}
         (folder / "files").mkdir(parents=True)
-        for parent in {os.path.dirname(path) for path in outcome.made} - {*outcome.made}:
+        for parent in {os.path.dirname(path) for path in effects.made} - {*effects.made}:
             (folder / "files" / parent).mkdir(parents=True, exist_ok=True)
-        for path in outcome.made:
+        for path in effects.made:
             source = f"{self._base}/{path}"
             found = os.lstat(source)
             sizes[found.st_ino] = found.st_size
@@ -114,11 +114,11 @@ class SetupCache:
                 naming.add(path)
             _share(path, source, f"{folder}/files/{path}", found)
         count, size = sum(1 for _ in walk(folder / "files")), sum(sizes.values())
-        result = _Result(outcome.inputs, outcome.removed, self._place, naming, count, size, time.time())
+        result = _CachedSetup(effects.inputs, effects.removed, self._place, naming, count, size, time.time())
         (folder / "result.json").write_bytes(msgspec.json.encode(result))
         return True
 
-    def _put_back(self, result: _Result, folder: Path, files: list[tuple[str, os.stat_result]]) -> None:
+    def _put_back(self, result: _CachedSetup, folder: Path, files: list[tuple[str, os.stat_result]]) -> None:
         for path in reversed(result.removed):
             _remove(f"{self._base}/{path}")
         for path, found in files:
@@ -147,10 +147,10 @@ class SetupCache:
         return FileLock(self._folder / "lock")
 
 
-def _read(folder: Path) -> _Result | None:
+def _read(folder: Path) -> _CachedSetup | None:
     """None for a result that is damaged or too old."""
     with contextlib.suppress(OSError, msgspec.DecodeError):
-        result = msgspec.json.decode((folder / "result.json").read_bytes(), type=_Result)
+        result = msgspec.json.decode((folder / "result.json").read_bytes(), type=_CachedSetup)
         if time.time() - result.made_at < KEPT_SECONDS and (folder / "files").is_dir():
             return result
     return None

@@ -27,7 +27,7 @@ _LARGEST_SCRIPT = 100_000
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Effects:
     """What the command did. Paths are from the base."""
 
     inputs: dict[str, str]
@@ -76,7 +76,7 @@ class Export:
             return str(path[:-1] in self._states)
         return self._states.get(path, _ABSENT)
 
-    def outcome(self, command: str) -> Outcome:
+    def effects(self, command: str) -> Effects:
         """Look at the base after `command`, once all its processes have ended."""
         after = dict(walk(self.base))
         removed = [path for path in self._before if path not in after]
@@ -96,7 +96,7 @@ class Export:
             *self._before
         }
         inputs = {*used, *named, *places, *(f"{one}/" for one in listed), *(f"{one}?" for one in mentioned)}
-        return Outcome({path: self.state(path) for path in sorted(inputs)}, made, removed)
+        return Effects({path: self.state(path) for path in sorted(inputs)}, made, removed)
 
     def _is_written(self, path: str, now: os.stat_result) -> bool:
         if not (before := self._before.get(path)):

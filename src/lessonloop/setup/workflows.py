@@ -34,7 +34,7 @@ _VARIABLES: dict[Family, tuple[str, ...]] = {
 
 _SHIPPED_NAME = "|".join(_VARIABLES["anthropic"])
 _CREDENTIAL_LINES = re.compile(rf"^( +)(?:{_SHIPPED_NAME}): .*\n(?:\1(?:{_SHIPPED_NAME}): .*\n)*", re.M)
-_JOB = re.compile(r"^  [\w-]+:\n(?:(?:    .*)?\n)+", re.M)
+_JOB = re.compile(r"^  [\w-]+:.*\n(?:(?:    .*)?\n)+", re.M)
 _PERMISSIONS = re.compile(r"^    permissions:\n", re.M)
 # Whatever a formatter has made of the value: other quotes, or a line of its own.
 _SOURCE = re.compile(rb"""^( +LESSONLOOP_SOURCE:\s+)(["']?)[^\s"'$]+\2""", re.M)
