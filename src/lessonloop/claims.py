@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
-from itertools import takewhile
+from itertools import count, takewhile
 from pathlib import Path
 from uuid import uuid4
 
@@ -141,7 +141,7 @@ class Pot:
             Path(self._lock_of(name).lock_file).unlink(missing_ok=True)
 
     def _await_listing(self, records: JobRecords, name: str) -> None:
-        pauses = _pauses(_LISTING_LAG)
+        pauses = _pauses(_LISTING_LAG, longest=8)
         while (claim := self.log.read().claims.get(name)) is None or claim.place is None:
             if not (pause := next(pauses, 0)):
                 cause = "This job's claim is not among the artifacts, so no other job could count it."
@@ -156,9 +156,10 @@ class Pot:
         return Claim(*about, start=this_start(), proofs=self.proofs)
 
     def _wait_for_turn(self, name: str) -> tuple[Room, Claim]:
-        """Return the room that earlier claims leave. While running jobs hold some of it, wait for them."""
-        pauses = _pauses(LONGEST_WAIT)
-        while True:
+        """Return the room that earlier claims leave. A gate waits while running jobs hold some of it."""
+        # Each look at GitHub takes a dozen requests. A scheduled job has its own part, and need not wait.
+        pauses = _pauses(LONGEST_WAIT if self.job == "gate" else 0, longest=120 if self._records else 2)
+        for look in count():
             with self.log.changing() as past:
                 self._settle_the_dead(past)
             own = past.claims.pop(name)
@@ -167,23 +168,23 @@ class Pot:
             if room.left + _CENT >= own.asked:
                 break
             running = self._running(self.unsettled)
-            at_best = self._room([each for each in before if each not in running])
-            if at_best.left <= room.left + _CENT or not (pause := next(pauses, 0)):
-                # A job may have settled its claim and ended since the artifacts were listed.
-                if not self._has_news():
-                    break
-                continue
-            progress(f"Jobs that began earlier hold ${at_best.left - room.left:.2f} of the budget; waiting.")
-            time.sleep(pause)
-            self._has_news()
+            held = self._room([each for each in before if each not in running]).left - room.left
+            if pause := held > _CENT and next(pauses, 0):
+                if not look:
+                    progress(f"Jobs that began earlier hold ${held:.2f} of the budget; waiting for them.")
+                time.sleep(pause)
+            # Also without a pause: a job may have settled its claim and ended since the last look.
+            if not (self._fetch_news() or pause):
+                break
         if held := sum(each.dollars for each in self.unsettled if each.at > datetime.now(UTC) - _WEEK):
             progress(f"Other jobs have claimed ${held:.2f} and not settled it, so that counts in full.")
         return room, own
 
-    def _has_news(self) -> bool:
+    def _fetch_news(self) -> bool:
+        if not self._records:
+            return False
         known = self.log.read().claims
-        if self._records:
-            self.log.fetch(self._records)
+        self.log.fetch(self._records)
         return self.log.read().claims != known
 
     def _room(self, claims: Sequence[Claim]) -> Room:
@@ -267,9 +268,9 @@ def _hand_over(log: AttemptLog) -> None:
     leave_receipt(log)
 
 
-def _pauses(seconds: float) -> Iterator[float]:
-    """Ever longer pauses that add up to about so many seconds. Each look at GitHub takes a dozen requests."""
+def _pauses(seconds: float, longest: float) -> Iterator[float]:
+    """Ever longer pauses that add up to about so many seconds."""
     pause = 1.0
     while seconds > 0:
         yield pause
-        seconds, pause = seconds - pause, min(pause * 2, 120)
+        seconds, pause = seconds - pause, min(pause * 2, longest)

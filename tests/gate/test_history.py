@@ -124,7 +124,9 @@ def test_a_gate_that_is_killed_has_kept_its_spend_and_its_try(shop, agent, in_ci
         reached.wait(120)
         process.send_signal(signal.SIGKILL)
     killed.set()
-    [_reading, attempt] = AttemptLog.of(shop.repo).attempts()
+    [reading, attempt] = AttemptLog.of(shop.repo).attempts()
     assert (attempt.verdict, attempt.runs, attempt.dollars > 0) == ("could-not-run", 3, True)
+    [claim] = AttemptLog.of(shop.repo).read().claims.values()
+    assert claim.spent > attempt.dollars + reading.dollars  # the call that was cut off too
     teach(agent, "cents", lambda sent: True)  # a fresh trial would end as not reproduced
     assert gate(shop).verdicts == {"money": "proven"}

@@ -57,7 +57,9 @@ class EarlierGates:
         cls, pot: Pot, rules: Snapshot, lessons: Sequence[Lesson] = (), is_rehearsal: bool = False
     ) -> "EarlierGates":
         """What is known once this gate has its budget."""
-        known = pot.log.attempts(), pot.lost_starts, pot.unsettled
+        # This start's other shards have other lessons, however alike their cases are.
+        unsettled = [claim for claim in pot.unsettled if not claim.start or claim.start != this_start()]
+        known = pot.log.attempts(), pot.lost_starts, unsettled
         return cls(pot.log, rules, pot.scope, lessons, is_rehearsal, *known)
 
     def standing_refusal(self, task: Task) -> Attempt | None:

@@ -211,12 +211,14 @@ def _review_time(inputs: Inputs, since: date, today: date) -> ReviewTime:
 def _spend(inputs: Inputs, activity: Activity) -> Spend:
     mondays = activity.mondays
     paid = {"extract": [(day, activity.total(day, day + timedelta(7)).dollars) for day in mondays]}
+    claims = [one for one in inputs.spending if activity.since <= one.at.date() <= activity.today]
     if inputs.ledger:
         weeks = [(day, inputs.ledger.weeks.get(week_of(day), Week())) for day in mondays]
         for job in ("propose", "audit"):
-            paid[job] = [(day, week.dollars.get(job, 0)) for day, week in weeks]
+            # The ledger lacks what a killed job spent, and the claims what other machines did.
+            claimed = _by_week((one.at.date(), one.dollars) for one in claims if one.job == job)
+            paid[job] = [(day, max(week.dollars.get(job, 0), claimed.get(day, 0))) for day, week in weeks]
     if inputs.attempts is not None:
-        claims = [one for one in inputs.spending if activity.since <= one.at.date() <= activity.today]
         for kind in ("gate", "recheck"):
             paid[kind] = [(one.at.date(), one.dollars) for one in claims if one.job == kind]
     by_job = {job: round(sum(dollars for _, dollars in amounts), 2) for job, amounts in paid.items()}
