@@ -117,7 +117,8 @@ def test_a_refused_request_is_withdrawn_with_a_fine_grained_token_unless_a_perso
     propose(project)
     withdrawn = ("withdrawn", "The gate refused it. does-not-help: It blocks\nnothing.")
     assert states(project)[0][1:] == (("open", "") if author == "reviewer" else withdrawn)
-    assert "could not be read" not in project.run("report").output.lower()
+    hub.settings.fine_grained["lead"] = ("contents=read", "pull_requests=read")
+    assert "acme/shop/pull/1" in project.run("report", "--lesson", "never-run-pip").output
 
 
 def test_what_a_case_prints_is_no_verdict_in_a_log(project, hub, pull):
@@ -288,6 +289,12 @@ def test_on_the_free_plan_doctor_fails_nothing_and_only_a_proven_lesson_merges(
     hub.finish_run(1, conclusion)
     project.run("review", stdin="a\n")
     assert bool(pull.merged_at) == (conclusion == "success")
+
+
+def test_doctor_asks_no_secret_of_a_team_that_uses_an_identity(project, hub):
+    configure(project, "propose: {rota: [reviewer]}")
+    hub.settings.secrets, hub.settings.variables = (), ("ANTHROPIC_FEDERATION_RULE_ID",)
+    assert doctor(project, hub).startswith("ok")
 
 
 def test_doctor_says_that_the_workflows_do_not_run_on_enterprise_server(project, hub):

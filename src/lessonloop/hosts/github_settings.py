@@ -13,7 +13,7 @@ from lessonloop.hosts.github_api import GitHubClient, GitHubRefusal, Repository
 from lessonloop.hosts.github_rules import REQUIRED_CHECK, BranchRules, RuleParameters, gate_is_required
 from lessonloop.hosts.github_runs import workflow_state
 from lessonloop.hosts.host import BRANCHES, SettingProblem
-from lessonloop.models.kinds import API_KEY, KINDS
+from lessonloop.models.kinds import API_KEY, IDENTITY, KINDS
 
 WEEKLY_WORKFLOW = "lessonloop-weekly.yml"
 PERSONAL_TOKEN, APP_ID, APP_KEY = "LESSONLOOP_GITHUB_TOKEN", "LESSONLOOP_APP_ID", "LESSONLOOP_APP_KEY"
@@ -28,6 +28,12 @@ FREE_PLAN = (
     " merges only what the gate has passed, but the browser's button merges anything."
 )
 
+_IN_PLACE_OF_A_SECRET = {
+    IDENTITY.setting,
+    "AWS_ROLE_ARN",
+    "GCP_WORKLOAD_IDENTITY_PROVIDER",
+    "AZURE_CLIENT_ID",
+}
 _STOP_EVERY_PUSH = {
     "creation",
     "update",
@@ -69,7 +75,8 @@ class _FinishedRuns(Struct):
 
 def check_settings(github: GitHubClient, config: Config) -> list[SettingProblem]:
     repository = github.get("", Repository)
-    rules, secrets = BranchRules.of(github, repository.default_branch), _names_of(github, "secrets")
+    rules = BranchRules.of(github, repository.default_branch)
+    secrets, variables = _names_of(github, "secrets"), _names_of(github, "variables")
     for_paid_plans = chain(
         _check_required_gate(github, repository.default_branch, rules),
         _check_auto_merge(github, repository),
@@ -79,8 +86,8 @@ def check_settings(github: GitHubClient, config: Config) -> list[SettingProblem]
         *_check_server(github),
         *([] if rules.on_free_plan else for_paid_plans),
         *_check_workflows(github),
-        *_check_pull_requests_by_actions(github, secrets),
-        *_check_api_key(github, secrets),
+        *_check_pull_requests_by_actions(github, secrets, variables),
+        *_check_api_key(github, secrets, variables),
         *_check_rota(github, config.propose.rota),
     ]
 
@@ -161,9 +168,8 @@ def _check_workflows(github: GitHubClient) -> Iterator[SettingProblem]:
 
 
 def _check_pull_requests_by_actions(
-    github: GitHubClient, secrets: set[str] | None
+    github: GitHubClient, secrets: set[str] | None, variables: set[str] | None
 ) -> Iterator[SettingProblem]:
-    variables = _names_of(github, "variables")
     given = (secrets or set()) | (variables or set())
     if APP_ID in given and secrets is not None and APP_KEY not in secrets:
         yield SettingProblem(
@@ -201,14 +207,17 @@ def _names_of(github: GitHubClient, kind: str) -> set[str] | None:
     return names
 
 
-def _check_api_key(github: GitHubClient, secrets: set[str] | None) -> Iterator[SettingProblem]:
-    names = [API_KEY.setting, *(name for kind in KINDS for name in kind.secrets)]
+def _check_api_key(
+    github: GitHubClient, secrets: set[str] | None, variables: set[str] | None
+) -> Iterator[SettingProblem]:
+    names = {name for kind in KINDS for name in kind.secrets} | _IN_PLACE_OF_A_SECRET
     if secrets is None:
         yield _only_for_administrators(f"whether the secret {API_KEY.setting} is set", "Secrets")
-    elif not secrets.intersection(names):
+    elif not names & (secrets | (variables or set())):
         yield SettingProblem(
-            f"The secret {API_KEY.setting} is not set, so no agent case can run.",
-            f"Run `gh secret set {names[0]} --repo {github.name}`.",
+            f"The secret {API_KEY.setting} is not set, nor are other credentials, so no agent case can run.",
+            f"Run `gh secret set {API_KEY.setting} --repo {github.name}`, or set those of your provider.",
+            certain=variables is not None,
         )
 
 
