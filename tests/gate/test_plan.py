@@ -12,9 +12,11 @@ from lessonloop.lessons.change import Change
 from tests.gate.lessons import CENTS, CONFIG, edit, guard, merged, replay_case, standard
 
 CODE = {
-    "package.json": '{"scripts": {"build": "sh tools/build.sh"}}',
+    "package.json": '{"version": "1.0.0", "scripts": {"build": "sh tools/build.sh"}}',
+    "packages/keys/package.json": '{"scripts": {"build": "node gen.mjs"}}',
+    "packages/other/package.json": "{}",
     "tools/build.sh": '. "$HERE/common.sh"\n',
-    "tools/common.sh": "true\n",
+    "tools/common.sh": "pnpm --filter @shop/keys build\n",
     "shop/gen.py": "",
     "web/src/app.ts": "",
     "web/Makefile": "all:\n",
@@ -41,6 +43,8 @@ def test_which_changes_need_the_gate(shop):
         **dict.fromkeys(("shop/gen.py", "web/Makefile", "proto/order.proto", "out/schema.gen"), repro),
         **dict.fromkeys(("CLAUDE.md", "docs/style.md", "web/AGENTS.md", ".mcp.json"), agent),
         ".github/lessonloop/action.yml": repro,
+        "packages/keys/gen.mjs": repro,
+        "packages/other/package.json": None,
         "standards/money.md": ["redactor", *agent],
         ".claude/lessonloop.json": [],  # unreadable, which the gate is to say
     }
@@ -51,6 +55,8 @@ def test_which_changes_need_the_gate(shop):
         found[path] = needs["parts"] if needs["shards"] else None
         shop.git("stash", "--include-untracked")
     assert found == wanted
+    shop.write({"package.json": CODE["package.json"].replace("1.0.0", "1.1.0")})
+    assert plan(shop)["shards"] == 0
     shop.write({"tools/build.sh": None})
     assert "`schema` depends on tools/build.sh" in plan(shop)["reason"]
 

@@ -21,6 +21,10 @@ _MOST_FILES = 200
 
 _WORD = re.compile(r"[\w.@+/-]+")
 _INTO = re.compile(r"(?:\bcd|\bpushd|\s-C|--cwd|--dir(?:ectory)?|--prefix|--project)[ =]+['\"]?([\w.@+/-]+)")
+_PACKAGE = re.compile(
+    r"\s(?:--filter|-F|--workspace|workspace|-w|--package|-p)[ =]+[\\'\"]*(?:@[\w.-]+/)?([\w.-]+)"
+)
+_OWN_VERSION = re.compile(rb'"version": *"[^"]*"')
 _NAMES_NO_CAUSE = re.compile(r"(?i)\.(mdx?|rst|txt|sum|lockb?)$|-lock\.(json|yaml)$")
 
 _FILES_OF_TOOLS = {
@@ -71,20 +75,37 @@ class _Files:
 
     def reached_from(self, lesson: Lesson, case: Case) -> Iterator[str]:
         """Yield the changed paths that a case names, or that a file does which it names, and so on."""
-        commands, touched = "\n".join(_commands(lesson, case)), set(self.change.touched)
+        commands, touched = "\n".join(_commands(lesson, case)), self._touched
         prose = f"{getattr(lesson.meta, 'error', '')} {lesson.body}".replace("\\", "")
         places = ["", *_INTO.findall(commands)]
         words = _words(_INTO.sub(" ", commands))
         folders = [posixpath.normpath(posixpath.join(place, word)) for place in places for word in words]
-        yield from (path for path in self.change.touched if is_within(path, *folders))
+        yield from (path for path in sorted(touched) if is_within(path, *folders))
 
         named = self._anywhere(words | {word for word in _words(prose) if {".", "/"} & set(word)})
-        named, seen = named | self._within(places, words | _read_by(words)), set[str]()
+        named, seen = (
+            named | self._within(places, words | _read_by(words)) | self._manifests(commands),
+            set[str](),
+        )
         for _ in range(_HOPS):
             yield from sorted(named & touched)
             seen |= named
             named = self._named_by(sorted(named)[:_MOST_FILES]) - seen
         yield from sorted(named & touched)
+
+    @cached_property
+    def _touched(self) -> set[str]:
+        """The changed paths, but for a package.json that only gets a new version, as in each release."""
+        change = self.change
+        manifests = [path for path in change.touched if posixpath.basename(path) == "package.json"]
+        before, after = (
+            change.repo.git.files(at, manifests) if manifests else {} for at in (change.base, change.head)
+        )
+        return set(change.touched) - {
+            path
+            for path in before.keys() & after.keys()
+            if _OWN_VERSION.sub(b"", before[path], 1) == _OWN_VERSION.sub(b"", after[path], 1)
+        }
 
     @cached_property
     def _by_name(self) -> dict[str, set[str]]:
@@ -103,6 +124,11 @@ class _Files:
             if f"/{path}".endswith(end)
         }
 
+    def _manifests(self, commands: str) -> set[str]:
+        """Those of the workspace's packages that are named, as in `pnpm --filter @shop/web build`."""
+        names = ("package.json", "pyproject.toml", "Cargo.toml")
+        return self._anywhere(f"{package}/{name}" for package in _PACKAGE.findall(commands) for name in names)
+
     def _within(self, places: Iterable[str], words: set[str]) -> set[str]:
         ends = [end for word in words for end in _spellings(word)]
         paths = {posixpath.normpath(posixpath.join(place, end)) for place in places for end in ends}
@@ -118,10 +144,11 @@ class _Files:
             for path, content in git.read(
                 {p: b for p, b in blobs.items() if b.size <= MAX_FILE_BYTES}
             ).items():
-                words = _words(content.decode(errors="replace"))
+                words = _words(text := content.decode(errors="replace"))
                 # What stands before the first slash may be a variable, as in `$HERE/gen.sh`.
                 words |= {word.partition("/")[2] for word in words} - {""}
                 self._named_in[path] = self._within(["", posixpath.dirname(path)], words | _read_by(words))
+                self._named_in[path] |= self._manifests(text)
         return {name for path in paths for name in self._named_in.get(path, ())}
 
 
