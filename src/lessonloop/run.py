@@ -24,7 +24,7 @@ def run_case(repo: Repo, named: str, with_lesson: bool, keep: Path | None, sandb
     lesson, case = _find(catalog, _label(repo, snapshot, named))
     for problem in pattern_problems(lesson) if with_lesson else ():
         warn(f"No hook gets the lesson, since {problem}")
-    journal = Journal(every_grader=True, keep=keep and _checked(keep, case))
+    journal = Journal(to_the_end=True, keep=keep and _checked(keep, case))
     lessons = [one for one in catalog.lessons.values() if with_lesson or one is not lesson]
     arm = "with the lesson" if with_lesson else "without the lesson"
     progress(f"Running the {case.basis} case {case.label} {arm}")

@@ -141,7 +141,8 @@ def test_a_missing_key_client_or_api_could_not_run(bench, model_api, environment
 
 
 @pytest.mark.parametrize("status", [400, 529])
-def test_an_api_error_part_way_could_not_run(bench, model_api, status):
+def test_an_api_error_part_way_could_not_run(bench, model_api, monkeypatch, status):
+    monkeypatch.setattr("lessonloop.runner.outage.PATIENCE_SECONDS", 0.2)
     model_api.script(PROMPT, bash("true"), Error(status))
     run = bench.run(standard() | agent(IN_CENTS))
     assert (run.outcome, run.dollars) == ("could-not-run", pytest.approx(0.0025))

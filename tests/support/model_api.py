@@ -34,6 +34,14 @@ class Stop:
 class Error:
     status: int
     message: str = "scripted error"
+    retry_after: float | None = None
+
+
+@dataclass
+class Broken:
+    """A stream that opens well, and then holds only an error of this type."""
+
+    error: str = "overloaded_error"
 
 
 def _words(content):
@@ -46,6 +54,8 @@ def _words(content):
 class Request:
     body: dict
     headers: dict
+    usage: dict | None = None
+    """What it was billed for, if it was answered."""
 
     @property
     def text(self):
@@ -111,6 +121,7 @@ class ModelApi(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.usage = {"input_tokens": 1000, "output_tokens": 50}
+        """Or a function from the `Request` to that, such as a `Meter`."""
         self._scripts = {}
         self._answers = {"Reading": reading()}
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -228,20 +239,29 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.reply_to(request)
         if isinstance(reply, Error):
             return self._fail(reply)
-        message = _message(request, reply, self.server.usage)
+        if isinstance(reply, Broken):
+            event = json.dumps({"type": "error", "error": {"type": reply.error, "message": "scripted error"}})
+            return self._send(200, "text/event-stream", f"event: error\ndata: {event}\n\n")
+        usage = self.server.usage(request) if callable(self.server.usage) else self.server.usage
+        if usage["output_tokens"] > body["max_tokens"] and not request.schema:
+            reply, usage = Stop("max_tokens", "I will"), usage | {"output_tokens": body["max_tokens"]}
+        request.usage = usage
+        message = _message(request, reply, usage)
         if not body.get("stream"):
             return self._send(200, "application/json", json.dumps(message))
         return self._send(200, "text/event-stream", event_stream(message))
 
     def _fail(self, error):
         body = {"type": "error", "error": {"type": "api_error", "message": error.message}}
-        self._send(error.status, "application/json", json.dumps(body))
+        self._send(error.status, "application/json", json.dumps(body), error.retry_after)
 
-    def _send(self, status, content_type, text):
+    def _send(self, status, content_type, text, retry_after=None):
         payload = text.encode()
         self.send_response(status)
         self.send_header("content-type", content_type)
         self.send_header("content-length", str(len(payload)))
         self.send_header("x-should-retry", "false")
+        if retry_after is not None:
+            self.send_header("retry-after", str(retry_after))
         self.end_headers()
         self.wfile.write(payload)

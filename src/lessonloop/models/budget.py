@@ -3,8 +3,9 @@
 import contextlib
 import math
 import threading
+from bisect import bisect
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.models.prices import CACHE_WRITE, CACHE_WRITE_FOR_AN_HOUR, LONG_PROMPT_TOKENS, Rates
@@ -67,6 +68,27 @@ class Usage:
         return total * (price.long_prompt if self.prompt_tokens > LONG_PROMPT_TOKENS else 1) / 1e6
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """What is known of a call's tokens before it is made."""
+
+    at_most: Usage
+    if_cached: Usage
+    """The same, provided that the API still has what it cached a moment ago."""
+    least_output: int
+    """With room for fewer output tokens, the call is not worth making."""
+
+
+@dataclass(frozen=True)
+class PaidCall:
+    """A call whose worst case has been charged."""
+
+    max_tokens: int
+    shortage: BudgetSpent | None
+    """Why it has fewer output tokens than it asked for."""
+    correct: Callable[[Usage], None]
+
+
 class Budget:
     """A limit on dollars and tokens, and what has been spent of it. Threads may share one.
 
@@ -87,7 +109,7 @@ class Budget:
         self.dollars, self.tokens = spent
         self._book = book
         self._changed = threading.Condition()
-        self._open_calls: list[Usage] = []
+        self._open_calls: list[Budget] = []  # the payer of each
 
     def check(self, dollars: float = 0, tokens: int = 0) -> None:
         """Refuse a call that may cost this much, unless it fits in what is left."""
@@ -119,6 +141,12 @@ class Budget:
         The worst case is charged first, so that parallel calls cannot overspend together, and so that a call
         which is cut off has been paid for.
         """
+        with self.call_cut_to_fit(Estimate(at_most, at_most, at_most.output_tokens), price) as paid:
+            yield paid.correct
+
+    @contextlib.contextmanager
+    def call_cut_to_fit(self, estimate: Estimate, price: Rates) -> Iterator[PaidCall]:
+        """The same, for a call that may be given fewer output tokens than it asks for."""
         charged = Usage()
 
         def correct(usage: Usage) -> None:
@@ -127,24 +155,42 @@ class Budget:
             charged = usage
 
         with self._changed:
-            self._wait_for_room(at_most.dollars(price), at_most.tokens)
-            correct(at_most)
-            self._open_calls.append(at_most)
+            output, shortage = self._wait_for_room(estimate, price)
+            correct(replace(estimate.at_most, output_tokens=output))
+            self._open_calls.append(self)
         try:
-            yield correct
+            yield PaidCall(output, shortage, correct)
         finally:
             with self._changed:
-                self._open_calls.remove(at_most)
+                self._open_calls.remove(self)
                 self._changed.notify_all()
 
-    def _wait_for_room(self, dollars: float, tokens: int) -> None:
-        while True:
+    def _wait_for_room(self, estimate: Estimate, price: Rates) -> tuple[int, BudgetSpent | None]:
+        """The most output tokens that fit, and why no more do."""
+
+        def shortage_at(output: int) -> BudgetSpent | None:
+            at_most = replace(estimate.at_most, output_tokens=output)
             try:
-                return self.check(dollars, tokens)
-            except BudgetSpent:
-                if not self._open_calls:
-                    raise
+                self._check_call(at_most, replace(estimate.if_cached, output_tokens=output), price)
+            except BudgetSpent as shortage:
+                return shortage
+            return None
+
+        least, wanted = estimate.least_output, estimate.at_most.output_tokens
+        while shortage_at(wanted):
+            too_many = bisect(range(wanted), False, least, key=lambda output: bool(shortage_at(output)))
+            shortage = shortage_at(too_many)
+            assert shortage
+            if self in self._open_calls or (self._open_calls and not isinstance(shortage, RunBudgetSpent)):
                 self._changed.wait()  # an open call will give back most of its charge
+            elif too_many > least:
+                return too_many - 1, shortage
+            else:
+                raise shortage
+        return wanted, None
+
+    def _check_call(self, at_most: Usage, if_cached: Usage, price: Rates) -> None:
+        self.check(at_most.dollars(price), at_most.tokens)
 
 
 class RunBudget(Budget):
@@ -156,6 +202,14 @@ class RunBudget(Budget):
 
     def check(self, dollars: float = 0, tokens: int = 0) -> None:
         self._shared.check(dollars, tokens)
+        self._check_own(dollars)
+
+    def _check_call(self, at_most: Usage, if_cached: Usage, price: Rates) -> None:
+        # Only the shared budget keeps room for losing the cache: it would idle a third of a run's limit.
+        self._shared.check(at_most.dollars(price), at_most.tokens)
+        self._check_own(if_cached.dollars(price))
+
+    def _check_own(self, dollars: float) -> None:
         if self.dollars + dollars >= self.max_dollars:
             cause = f"The run has too little left of its ${self.max_dollars:.2f}."
             remedy = f"Raise `{self.setting}` in extractor/config.yaml, or make the task smaller."

@@ -3,8 +3,9 @@
 import dataclasses
 import json
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from shlex import quote
 
@@ -19,14 +20,17 @@ from lessonloop.lessons.loading import loaded_text
 from lessonloop.lessons.registration import EVENTS
 from lessonloop.models.budget import Budget
 from lessonloop.runner.blinding import Blindfold
-from lessonloop.runner.grading import Grading, Judge, Matcher, asks_for_created_files
+from lessonloop.runner.early_end import EarlyEnd
+from lessonloop.runner.grading import Grading, Judge, Matcher, asks_for_created_files, can_be_certain
+from lessonloop.runner.model_request import MAX_OUTPUT_TOKENS
 from lessonloop.runner.placement import lessons_in_place
-from lessonloop.runner.processes import PYTHON, Done
-from lessonloop.runner.relay import MAX_OUTPUT_TOKENS, Relay, Ticket
+from lessonloop.runner.processes import PYTHON, Done, Oversight
+from lessonloop.runner.relay import Relay, Ticket
 from lessonloop.runner.run import Arm, BrokenCase, Run
 from lessonloop.runner.trace import Trace, read_trace
 from lessonloop.runner.workspace import Workspace
 
+_MOST_EXCUSED_SECONDS = 900
 _HOOK_FOR = {"guard": "guard", "known-case": "recall"}
 _ALWAYS_ALLOWED = (READ, SKILL)  # or a skill, or a rule with `paths`, could not reach the agent
 _INSTRUCTION_GLOBS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
@@ -54,30 +58,50 @@ class Agent:
     judge: Judge
 
     def run(self, workspace: Workspace, execution: Execution, arm: Arm, budget: Budget) -> Run:
-        blindfold, signs = Blindfold(workspace, arm, execution.prompt), _signs_of(arm.subject)
+        blindfold, journal = Blindfold(workspace, arm, execution.prompt), workspace.journal
+        graders: Sequence[Grader] = [g for g in workspace.case.spec.graders if arm.has_subject or _is_fair(g)]
+        judge = self.judge.paid_from(budget)
+
+        def grading(blinded: Trace, whole: Trace) -> Grading:
+            return Grading(workspace, blinded, created, self.matcher, judge, whole)
+
+        may_end_early = any(map(can_be_certain, graders)) and not journal.to_the_end
+        early = EarlyEnd(graders, blindfold, grading) if may_end_early else None
         with workspace.noting_created(asks_for_created_files(workspace.case)) as created:
             with (
                 lessons_in_place(workspace, arm) as team_settings,
-                self.relay.ticket(budget, signs) as ticket,
+                self.relay.ticket(
+                    budget, _signs_of(arm.subject), early.is_decided if early else None
+                ) as ticket,
             ):
-                done = self._run_client(workspace, execution, _hooks_for(arm), team_settings, ticket)
-            trace = read_trace(done.output)
-            workspace.journal.add(f"Task: {execution.prompt}")
-            trace.write_to(workspace.journal, workspace.box.project)
-            _check_ending(trace, done, ticket)
-            blindfold.erase_copies(trace)
-        graders = [grader for grader in workspace.case.spec.graders if arm.has_subject or _is_fair(grader)]
-        grading = Grading(
-            workspace, blindfold.over(trace), created, self.matcher, self.judge.paid_from(budget), trace
-        )
-        problem = grading.first_failure(graders)
+                oversight = Oversight(partial(_excused, ticket), early.read if early else None)
+                done = self._run_client(
+                    workspace, execution, _hooks_for(arm), team_settings, ticket, oversight
+                )
+            certainty = early.certainty if early else None
+            trace = certainty.trace if certainty else read_trace(done.output)
+            journal.add(f"Task: {execution.prompt}")
+            trace.write_to(journal, workspace.box.project)
+            if certainty:
+                journal.add("The agent was stopped here, since nothing could change the result any more.")
+                graders = certainty.graders
+            else:
+                _check_ending(trace, done, ticket)
+                blindfold.erase_copies(trace)
+        problem = grading(blindfold.over(trace), trace).first_failure(graders)
         actions = trace.actions(workspace.box.project)
         run = Run("fail" if problem else "pass", problem or "", actions, trace.last_message, tuple(created))
         run = dataclasses.replace(run, never_loaded=arm.has_subject and bool(ticket.unseen))
         return _out_of_turns(run, execution, graders) if trace.ending == "error_max_turns" else run
 
     def _run_client(
-        self, workspace: Workspace, execution: Execution, hooks: list[str], team_settings: str, ticket: Ticket
+        self,
+        workspace: Workspace,
+        execution: Execution,
+        hooks: list[str],
+        team_settings: str,
+        ticket: Ticket,
+        oversight: Oversight,
     ) -> Done:
         box, model = workspace.box, self.relay.model
         own = f"{box.own}/{secrets.token_hex(4)}"  # a name that the scaffold could not know
@@ -88,9 +112,14 @@ class Agent:
         settings = _client_settings(hooks, team_settings, box.project, f"{own}/hooks")
         with workspace.given("client", {"prompt": execution.prompt.encode(), "settings": settings}) as folder:
             words = [str(self.program), *_client_options(execution, model), f"--settings={folder}/settings"]
-            done = workspace.start(words, "The agent", env, f"{folder}/prompt")
+            done = workspace.start(words, "The agent", env, f"{folder}/prompt", oversight)
         workspace.arrange(f"rm -rf {quote(own)}", "Removing the client's files")
         return done
+
+
+def _excused(ticket: Ticket) -> float:
+    """The seconds that the agent has waited for the API or for other runs, which are not the case's fault."""
+    return min(ticket.waiting.seconds(), _MOST_EXCUSED_SECONDS)
 
 
 def _signs_of(lesson: Lesson) -> list[str]:
@@ -171,6 +200,8 @@ def _hook_entry(hook: str, folder: str) -> dict[str, object]:
 
 def _check_ending(trace: Trace, done: Done, ticket: Ticket) -> None:
     """Raise unless the model had its say, since only such a run can pass or fail."""
+    if ticket.spent:
+        raise ticket.spent
     if troubles := list(ticket.troubles.values()):
         raise troubles[0]
     if not trace.ending:
@@ -193,7 +224,7 @@ def _is_fair(grader: Grader) -> bool:
     return not (isinstance(grader, ToolUsed) and CallPattern(grader.tool).covers(SKILL))
 
 
-def _out_of_turns(run: Run, execution: Execution, graders: list[Grader]) -> Run:
+def _out_of_turns(run: Run, execution: Execution, graders: Sequence[Grader]) -> Run:
     """The result of a run that used all its turns.
 
     The limit is part of the case and the same in both arms, so the work is graded as it stands.

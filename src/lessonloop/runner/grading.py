@@ -38,6 +38,9 @@ from lessonloop.runner.workspace import Workspace
 MATCH_SECONDS = 3
 MAX_WORK_CHARACTERS = 200_000
 
+# More text can undo a match of `$`, of a look-ahead or a condition, or of a repeat that gives nothing back.
+_MINDS_WHAT_FOLLOWS = re.compile(r"\$|\\[BZz]|\(\?[=!>(]|[*+?}]\+")
+
 _MATCH_WORKER = """
 import re
 def answer(pattern, flags, texts):
@@ -108,7 +111,7 @@ class Grading:
         """
         journal, failure = self.workspace.journal, None
         for grader in sorted(graders, key=lambda one: (isinstance(one, Llm), isinstance(one, Command))):
-            if failure and not journal.every_grader:
+            if failure and not journal.to_the_end:
                 journal.add(f"Grader `{grader.label}`: not run")
                 continue
             problem, output = (
@@ -118,6 +121,24 @@ class Grading:
             journal.add(f"Grader `{grader.label}`: {f'failed: {problem}' if problem else 'passed'}", output)
             failure = failure or (problem and f"The grader `{grader.label}` failed: {problem}.")
         return failure
+
+    def certain_result(self, grader: Grader) -> bool | None:
+        """Whether the grader passes, whatever else the agent does; None where that could change it."""
+        if isinstance(grader, ToolUsed | ToolOrder) and grader.arm == "with-only" and self.whole_trace:
+            return dataclasses.replace(self, trace=self.whole_trace, whole_trace=None).certain_result(grader)
+        match grader:
+            case ToolUsed(max=None):
+                return self._times_used(grader) >= grader.min or None
+            case ToolUsed(max=int(most)):
+                return False if self._times_used(grader) > most else None
+            case ToolOrder() if self._first_position(grader.patterns[1]):
+                return not self._tool_order(grader)
+            case Regex() if can_be_certain(grader):
+                [found] = self.matcher.counts(
+                    compile_pattern(grader.pattern, grader.flags), [self.trace.text()]
+                )
+                return grader.match == "contains" if found else None
+        return None
 
     def _run(self, grader: Command) -> tuple[str | None, str]:
         """Its problem, if any, and its output."""
@@ -159,13 +180,16 @@ class Grading:
         return f"`{grader.pattern}` is in the {_name_of_target(grader.target)} {_times(found)}"
 
     def _tool_used(self, grader: ToolUsed) -> str | None:
-        pattern = CallPattern(grader.tool, grader.input_match)
-        used = sum(
-            map(bool, self._matches(pattern, [call.input_text for _, call in self._calls_of(pattern)]))
-        )
+        used = self._times_used(grader)
         if used >= grader.min and (grader.max is None or used <= grader.max):
             return None
-        return f"{pattern} was used {_times(used)}"
+        return f"{CallPattern(grader.tool, grader.input_match)} was used {_times(used)}"
+
+    def _times_used(self, grader: ToolUsed) -> int:
+        pattern = CallPattern(grader.tool, grader.input_match)
+        return sum(
+            map(bool, self._matches(pattern, [call.input_text for _, call in self._calls_of(pattern)]))
+        )
 
     def _tool_order(self, grader: ToolOrder) -> str | None:
         before, after = map(self._first_position, grader.patterns)
@@ -198,6 +222,14 @@ class Grading:
         if target == "trace":
             return self.trace.text()
         return "\n".join(self.created) if target == "files" else self.trace.last_message
+
+
+def can_be_certain(grader: Grader) -> bool:
+    """Whether its result may be known before the agent ends. A call stays made, but a file can be changed."""
+    if isinstance(grader, Regex):
+        asks_whether = grader.match in ("contains", "not_contains", "count:0")
+        return grader.target == "trace" and asks_whether and not _MINDS_WHAT_FOLLOWS.search(grader.pattern)
+    return isinstance(grader, ToolUsed | ToolOrder)
 
 
 def asks_for_created_files(case: Case) -> bool:

@@ -21,8 +21,8 @@ NEVER_LOADED = {
 class Journal:
     """One run's account, and what else a person who watches it has asked for."""
 
-    every_grader: bool = False
-    """Whether graders go on after one has failed, although that costs time and may pay the judge."""
+    to_the_end: bool = False
+    """Whether the agent and the graders go on once the result is certain, although that costs more."""
     keep: Path | None = None
     """An empty folder for a copy of the run's first workspace, as it was at the end."""
     workspaces: int = 0

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -54,6 +54,16 @@ class Done:
         """Its exit code and the telling line of its output, for a message."""
         said = clip(one_line(telling_line(self.output)), 300)
         return f"exit {self.code}: {said}" if said else f"exit {self.code}"
+
+
+@dataclass(frozen=True)
+class Oversight:
+    """How a long command is followed while it runs."""
+
+    excused: Callable[[], float] = lambda: 0
+    """Its seconds so far that do not count towards its time limit."""
+    on_line: Callable[[str], None] | None = None
+    """Given each line of output at once. Only for a command that leaves no process writing to it."""
 
 
 class Process(subprocess.Popen[bytes]):
@@ -165,18 +175,18 @@ class Shell:
         self._process = process
         self._folder = folder
 
-    def run(self, script: str, what: str, seconds: float = 120) -> Done:
+    def run(self, script: str, what: str, seconds: float = 120, oversight: Oversight | None = None) -> Done:
         """Run `script`, which is ours, with all else in it quoted. `what` names it in a message."""
-        mark = secrets.token_hex(8)
-        # Through a file, since a process left in the background would keep writing to a pipe.
+        mark, oversight = secrets.token_hex(8), oversight or Oversight()
         file = shlex.quote(f"{self._folder}/{secrets.token_hex(8)}")
-        request = (
-            f"{{ ( {script}) </dev/null >{file} 2>&1; code=$?;"
-            f" [ ! -s {file} ] || head -c {MAX_OUTPUT_BYTES} {file}; true >{file};"
-            f" printf '\\n{mark} %d\\n' $code; }} 2>/dev/null\n"
-        )
-        with self._time_limit(seconds) as timed_out:
-            done = self._exchange(request, mark)
+        if oversight.on_line:  # through a pipe of its own, whose modes it may change
+            steps = f"{{ ( {script}) </dev/null 2>&1; echo $? >{file}; }} | cat; code=1; read -r code <{file}"
+        else:  # through a file, since a process left in the background would keep writing to a pipe
+            steps = f"( {script}) </dev/null >{file} 2>&1; code=$?;"
+            steps += f" [ ! -s {file} ] || head -c {MAX_OUTPUT_BYTES} {file}"
+        request = f"{{ {steps}; true >{file}; printf '\\n{mark} %d\\n' $code; }} 2>/dev/null\n"
+        with self._time_limit(seconds, oversight.excused) as timed_out:
+            done = self._exchange(request, mark, oversight.on_line)
         if timed_out.is_set():
             raise TimedOut(f"{what} did not end within {seconds:g} s.", "Make it quicker.")
         if done is None:
@@ -191,21 +201,25 @@ class Shell:
             self._exchange("exit\n", secrets.token_hex(8))
 
     @contextlib.contextmanager
-    def _time_limit(self, seconds: float) -> Iterator[threading.Event]:
-        timed_out = threading.Event()
+    def _time_limit(
+        self, seconds: float, excused: Callable[[], float] = lambda: 0
+    ) -> Iterator[threading.Event]:
+        timed_out, ended, deadline = threading.Event(), threading.Event(), time.monotonic() + seconds
 
-        def give_up() -> None:
+        def keep_time() -> None:
+            while (left := deadline + excused() - time.monotonic()) > 0:
+                if ended.wait(max(left, 0.05)):
+                    return
             timed_out.set()
             self._process.stop()
 
-        timer = threading.Timer(seconds, give_up)
-        timer.start()
+        threading.Thread(target=keep_time).start()
         try:
             yield timed_out
         finally:
-            timer.cancel()
+            ended.set()
 
-    def _exchange(self, request: str, mark: str) -> Done | None:
+    def _exchange(self, request: str, mark: str, on_line: Callable[[str], None] | None = None) -> Done | None:
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.write(request.encode(errors="surrogateescape"))
             self._process.stdin.flush()
@@ -214,6 +228,8 @@ class Shell:
             if line.startswith(mark.encode()):
                 return Done(int(line.split()[1]), received[:-1].decode(errors="replace"))
             received += line
+            if on_line:
+                on_line(line.decode(errors="replace"))
         return None
 
 

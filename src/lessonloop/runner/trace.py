@@ -1,7 +1,7 @@
 """What an agent did, read from the client's `stream-json` output."""
 
+import itertools
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -111,31 +111,46 @@ class _StreamRow(msgspec.Struct):
     result: str = ""
 
 
-def read_trace(output: str) -> Trace:
-    trace = Trace()
-    calls: dict[str, TracedCall] = {}
-    for row in _rows(output):
+class TraceReader:
+    """Builds a trace from the client's output, a line at a time."""
+
+    def __init__(self) -> None:
+        self.trace = Trace()
+        self.returned: set[str] = set()
+        """The ids of the calls whose results have come."""
+        self._calls: dict[str, TracedCall] = {}
+
+    @property
+    def finished_steps(self) -> list[TracedCall | str]:
+        """The steps before the first call that is still open. No later line changes them."""
+        still_open = {id(call) for name, call in self._calls.items() if name not in self.returned}
+        return list(itertools.takewhile(lambda step: id(step) not in still_open, self.trace.steps))
+
+    def read(self, line: str) -> None:
+        try:
+            row, trace = msgspec.json.decode(line, type=_StreamRow), self.trace
+        except msgspec.DecodeError:
+            return  # a warning on standard error, or a kind of row that we do not use
         if row.type == "result":
             trace.ending, trace.error = row.subtype, (row.result or row.subtype) if row.is_error else ""
         for block in _blocks(row.message):
             if block.type == "tool_use":
-                calls[block.id] = TracedCall(block.name, block.input)
-                trace.steps.append(calls[block.id])
-            elif call := calls.get(block.tool_use_id):
+                self._calls[block.id] = TracedCall(block.name, block.input)
+                trace.steps.append(self._calls[block.id])
+            elif call := self._calls.get(block.tool_use_id):
                 text = block.content if isinstance(block.content, str) else ""
                 call.result = text + "\n".join(part.text for part in _blocks(block))
                 call.blocked = block.is_error and text.startswith(f"PreToolUse:{call.tool} hook")
+                self.returned.add(block.tool_use_id)
             elif block.text and row.type == "assistant" and not row.parent_tool_use_id:
                 trace.steps.append(block.text)
-    return trace
 
 
-def _rows(output: str) -> Iterator[_StreamRow]:
+def read_trace(output: str) -> Trace:
+    reader = TraceReader()
     for line in output.split("\n"):
-        try:
-            yield msgspec.json.decode(line, type=_StreamRow)
-        except msgspec.DecodeError:
-            continue  # a warning on standard error, or a kind of row that we do not use
+        reader.read(line)
+    return reader.trace
 
 
 def _blocks(holder: _StreamBlock | str) -> list[_StreamBlock]:

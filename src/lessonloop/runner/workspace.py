@@ -12,7 +12,7 @@ from lessonloop.core.files import Files, is_script, remove_tree, write_files
 from lessonloop.core.layout import Layout
 from lessonloop.lessons.case import Case, runnable_files
 from lessonloop.runner.journal import Journal
-from lessonloop.runner.processes import PYTHON, Done, TimedOut
+from lessonloop.runner.processes import PYTHON, Done, Oversight, TimedOut
 from lessonloop.runner.run import BrokenCase
 from lessonloop.runner.sandbox import Box
 
@@ -39,12 +39,19 @@ class Workspace:
         self.journal.add(f"$ {command} (exit {done.code})", done.output)
         return done
 
-    def start(self, words: list[str], what: str, env: Mapping[str, str], stdin: str = "/dev/null") -> Done:
+    def start(
+        self,
+        words: list[str],
+        what: str,
+        env: Mapping[str, str],
+        stdin: str = "/dev/null",
+        oversight: Oversight | None = None,
+    ) -> Done:
         """Run a program to its end, within the case's time limit. `what` names it in a message."""
         variables = join(f"{name}={value}" for name, value in {"SHELL": self.shell_path, **env}.items())
         script = f"export {variables}; exec {join(words)} <{quote(stdin)}"
         try:
-            return self.box.shell.run(script, what, self.case.timeout_seconds)
+            return self.box.shell.run(script, what, self.case.timeout_seconds, oversight)
         except TimedOut as late:
             raise BrokenCase(late.cause, "Make it quicker, or raise the case's `timeout_seconds`.") from None
 
