@@ -9,7 +9,7 @@ from lessonloop.core.config import Models, Price
 from lessonloop.core.model_names import ALIASES, api_name
 from lessonloop.models.budget import Usage
 from lessonloop.models.prices import LIST_PRICES, has_a_price, price_of
-from tests.gate.lessons import CENTS, CONFIG, edit, gate, standard, teach
+from tests.runner.cases import agent, settings, standard
 from tests.support.environment import CLAUDE
 
 SDK_MODELS = get_args(get_args(anthropic.types.Model)[0])
@@ -93,20 +93,12 @@ def test_a_teams_own_price_goes_first(model, key, price, cache_read):
     assert (rates.input, rates.output, rates.cache_read) == (1, 7, pytest.approx(cache_read))
 
 
-@pytest.mark.parametrize(
-    ("model", "sent", "dollars"),
-    [("opus[1m]", "claude-opus-5-6", 0.005), ("claude-sonnet-4-6[1m]", "claude-sonnet-4-6", 0.00375)],
-)
-def test_the_gate_takes_an_alias_and_a_suffix_for_the_agent_and_for_questions(
-    project, model_api, model, sent, dollars
-):
-    project.commit({CONFIG: json.dumps({"models": {"agent": model, "judge": model}})})
-    teach(model_api, "cents", CENTS)
-    edit(project, standard())
-    report = gate(project, "--no-sandbox")
-    assert report.verdicts == {"money": "proven"}
-    assert model_api.asked("Reading")
-    assert {request.body["model"] for request in model_api.requests} == {sent}
-    assert report["dollars"] == pytest.approx(dollars * len(model_api.requests))
-    if "4-6" in model:  # the newer models need no header for it
-        assert "context-1m" in model_api.requests[-1].headers["anthropic-beta"]
+def test_a_command_takes_an_alias_and_a_suffix_for_the_agent_and_for_questions(project, model_api):
+    model_api.answer("Ruling", {"reason": "It is.", "passed": True})
+    project.write(standard() | agent({"type": "llm", "criteria": "It is done."}))
+    for model, sent in (("sonnet", "claude-sonnet-5-6"), ("claude-sonnet-4-6[1m]", "claude-sonnet-4-6")):
+        project.write(settings(models={"agent": model, "judge": "opus[1m]"}))
+        project.run("run", "subject", "--no-sandbox")
+        turn, ruling = model_api.requests[-2:]
+        assert (turn.body["model"], ruling.body["model"]) == (sent, "claude-opus-5-6")
+    assert "context-1m" in turn.headers["anthropic-beta"]

@@ -12,8 +12,8 @@ import httpx2
 PATIENCE_SECONDS = 150
 """How long a request is tried again. The client gives up on a silent one after 180 s at the soonest."""
 
-_LONGEST_PAUSE = 0.1  # of that
-_FIRST_PAUSE = 0.005
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.005, 0.1  # as parts of that
+_FORGOTTEN_AFTER_SECONDS = 120
 
 
 class Outage:
@@ -31,7 +31,7 @@ class Outage:
         `first_try` is when the request was first sent, and `asked` the pause that the API asks for.
         """
         now = time.monotonic()
-        is_new = now - self._last_failure > PATIENCE_SECONDS
+        is_new = now - self._last_failure > _FORGOTTEN_AFTER_SECONDS
         self._since, self._last_failure = now if is_new else min(self._since, now), now
         left = min(self._since, first_try) + PATIENCE_SECONDS - now
         if left <= asked:
