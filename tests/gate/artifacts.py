@@ -12,12 +12,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import unquote
 
-from lessonloop.hosts.github_records import CLAIM_STEP
 from lessonloop.hosts.github_runs import GATE_WORKFLOW
 from tests.support.environment import PROJECT
 from tests.support.github_schemas import example
 from tests.support.github_state import Refusal
-from tests.support.workflow import run_job
+from tests.support.workflow import read_workflow, run_job
 
 
 @dataclass
@@ -130,9 +129,13 @@ class Artifacts:
         return self._body(self.runs[int(call.match[1])], conclusion=conclusion)
 
     def _jobs(self, call):
-        step = {"name": CLAIM_STEP, "number": 1, "status": "completed", "conclusion": "success"}
+        jobs = read_workflow(PROJECT / self.runs[int(call.match[1])].path)["jobs"].values()
+        names = [
+            step.get("name") or f"Run {step.get('run') or step['uses']}" for j in jobs for step in j["steps"]
+        ]
+        steps = [{"name": name, "number": 1, "status": "completed", "conclusion": None} for name in names]
         number = int(f"{call.match[1]}{call.match[2]:0>2}")
-        job = example("Job", id=number, steps=[step] if self._notes(call) else [])
+        job = example("Job", id=number, steps=steps if self._notes(call) else [])
         kind = "ReposOwnerRepoActionsRunsRunIdAttemptsAttemptNumberJobsGetResponse200"
         return example(kind, total_count=1, jobs=[job])
 

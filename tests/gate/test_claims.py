@@ -134,15 +134,19 @@ def test_a_dead_runners_claim_counts_in_full_and_as_an_attempt(pull, artifacts, 
     assert "This is attempt 2" in job.summary
 
 
-def test_a_killed_weekly_job_settles_what_it_was_billed(pull, dear, doomed):
+def test_a_killed_weekly_job_settles_what_it_was_billed(pull, artifacts, dear, doomed):
     pull.onto_main(standard())
-    job = pull.job("draft", pull.begin(path=WEEKLY), {"github.event_name": "push"}, env=doomed)
+    job = pull.job("draft", run := pull.begin(path=WEEKLY), {"github.event_name": "push"}, env=doomed)
     assert job.code, job.log
     [claim] = pull.past.claims.values()
     assert (claim.job, claim.asked, claim.is_settled) == ("audit", 7.5, True)
     assert 0 < billed(dear) <= claim.spent < 1
     reported = json.loads(pull.project.run("report", "--json").stdout)["spend"]["by_job"]
     assert reported["audit"] == round(claim.spent, 2)
+
+    artifacts.rerun(run)  # and cancelled at once
+    with mock.patch.dict(os.environ, GITHUB_ACTIONS="true"):
+        assert spend(pull.project.repo, "audit") == pytest.approx(7.5 - claim.spent)
 
 
 def test_simultaneous_claims_are_served_in_the_order_of_their_artifacts(pull, dear):

@@ -47,9 +47,7 @@ class WeeklyJob:
 
     def save(self) -> None:
         """Write the ledger to the job's file, if it has one, and otherwise to the remote."""
-        self.week.dollars[self.name] = max(
-            0, round(self._in_ledger + self.budget.dollars - self._at_start, 9)
-        )
+        self.week.dollars[self.name] = max(0, self._in_ledger + (self.budget.dollars - self._at_start))
         if self.file:
             write_atomically(self.file, msgspec.json.encode(self.team.ledger))
         else:

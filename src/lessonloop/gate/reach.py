@@ -16,7 +16,7 @@ from lessonloop.lessons.change import Change
 from lessonloop.lessons.codebase import MAX_FILE_BYTES
 from lessonloop.lessons.lesson import KnownCase, Lesson
 
-_HOPS = 3
+_HOPS = 4
 _MOST_FILES = 200
 
 _WORD = re.compile(r"[\w.@+/-]+")

@@ -23,9 +23,6 @@ from lessonloop.hosts.github_settings import WEEKLY_WORKFLOW
 ARTIFACT = "lessonloop-gate"
 """The artifact of 0.1.0. Today's bear the number of their shard, since a run can use a name only once."""
 
-CLAIM_STEP = "Claim a part of the budget"
-"""The name of the workflows' step without which a job spends nothing."""
-
 _WORKFLOWS = (GATE_WORKFLOW, f".github/workflows/{WEEKLY_WORKFLOW}")
 _ACTION = ".github/lessonloop/action.yml"
 _RERUNS_WITHIN = timedelta(days=31)
@@ -137,8 +134,8 @@ class JobRecords:
         path = f"actions/runs/{start[0]}/attempts/{start[1]}"
         try:
             jobs = list(self.github.pages(f"{path}/jobs", _WorkflowJob, "jobs"))
-            if only_if_claimed:
-                jobs = [job for job in jobs if _JobStep(CLAIM_STEP) in job.steps]
+            if only_if_claimed:  # saves a request for each job; a step with no name is named by its command
+                jobs = [job for job in jobs if any("claim" in step.name.lower() for step in job.steps)]
             notes = [
                 n for job in jobs for n in self.github.pages(f"check-runs/{job.id}/annotations", Annotation)
             ]
