@@ -78,7 +78,7 @@ class Artifacts:
         with tempfile.TemporaryDirectory() as state:
             env = {"LESSONLOOP_HOME": state} | (env or {})
             job = run_job(PROJECT / run.path, name, checkout.root, context, env, uses)
-        commands = obeyed(job.log)
+        commands = [line for log in job.step_logs for line in obeyed(log)]  # a stop ends with its step
         run.notes.setdefault(run.attempt, []).extend(commands if is_alive else commands[:1])
         run.running -= 1
         return job

@@ -181,11 +181,12 @@ def test_shards_prove_their_own_lessons_from_their_parts_of_one_budget(pull, age
     for word in ("cents", "utc"):
         teach(agent, word, lambda sent: True)
         pull.push(standard(word, f"Mind {word}.", word))
-    run = pull.begin()
-    both = threading.Barrier(2, timeout=120)
+    run, both = pull.begin(), threading.Barrier(2, timeout=120)
+    checkouts = {1: pull, 2: pull.another(pull.number)}
+    checkouts[2].project.git("reset", "--hard", run.head)
     meet = {"after_upload": lambda name: "claim" not in name or both.wait() >= 0}
     with ThreadPoolExecutor() as pool:
-        jobs = list(pool.map(lambda shard: pull.cases(run, shard, **meet), (1, 2)))
+        jobs = list(pool.map(lambda shard: checkouts[shard].cases(run, shard, **meet), checkouts))
     assert [job.code for job in jobs] == [1, 1], jobs
     assert sorted((a.lesson, a.number, a.runs) for a in pull.past.oldest_first()) == [
         ("cents", 1, 3),

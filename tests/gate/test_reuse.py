@@ -32,6 +32,15 @@ def test_a_second_push_runs_only_what_its_inputs_changed(shop, agent, in_ci):
     assert (changed["reused"], changed.verdicts) == ([], {"money": "proven", "round": "regressed"})
 
 
+def test_only_a_rehearsal_reuses_a_rehearsals_pass(shop, agent):
+    merged(shop, standard())
+    teach(agent, "cents", CENTS)
+    shop.write({"CLAUDE.md": "Money matters.\n"})
+    assert [gate(shop)["reused"] for _ in range(2)] == [[], ["money"]]
+    os.environ["CI"] = "true"
+    assert gate(shop)["reused"] == []
+
+
 def inputs(project):
     change = Change.between(project.repo, "main", None)
     with open_runner(project.repo, change.head, change.after, change.after.config, Budget()) as runner:

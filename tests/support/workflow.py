@@ -30,6 +30,7 @@ class JobResult:
     code: int = 0
     """The exit code of the first step that failed."""
     log: str = ""
+    step_logs: list = field(default_factory=list)
     summary: str = ""
     outputs: dict = field(default_factory=dict)
     skipped: bool = False
@@ -171,6 +172,7 @@ class _Runner:
 
     def take_up(self, step, done, written):
         self.result.log += done.stdout
+        self.result.step_logs.append(done.stdout)
         self.result.summary += written["STEP_SUMMARY"]
         if step.get("continue-on-error") != "true":
             self.result.code = self.result.code or done.returncode

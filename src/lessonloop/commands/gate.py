@@ -54,7 +54,7 @@ def command(
     """Pass a change only if each lesson's case fails without it and passes with it.
 
     Judges the work tree, with its uncommitted and untracked files, against its merge base with REF.
-    Outside CI this is a rehearsal: it runs afresh, and is no attempt.
+    Outside CI this is a rehearsal: it proves afresh, and is no attempt.
     """
     if sum(map(bool, (plan, claim, settle))) > 1:
         raise click.UsageError("--plan, --claim and --settle are separate steps; give one of them.")

@@ -137,8 +137,9 @@ class EarlierGates:
         return structs.replace(begun, is_rehearsal=self.is_rehearsal, start=this_start(), is_claimed=True)
 
     def _has_passed_with(self, inputs: str) -> bool:
-        """Whether the last trial with these inputs passed, and no run of a later one has failed."""
-        same = [a for a in self._counted() if inputs and a.inputs == inputs and a.runs]
+        """Whether the last trial with these inputs passed. Only a rehearsal believes a rehearsal."""
+        known = self.attempts if self.is_rehearsal else self._counted()
+        same = [a for a in known if inputs and a.inputs == inputs and a.runs]
         return bool(same) and same[-1].verdict == "proven"
 
     def _counted(self) -> list[Attempt]:

@@ -55,7 +55,7 @@ def gate(
     """Judge `head`, or else the work tree. The settings and the judge's prompts come from `base`.
 
     `budget` replaces the budgets of those settings for a week and a pull request. A rehearsal runs every
-    trial afresh, and is no attempt.
+    proof afresh, and is no attempt.
     """
     change = Change.between(repo, base, head)
     try:
