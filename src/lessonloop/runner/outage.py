@@ -20,10 +20,11 @@ class Outage:
     """Since when the API has failed every run. They share one patience, or each would wait anew."""
 
     def __init__(self) -> None:
-        self._since, self._last_failure = math.inf, -math.inf
+        self._since = math.inf
+        self._last_failure = self._last_answer = -math.inf
 
     def end(self) -> None:
-        self._since = math.inf
+        self._since, self._last_answer = math.inf, time.monotonic()
 
     def pause(self, first_try: float, asked: float) -> float | None:
         """Note a failure, and return the seconds until the next try; None to give up.
@@ -31,8 +32,9 @@ class Outage:
         `first_try` is when the request was first sent, and `asked` the pause that the API asks for.
         """
         now = time.monotonic()
-        is_new = now - self._last_failure > _FORGOTTEN_AFTER_SECONDS
-        self._since, self._last_failure = now if is_new else min(self._since, now), now
+        if now - self._last_failure > _FORGOTTEN_AFTER_SECONDS:
+            self._since = math.inf
+        self._since, self._last_failure = min(self._since, max(first_try, self._last_answer)), now
         left = min(self._since, first_try) + PATIENCE_SECONDS - now
         if left <= asked:
             return None
