@@ -1,20 +1,29 @@
-"""`lessonloop adopt`: moves instructions that a team already has into the lesson folders, word for word."""
+"""`lessonloop adopt`: makes lessons of the instructions that a team already has, word for word."""
 
+import codecs
 import difflib
+import itertools
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from lessonloop.core.errors import Refused, WrongUsage
-from lessonloop.core.files import Changes, Files, apply_changes, as_text
+from lessonloop.core.files import Changes, Files, apply_changes, as_text, is_within
+from lessonloop.core.git import ignored
+from lessonloop.core.manifest import FORMAT as MANIFEST_FORMAT
+from lessonloop.core.manifest import read_manifest
 from lessonloop.core.repo import INSTRUCTION_FILES, Repo, Snapshot, refuse_links, warn_if_ignored
 from lessonloop.core.terminal import confirm, count, say, warn
 from lessonloop.core.text import estimate_tokens
+from lessonloop.lessons.blocks import block_of, blocks_in
 from lessonloop.lessons.catalog import read_catalog
 from lessonloop.lessons.instructions import is_bundled
-from lessonloop.lessons.lesson import Destination, parse_lesson
+from lessonloop.lessons.lesson import Destination, Lesson, Provenance, parse_lesson, split_front_matter
+from lessonloop.lessons.loading import loaded_instruction_files, respellings
+from lessonloop.lessons.paths import place_of
 from lessonloop.lessons.sync import generated_paths, sync_changes
+from lessonloop.lessons.tokens import loaded_part
 
 _HEADING = re.compile(r"\ufeff? {0,3}(#{1,6})[ \t]+(.*?)(?:[ \t]+#+)?\s*\Z")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
@@ -42,6 +51,8 @@ class _Candidate:
     content: bytes
     extras: Files
     section: Section | None = None
+    is_whole: bool = True
+    """Whether it is adopted when no section is named."""
 
 
 def show_candidates(repo: Repo) -> None:
@@ -53,27 +64,90 @@ def show_candidates(repo: Repo) -> None:
 
 
 def adopt(repo: Repo, source: str, titles: Sequence[str], lesson_id: str | None, *, yes: bool) -> None:
-    snapshot = repo.snapshot()
+    snapshot = _without_ignored(repo, repo.snapshot(), source)
+    if read_manifest(snapshot.files).format < MANIFEST_FORMAT:
+        cause = "This repository's gate is from an older lessonloop, which cannot read what `adopt` writes."
+        raise Refused(cause, "Run `lessonloop init` first, and merge the result.")
+    if is_within(source, snapshot.layout.path("standards"), snapshot.layout.path("skills")):
+        _count_as_adopted(repo, snapshot, source, yes=yes)
+        return
     chosen = _choose(snapshot, source, titles)
     if lesson_id and len(chosen) > 1:
         raise WrongUsage("--id names one lesson, and this would make several.", "Choose one --section.")
-    chosen = [replace(one, id=lesson_id or one.id) for one in chosen]
+    chosen = [replace(one, id=lesson_id) for one in chosen] if lesson_id else _with_free_ids(snapshot, chosen)
+    if not chosen:
+        say(f"There is nothing more to adopt in {source}.")
+        return
+    _check_that_it_loads(snapshot, source)
     lessons = _lesson_files(snapshot, chosen)
     leftovers = _leftovers(snapshot, source, chosen)
     generated = sync_changes(snapshot.changed({**lessons, **leftovers}))
-    refuse_links(repo, generated)
+    refuse_links(repo, [*lessons, *generated])
     for one in chosen:
         part = f' "{one.section.title}"' if one.section else ""
         say(f"  {one.source}{part} -> {snapshot.layout.lesson_path(one.destination, one.id)}")
-    if source == "AGENTS.md":
-        warn("Text that leaves AGENTS.md reaches Claude Code alone, and no other agent that reads that file.")
-    confirm(f"Move {count(len(chosen), 'lesson')}?", yes=yes)
+    confirm(f"Adopt {count(len(chosen), 'lesson')}?", yes=yes)
     # The old text goes last, so that a run which is killed has lost nothing.
     apply_changes(
         repo.root, {**lessons, **generated} | {p: c for p, c in leftovers.items() if p not in generated}
     )
-    say("Commit this. It needs no case until its next edit, and `lessonloop audit` will try to draft one.")
+    if source in INSTRUCTION_FILES:
+        say(
+            f"The text stays in {source} too. Edit it in either place, and `lessonloop sync` copies the edit."
+        )
+    say("Commit this. It needs no case until an instruction changes; `lessonloop audit` tries to draft one.")
     warn_if_ignored(repo, [*lessons, *generated])
+
+
+def _without_ignored(repo: Repo, snapshot: Snapshot, source: str) -> Snapshot:
+    """Leave out what git ignores at `source`, such as a skill's `.env`. That stays where it is."""
+    source = source.removesuffix("/SKILL.md")
+    hidden = ignored(repo.git, (path for path in snapshot.files if is_within(path, source)))
+    if main := {source, f"{source}/SKILL.md"}.intersection(hidden):
+        raise Refused(
+            f"git ignores {main.pop()}, and a lesson is for the whole team.",
+            "Commit it first, if it is to be.",
+        )
+    if hidden:
+        warn(f"git ignores {count(len(hidden), 'file')}, such as {hidden[0]}. No such file is copied.")
+    return snapshot.changed(dict.fromkeys(hidden))
+
+
+def _check_that_it_loads(snapshot: Snapshot, source: str) -> None:
+    if source in INSTRUCTION_FILES and source not in loaded_instruction_files(snapshot.files):
+        raise Refused(
+            f"Claude Code does not load {source} beside a CLAUDE.md, so its text would be new to it.",
+            f"Add the line `@{source}` to CLAUDE.md, and merge that first.",
+        )
+    if (proper := respellings([source]).get(source, source)) != source:
+        warn(f"On Linux, Claude Code does not load {source}. Use `git mv` to make it {proper}.")
+
+
+def _count_as_adopted(repo: Repo, snapshot: Snapshot, source: str, *, yes: bool) -> None:
+    """Record the tokens of lessons that were adopted by hand or by 0.1.0, and still have no case."""
+    catalog = read_catalog(snapshot)
+    changes = {
+        lesson.path: _with_provenance(snapshot, lesson, "")
+        for lesson in catalog.lessons.values()
+        if is_within(lesson.path, source)
+        and not lesson.meta.provenance
+        and all(case.is_quiet for case in catalog.cases.get(lesson.id, []))
+    }
+    if not changes:
+        raise WrongUsage(f"{source} has no lesson without a case and a `provenance`.", "It needs nothing.")
+    confirm(f"Take {count(len(changes), 'adopted lesson')} out of the budget for tokens?", yes=yes)
+    apply_changes(repo.root, changes)
+    say(f"Commit this. {count(len(changes), 'lesson')} will no longer count against the budget for tokens.")
+
+
+def _with_provenance(snapshot: Snapshot, lesson: Lesson, source: str) -> bytes:
+    """A lesson's file, with its origin and its tokens added to the front matter. No other line changes."""
+    if lesson.meta.provenance:
+        return lesson.text.encode()
+    provenance = Provenance(source=source, adopted_tokens=estimate_tokens(loaded_part(lesson)))
+    front_matter, _, body = split_front_matter(lesson.path, lesson.text)
+    gap = "" if lesson.text != body else "\n"
+    return f"---\n{front_matter}{snapshot.style.yaml({'provenance': provenance})}---\n{gap}{body}".encode()
 
 
 def sections(lines: Sequence[str]) -> list[Section]:
@@ -128,9 +202,14 @@ def _candidates(snapshot: Snapshot) -> Iterator[_Candidate]:
 
 def _section_candidates(path: str, content: bytes) -> Iterator[_Candidate]:
     lines = as_text(path, content).split("\n")
-    for section in sections(lines):
-        text = "\n".join(lines[section.lines.start : section.lines.stop]).rstrip() + "\n"
-        yield _Candidate(path, _id_from(section.title), "standard", text.encode(), {}, section)
+    found, adopted = sections(lines), {line for block in blocks_in({path: content}) for line in block.lines}
+    whole = outermost(found)
+    for section in (one for one in found if one.lines.start not in adopted):
+        own = itertools.takewhile(lambda number: number not in adopted, section.lines)
+        text = "\n".join(lines[number] for number in own).rstrip() + "\n"
+        yield _Candidate(
+            path, _id_from(section.title), "standard", text.encode(), {}, section, section in whole
+        )
 
 
 def _id_from(name: str) -> str:
@@ -141,14 +220,17 @@ def _id_from(name: str) -> str:
 def _choose(snapshot: Snapshot, source: str, titles: Sequence[str]) -> list[_Candidate]:
     """Return what to adopt from `source`: the sections with these titles, or all that can move."""
     found = [one for one in _candidates(snapshot) if one.source == source.removesuffix("/SKILL.md")]
+    if not found and not titles and any(block.file == source for block in blocks_in(snapshot.files)):
+        return []
     if not found:
-        cause = f"{source} is not a hand-written rule or skill, or an instruction file with headings."
+        cause = (
+            f"{source} is not a hand-written rule or skill, or a top-level instruction file with headings."
+        )
         raise WrongUsage(cause, "`lessonloop adopt` with no arguments lists what can be adopted.")
     if titles:
         return _titled(found, titles)
-    whole = outermost([one.section for one in found if one.section])
     chosen = []
-    for one in (one for one in found if one.section in (None, *whole)):
+    for one in (one for one in found if one.is_whole):
         if imports := _imports(one):
             warn(f"Leaving `{one.id}` where it is: it imports {imports}, which works only from there.")
         else:
@@ -181,6 +263,31 @@ def _imports(candidate: _Candidate) -> str:
     return ", ".join(_imported_files(lines))
 
 
+def _with_free_ids(snapshot: Snapshot, chosen: Sequence[_Candidate]) -> list[_Candidate]:
+    """Number each section whose name is taken, since a file may well have two called `Examples`."""
+    if not any(one.section for one in chosen):
+        return list(chosen)
+    catalog, named = read_catalog(snapshot), []
+    places = (place_of(snapshot.layout, path) for path in snapshot.files)
+    taken = {place.lesson.lower() for place in places if place}
+    # A run that was killed has left lessons that have neither a block nor a rule.
+    unplaced = catalog.lessons.keys() - {block.id for block in blocks_in(snapshot.files)}
+    left = {
+        name: catalog.lessons[name].body
+        for name in unplaced
+        if f".claude/rules/{name}.md" not in snapshot.files
+    }
+    for one in chosen:
+        names = itertools.chain([one.id], (f"{one.id}-{number}" for number in itertools.count(2)))
+        name = next(
+            name for name in names if name not in taken or left.get(name) == one.content.decode().strip()
+        )
+        taken.add(name)
+        left.pop(name, None)
+        named.append(replace(one, id=name))
+    return named
+
+
 def _lesson_files(snapshot: Snapshot, chosen: Sequence[_Candidate]) -> Changes:
     catalog, files = read_catalog(snapshot), {}
     for one in chosen:
@@ -188,23 +295,24 @@ def _lesson_files(snapshot: Snapshot, chosen: Sequence[_Candidate]) -> Changes:
             raise Refused(f"`{one.id}` imports {imports}.", "Move that line out of the section first.")
         lesson = parse_lesson(one.id, one.destination, one.source, one.content, one.extras)
         path = snapshot.layout.lesson_path(one.destination, one.id)
-        if (
-            path in files
-            or one.id in catalog.broken
-            or catalog.lessons.get(one.id, lesson).advice != lesson.advice
-        ):
+        if one.id in catalog.broken or catalog.lessons.get(one.id, lesson).advice != lesson.advice:
             raise Refused(f"There is another lesson called `{one.id}`.", "Give this one a name with --id.")
-        files[path] = one.content
+        files[path] = _with_provenance(snapshot, lesson, one.source)
+        parse_lesson(one.id, one.destination, one.source, files[path])  # front matter in `{}` takes no line
         files |= {posixpath.join(posixpath.dirname(path), name): held for name, held in one.extras.items()}
     return files
 
 
 def _leftovers(snapshot: Snapshot, source: str, chosen: Sequence[_Candidate]) -> Changes:
-    """Return the changes to the source: every line that stays as it was, or its files deleted."""
-    moved = {number for one in chosen if one.section for number in one.section.lines}
-    if moved:
-        lines = snapshot.files[source].splitlines(keepends=True)
-        return {source: b"".join(line for number, line in enumerate(lines) if number not in moved)}
-    return {
-        path: None for one in chosen for path in snapshot.files if f"{path}/".startswith(f"{one.source}/")
-    }
+    """Return the changes to the source: each section made a block where it stands, or the files deleted."""
+    if source not in INSTRUCTION_FILES:
+        return {path: None for one in chosen for path in snapshot.files if is_within(path, one.source)}
+    content = snapshot.files[source]
+    mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
+    lines = content.removeprefix(mark).splitlines(keepends=True)
+    starts = {one.section.lines.start: one for one in chosen if one.section}
+    for start, one in sorted(starts.items(), reverse=True):
+        end, path = start + one.content.count(b"\n"), snapshot.layout.lesson_path("standard", one.id)
+        block = block_of(path, one.content.decode().strip()) + "\n" * lines[end - 1].endswith((b"\n", b"\r"))
+        lines[start:end] = [block.replace("\n", "\r\n" if b"\r\n" in content else "\n").encode()]
+    return {source: mark + b"".join(lines)}

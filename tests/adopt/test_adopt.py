@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 import pytest
 from hypothesis import given
@@ -41,9 +42,9 @@ def test_with_no_path_it_lists_what_can_move(team):
 def test_everything_moves_word_for_word_and_passes_the_gate_unproven_with_no_key(team):
     for path in ("CLAUDE.md", ".claude/rules/api/errors.md", ".claude/skills/release/SKILL.md"):
         team.run("adopt", path, "--yes")
-    assert team.read("standards/testing.md") == TESTING
-    assert team.read("CLAUDE.md") == "# Shop\n\nAn online shop.\n\n## More\n\n@docs/more.md\n"
-    assert team.read("skills/release/SKILL.md") == SKILL
+    assert team.read("standards/testing.md").endswith(f"---\n\n{TESTING}")
+    assert re.sub("<!--.*-->\n\n", "", team.read("CLAUDE.md")) == CLAUDE_MD
+    assert re.sub("provenance:\n(  .*\n)+", "", team.read("skills/release/SKILL.md")) == SKILL
     assert team.read(".claude/skills/release/tag.sh") == team.read("skills/release/tag.sh")
     assert not (team.root / ".claude/rules/api").exists()
     assert sorted(gate(team)["unproven"]) == ["api-errors", "größen", "release", "testing"]
@@ -70,8 +71,12 @@ def test_a_400_line_file_is_not_refused_for_tokens_that_it_already_cost(project)
 def test_the_rest_of_a_file_saved_on_windows_keeps_its_bytes(project):
     project.commit({"CLAUDE.md": "\ufeff# A\r\nStay.\r\n# B\r\nGo.\r\n# C\r\nStay.".encode()})
     project.run("adopt", "CLAUDE.md", "--section", "B", "--yes")
-    assert (project.root / "CLAUDE.md").read_bytes() == "\ufeff# A\r\nStay.\r\n# C\r\nStay.".encode()
     assert gate(project)["unproven"] == ["b"]
+    project.run("adopt", "CLAUDE.md", "--yes")
+    assert gate(project)["unproven"] == ["a", "b", "c"]
+    assert b"\n" not in (project.root / "CLAUDE.md").read_bytes().replace(b"\r\n", b"")
+    project.run("remove", "--yes")
+    assert project.git("diff") == ""
 
 
 def test_a_move_that_was_killed_half_way_is_finished_by_the_next(team):
@@ -95,17 +100,42 @@ def test_nothing_moves_to_folders_that_init_would_refuse(team):
 
 
 def test_it_says_who_would_lose_the_text(project):
-    project.commit({"AGENTS.md": TESTING, ".gitignore": ".claude"})
-    warnings = project.run("adopt", "AGENTS.md", "--yes").stderr
-    assert "no other agent" in warnings
-    assert "never get them:\n  .claude/rules/" in warnings
+    project.commit({"AGENTS.md": TESTING, ".gitignore": "standards"})
+    assert "never get them:\n  standards/" in project.run("adopt", "AGENTS.md", "--yes").stderr
+
+
+def test_agents_md_is_refused_where_claude_code_does_not_load_it(team):
+    team.commit({"AGENTS.md": TESTING})
+    assert "`@AGENTS.md`" in team.run("adopt", "AGENTS.md", "--yes", exits=1).stderr
+
+
+def test_sections_with_one_name_are_numbered_and_a_second_run_finds_nothing(project):
+    project.commit(
+        {".claude/claude.md": "## Notes\nOne.\n## Notes\nTwo.\n", ".claude/rules/notes.md": "Own."}
+    )
+    assert "On Linux" in project.run("adopt", ".claude/claude.md", "--yes").stderr
+    assert gate(project)["unproven"] == ["notes-2", "notes-3"]
+    assert "nothing more" in project.run("adopt", ".claude/claude.md", "--yes").stdout
+
+
+@pytest.mark.parametrize("options", [(), ("--id", "ship")])
+def test_a_skills_ignored_file_is_copied_neither_way(team, options):
+    team.commit({".gitignore": "/.claude/skills/release/.env\n/skills/*/local.txt\n"})
+    team.write({".claude/skills/release/.env": "A=1"})
+    team.run("adopt", ".claude/skills/release", "--yes", *options)
+    team.write({f"skills/{options[-1] if options else 'release'}/local.txt": "B=2"})
+    team.run("sync")
+    assert not re.search("env|local", team.git("status", "--porcelain", "--untracked-files=all"))
+    assert team.read(".claude/skills/release/.env") == "A=1"
+    assert len(gate(team)["unproven"]) == 1
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs links")
 def test_a_linked_rules_folder_is_not_written_through(project):
-    project.write({"CLAUDE.md": TESTING, ".claude/settings.json": "{}", "docs/flaky-tests.md": "Ours."})
+    project.write({".claude/skills/release/SKILL.md": SKILL, "docs/flaky-tests.md": "Ours."})
+    project.write({"standards/flaky-tests.md": "Never retry.", POINTER: Layout().pointer()})
     (project.root / ".claude/rules").symlink_to("../docs")
-    assert "is a link" in project.run("adopt", "CLAUDE.md", "--yes", exits=1).stderr
+    assert "is a link" in project.run("adopt", ".claude/skills/release", "--yes", exits=1).stderr
     assert project.read("docs/flaky-tests.md") == "Ours."
 
 

@@ -12,10 +12,10 @@ import click
 @click.option("--id", "lesson_id", metavar="ID", help="The lesson's id, in place of one made from its name.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 def command(path: Path | None, titles: tuple[str, ...], lesson_id: str | None, yes: bool) -> None:
-    """Move an existing skill, rule or section into the lesson folders, word for word.
+    """Make a lesson of an existing skill, rule or section, word for word.
 
     PATH is a skill or rule under .claude/, or CLAUDE.md or AGENTS.md, each of whose sections becomes a
-    standard. With no PATH, lists what can be adopted.
+    standard and stays in its place. With no PATH, lists what can be adopted.
     """
     from lessonloop.adopt import adopt, show_candidates
     from lessonloop.core.repo import Repo

@@ -71,6 +71,14 @@ def meaning_in(language: str, text: str) -> str:
         return text
 
 
+def markdown_meanings(text: str) -> list[object]:
+    """The meaning of each block of a text, in order."""
+    try:
+        return list(json.loads(meaning_in("md", text)))
+    except ValueError:
+        return [text]
+
+
 def trimmed(text: str) -> str:
     """`text` as the fixers of line ends, trailing spaces and a file's end leave it."""
     return "\n".join(line.rstrip(" \t\r") for line in text.split("\n")).rstrip("\n")

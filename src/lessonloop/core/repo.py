@@ -17,7 +17,11 @@ if TYPE_CHECKING:
     from lessonloop.core.config import Config
     from lessonloop.core.style import Style
 
-INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md")
+# A Mac finds `claude.md` too, when it looks for `CLAUDE.md`.
+INSTRUCTION_FILES = (
+    "AGENTS.md",
+    *(f"{folder}{name}.md" for folder in ("", ".claude/") for name in ("CLAUDE", "Claude", "claude")),
+)
 GENERATED_FOLDERS = (".claude/rules", ".claude/skills", ".claude/lessonloop")
 
 
@@ -90,13 +94,32 @@ class Repo:
 
         layout = Layout.read(read(POINTER))
         owned = [*layout.lesson_folders, layout.evals, layout.path("hooks"), layout.path("extractor")]
-        return Snapshot(layout, read(POINTER, *owned, *INSTRUCTION_FILES, *GENERATED_FOLDERS))
+        instructions = INSTRUCTION_FILES if commit else instruction_files(self.root)
+        files = read(POINTER, *owned, *instructions, *GENERATED_FOLDERS)
+        return Snapshot(layout, files if commit else self._without_ignored_extras(layout, files))
+
+    def _without_ignored_extras(self, layout: Layout, files: Files) -> Files:
+        """A file such as `.env` beside a skill is no part of it, or `sync` would copy it into git's sight."""
+        folder = f"{layout.path('skills')}/"
+        skills = {path: path[len(folder) :].partition("/") for path in files if path.startswith(folder)}
+        if all(name in ("", "SKILL.md") for _, _, name in skills.values()):
+            return files
+        hidden = set(ignored(self.git, skills))
+        return with_changes(
+            files, {path: None for path in hidden if f"{folder}{skills[path][0]}/SKILL.md" not in hidden}
+        )
 
     def _committed(self, commit: str, paths: Iterable[str]) -> Files:
         blobs = self.git.blobs(commit, paths)
         if unread := {blob.sha: blob for blob in blobs.values() if blob.sha not in self._contents}:
             self._contents.update(self.git.read(unread))
         return {path: self._contents[blob.sha] for path, blob in blobs.items()}
+
+
+def instruction_files(root: Path) -> list[str]:
+    """Those of `INSTRUCTION_FILES` that a work tree has, each once where letter case does not count."""
+    there = {file.relative_to(root).as_posix() for one in ("*", ".claude/*") for file in root.glob(one)}
+    return [path for path in INSTRUCTION_FILES if path in there]
 
 
 def refuse_links(repo: Repo, paths: Iterable[str]) -> None:

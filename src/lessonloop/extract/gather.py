@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
-from lessonloop.core.repo import GENERATED_FOLDERS
+from lessonloop.core.repo import GENERATED_FOLDERS, INSTRUCTION_FILES
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import count, progress, warn
 from lessonloop.evidence import claude_memory, files_under, find_transcripts, read_transcript, spool
@@ -17,6 +17,7 @@ from lessonloop.evidence.recorder import failure_moment
 from lessonloop.evidence.source import SourceFile
 from lessonloop.evidence.spool import Block, Dropped, HookEvent, Recall, SessionEnd, ToolFailure, acknowledge
 from lessonloop.extract.extraction import Extraction
+from lessonloop.lessons.blocks import blocks_in
 from lessonloop.lessons.lesson import Lesson, Skill, Standard
 from lessonloop.lessons.sync import generated_files
 
@@ -50,9 +51,14 @@ class _LoadedLessons:
 
     @cached_property
     def _generated(self) -> list[tuple[Lesson, str]]:
-        """Each lesson with the first file that `sync` makes of it."""
+        """Each lesson with the file that holds its block, or the first that `sync` makes of it."""
         layout, lessons = self._extraction.snapshot.layout, self._extraction.lessons.values()
-        return [(lesson, path) for lesson in lessons for path in [*generated_files([lesson], layout)][:1]]
+        blocks = {block.id: [block.file] for block in blocks_in(self._extraction.snapshot.files)}
+        return [
+            (lesson, path)
+            for lesson in lessons
+            for path in blocks.get(lesson.id) or [*generated_files([lesson], layout)][:1]
+        ]
 
     @cached_property
     def _written(self) -> dict[str, float]:
@@ -70,7 +76,9 @@ class _LoadedLessons:
             return ()
         commit = self._reflog[moves - 1][1]
         if commit not in self._held_by_commit:
-            self._held_by_commit[commit] = self._extraction.repo.git.blobs(commit, GENERATED_FOLDERS)
+            self._held_by_commit[commit] = self._extraction.repo.git.blobs(
+                commit, [*GENERATED_FOLDERS, *INSTRUCTION_FILES]
+            )
         return self._held_by_commit[commit]
 
     @cached_property

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from lessonloop.core.files import is_within
 from lessonloop.core.meaning import is_same
+from lessonloop.lessons.blocks import without_blocks
 from lessonloop.lessons.change import LINK, Change
 from lessonloop.lessons.instructions import is_bundled
 from lessonloop.lessons.sync import generated_paths
@@ -96,7 +97,7 @@ def _hand_written(change: Change, commit: str, paths: Iterable[str]) -> dict[str
     blobs = git.blobs(commit, {path.partition("/")[0] for path in wanted}) if wanted else {}
     files = git.read({path: blob for path, blob in blobs.items() if path in wanted})
     return {
-        path: content.decode("utf-8-sig", errors="replace")
+        path: without_blocks(path, content).decode("utf-8-sig", errors="replace")
         for path, content in files.items()
         if not is_bundled(path, content)
     }

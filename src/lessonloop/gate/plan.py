@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from lessonloop.gate.adoption import correction, unearned_tokens
 from lessonloop.gate.checks import check_change, find_leaks, over_budget
 from lessonloop.gate.edits import DirectEdit, direct_edits
 from lessonloop.gate.related import changed_words, most_related
@@ -56,8 +57,11 @@ def plan_for(change: Change) -> Plan:
         found = problems.pop(revision.lesson.id, [])
         if any_refuses(found):
             problems[revision.lesson.id] = found
+        elif corrected := correction(change, revision):
+            plan.report.findings += [*found, corrected, *unearned_tokens(revision, moved_in)]
+            plan.lessons.append(revision.lesson)
         else:
-            plan.report.findings += [*found, *revision.remarks()]
+            plan.report.findings += [*found, *revision.remarks(), *unearned_tokens(revision, moved_in)]
             _add_tasks(plan, revision, is_adopted=revision.lesson in moved_in)
     for lesson_id, found in problems.items():
         _refuse(plan.report, change, lesson_id, found)

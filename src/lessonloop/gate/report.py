@@ -123,6 +123,10 @@ def no_case(revision: Revision) -> Judgement:
     else:
         message = "It has only `quiet` cases, which prove nothing." if revision.cases else "It has no case."
         remedy = f"Start one with `lessonloop new {lesson.destination} {lesson.id}`."
+        if revision.old:
+            remedy += (
+                " Without one, only a typo, a stale path, name or version, or a deleted list item passes."
+            )
     return Judgement(lesson.id, "no-case", fitting_basis(lesson), lesson.path, message, remedy)
 
 

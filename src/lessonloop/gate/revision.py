@@ -16,8 +16,10 @@ from lessonloop.core import yamlfile
 from lessonloop.core.errors import BadFile
 from lessonloop.core.files import Files, as_text, is_within
 from lessonloop.core.formats import fingerprint
+from lessonloop.core.meaning import markdown_meanings
 from lessonloop.core.repo import Snapshot
 from lessonloop.core.text import one_line
+from lessonloop.lessons.blocks import without_blocks
 from lessonloop.lessons.case import Case, case_meaning, substance
 from lessonloop.lessons.catalog import Catalog
 from lessonloop.lessons.change import Change
@@ -101,24 +103,30 @@ class _HandWritten:
 
     def __init__(self, snapshot: Snapshot) -> None:
         generated = generated_paths(snapshot.files)
-        self.files = {path: held for path, held in snapshot.files.items() if path not in generated}
+        self.files = {
+            path: without_blocks(path, held) for path, held in snapshot.files.items() if path not in generated
+        }
 
     def copies_of(self, lesson: Lesson) -> int:
         if isinstance(lesson.meta, Standard):
-            lines = _whole_lines(lesson.body)
-            return self.passages[frozenset(lesson.meta.paths)].count(lines) if lines.strip() else 0
+            texts = self.passages[frozenset(lesson.meta.paths)]
+            # By its blocks too, since a formatter may run as the move is committed.
+            return max(
+                sum(cut(text).count(part) for text in texts) if (part := cut(lesson.body)).strip() else 0
+                for cut in (_whole_lines, _whole_blocks)
+            )
         return self.skills.count(fingerprint(lesson.meaning))
 
     @cached_property
-    def passages(self) -> dict[frozenset[str], str]:
+    def passages(self) -> dict[frozenset[str], list[str]]:
         """The text of the instructions and rules, by the `paths` that it is loaded for."""
-        found: dict[frozenset[str], str] = defaultdict(str)
+        found: dict[frozenset[str], list[str]] = defaultdict(list)
         for path in loaded_instruction_files(self.files):
-            found[frozenset()] += _whole_lines(self.files[path].decode("utf-8-sig", errors="replace"))
+            found[frozenset()].append(self.files[path].decode("utf-8-sig", errors="replace"))
         for path in (p for p in self.files if is_within(p, ".claude/rules") and p.endswith(".md")):
             with contextlib.suppress(BadFile):
                 paths, body = _read_rule(path, self.files[path])
-                found[paths] += _whole_lines(body)
+                found[paths].append(body)
         return found
 
     @cached_property
@@ -198,6 +206,10 @@ def _files_beside(files: Files, main: str) -> dict[str, bytes]:
     return {
         path.removeprefix(folder): files[path] for path in files if path.startswith(folder) and path != main
     }
+
+
+def _whole_blocks(text: str) -> str:
+    return "".join(f"\n{block!r}\n" for block in markdown_meanings(_COMMENT.sub("", text.replace("\r", ""))))
 
 
 def _whole_lines(text: str) -> str:

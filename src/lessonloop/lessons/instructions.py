@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from lessonloop.core.files import Files
 from lessonloop.core.meaning import is_same
 from lessonloop.core.text import one_line
+from lessonloop.lessons.blocks import without_blocks
 from lessonloop.lessons.lesson import Lesson
 from lessonloop.lessons.loading import loaded_text
 from lessonloop.lessons.sync import is_generated
@@ -55,7 +56,7 @@ class Instruction:
 def read_instructions(loaded: Files, lessons: Iterable[Lesson]) -> dict[str, Instruction]:
     """The passages of hand-written `loaded_files`, and of lessons that say several things, by key."""
     texts = {
-        path: loaded_text(path, content)
+        path: loaded_text(path, without_blocks(path, content))
         for path, content in loaded.items()
         if not is_generated(path, content) and not is_bundled(path, content)
     }

@@ -36,6 +36,8 @@ class Provenance(Record):
     expires: date | None = None
     signatures: tuple[str, ...] = ()
     """The failures that it is about, so that a repeat is recognised with no model."""
+    adopted_tokens: Natural = 0
+    """The tokens that were loaded before `adopt` made it a lesson, which the budget leaves out."""
 
 
 class Evidence(Record):

@@ -1,7 +1,7 @@
 """The tokens that lessons add to a session unasked, and the budget `gate.always_loaded_tokens` for them.
 
 It holds for three sums: the standards that are always loaded, the other standards that any one file brings
-in, and the skills' descriptions.
+in, and the skills' descriptions. Adopted text was loaded before, so it is in none of them.
 """
 
 import re
@@ -35,21 +35,25 @@ class TokenCount:
 
     def in_every_session(self, lesson: Lesson) -> int:
         """A skill's description, or a standard that has no `paths` or whose `paths` reach most files."""
-        meta = lesson.meta
-        if isinstance(meta, Skill):
-            return estimate_tokens(f"{meta.name}: {meta.description} {meta.when_to_use or ''}".strip())
-        return estimate_tokens(lesson.body) if isinstance(meta, Standard) and not self._scope(lesson) else 0
+        return 0 if self._scope(lesson) else estimate_tokens(loaded_part(lesson))
+
+    def adopted(self, lessons: Iterable[Lesson]) -> int:
+        """The tokens in every session that are in no sum."""
+        return sum(adopted_tokens(lesson) for lesson in lessons if not self._scope(lesson))
+
+    def _charged(self, lesson: Lesson) -> int:
+        return 0 if self._scope(lesson) else _new_tokens(lesson)
 
     def standards(self, lessons: Iterable[Lesson]) -> int:
-        return sum(self.in_every_session(lesson) for lesson in lessons if lesson.destination == "standard")
+        return sum(self._charged(lesson) for lesson in lessons if lesson.destination == "standard")
 
     def skills(self, lessons: Iterable[Lesson]) -> int:
-        return sum(self.in_every_session(lesson) for lesson in lessons if lesson.destination == "skill")
+        return sum(self._charged(lesson) for lesson in lessons if lesson.destination == "skill")
 
     def shares(self, lessons: Sequence[Lesson]) -> dict[str, dict[str, int]]:
         """Each lesson's tokens in each of the three sums, under the words for that sum."""
         shares = {
-            words: {one.id: self.in_every_session(one) for one in lessons if one.destination == destination}
+            words: {one.id: self._charged(one) for one in lessons if one.destination == destination}
             for destination, words in (
                 ("standard", "always-loaded tokens"),
                 ("skill", "tokens of descriptions"),
@@ -101,7 +105,7 @@ class TokenCount:
         """The tokens of each scoped standard that each path brings in."""
         found: dict[str, dict[str, int]] = defaultdict(dict)
         for lesson in filter(self._scope, lessons):
-            globs, tokens = self._scope(lesson), estimate_tokens(lesson.body)
+            globs, tokens = self._scope(lesson), _new_tokens(lesson)
             # Claude Code may match a glob that matches nothing here.
             for path in _matching(globs, paths) or globs[:1]:
                 found[path][lesson.id] = tokens
@@ -120,6 +124,24 @@ class TokenCount:
         layout = self.codebase.layout
         ours = (*layout.lesson_folders, layout.evals, layout.path("hooks"), layout.path("extractor"))
         return [path for path in self.codebase.paths if not (path.startswith(".") or is_within(path, *ours))]
+
+
+def loaded_part(lesson: Lesson) -> str:
+    """The text that is loaded unasked: a standard, or a skill's description."""
+    meta = lesson.meta
+    if isinstance(meta, Skill):
+        return f"{meta.name}: {meta.description} {meta.when_to_use or ''}".strip()
+    return lesson.body if isinstance(meta, Standard) else ""
+
+
+def adopted_tokens(lesson: Lesson) -> int:
+    """How many of those tokens it has from before it was a lesson. The gate checks the claim."""
+    claimed = lesson.meta.provenance.adopted_tokens if lesson.meta.provenance else 0
+    return claimed and min(claimed, estimate_tokens(loaded_part(lesson)))
+
+
+def _new_tokens(lesson: Lesson) -> int:
+    return estimate_tokens(loaded_part(lesson)) - adopted_tokens(lesson)
 
 
 def _loaded(lessons: Iterable[Lesson]) -> list[object]:

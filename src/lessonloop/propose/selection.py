@@ -135,7 +135,7 @@ class Assignments:
             existing=lesson,
             proposals=proposals,
             scene=self._scene(proposals),
-            provenance=lesson.meta.provenance,
+            provenance=lesson.meta.provenance and replace(lesson.meta.provenance, adopted_tokens=0),
             evidence=Evidence(sessions=theme.sessions, people=theme.people),
             notes=(*note("Why", why), *note("The lesson until now", lesson.body), *_rejection_notes(theme)),
         )

@@ -11,6 +11,7 @@ from lessonloop.core.terminal import count
 from lessonloop.core.text import estimate_tokens
 from lessonloop.hosts.host import Request
 from lessonloop.ledger import Ledger, Week, today, week_of
+from lessonloop.lessons.blocks import without_blocks
 from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.lesson import Destination, Evidence, Lesson
 from lessonloop.lessons.loading import loaded_instruction_files
@@ -93,11 +94,13 @@ def _unreadable_lessons(catalog: Catalog) -> list[str]:
 def _loaded_tokens(inputs: Inputs, catalog: Catalog) -> LoadedTokens:
     snapshot, lessons = inputs.snapshot, catalog.lessons.values()
     loaded = loaded_instruction_files(snapshot.files)
+    hand_written = (without_blocks(path, snapshot.files[path]) for path in loaded)
     return LoadedTokens(
         standards=inputs.tokens.standards(lessons),
         budget=snapshot.config.gate.always_loaded_tokens,
         skills=inputs.tokens.skills(lessons),
-        instructions=sum(estimate_tokens(snapshot.files[path].decode(errors="replace")) for path in loaded),
+        instructions=sum(estimate_tokens(text.decode(errors="replace")) for text in hand_written)
+        + inputs.tokens.adopted(lessons),
     )
 
 

@@ -7,12 +7,13 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from lessonloop.core.files import Changes, is_within
-from lessonloop.core.repo import Snapshot
+from lessonloop.core.repo import INSTRUCTION_FILES, Snapshot
 from lessonloop.core.terminal import count, say
 from lessonloop.drafting.publish import UnfinishedDraft
 from lessonloop.hosts.host import GateStatus, Host, Request, as_written
 from lessonloop.hosts.remote import Moved
 from lessonloop.hosts.signing import is_signed
+from lessonloop.lessons.blocks import blocks_in
 from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.change import Change
 from lessonloop.lessons.lesson import Lesson
@@ -105,8 +106,15 @@ class ReviewedChange(Change):
             place = place_of(snapshot.layout, path)
             return place.lesson.casefold() if place else None
 
-        ids = set(map(lesson_at, self.touched)) - {None}
-        own = {path: content for path, content in snapshot.files.items() if lesson_at(path) in ids}
+        # A block whose standard was left out would seem stale.
+        ids = set(map(lesson_at, [*self.touched, *(one.source for one in blocks_in(snapshot.files))])) - {
+            None
+        }
+        own = {
+            path: content
+            for path, content in snapshot.files.items()
+            if lesson_at(path) in ids or path in INSTRUCTION_FILES
+        }
         return Snapshot(snapshot.layout, own)
 
 

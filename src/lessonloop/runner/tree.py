@@ -9,7 +9,8 @@ from lessonloop.core.errors import Failure
 from lessonloop.core.files import is_within
 from lessonloop.core.git import Git
 from lessonloop.core.layout import POINTER, Layout
-from lessonloop.core.repo import GENERATED_FOLDERS, Snapshot
+from lessonloop.core.repo import GENERATED_FOLDERS, INSTRUCTION_FILES, Snapshot
+from lessonloop.lessons.blocks import without_blocks
 from lessonloop.lessons.loading import LINK_MODE, is_for_the_agent, loaded_files
 from lessonloop.lessons.paths import owner_of, place_of
 from lessonloop.lessons.registration import LOCAL_SETTINGS
@@ -26,6 +27,7 @@ def workspace_entries(git: Git, today: str, then: str | None, layout: Layout) ->
     """The files of a workspace. `today` and `then` are trees, and `layout` is today's."""
     everything = _entries(git, today)
     current = _without(everything, _folders_of(layout), _generated(git, today))
+    current |= _without_blocks(git, today, current)
     if then is None:
         return current
     code = _entries(git, then)
@@ -58,6 +60,16 @@ def _folders_of(layout: Layout) -> list[str]:
 
 def _generated(git: Git, tree: str) -> set[str]:
     return generated_paths(git.files(tree, GENERATED_FOLDERS))
+
+
+def _without_blocks(git: Git, tree: str, entries: Entries) -> Entries:
+    """The instruction files that hold standards, without those. An arm brings its own, as rules."""
+    found = {}
+    for path, content in git.files(tree, INSTRUCTION_FILES).items():
+        if (rest := without_blocks(path, content)) != content:
+            blob = git.run("hash-object", "-w", "--stdin", stdin=re.sub(rb"(\r?\n){3,}", rb"\1\1", rest))
+            found[path] = f"{entries[path].rpartition(' ')[0]} {blob}"
+    return found
 
 
 def _lessons_then(git: Git, tree: str, code: Entries, today: Layout, ids: set[str | None]) -> list[str]:

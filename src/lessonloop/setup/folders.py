@@ -10,7 +10,8 @@ from lessonloop.core.errors import BadFile, Refused, WrongUsage
 from lessonloop.core.files import Files, read_files
 from lessonloop.core.layout import POINTER, SAFE_FOLDER, Layout
 from lessonloop.core.meaning import is_same
-from lessonloop.core.repo import GENERATED_FOLDERS, Repo, Snapshot
+from lessonloop.core.repo import GENERATED_FOLDERS, INSTRUCTION_FILES, Repo, Snapshot
+from lessonloop.lessons.blocks import blocks_in
 from lessonloop.lessons.lesson import Destination
 from lessonloop.lessons.paths import owner_of
 from lessonloop.lessons.registration import hook_files
@@ -106,12 +107,13 @@ def _belongs(root: Path, layout: Layout, path: str, ours: Files) -> bool:
 
 
 def _is_compiled(root: Path, lesson: str) -> bool:
-    """Whether `sync` has generated a file of this lesson.
+    """Whether `sync` has generated a file or a block of this lesson.
 
     That shows one which `adopt` moved, with no case.
     """
     files = read_files(root, [f".claude/rules/{lesson}.md", f".claude/skills/{lesson}/SKILL.md"])
-    return any(is_generated(path, content) for path, content in files.items())
+    blocks = blocks_in(read_files(root, INSTRUCTION_FILES))
+    return any(map(is_generated, files, files.values())) or any(block.id == lesson for block in blocks)
 
 
 def _is_config(path: str, content: bytes) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from lessonloop.core.files import read_files, read_or_empty, remove_tree, write_files
 from lessonloop.core.git import Git
 from lessonloop.core.layout import POINTER
-from lessonloop.core.repo import GENERATED_FOLDERS, INSTRUCTION_FILES, Repo, Snapshot
+from lessonloop.core.repo import GENERATED_FOLDERS, Repo, Snapshot, instruction_files
 from lessonloop.setup.folders import choose_layout
 
 # The person's global hooks and housekeeping are for their own repositories.
@@ -27,7 +27,9 @@ def team_files(repo: Repo) -> Snapshot:
     layout = choose_layout(repo)
     if (repo.root / POINTER).exists() or not layout.folder:
         return repo.snapshot()
-    return Snapshot(layout, read_files(repo.root, [layout.folder, *INSTRUCTION_FILES, *GENERATED_FOLDERS]))
+    return Snapshot(
+        layout, read_files(repo.root, [layout.folder, *instruction_files(repo.root), *GENERATED_FOLDERS])
+    )
 
 
 @contextmanager
