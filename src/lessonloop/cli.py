@@ -11,7 +11,7 @@ from lessonloop.core.errors import CouldNotRun, Failure
 
 _SECTIONS = {
     "Try it": ("try", "scan", "demo"),
-    "Set up": ("init", "install", "uninstall", "doctor"),
+    "Set up": ("init", "install", "uninstall", "remove", "doctor"),
     "On your laptop": ("extract", "note", "share", "status", "redact"),
     "For the team": ("propose", "review", "gate", "report", "audit"),
     "By hand": ("new", "run", "adopt", "sync"),

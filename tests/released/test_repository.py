@@ -82,3 +82,13 @@ def test_a_proof_is_only_confirmed_and_the_attempts_are_kept(clone, gate_history
     assert [(lesson["id"], lesson["verdict"]) for lesson in report["lessons"]] == [("cents", "proven")]
     assert all("Store money as integer cents." in request.text for request in model_api.requests)
     assert losses(attempts_in(PLAIN / "gate-history.json"), attempts_in(gate_history)) == {}
+
+
+def test_remove_leaves_only_plain_lessons(clone, state):
+    clone.run("remove", "--yes")
+    clone.commit()
+    assert not any(
+        "lessonloop" in (path + clone.read(path)).lower() for path in clone.git("ls-files").split()
+    )
+    assert not (clone.root / "agent").exists()
+    assert {"cents.md", "no-pip.md"} <= {file.name for file in (clone.root / ".claude/rules").iterdir()}

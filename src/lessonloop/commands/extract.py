@@ -15,10 +15,14 @@ def command(paths: tuple[Path, ...], daily: bool) -> None:
     from lessonloop.core.state import Enrolment
     from lessonloop.core.terminal import say
     from lessonloop.extract.run import extract
+    from lessonloop.setup.remove import was_removed
     from lessonloop.store.database import open_store
     from lessonloop.store.proposals import Outbox
 
     enrolment = Enrolment.require(Repo.find())
+    if daily and was_removed(enrolment.repo):
+        say("The team has taken lessonloop out of this repository. Run `lessonloop uninstall`.")
+        return
 
     def share_if_opted_in() -> None:
         with open_store(enrolment) as store:

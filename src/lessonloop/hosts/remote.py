@@ -19,7 +19,7 @@ from lessonloop.core.text import clip, one_line
 ATTEMPTS = 12
 """How often a `RefStore` tries an update while others get there first."""
 
-_FETCHED_REFS = "refs/lessonloop-fetched/"
+FETCHED_REFS = "refs/lessonloop-fetched/"
 _FETCH_OPTIONS = (
     "--quiet",
     "--prune",
@@ -105,7 +105,7 @@ class Remote:
 
     def refs(self, start: str) -> dict[str, str]:
         """Fetch the refs whose names begin with `start`. No branch, tracking or local, is moved."""
-        copies = _FETCHED_REFS if self.name else "refs/"
+        copies = FETCHED_REFS if self.name else "refs/"
         local = copies + start.removeprefix("refs/")
         if self.name:
             self._ask_remote("fetch", *_FETCH_OPTIONS, self.name, f"+{start}*:{local}*")

@@ -64,6 +64,18 @@ def without_hooks(settings: bytes, path: str = SETTINGS) -> bytes:
     return _with_entries(path, settings, [])
 
 
+def with_denials(settings: bytes, entries: Iterable[str]) -> bytes:
+    """`settings` with these among its `permissions.deny`."""
+    permissions = setting(SETTINGS, settings, "permissions", dict[str, Any]) or {}
+    denied = permissions.get("deny") or []
+    new = [entry for entry in dict.fromkeys(entries) if entry not in denied]
+    return (
+        _with_setting(SETTINGS, settings, "permissions", permissions | {"deny": [*denied, *new]})
+        if new
+        else settings
+    )
+
+
 def missing_hooks(settings: bytes, layout: Layout, path: str = SETTINGS) -> list[str]:
     present = _our_entries(_hooks_in(path, settings))
     return [

@@ -52,15 +52,23 @@ def install(repo: Repo, *, scheduled: bool, auto_share: bool, yes: bool) -> None
 def uninstall(repo: Repo, *, yes: bool) -> None:
     if enrolment := Enrolment.find(repo):
         confirm(f"Stop capturing and the daily run for {repo.root}?", yes=yes)
+        end_enrolment(repo)
+        say("Nothing more is recorded. The team's lessons and guards still apply.")
+        say(f"What was kept so far is in {enrolment.folder}; delete that folder to erase it.")
+    else:
+        end_enrolment(repo)
+        say("This repository is not enrolled.")
+
+
+def end_enrolment(repo: Repo) -> None:
+    """Undo all that `install` did, or whatever is left of it."""
+    if enrolment := Enrolment.find(repo):
         unschedule(enrolment)
         with open_store(enrolment) as store:
             Outbox(store).set_automatic(False)
         enrolment.end()
-        say("Nothing more is recorded. The team's lessons and guards still apply.")
-        say(f"What was kept so far is in {enrolment.folder}; delete that folder to erase it.")
     else:
         unschedule_orphan(repo)
-        say("This repository is not enrolled.")
     _unregister(repo)
 
 
