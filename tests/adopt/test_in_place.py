@@ -52,6 +52,7 @@ def test_the_agent_gets_each_section_once_and_in_order_and_other_agents_keep_the
 
 def test_an_edit_on_either_side_reaches_the_other_and_none_is_lost(adopted):
     change(adopted, "CLAUDE.md", "mark-Kiwi", "mark-Fig")
+    assert "block" in adopted.run("gate", "--base", "HEAD", "--plan").stdout
     change(adopted, "standards/apple.md", "mark-Apple", "mark-Pear")
     assert "out-of-step" in gate(adopted, exits=1).codes
     adopted.run("sync")

@@ -43,7 +43,7 @@ def test_a_shell_completes_commands_and_options():
         }
         return CliRunner().invoke(main, env=asked, prog_name="lessonloop").stdout.split()
 
-    assert complete("lessonloop re") == ["plain,redact", "plain,review", "plain,report"]
+    assert complete("lessonloop re") == ["plain,remove", "plain,redact", "plain,review", "plain,report"]
     assert complete("lessonloop gate --ba") == ["plain,--base"]
 
 

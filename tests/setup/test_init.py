@@ -336,7 +336,7 @@ def test_skills_are_adopted_only_when_asked_and_a_misfit_stays(project):
     assert "--adopt-skills" in project.run("init", "--yes").stdout
     assert not (project.root / "skills").exists()
     assert ".claude/skills/odd" in project.run("init", "--yes", "--adopt-skills").stderr
-    assert project.read("skills/release/SKILL.md") == skill
+    assert re.sub("provenance:\n(  .*\n)+", "", project.read("skills/release/SKILL.md")) == skill
     assert json.loads(project.run("gate", "--base", "HEAD", "--json").stdout)["unproven"] == ["release"]
 
 

@@ -11,14 +11,16 @@ import click
 from lessonloop.core.errors import BadFile
 from lessonloop.core.files import is_within
 from lessonloop.core.layout import POINTER
-from lessonloop.core.repo import GENERATED_FOLDERS, Repo
+from lessonloop.core.repo import GENERATED_FOLDERS, INSTRUCTION_FILES, Repo
 from lessonloop.core.terminal import count, say, tell_runner
 from lessonloop.core.text import one_line
 from lessonloop.gate.edits import direct_edits
 from lessonloop.gate.reach import reached_cases
 from lessonloop.gate.shards import Workload
+from lessonloop.lessons.blocks import blocks_in
 from lessonloop.lessons.catalog import read_catalog
 from lessonloop.lessons.change import Change, resolve
+from lessonloop.lessons.loading import loaded_instruction_files
 from lessonloop.lessons.paths import place_of
 
 _THE_GATE_ITSELF = (".github/lessonloop", ".github/workflows/lessonloop-gate.yml")
@@ -81,9 +83,22 @@ def _concern(change: Change) -> str:
         # A link can stand where a folder above one of them should be.
         if is_within(path, *watched) or any(is_within(inner, path) for inner in watched):
             return f"It changes {path}."
+    if any(path in INSTRUCTION_FILES for path in change.touched) and _standards_in_blocks_differ(change):
+        return "It changes a standard's block, or whether Claude Code loads that."
     if edits := direct_edits(change):
         return f"The agent loads {edits[0].path}."
     if reached := reached_cases(change):
         label, path = min(reached.items())
         return f"{count(len(reached), 'known case')} may be affected: `{label}` depends on {path}."
     return ""
+
+
+def _standards_in_blocks_differ(change: Change) -> bool:
+    before, after = (
+        [
+            (one.source, one.text, one.stamp, one.file in loaded_instruction_files(files))
+            for one in blocks_in(files)
+        ]
+        for files in (change.before.files, change.after.files)
+    )
+    return before != after

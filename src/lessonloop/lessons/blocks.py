@@ -27,7 +27,7 @@ _BLOCK = re.compile(
 
 
 @dataclass(frozen=True)
-class Block:
+class StandardBlock:
     file: str
     source: str
     """The path of its standard."""
@@ -46,7 +46,7 @@ class Block:
         return self.stamp != _stamp(self.text)
 
 
-def blocks_in(files: Files) -> list[Block]:
+def blocks_in(files: Files) -> list[StandardBlock]:
     texts = {path: _decoded(files[path]) for path in INSTRUCTION_FILES if path in files}
     return [_block(path, found) for path, text in texts.items() for found in _BLOCK.finditer(text)]
 
@@ -65,7 +65,7 @@ def unwrapped(path: str, content: bytes) -> bytes:
     return _rewritten(path, content, lambda block: block.text)
 
 
-def standard_of(block: Block, catalog: Catalog) -> Lesson | None:
+def standard_of(block: StandardBlock, catalog: Catalog) -> Lesson | None:
     """The standard that belongs in a block, also after a rename. One with `paths` has to be a rule."""
     lesson = catalog.lessons.get(block.id)
     if not lesson and block.id not in catalog.broken:
@@ -95,7 +95,7 @@ def edits_in_blocks(files: Files, catalog: Catalog) -> dict[str, bytes]:
 def filled_blocks(files: Files, catalog: Catalog) -> dict[str, bytes]:
     """The files whose blocks are out of step with the standards, as they should be."""
 
-    def fill(block: Block) -> str | None:
+    def fill(block: StandardBlock) -> str | None:
         if lesson := standard_of(block, catalog):
             is_same = _stamp(block.text) == _stamp(lesson.body)
             return block_of(lesson.path, block.text if is_same else lesson.body)
@@ -119,7 +119,7 @@ def _refuse_lone_comments(path: str, content: bytes) -> None:
         raise Refused(f"{path}:{line}: this comment has lost its partner.", "Restore that, or delete this.")
 
 
-def _rewritten(path: str, content: bytes, new: Callable[[Block], str | None]) -> bytes:
+def _rewritten(path: str, content: bytes, new: Callable[[StandardBlock], str | None]) -> bytes:
     """`content` with what `new` gives in the place of each block. None takes the blank lines below it too."""
 
     def replacement(found: re.Match[str]) -> str:
@@ -134,10 +134,10 @@ def _rewritten(path: str, content: bytes, new: Callable[[Block], str | None]) ->
     return text.encode(errors="surrogateescape")
 
 
-def _block(path: str, found: re.Match[str]) -> Block:
+def _block(path: str, found: re.Match[str]) -> StandardBlock:
     first, last = (found.string.count("\n", 0, at) for at in (found.start(), found.end("stamp")))
     text = found["text"].replace("\r\n", "\n").strip()
-    return Block(path, found["source"], text, found["stamp"], range(first, last + 1))
+    return StandardBlock(path, found["source"], text, found["stamp"], range(first, last + 1))
 
 
 def _stamp(text: str) -> str:

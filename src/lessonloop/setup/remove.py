@@ -39,27 +39,27 @@ Done in this work tree. Nothing on the remote was touched. Next:
        {deletion}"""
 
 
-class _Step(msgspec.Struct):
+class _FileChange(msgspec.Struct):
     path: str
     before: str
     """A hash of the file when the step was agreed to."""
     after: bytes | None
 
 
-class _Journal(msgspec.Struct):
+class _Agreement(msgspec.Struct):
     """An agreed removal. It is saved first, since a half-removed repository no longer shows what is ours."""
 
     format: int
-    steps: list[_Step]
+    steps: list[_FileChange]
     closing: list[str]
 
 
 def remove(repo: Repo, *, yes: bool) -> None:
     file = repo.root / repo.git.run("rev-parse", "--git-path", "lessonloop-removal.json")
-    journal: _Journal | None
+    journal: _Agreement | None
     if file.exists():
         damaged = CouldNotRun(f"{file} is damaged.", "Delete it, restore the work tree, and run this again.")
-        journal = decode(str(file), file.read_bytes(), _Journal, FORMAT, damaged)
+        journal = decode(str(file), file.read_bytes(), _Agreement, FORMAT, damaged)
         confirm(f"Finish the removal that was interrupted in {repo.root}?", yes=yes)
     elif journal := _agree(repo, yes=yes):
         write_atomically(file, msgspec.json.encode(journal))
@@ -81,7 +81,7 @@ def was_removed(repo: Repo) -> bool:
     return _is_registered(repo) and bool(repo.git.maybe("log", "-1", "--format=%H", "--", POINTER))
 
 
-def _agree(repo: Repo, *, yes: bool) -> _Journal | None:
+def _agree(repo: Repo, *, yes: bool) -> _Agreement | None:
     """Show what will be done, and ask. None where there is nothing to do."""
     removal, enrolment = plan_removal(repo) if _is_set_up(repo) else Removal(), Enrolment.find(repo)
     if not (removal.changes or enrolment or _is_registered(repo)):
@@ -92,11 +92,11 @@ def _agree(repo: Repo, *, yes: bool) -> _Journal | None:
     if enrolment or _is_registered(repo):
         say("This clone's `install` is undone: its hooks, its capture and its daily run.")
     confirm(f"Take lessonloop out of {repo.root}?", yes=yes)
-    steps = [_Step(path, _hash(repo.root / path), after) for path, after in removal.changes.items()]
+    steps = [_FileChange(path, _hash(repo.root / path), after) for path, after in removal.changes.items()]
     closing = [_what_remains(repo, removal) if steps else "Done."]
     if enrolment:
         closing.append(f"\nWhat this laptop kept is in {enrolment.folder}; delete that folder to erase it.")
-    return _Journal(FORMAT, steps, closing)
+    return _Agreement(FORMAT, steps, closing)
 
 
 def _is_set_up(repo: Repo) -> bool:
@@ -125,7 +125,7 @@ def _show(repo: Repo, removal: Removal) -> None:
         warn(f"  {line}")
 
 
-def _carry_out(repo: Repo, steps: list[_Step]) -> None:
+def _carry_out(repo: Repo, steps: list[_FileChange]) -> None:
     for step in steps:
         file = repo.root / step.path
         if _hash(file) == step.before or (step.after is None and not file.exists()):
