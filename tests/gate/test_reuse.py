@@ -4,11 +4,13 @@ import os
 
 import pytest
 
+from lessonloop.gate.earlier import scope_of
 from lessonloop.gate.inputs import RunInputs
 from lessonloop.lessons.change import Change
 from lessonloop.models.budget import Budget
 from lessonloop.runner.runner import open_runner
 from tests.gate.lessons import CENTS, CONFIG, agent_case, edit, gate, merged, standard, teach
+from tests.gate.test_history import remember
 
 WITH_EVIDENCE = f"---\nevidence: {{sessions: 3}}\n---\n{CENTS}"
 
@@ -39,6 +41,13 @@ def test_only_a_rehearsal_reuses_a_rehearsals_pass(shop, agent):
     assert [gate(shop)["reused"] for _ in range(2)] == [[], ["money"]]
     os.environ["CI"] = "true"
     assert gate(shop)["reused"] == []
+
+
+def test_related_cases_leave_budget_for_a_later_push_and_then_hold_nothing_up(shop, model_api, sandbox):
+    merged(shop, standard() | {CONFIG: "budget: {pull_request: 50, week: 500}\n"})
+    shop.write({"CLAUDE.md": "Money matters.\n"})
+    remember(shop, days_ago=0, scope=scope_of(shop.repo, None, shop.git("rev-parse", "main")), dollars=45)
+    assert (gate(shop).finding("related-not-run")["detail"], model_api.requests) == ("money", [])
 
 
 def inputs(project):

@@ -39,6 +39,9 @@ _GET_A_KEY = (
     "A fork gets no secrets: read its cases, then push its commits to a branch here."
 )
 
+_KEPT_FOR_LATER = 0.1
+"""The part of a pull request's budget that related cases leave, so that a later push can confirm a proof."""
+
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
@@ -67,7 +70,7 @@ def gate(
         _leave_out_what_needs_a_key(plan)
     if not (plan.changed or plan.model_free or plan.related):
         return plan.report
-    report, settings = plan.report, change.rules.config
+    report, settings, is_own_budget = plan.report, change.rules.config, budget is None
     reader = open_judge(settings.models, Budget()) if plan.to_read else None
     rules = Snapshot(
         change.after.layout, {change.after.layout.path(_JUDGE_PROMPT): change.rules.prompt("judge").encode()}
@@ -88,7 +91,10 @@ def gate(
         task_runner = _TaskRunner(trials, earlier, RunInputs(runner, plan.lessons))
         _add_results(report, excuse(report, task_runner.run(plan.changed + plan.model_free), change, sandbox))
         if report.exit_code != 1:  # no money is spent on a change that has to come again
-            _add_results(report, excuse(report, task_runner.run(plan.related), change, sandbox))
+            if is_own_budget:
+                budget.max_dollars -= settings.budget.pull_request * part.share * _KEPT_FOR_LATER
+            results = _within_budget(report, task_runner.run(plan.related))
+            _add_results(report, excuse(report, results, change, sandbox))
     return report
 
 
@@ -216,14 +222,24 @@ def _leave_out_what_needs_a_key(plan: Plan) -> None:
     """Merely related cases hold nothing up, and the judge is not paid for a lesson that cannot be proven."""
     unprovable = {task.lesson.id for task in plan.changed if task.is_proof and task.case.basis == "agent"}
     plan.to_read = [wording for wording in plan.to_read if wording.lesson.id not in unprovable]
-    if related := plan.related:
-        message = f"There are no credentials, so {count(len(related), 'related agent case')} did not run."
-        remedy = "The weekly recheck runs merged cases."
-        labels = "\n".join(task.case.label for task in related)
-        plan.report.findings.append(
-            Finding("related-not-run", related[0].case.path, message, remedy, refuses=False, detail=labels)
-        )
-        plan.related = []
+    plan.report.findings += _not_run(plan.related, "There are no credentials")
+    plan.related = []
+
+
+def _within_budget(report: GateReport, results: Sequence[TaskResult]) -> list[TaskResult]:
+    """Make a remark of the related cases that the budget did not reach. One that has failed once stays."""
+    unrun = [each for each in results if each.trial.stop == "budget-spent" and not each.trial.runs]
+    report.findings += _not_run([each.task for each in unrun], "The budget is nearly spent")
+    report.dollars = round(report.dollars + sum(each.trial.dollars for each in unrun), 6)
+    return [each for each in results if each not in unrun]
+
+
+def _not_run(related: Sequence[Task], cause: str) -> list[Finding]:
+    if not related:
+        return []
+    message = f"{cause}, so {count(len(related), 'related agent case')} did not run."
+    remedy, labels = "The weekly recheck runs merged cases.", "\n".join(task.case.label for task in related)
+    return [Finding("related-not-run", related[0].case.path, message, remedy, refuses=False, detail=labels)]
 
 
 def _add_results(report: GateReport, results: Iterable[TaskResult]) -> None:
