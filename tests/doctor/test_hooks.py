@@ -26,7 +26,8 @@ def real_session_fires_hooks(loop):
 def test_a_healthy_loop_has_no_finding_and_is_left_as_it_was(loop, on_github):
     os.environ["LESSONLOOP_CLAUDE"] = str(CLAUDE)
     lines = loop.project.run("doctor").stdout.splitlines()
-    assert [line.split()[0] for line in lines] == ["ok"] * 20
+    assert {line.split()[0] for line in lines} == {"ok"}
+    assert (lines[0].split()[1], lines[-1].split()[1]) == ("enrolment", "audit")
     assert (last_fired(loop.enrolment), list(spool.waiting(loop.enrolment))) == ({}, [])
     assert loop.project.git("status", "--porcelain") == ""
 

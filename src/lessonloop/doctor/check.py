@@ -40,7 +40,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Note:
+class Detail:
     """What a check looked at, where that helps to know even if all is well."""
 
     text: str

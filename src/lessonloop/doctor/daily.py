@@ -12,7 +12,7 @@ import msgspec
 from lessonloop.core.config import Models
 from lessonloop.core.files import changed_at
 from lessonloop.core.terminal import count
-from lessonloop.doctor.check import Installation, Note, NotNeeded, Problem, days_since
+from lessonloop.doctor.check import Detail, Installation, NotNeeded, Problem, days_since
 from lessonloop.ledger import today
 from lessonloop.models.backend import Misconfigured, Unavailable
 from lessonloop.models.budget import Budget
@@ -90,7 +90,7 @@ def sharing(installation: Installation) -> Iterator[Problem]:
         yield Problem(problem, "Run `lessonloop share`.")
 
 
-def back_end(installation: Installation) -> Iterator[Problem | Note]:
+def back_end(installation: Installation) -> Iterator[Problem | Detail]:
     """Ask each model a real question, since a key or a login can look fine and be dead."""
     settings = installation.config.models
     if settings.backend == "none":
@@ -102,7 +102,7 @@ def back_end(installation: Installation) -> Iterator[Problem | Note]:
         with _as_scheduled(installation.daily_run):
             if credentials := find_credentials():
                 whose = ", as the daily run has it" if installation.daily_run else ""
-                yield Note(f"{credentials.recipient} ({credentials.origin}{whose})")
+                yield Detail(f"{credentials.recipient} ({credentials.origin}{whose})")
             _ask_each_model(settings)
     except Misconfigured as failure:
         yield Problem(failure.cause, failure.remedy + then)

@@ -8,12 +8,12 @@ from lessonloop.core.errors import CouldNotRun, Failure, Refused
 from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import count, say
 from lessonloop.doctor import daily, hooks, lessons, team
-from lessonloop.doctor.check import Installation, Note, NotNeeded, Problem
+from lessonloop.doctor.check import Detail, Installation, NotNeeded, Problem
 
 FORMAT = 1
 
 Status = Literal["ok", "problem", "unchecked", "not needed"]
-Check = Callable[[Installation], Iterator[Problem | Note]]
+Check = Callable[[Installation], Iterator[Problem | Detail]]
 
 _CHECKS: dict[str, Check] = {
     "enrolment": hooks.enrolment,
@@ -62,7 +62,7 @@ def result_of(installation: Installation, name: str) -> CheckResult:
     note = ""
     try:
         for finding in _CHECKS[name](installation):
-            if isinstance(finding, Note):
+            if isinstance(finding, Detail):
                 note = finding.text
             else:
                 findings.append(finding)

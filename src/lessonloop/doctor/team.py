@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.layout import POINTER
-from lessonloop.doctor.check import Installation, Note, NotNeeded, Problem, days_since, listed
+from lessonloop.doctor.check import Detail, Installation, NotNeeded, Problem, days_since, listed
 from lessonloop.inbox import member_key, read_inbox
 from lessonloop.ledger import today, week_of
 from lessonloop.runner.runner import check_sandbox, platform_sandboxes
@@ -69,18 +69,18 @@ def sandbox(installation: Installation) -> Iterator[Problem]:
         yield Problem(failure.cause, failure.remedy)
 
 
-def repository_settings(installation: Installation) -> Iterator[Problem | Note]:
+def repository_settings(installation: Installation) -> Iterator[Problem | Detail]:
     """Check the repository's settings on GitHub."""
     if not installation.host.runs_jobs:
         raise NotNeeded("the repository is not on GitHub")
     yield from map(Problem.on_host, installation.host.setting_problems(installation.config))
-    yield Note(installation.host.plan_limits())
+    yield Detail(installation.host.plan_limits())
 
 
-def titles(installation: Installation) -> Iterator[Problem | Note]:
+def titles(installation: Installation) -> Iterator[Problem | Detail]:
     """Show how requests will be titled, and check that the repository would take that."""
     convention = installation.host.convention
-    yield Note(f"like `{convention.title('Add use-cents')}`, from {convention.source}")
+    yield Detail(f"like `{convention.title('Add use-cents')}`, from {convention.source}")
     if convention.falls_short:
         yield Problem(
             "Titles here have something that lessonloop cannot make up, such as a ticket.",
