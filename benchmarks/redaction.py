@@ -14,9 +14,10 @@ import sys
 import urllib.request
 from functools import partial
 
+from lessonloop.redaction.download import fetch_name_model
+
 from benchmarks._measure import LESSONLOOP, Row, median_seconds, process
 from lessonloop.core.config import Redaction
-from lessonloop.redaction.download import fetch_name_model
 from lessonloop.redaction.redactor import Redactor
 from tests.support.environment import PROJECT
 from tests.support.fakes import Fakes

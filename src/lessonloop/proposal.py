@@ -4,15 +4,19 @@ import functools
 import re
 from collections.abc import Callable, Container, Iterator, Sequence
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from lessonloop.core.formats import Commit, Natural, Record, fingerprint
 from lessonloop.core.text import head, slug
 from lessonloop.evidence.failures import telling_line
 from lessonloop.evidence.moment import Cost
 from lessonloop.lessons.lesson import Destination, Provenance
+
+if TYPE_CHECKING:
+    from lessonloop.redaction.redactor import Redactor
 
 FORMAT = 2
 
@@ -185,9 +189,26 @@ def free_text(proposal: Proposal) -> str:
 
 
 def redacted(proposal: Proposal, redact: Callable[[list[str]], list[str]]) -> Proposal:
+    """A signature that loses a word is left out, since unlike failures would then share it."""
     fields = plain_fields(proposal)
     rewrite_texts(fields, redact, SET_BY_CODE)
-    return within_limits(fields)
+    result = within_limits(fields)
+    intact = tuple(one for one in result.provenance.signatures if one in proposal.provenance.signatures)
+    return replace(result, provenance=replace(result.provenance, signatures=intact))
+
+
+def for_team(proposal: Proposal, redactor: "Redactor") -> tuple[Proposal, dict[str, str]]:
+    """Return the proposal as it may leave the laptop, and the unfamiliar words by their placeholders."""
+    unfamiliar: dict[str, str] = {}
+
+    def redact(texts: list[str]) -> list[str]:
+        result = redactor.for_team(texts)
+        unfamiliar.update(result.unfamiliar)
+        return result.texts
+
+    proposal = redacted(proposal, redact)
+    text = free_text(proposal)
+    return proposal, {placeholder: word for placeholder, word in unfamiliar.items() if placeholder in text}
 
 
 def id_of(proposal: Proposal) -> str:

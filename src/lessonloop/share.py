@@ -1,9 +1,9 @@
 """`lessonloop share`: shows the author all that would leave the laptop, and sends what they let through."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal
@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from lessonloop.core import yamlfile
 from lessonloop.core.errors import BadFile, CouldNotRun, Failure, Refused, WrongUsage
+from lessonloop.core.files import write_atomically
 from lessonloop.core.repo import Snapshot
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import choose, count, progress, say, warn
@@ -24,15 +25,25 @@ from lessonloop.hosts.host import Audience
 from lessonloop.hosts.remote import Remote
 from lessonloop.inbox import send_to_inbox
 from lessonloop.lessons.paths import owner_of
-from lessonloop.proposal import EVIDENCE_FIELDS, Proposal, flattened, free_text, id_of, plain_fields, redacted
+from lessonloop.proposal import (
+    EVIDENCE_FIELDS,
+    Proposal,
+    flattened,
+    for_team,
+    free_text,
+    id_of,
+    plain_fields,
+    redacted,
+)
+from lessonloop.redaction.known import kept_words_file, read_list
 from lessonloop.redaction.redactor import Redactor
-from lessonloop.redaction.vocabulary import Vocabulary
 from lessonloop.store.database import Store, open_store
 from lessonloop.store.proposals import Outbox
 from lessonloop.store.sessions import read_counts
 
 Mode = Literal["ask", "yes", "dry-run"]
 
+_WORD_KEYS = "123456789"
 _INDENT = "\n" + " " * 6
 
 _NOT_EDITABLE = ("format", "id", *EVIDENCE_FIELDS)
@@ -54,6 +65,7 @@ class _Outgoing:
     store: Store
     snapshot: Snapshot
     remote: Remote
+    _redacted: dict[bytes, tuple[Proposal, dict[str, str]]] = field(default_factory=dict)
 
     @property
     def outbox(self) -> Outbox:
@@ -61,17 +73,15 @@ class _Outgoing:
 
     @cached_property
     def redactor(self) -> Redactor:
-        return Redactor.for_repo(self.enrolment.repo, self.snapshot.config.redaction)
+        return Redactor.for_repo(self.enrolment.repo, self.snapshot.config)
 
     def proposals(self) -> list[Proposal]:
-        """Return the waiting proposals, heaviest first.
-
-        They are redacted again, since a name may have been listed as private meanwhile.
-        """
-        return [redacted(each.proposal, self.redactor.all_for_model) for each in self.outbox.waiting()]
+        """Return the waiting proposals, heaviest first."""
+        return [each.proposal for each in self.outbox.waiting()]
 
     def as_sent(self, proposal: Proposal) -> Proposal:
         """Return the proposal as it will be sent: with a new id, if its id holds a word since taken out."""
+        proposal, _ = self._for_team(proposal)
         if self.store.setting(f"sent as {proposal.id}"):  # so that a wider text replaces the earlier one
             return proposal
         text = free_text(proposal)
@@ -79,15 +89,24 @@ class _Outgoing:
             return proposal
         return replace(proposal, id=f"{id_of(proposal)}-{self.store.key(proposal.id) % 100_000}")
 
-    def unfamiliar(self, proposal: Proposal) -> list[str]:
-        """Return the proposal's words that are neither ordinary nor in the repository."""
-        text = free_text(proposal)
-        words = Vocabulary.for_repo(self.enrolment.repo).unfamiliar(text)
-        # A failure's signature repeats its error in lower case, which makes `typeerror` of a familiar word.
-        familiar = {
-            word.lower() for word in set(re.findall(r"[^\W_]+", text)) - set(words) if not word.islower()
-        }
-        return [word for word in words if word not in familiar]
+    def unfamiliar(self, proposal: Proposal) -> dict[str, str]:
+        """Return the words that the proposal will be sent without, by their placeholders."""
+        return self._for_team(proposal)[1]
+
+    def keep_word(self, word: str) -> None:
+        file = kept_words_file(self.enrolment)
+        write_atomically(file, f"{read_list(file).rstrip()}\n{word}\n".lstrip().encode())
+        self._redacted.clear()
+
+    def edit(self, original: Proposal, edited: Proposal) -> Proposal:
+        before, after = (id_of(self._for_team(one)[0]) for one in (original, edited))
+        return self.outbox.edit(edited, after if after != before else None)
+
+    def _for_team(self, proposal: Proposal) -> tuple[Proposal, dict[str, str]]:
+        key = msgspec.json.encode(proposal)
+        if key not in self._redacted:
+            self._redacted[key] = for_team(proposal, self.redactor)
+        return self._redacted[key]
 
     def let_through(self, proposal: Proposal) -> None:
         self.store.set(f"let through {proposal.id}", self._consent(proposal))
@@ -126,7 +145,8 @@ class _Outgoing:
         self.outbox.mark_shared(proposals)
 
     def _consent(self, proposal: Proposal) -> int:
-        fields = plain_fields(proposal) | {"format": 1, "sessions": []}  # as in the earliest stored consents
+        fields = plain_fields(self._for_team(proposal)[0])
+        fields |= {"format": 1, "sessions": []}  # as in the earliest stored consents
         words = {
             name: value for name, value in fields.items() if name == "sessions" or name not in EVIDENCE_FIELDS
         }
@@ -180,21 +200,18 @@ def set_automatic(enrolment: Enrolment, on: bool) -> str:
         outgoing.outbox.set_automatic(on)
     if not on:
         return "Automatic sharing is off."
-    return f"The daily run now sends your counts, and each proposal with no unfamiliar word. {readers}"
+    return f"The daily run now sends your counts, and each proposal with its unfamiliar words replaced. {readers}"
 
 
 def share_automatically(enrolment: Enrolment) -> str:
-    """Send what needs no look from its author, if they opted in. Return a line on what happened."""
+    """Send all that waits, if its author opted in. Return a line on what happened."""
     with _open_outgoing(enrolment) as outgoing:
         if not outgoing.outbox.automatic:
             return "Automatic sharing is off."
         _require_private_audience(outgoing)  # on every run, since a repository can be made public
         proposals = outgoing.proposals()
-        kept = [each for each in proposals if outgoing.is_let_through(each) or not outgoing.unfamiliar(each)]
-        outgoing.send(kept, outgoing.counts(kept))
-    held = len(proposals) - len(kept)
-    waiting = f" Held back {held} with unfamiliar words; run `lessonloop share`." if held else ""
-    return f"Sent {count(len(kept), 'proposal')} and the counts.{waiting}"
+        outgoing.send(proposals, outgoing.counts(proposals))
+    return f"Sent {count(len(proposals), 'proposal')} and the counts."
 
 
 @contextmanager
@@ -219,7 +236,7 @@ def _choose_proposals(outgoing: _Outgoing, proposals: list[Proposal], mode: Mode
     for place, proposal in enumerate(proposals, 1):
         say(f"\n{place} of {len(proposals)}, seen in {count(len(proposal.sessions), 'session')}", bold=True)
         if outgoing.is_let_through(proposal) and mode != "dry-run":
-            say(f"  You have let this text through already: {proposal.summary}")
+            say(f"  You have let this text through already: {outgoing.as_sent(proposal).summary}")
             kept.append(proposal)
         elif decided := _decide(outgoing, proposal, mode):
             kept.append(decided)
@@ -228,19 +245,40 @@ def _choose_proposals(outgoing: _Outgoing, proposals: list[Proposal], mode: Mode
 
 def _decide(outgoing: _Outgoing, proposal: Proposal, mode: Mode) -> Proposal | None:
     """Show one proposal, and return it, perhaps edited, if it is to be sent."""
-    _show_proposal(outgoing.as_sent(proposal), outgoing.unfamiliar(proposal))
-    if mode == "dry-run":
+    unfamiliar = outgoing.unfamiliar(proposal)
+    _show_proposal(outgoing.as_sent(proposal), unfamiliar)
+    if mode == "yes":
+        outgoing.let_through(proposal)
+    if mode != "ask":
+        _show_words(unfamiliar.items(), keys=" " * len(unfamiliar))
         return proposal
-    match "keep" if mode == "yes" else _ask_author("keep", "edit", "drop", "later"):
+    match _ask_about(list(unfamiliar.items())):
         case "keep":
             outgoing.let_through(proposal)
             return proposal
         case "edit":
             edited = _edit_proposal(proposal, outgoing.redactor)
-            return _decide(outgoing, outgoing.outbox.edit(edited), mode)
+            return _decide(outgoing, outgoing.edit(proposal, edited), mode)
         case "drop":
             outgoing.outbox.drop(proposal.id)
+        case placeholder if placeholder in unfamiliar:
+            outgoing.keep_word(unfamiliar[placeholder])
+            say(f"\nFrom now on, {unfamiliar[placeholder]} is kept.", bold=True)
+            return _decide(outgoing, proposal, mode)
     return None
+
+
+def _ask_about(unfamiliar: list[tuple[str, str]]) -> str:
+    """Return the author's choice for a proposal, or the placeholder of a word that they keep."""
+    shown, rest = unfamiliar[: len(_WORD_KEYS)], unfamiliar[len(_WORD_KEYS) :]
+    keys = _WORD_KEYS[: len(shown)]
+    _show_words(shown, keys)
+    if shown:
+        say("  Press a word's number to send it as it is, now and in future.", dim=True)
+    choice = _ask_author("keep", "edit", "drop", "later", *["more words"] * bool(rest), keys=keys)
+    if choice == "more words":
+        return _ask_about(rest + shown)
+    return shown[keys.index(choice)][0] if choice in keys else choice
 
 
 def _confirm(question: str, mode: Mode) -> None:
@@ -250,35 +288,31 @@ def _confirm(question: str, mode: Mode) -> None:
             raise Refused("Nothing was sent.", "Run `lessonloop share` to be asked again.")
 
 
-def _ask_author(*choices: str) -> str:
-    if choice := choose(*choices):
+def _ask_author(*choices: str, keys: str = "") -> str:
+    if choice := choose(*choices, keys=keys):
         return choice
     raise WrongUsage(
         "There was no answer, so nothing was sent.", "Use a terminal, or pass --yes to send all."
     )
 
 
-def _show_proposal(proposal: Proposal, unfamiliar: list[str]) -> None:
+def _show_proposal(proposal: Proposal, unfamiliar: Container[str]) -> None:
     fields = plain_fields(proposal)
     del fields["sessions"]
     for label, value in flattened(fields):
         say(f"  {label}: ", nl=False, dim=True)
-        _highlight(str(value).replace("\n", _INDENT), set(unfamiliar))
+        for part in re.split(r"(<\w+>)", str(value).replace("\n", _INDENT)):
+            say(part, nl=False, fg="yellow" if part in unfamiliar else None)
+        say()
     say("  sessions: ", nl=False, dim=True)
     say(f"{len(proposal.sessions):,}, each as a keyed hash such as {proposal.sessions[0]}")
-    if unfamiliar:
-        say(f"  Neither ordinary words nor in this repository: {', '.join(unfamiliar)}", fg="yellow")
 
 
-def _highlight(text: str, words: set[str]) -> None:
-    """Print `text` with `words` marked, by brackets too, so that they show in a pipe and under NO_COLOR."""
-    for part in re.split(r"([^\W_]+)", text):
-        # After an escape such as `\n`, the vocabulary sees the word without that letter.
-        if part in words or part[1:] in words:
-            say(f"»{part}«", nl=False, fg="yellow", bold=True, reverse=True)
-        else:
-            say(part, nl=False)
-    say()
+def _show_words(unfamiliar: Iterable[tuple[str, str]], keys: str) -> None:
+    if keys:
+        say("  Replaced, since they are neither ordinary words nor in this repository:", fg="yellow")
+    for key, (placeholder, word) in zip(keys, unfamiliar, strict=True):
+        say(f"  {f'[{key}]' if key.strip() else '   '} {placeholder} {word}")
 
 
 def _show_counts(counts: Counts, *, in_full: bool) -> None:
@@ -314,7 +348,7 @@ def _edit_proposal(proposal: Proposal, redactor: Redactor) -> Proposal:
             if edited == proposal:
                 return proposal
             progress("Redacting the edit...")
-            return redacted(edited, redactor.for_team)
+            return redacted(edited, redactor.for_proposal)
         except (Failure, click.ClickException) as problem:
             warn(str(problem))
         if choose("edit again", "undo the edit") != "edit again":

@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import time_machine
+from lessonloop.redaction.download import has_name_model
 
 from lessonloop.core.layout import Layout
 from lessonloop.core.state import Enrolment
 from lessonloop.doctor.check import Installation
 from lessonloop.doctor.doctor import result_of
 from lessonloop.lessons.registration import hook_command
-from lessonloop.redaction.download import has_name_model
 from tests.support.github_schemas import example
 from tests.support.hooks import LESSONS
 from tests.support.schedulers import FakeScheduler

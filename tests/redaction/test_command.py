@@ -4,10 +4,10 @@ import subprocess
 import sys
 
 import pytest
-
-from lessonloop.core.errors import CouldNotRun
 from lessonloop.redaction.download import SHA256, fetch_name_model, has_name_model, model_folder
 from lessonloop.redaction.name_model import load_name_model
+
+from lessonloop.core.errors import CouldNotRun
 from tests.support.environment import SHARED
 
 WITHOUT_SOCKETS = """

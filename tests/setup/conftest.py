@@ -1,7 +1,6 @@
 import os
 
 import pytest
-
 from lessonloop.redaction.download import SHA256, model_folder
 
 

@@ -3,13 +3,13 @@ import subprocess
 from datetime import UTC, date, datetime
 
 import pytest
+from lessonloop.redaction.download import has_name_model
 
 from lessonloop.core.config import Share
 from lessonloop.core.state import Enrolment
 from lessonloop.hosts.remote import Remote
 from lessonloop.inbox import read_inbox
 from lessonloop.proposal import GuardTrial, Trigger
-from lessonloop.redaction.download import has_name_model
 from lessonloop.share import share_automatically
 from lessonloop.store.database import open_store
 from lessonloop.store.proposals import Outbox

@@ -5,7 +5,7 @@ import click
 def command() -> None:
     """Run the whole loop on bundled sessions in a scratch repository, with no key.
 
-    Writes only to a new temporary folder, and downloads the name model (261 MB) once.
+    Writes only to a new temporary folder.
     """
     import tempfile
     from pathlib import Path

@@ -155,6 +155,15 @@ def work_tree(git: Git, objects: Path | None = None) -> str:
         return git.run("write-tree", env=env)
 
 
+def default_branch(git: Git, remote: str) -> str | None:
+    """Its tip as last fetched. A clone with no remote serves as its own."""
+    if git.run("remote"):
+        names = [f"refs/remotes/{remote}/{name}" for name in ("HEAD", "main", "master")]
+    else:
+        names = ["refs/heads/main", "refs/heads/master"]
+    return next(filter(None, map(git.commit_of, names)), None)
+
+
 def ignored(git: Git, paths: Iterable[str]) -> list[str]:
     """Those of `paths` that `git add` would pass over."""
     wanted = set(paths)

@@ -49,9 +49,9 @@ def confirm(question: str, *, yes: bool) -> None:
         raise Refused("Declined.", "Nothing was changed.")
 
 
-def choose(*choices: str) -> str | None:
-    """Ask for one of `choices`, picked by its first letter. None at the end of input."""
-    by_key = {choice[0]: choice for choice in choices}
+def choose(*choices: str, keys: str = "") -> str | None:
+    """Ask for one of `choices`, picked by its first letter, or of `keys`. None at the end of input."""
+    by_key = {choice[0]: choice for choice in (*choices, *keys)}
     say("  ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices) + " ? ", nl=False, bold=True)
     try:
         while (key := _read_key().lower()) not in by_key:

@@ -22,7 +22,6 @@ from lessonloop.core.terminal import say
 from lessonloop.core.tools import BASH
 from lessonloop.evidence import read_transcript
 from lessonloop.lessons.registration import hook_command
-from lessonloop.redaction.download import fetch_name_model
 
 BUILD = "python3 tools/build.py"
 
@@ -62,8 +61,8 @@ repro:
 """,
 }
 
-# Enough to find programs and to download the name model. No key and no token is among them.
-_INHERITED = ("PATH", "SYSTEMROOT", "LANG", "SSL_CERT_", "HF_HUB_", "HF_ENDPOINT", "REQUESTS_CA_BUNDLE")
+# Enough to find programs. No key and no token is among them.
+_INHERITED = ("PATH", "SYSTEMROOT", "LANG")
 
 
 class _Laptop:
@@ -127,7 +126,6 @@ class _Laptop:
 
 def run_demo(folder: Path) -> None:
     say(f"Two developers share a small project. There is no model here, and all is kept in {folder}.")
-    fetch_name_model()
     first, second = _set_up(folder)
     _step("1. Captured: the same failure, in a session on each laptop")
     task = _capture(first, "first")

@@ -18,7 +18,6 @@ from lessonloop.models.backend import Misconfigured, Unavailable
 from lessonloop.models.budget import Budget
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
 from lessonloop.models.model import open_model
-from lessonloop.redaction.download import has_name_model
 from lessonloop.setup.daily import DailyRun, job_file, last_started, last_succeeded, log_file
 from lessonloop.setup.first_start import FirstStart
 from lessonloop.setup.schedule import is_scheduled
@@ -119,15 +118,6 @@ def _ask_each_model(settings: Models) -> None:
     ):
         one = dataclasses.replace(model, settings=msgspec.structs.replace(settings, skeptic=name), pauses=())
         one.ask("skeptic", "This is a test of the connection.", "Are you ready?", Ready, max_tokens=100)
-
-
-def name_model(installation: Installation) -> Iterator[Problem]:
-    """Check that the daily run has the model that finds names."""
-    with _as_scheduled(installation.daily_run):
-        present = has_name_model()
-    if not present:
-        problem = "The model that finds names to redact is missing, and no proposal is written without it."
-        yield Problem(problem, f"Run {installation.install_again}, which downloads it.")
 
 
 def _stalled(folder: Path, daily_run: DailyRun) -> Iterator[Problem]:

@@ -24,7 +24,6 @@ _CHECKS: dict[str, Check] = {
     "schedule": daily.schedule,
     "last daily run": daily.last_run,
     "model back end": daily.back_end,
-    "name model": daily.name_model,
     "sharing": daily.sharing,
     "weekly job": team.weekly_job,
     "reviewing": team.reviewing,

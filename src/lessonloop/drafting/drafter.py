@@ -32,7 +32,6 @@ from lessonloop.lessons.lesson import (
     split_front_matter,
 )
 from lessonloop.models.model import Model
-from lessonloop.redaction.download import fetch_name_model
 from lessonloop.redaction.redactor import Redactor
 from lessonloop.runner.runner import Runner
 
@@ -122,7 +121,6 @@ class Drafter:
             yield from self._model_attempts(model, assignment, earlier)
 
     def _model_attempts(self, model: Model, assignment: Assignment, earlier: str) -> Iterator[Rehearsed]:
-        fetch_name_model()  # before anything is paid for, since no answer can be used without it
         excerpts = self._excerpts(assignment.scene.commit or self.team.commit)
         text = question(self.team, excerpts, assignment) + earlier
         for _ in range(1 + self.team.base.config.propose.redrafts):
@@ -189,7 +187,7 @@ def _make_draft(team: Team, assignment: Assignment, answer: Drafted) -> Draft:
     if (destination := answer.destination or assignment.destination) not in assignment.destinations:
         choices = " or ".join(assignment.destinations)
         raise BadFile("destination", f"this job cannot be done with a {destination}.", f"Write a {choices}.")
-    body, name = _without_names(answer.body, redactor, answer.name)
+    body, (name,) = _redacted_prose(answer.body, redactor), redactor.for_team([answer.name]).texts
     assignment = replace(assignment.named(team, name), destination=destination)
     if assignment.action == "extend" and assignment.existing:
         return assignment.draft(base, _with_step(assignment.existing, body, answer.after_line), cases)
@@ -210,7 +208,7 @@ def _parse_front_matter(assignment: Assignment, front_matter: str, redactor: Red
             return yamlfile.decode("front_matter", text, Guard)
         case "skill":
             description = yamlfile.decode("front_matter", text, _Description).description
-            return Skill(name=assignment.lesson, description=_without_names(description, redactor)[0])
+            return Skill(name=assignment.lesson, description=_redacted_prose(description, redactor))
 
 
 def _parse_case(place: str, case: CaseText, commit: str, request: str) -> DraftCase:
@@ -228,14 +226,14 @@ def _parse_case(place: str, case: CaseText, commit: str, request: str) -> DraftC
     )
 
 
-def _without_names(markdown: str, redactor: Redactor, title: str = "") -> tuple[str, str]:
-    """Redact the prose of `markdown`. A placeholder would break its code, which is scanned later.
+def _redacted_prose(markdown: str, redactor: Redactor) -> str:
+    """A placeholder would break the code, which is scanned later.
 
-    Its title is redacted with it, since a name is easier to tell in a sentence.
+    Unfamiliar words stay: the drafter has seen only what the team can read, and its authors kept them.
     """
     parts = _CODE.split(markdown)
-    *parts[::2], title = redactor.for_team([*parts[::2], title])
-    return "".join(parts), title
+    parts[::2] = redactor.for_proposal(parts[::2])
+    return "".join(parts)
 
 
 def _with_step(skill: Lesson, step: str, after_line: int) -> str:

@@ -84,7 +84,7 @@ class Team:
 
     @cached_property
     def redactor(self) -> Redactor:
-        return Redactor.for_repo(self.remote.repo, self.base.config.redaction)
+        return Redactor.for_repo(self.remote.repo, self.base.config)
 
     @property
     def names_in_use(self) -> set[str]:

@@ -64,7 +64,7 @@ class Extraction:
     def redactor(self) -> "Redactor":
         from lessonloop.redaction.redactor import Redactor
 
-        return Redactor.for_repo(self.repo, self.snapshot.config.redaction)
+        return Redactor.for_repo(self.repo, self.snapshot.config)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from lessonloop.evidence.moment import Cost, Sighting
 from lessonloop.extract.digest import Entry, digest_batches, entries_of, json_line, render_digest
 from lessonloop.extract.extraction import Asker, Extraction, work_through
 from lessonloop.extract.grounding import Citation, StatedLesson, Ungrounded, check_grounds, held_citations
+from lessonloop.extract.private_words import remember_names
 from lessonloop.extract.proposing import add_evidence, cited_entries, from_note, from_stated, keep_proposal
 from lessonloop.extract.triage import redact_moments
 from lessonloop.store.moments import Kind
@@ -30,6 +31,8 @@ class Findings(msgspec.Struct):
     corrections: list[int]
     repeats: list[Repeat]
     lessons: list[StatedLesson]
+    people: list[str] = []
+    customers: list[str] = []
 
 
 class KnownLessons:
@@ -124,6 +127,7 @@ def _store_answer(
     extraction: Extraction, answer: Findings, batch: Sequence[Entry], known: KnownLessons
 ) -> None:
     """Store an answer's corrections, repeats and proposals, and settle every moment of the batch."""
+    remember_names(extraction, answer.people, answer.customers, batch)
     corrections = set(answer.corrections)
     for n, entry in enumerate(batch, 1):
         if n in corrections and entry.stored.kind == "human":

@@ -36,7 +36,9 @@ def _calls(extraction: Extraction, lesson: Lesson) -> Iterator[Moment | Success]
     yield from extraction.history.failures()
     if isinstance(lesson.meta, Guard):
         tools = re.compile(lesson.meta.tool)
-        yield from (one for one in extraction.sessions.successes() if tools.fullmatch(one.call.tool))
+        # The store keeps nothing of what was written.
+        source = extraction.history if "content" in lesson.meta.match else extraction.sessions
+        yield from (one for one in source.successes() if tools.fullmatch(one.call.tool))
 
 
 def _worked(calls: Sequence[Moment | Success]) -> int:

@@ -4,7 +4,7 @@ import bisect
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from lessonloop.core.repo import GENERATED_FOLDERS, INSTRUCTION_FILES
@@ -17,6 +17,7 @@ from lessonloop.evidence.recorder import failure_moment
 from lessonloop.evidence.source import SourceFile
 from lessonloop.evidence.spool import Block, Dropped, HookEvent, Recall, SessionEnd, ToolFailure, acknowledge
 from lessonloop.extract.extraction import Extraction
+from lessonloop.extract.successes import as_stored
 from lessonloop.lessons.blocks import blocks_in
 from lessonloop.lessons.lesson import Lesson, Skill, Standard
 from lessonloop.lessons.sync import generated_files
@@ -90,6 +91,7 @@ class _LoadedLessons:
 
 def gather(extraction: Extraction, enrolment: Enrolment, paths: Sequence[Path]) -> None:
     """Store what is new in the repository's transcripts, in those under `paths`, and in the hooks' spool."""
+    extraction.sessions.rewrite_old_successes(partial(as_stored, extraction))
     sizes, events = extraction.sessions.sizes(), list(spool.waiting(enrolment))
     files = [*find_transcripts(extraction.repo, sizes), *files_under(paths)]
     files += _hinted_files(events, {file.identity for file in files})
@@ -142,6 +144,7 @@ def _read_new_part(extraction: Extraction, file: SourceFile) -> Reading | None:
         problem = error.strerror
     else:
         is_foreign = reading.damaged and not (reading.rows or cursor)
+        reading.successes = as_stored(extraction, reading.successes)
         if reading.messages or (
             reading.rows + reading.damaged < _ROWS_THAT_HOLD_A_MESSAGE and not is_foreign
         ):

@@ -2,10 +2,12 @@
 
 import bisect
 import functools
+import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -15,12 +17,17 @@ from lessonloop.evidence import printed_in, read_transcript
 from lessonloop.evidence.failures import telling_line
 from lessonloop.evidence.moment import Moment, Success
 from lessonloop.evidence.recorder import task_after
+from lessonloop.redaction.text import StringFinder, after, ascii_lower, before
+from lessonloop.redaction.words import folded
 from lessonloop.store.moments import Moments
 from lessonloop.store.sessions import Sessions
 
 _MOST_BYTES = 2**30
 _MAX_INDEXED = 600
 _FEWEST_WORDS, _ALIKE, _MOST_ALIKE = 4, 0.7, 30
+_SESSIONS_HELD, _MOST_PASSAGES, _MOST_PLACES_OF_A_WORD = 8, 500, 100
+_ABOUT_A_SECRET = re.compile(r"pass|pwd|secret|token|key|:\S{1,200}@", re.IGNORECASE)
+_SETTING = re.compile(r"""(?:pass|pwd|secret|token|key)[\w"']{0,12} ?[:=] ?["']?([^\s"',;]{6,200})""")
 
 
 @dataclass
@@ -36,6 +43,8 @@ class History:
 
     def __init__(self, sessions: Sessions, moments: Moments) -> None:
         self._sessions, self._stored = sessions, moments
+        self._said = functools.lru_cache(_SESSIONS_HELD)(self._read_said)
+        self._printed = functools.lru_cache(_SESSIONS_HELD)(self._read_printed)
 
     def of_session(self, session: str) -> list[Moment]:
         """Return a session's words of the person's and its failures, in order."""
@@ -75,12 +84,58 @@ class History:
 
     def printed_around(self, moment: Moment) -> str | None:
         """Return all that tools printed in a moment's session; None if its transcript is gone."""
-        own = {moment.file.partition("/")[0], moment.session}
-        paths = [path for name, path in self._sessions.paths().items() if name.partition("/")[0] in own]
+        found = [self._printed(name) for name in {moment.file.partition("/")[0], moment.session}]
+        return None if all(one is None for one in found) else "\n".join(filter(None, found))
+
+    def successes(self, session: str | None = None) -> Iterator[Success]:
+        """Yield the calls that worked, with all of their input, of one session or of all."""
+        for name in [session] if session else self._paths:
+            for path in self._paths.get(name, ()):
+                with suppress(OSError):
+                    yield from read_transcript(path).successes
+
+    def about_secrets(self, session: str, texts: str) -> list[str]:
+        """Return what may label a secret that `texts` repeat: calls, words, errors and printed settings."""
+        said = [text for text in self._said(session) if _ABOUT_A_SECRET.search(text)]
+        printed = self._printed(session) or ""
+        settings = {
+            before(printed, found.start()) + printed[found.start() : found.end() + 1]
+            for found in _SETTING.finditer(ascii_lower(printed))
+            if printed[found.start(1) : found.end(1)] in texts
+        }
+        return [*said[-_MOST_PASSAGES:], *sorted(settings)[:_MOST_PASSAGES]]
+
+    def passages_with(self, session: str, words: Iterable[str]) -> list[str]:
+        """Return the places in all of a session's text that hold one of `words`, which are `folded`."""
+        text = "\n".join([*self._said(session), self._printed(session) or ""])
+        found: dict[str, dict[str, str]] = defaultdict(dict)
+        for word, at in StringFinder(words).occurrences(folded(text)):
+            if len(found[word]) < _MOST_PLACES_OF_A_WORD:
+                lead = before(text, at)
+                found[word].setdefault(
+                    lead[-20:], lead + after(text, at, 80)
+                )  # one for each way to lead up to it
+        return list(dict.fromkeys(passage for places in found.values() for passage in places.values()))
+
+    def _read_said(self, session: str) -> list[str]:
+        moments = self.of_session(session)
+        calls = [*(one.call for one in moments if one.call), *(one.call for one in self.successes(session))]
+        return [*(one.text for one in moments), *("\n".join(call.input.values()) for call in calls)]
+
+    def _read_printed(self, session: str) -> str | None:
         try:
+            paths = self._paths.get(session)
             return "\n".join(text for path in paths for text in printed_in(path)) if paths else None
         except OSError:
             return None
+
+    @functools.cached_property
+    def _paths(self) -> dict[str, list[Path]]:
+        """Each session's transcript, with its subagents'."""
+        paths = defaultdict(list)
+        for identity, path in self._sessions.paths().items():
+            paths[identity.partition("/")[0]].append(path)
+        return dict(paths)
 
     def _nearest(self, text: str, limit: int, other_than: Container[str]) -> Iterator[Moment]:
         incidents, shortlist = self._index

@@ -36,6 +36,6 @@ def add_note(enrolment: Enrolment, text: str) -> bool:
         attended=not agent_session,  # the agent may have been talked into it by what it read
     )
     # What `status` shows until the next run. Without the settings, since a fault in them must lose no note.
-    label = Redactor.for_repo(enrolment.repo, Redaction()).for_model(text)
+    label = Redactor(enrolment.repo, Redaction()).for_model(text)
     with open_store(enrolment) as store:
         return Moments(store).add("note", moment, clip(one_line(label), LABEL_LENGTH))

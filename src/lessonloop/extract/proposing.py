@@ -15,20 +15,19 @@ from lessonloop.extract.digest import Entry, calls_that_worked, render_digest
 from lessonloop.extract.extraction import Extraction
 from lessonloop.extract.firings import with_firings
 from lessonloop.extract.grounding import Ground, StatedLesson
+from lessonloop.extract.private_words import without_names, without_private_words
 from lessonloop.extract.scene import scene_of
 from lessonloop.lessons.lesson import Provenance
 from lessonloop.proposal import (
     FORMAT,
     MAX_PASSAGE,
-    SET_BY_CODE,
     GuardTrial,
     Proposal,
     Trigger,
+    for_team,
     id_of,
-    plain_fields,
-    rewrite_texts,
-    within_limits,
 )
+from lessonloop.store.proposals import UnplacedProposal
 
 BLANK_PROPOSAL = Proposal(
     format=FORMAT,
@@ -57,8 +56,10 @@ def keep_proposal(
     `widens` is the number of an earlier proposal that it says more than.
     """
     proposal = msgspec.structs.replace(proposal, scene=scene_of(extraction, proposal, entries))
-    proposal = within_limits(
-        plain_fields(proposal if widens else _without_taken_signatures(extraction, proposal))
+    proposal = without_private_words(
+        extraction,
+        proposal if widens else _without_taken_signatures(extraction, proposal),
+        (entry.moment.session for entry in entries),
     )
     grounds = grounds or render_digest(entries)
     if widens:
@@ -131,14 +132,14 @@ def places_left(extraction: Extraction) -> int:
 
 
 def give_places(extraction: Extraction, *, has_model: bool) -> list[Proposal]:
-    """Give today's free places to the heaviest proposals, fully redacted. Only these can be shared.
+    """Give today's free places to the heaviest proposals. Only these can be shared.
 
     With no model there is no skeptic, and only what code wrote can go on without one.
     """
     in_line = extraction.proposals.in_line()
     ready = [one for one in in_line if one.approved or not (has_model or one.by_model)]
     return [
-        extraction.proposals.place(one.number, _for_team(extraction, one.proposal))
+        extraction.proposals.place(one.number, _finished(extraction, one))
         for one in ready[: places_left(extraction)]
     ]
 
@@ -185,9 +186,8 @@ def _parse_date(text: str) -> date | None:
     return None
 
 
-def _for_team(extraction: Extraction, proposal: Proposal) -> Proposal:
-    """Return the proposal fully redacted, with its rule tried and an id made of its text."""
-    plain = plain_fields(proposal)
-    rewrite_texts(plain, extraction.redactor.for_team, SET_BY_CODE)
-    proposal = with_firings(extraction, within_limits(plain))
-    return msgspec.structs.replace(proposal, id=id_of(proposal))
+def _finished(extraction: Extraction, unplaced: UnplacedProposal) -> Proposal:
+    """Return the proposal with its rule tried, and an id made of those words that may leave the laptop."""
+    sessions = extraction.proposals.sessions_of(unplaced.number)
+    proposal = with_firings(extraction, without_names(extraction, unplaced.proposal, sessions))
+    return msgspec.structs.replace(proposal, id=id_of(for_team(proposal, extraction.redactor)[0]))

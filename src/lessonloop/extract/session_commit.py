@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from pathlib import Path
 
-from lessonloop.core.git import Git
+from lessonloop.core.git import Git, default_branch
 from lessonloop.evidence.moment import Moment
 from lessonloop.extract.extraction import Extraction
 
@@ -15,7 +15,7 @@ _COMMITTED = re.compile(r"(?m)^\[[^\]\n]+ ([0-9a-f]{7,64})\] ")
 def pushed_commit_near(extraction: Extraction, moment: Moment) -> str:
     """Return a commit of the default branch's history, or "". It is never one that only this laptop has."""
     git = extraction.repo.git
-    tip = _default_branch(git, extraction.snapshot.config.share.remote)
+    tip = default_branch(git, extraction.snapshot.config.share.remote)
     try:
         then = int(datetime.fromisoformat(moment.time).timestamp())
     except ValueError:
@@ -25,15 +25,6 @@ def pushed_commit_near(extraction: Extraction, moment: Moment) -> str:
     head = _from_reflog(git, moment.cwd, then) or _from_own_commits(extraction, moment, then)
     shared = head and git.maybe("merge-base", head, tip)
     return shared or git.maybe("rev-list", "-1", "--first-parent", f"--before=@{then}", tip) or ""
-
-
-def _default_branch(git: Git, remote: str) -> str | None:
-    """Its tip as last fetched. A clone with no remote serves as its own."""
-    if git.run("remote"):
-        names = [f"refs/remotes/{remote}/{name}" for name in ("HEAD", "main", "master")]
-    else:
-        names = ["refs/heads/main", "refs/heads/master"]
-    return next(filter(None, map(git.commit_of, names)), None)
 
 
 def _from_reflog(git: Git, cwd: str, then: int) -> str | None:

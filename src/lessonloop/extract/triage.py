@@ -21,7 +21,6 @@ from lessonloop.lessons.rules import pattern_problems, would_recall
 from lessonloop.proposal import rewrite_texts
 from lessonloop.redaction.words import is_ordinary
 from lessonloop.store.moments import LABEL_LENGTH, StoredMoment
-from lessonloop.store.sessions import ABOUT_A_SECRET
 
 _MOMENTS_PER_TRANSACTION = 500
 
@@ -70,7 +69,7 @@ def redact_in_context(extraction: Extraction, originals: Sequence[StoredMoment])
     return [
         stored
         for session, moments in by_session.items()
-        for stored in redact_moments(extraction, moments, _about_secrets(extraction, session))
+        for stored in redact_moments(extraction, moments, _about_secrets(extraction, session, moments))
     ]
 
 
@@ -174,12 +173,10 @@ def _label(stored: StoredMoment) -> str:
     return clip(one_line(text), LABEL_LENGTH)
 
 
-def _about_secrets(extraction: Extraction, session: str) -> list[str]:
-    """Return a session's calls, words and errors that mention a secret."""
-    moments = extraction.history.of_session(session)
-    texts = [text for moment in moments for text in (moment.text, moment.call.gist if moment.call else "")]
-    said = [text for text in texts if ABOUT_A_SECRET.search(text.encode(errors="replace"))]
-    return [*extraction.sessions.calls_about_secrets(session), *said, *_labelled_answers(moments)]
+def _about_secrets(extraction: Extraction, session: str, stored: Sequence[StoredMoment]) -> list[str]:
+    texts = msgspec.json.encode([one.moment for one in stored]).decode()
+    history = extraction.history
+    return [*history.about_secrets(session, texts), *_labelled_answers(history.of_session(session))]
 
 
 def _labelled_answers(moments: Iterable[Moment]) -> list[str]:

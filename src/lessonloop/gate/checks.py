@@ -46,7 +46,7 @@ def find_leaks(change: Change) -> dict[str, list[Finding]]:
     places = {path: place_of(change.after.layout, path) for path in change.touched if path in files}
     found: dict[str, list[Finding]] = defaultdict(list)
     if owners := {path: place.lesson for path, place in places.items() if place and place.role != "loaded"}:
-        redactor = Redactor.for_repo(change.repo, change.rules.config.redaction)
+        redactor = Redactor.for_repo(change.repo, change.rules.config)
         for path, lesson_id in owners.items():
             for leak in redactor.leaks(files[path].decode(errors="replace")):
                 found[lesson_id].append(_leak_finding(path, leak))

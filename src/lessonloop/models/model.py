@@ -132,4 +132,5 @@ def _schema_of(answer: type[msgspec.Struct]) -> dict[str, Any]:
     """The JSON Schema of `answer`, with the object itself at the top, which both back ends require."""
     _, definitions = msgspec.json.schema_components([answer])
     top: dict[str, Any] = definitions.pop(answer.__name__)
+    top["required"] = list(top["properties"])  # a default only forgives an answer that lacks the field
     return {**top, "$defs": definitions} if definitions else top

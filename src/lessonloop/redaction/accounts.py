@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from lessonloop.redaction.text import Span, after, any_case, before, captured, either
-from lessonloop.redaction.words import TOOLS, is_english, is_proper, is_technical_phrase, pieces, word_list
+from lessonloop.redaction.words import is_english, is_proper, is_technical_phrase, pieces, word_list
 
 # Account names: in home folders, prompts, commands and mentions.
 
@@ -50,9 +50,6 @@ _LOGINS = [
 ]
 _MENTION = re.compile(r"@(?<![\w.@/`=-]@)([^\W\d_][\w-]{1,38}+(?:\.[a-z]{2,20}+)?)(?![(/\w]|\.\w| ?=)")
 _DECORATED = re.compile(r"\s{0,40}(?:@|(?:def|class|async|fun|func|public|private|export) )")
-_OWNER = re.compile(
-    r"(?:git(?:hub|lab)\.com[/:]|origin/|(?:checkout|switch|branch)(?: -[bc])? )([\w.-]{3,39})/([\w-]+)"
-)
 
 
 def is_generic_account(name: str) -> bool:
@@ -85,14 +82,6 @@ def mentions(text: str) -> Iterator[Span]:
         alone = not (before(text, found.start()) + after(text, found.end())).strip()
         if _is_personal(found[1]) and not (alone and _DECORATED.match(text, found.end())):
             yield captured(found, "user")
-
-
-def owners(text: str) -> Iterator[Span]:
-    """Owners of forks and branches. Most are projects, so this takes only what is spelt like a person."""
-    for found in _OWNER.finditer(text):
-        is_named = _INITIAL_AND_NAME.match(found[1]) or any(map(is_proper, pieces(found[1])))
-        if is_named and _is_personal(found[1]) and found[2].lower() not in TOOLS:
-            yield Span(*found.span(1), "user")
 
 
 def _is_personal(name: str) -> bool:

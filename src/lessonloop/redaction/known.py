@@ -1,52 +1,62 @@
 """Values that are known in advance, and detectors that find them wherever they stand.
 
-The laptop and the repository say who is private and which words are tools. A value that any detector
-found once is known from then on.
+The laptop and the repository say who is private. A value that any detector found once is known from then on.
 """
 
 import contextlib
 import getpass
 import os
 import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 from lessonloop.core import state
-from lessonloop.core.files import as_text
+from lessonloop.core.files import as_text, read_or_empty
 from lessonloop.core.repo import Repo
+from lessonloop.core.state import Enrolment
 from lessonloop.redaction.accounts import is_generic_account
-from lessonloop.redaction.text import Kind, Span, StringFinder, either, starts_sentence
-from lessonloop.redaction.words import folded, is_english, is_ordinary, is_technical, is_technical_phrase
+from lessonloop.redaction.text import Kind, Span, StringFinder, starts_sentence
+from lessonloop.redaction.words import (
+    folded,
+    is_common,
+    is_english,
+    is_everyday,
+    is_ordinary,
+    is_technical,
+    is_technical_phrase,
+)
 
 PRIVATE_NAMES_VARIABLE = "LESSONLOOP_PRIVATE_NAMES"
 _COMMITS_READ = 5000
 _LEGAL_FORM = re.compile(r",? (?:inc|llc|ltd|limited|corp|corporation|co|gmbh|ag|plc|s\.?a|b\.?v)\.?$", re.I)
-_MANIFEST = re.compile(
-    either(r"""
-        package\.json|pyproject\.toml|requirements.*\.(?:txt|in)|Pipfile|setup\.cfg|environment\.ya?ml
-        go\.mod|Cargo\.toml|Gemfile|composer\.json|pom\.xml|build\.gradle(?:\.kts)?|build\.sbt|mix\.exs
-        pubspec\.yaml|Package\.swift|Podfile|.*\.csproj|Dockerfile.*|(?:docker-)?compose.*\.ya?ml
-        Makefile|[Jj]ustfile|Brewfile|\.tool-versions|\.?mise\.toml|\.pre-commit-config\.yaml
-    """)
-)
-_MANIFESTS_READ, _LARGEST_MANIFEST = 200, 200_000
-_NOT_A_DEPENDENCY = re.compile(
-    r"(?im)^.*(?:author|maintainer|contributor|description|e-?mail).*$|(?:#|// ).*$"
-)
-_RUNS_OR_INSTALLS = r"npx|bunx|uvx|mix|(?:uv|pipx) run|(?:brew|pip|cargo|gem|npm|apt) install|(?:uv|yarn) add"
-_COMMAND = re.compile(rf"(?:^\$|\b(?:{_RUNS_OR_INSTALLS})) ([a-z]{{3,30}})(?![\w./-])", re.MULTILINE)
+_COMMENT = re.compile(r"(?:^|(?<=\s))(?:#|//).*", re.MULTILINE)
+_SEPARATOR = re.compile(r"[\r\n,;\t，、]")
 
 
 def private_names_file() -> Path:
     return state.home() / "private-names.txt"
 
 
+def kept_words_file(enrolment: Enrolment) -> Path:
+    return enrolment.folder / "kept-words.txt"
+
+
+def entries_of(lists: Iterable[str]) -> list[str]:
+    """The entries of lists as people type them: on lines or between commas, with bullets and comments."""
+    entries = (entry for text in lists for entry in _SEPARATOR.split(_COMMENT.sub("", text)))
+    return [entry for entry in (one.strip().strip("-*•[]\"'“” \xa0") for one in entries) if entry]
+
+
+def read_list(file: Path) -> str:
+    return as_text(str(file), read_or_empty(file))
+
+
 def listed_names(configured: tuple[str, ...]) -> Iterator[tuple[str, Kind]]:
     """The private names from the settings, and from the two lists that stay out of the repository."""
-    lines = os.environ.get(PRIVATE_NAMES_VARIABLE, "").splitlines()
-    with contextlib.suppress(FileNotFoundError):
-        lines += as_text(str(private_names_file()), private_names_file().read_bytes()).splitlines()
-    for name in map(str.strip, [*configured, *(line for line in lines if not line.startswith("#"))]):
+    lists = [*configured, os.environ.get(PRIVATE_NAMES_VARIABLE, ""), read_list(private_names_file())]
+    for name in entries_of(lists):
+        if _LEGAL_FORM.fullmatch(f" {name}"):  # what a comma left of `Finch, Inc.`
+            continue
         yield name, "name"
         if not is_generic_account(stem := _LEGAL_FORM.sub("", name)):
             yield stem, "name"
@@ -69,23 +79,6 @@ def _authors(repo: Repo) -> set[tuple[str, str]]:
     return {line.partition("\0")[::2] for line in [own, *(log or "").split("\n")]}
 
 
-def own_tools(repo: Repo) -> set[str]:
-    """The lower-case words of the repository's manifests: its dependencies, images, scripts and targets."""
-    if not (commit := repo.git.commit_of("HEAD")):
-        return set()
-    blobs = repo.git.blobs(commit)
-    paths = [path for path in blobs if _MANIFEST.fullmatch(PurePosixPath(path).name)]
-    paths = sorted(paths, key=lambda path: path.count("/"))[:_MANIFESTS_READ]
-    contents = repo.git.read({path: blobs[path] for path in paths if blobs[path].size < _LARGEST_MANIFEST})
-    text = _NOT_A_DEPENDENCY.sub("", b"\n".join(contents.values()).decode(errors="replace"))
-    return set(re.findall(r"(?<![A-Za-z])[a-z]{3,}", text))
-
-
-def commands_in(texts: Iterable[str]) -> set[str]:
-    """The programs that the texts run or install. These are tools, however much they sound like people."""
-    return {name for text in texts for name in _COMMAND.findall(text)}
-
-
 # Finding known values
 
 _LONGEST = 400
@@ -95,7 +88,9 @@ Values = Iterable[tuple[str, Kind]]
 class KnownNames:
     """A detector for given names in any spelling: `Acme Corp` is also `acme-corp` and `ACME_CORP`."""
 
-    def __init__(self, names: Values) -> None:
+    def __init__(self, names: Values, is_word: Callable[[str], bool] = is_english) -> None:
+        """A name that `is_word` counts only where it is written as a name."""
+        self._is_word = is_word
         self._kinds: dict[str, Kind] = {}
         for name, kind in names:
             words = folded(name).split()
@@ -106,7 +101,7 @@ class KnownNames:
     def __call__(self, text: str) -> Iterator[Span]:
         for spelling, start in self._finder.occurrences(folded(text)) if self._kinds else ():
             span = Span(start, start + len(spelling), self._kinds[spelling])
-            if _is_whole(text, span) and (span.kind == "name" or _reads_as_name(text, span)):
+            if _is_whole(text, span) and (span.kind == "name" or _reads_as_name(text, span, self._is_word)):
                 yield span
 
 
@@ -134,13 +129,13 @@ def _has_case(letter: str) -> bool:
     return letter.isupper() or letter.islower()
 
 
-def _reads_as_name(text: str, span: Span) -> bool:
+def _reads_as_name(text: str, span: Span, is_word: Callable[[str], bool]) -> bool:
     """Whether a match is written as a name. That matters for a name that is also a word, like Rose."""
     word = text[span.start : span.end]
     stands_alone = not any(
         map(str.isalnum, text[span.start - 1 : span.start] + text[span.end : span.end + 1])
     )
-    if not is_english(word):
+    if not is_word(word):
         return stands_alone or len(word) > 4  # A short one also occurs by chance, as in a commit's hash.
     return word.istitle() and stands_alone and not starts_sentence(text, span.start)
 
@@ -148,10 +143,10 @@ def _reads_as_name(text: str, span: Span) -> bool:
 def _with_parts(name: str, kind: Kind) -> Iterator[tuple[str, Kind]]:
     """The name, and each word that can stand for it, unless that would hide technical text."""
     words = name.replace(",", " ").split()
-    if len(words) > 1 or not is_technical_phrase(folded(name)):
+    if len(words) > 1 or kind == "org" or not is_technical_phrase(folded(name)):
         yield name, kind
     for word in words if len(words) > 1 else ():
-        if len(word) > 2 and not is_technical(folded(word)) and (kind == "person" or not is_english(word)):
+        if len(word) > 2 and not is_technical(folded(word)) and (kind == "person" or not is_common(word)):
             yield word, kind
 
 
@@ -164,6 +159,8 @@ class RepeatedValues:
         for value, kind in found:
             if kind in ("person", "org", "user"):
                 names += _with_parts(value[:_LONGEST], kind)
+            elif kind == "word":
+                names += ((word, kind) for word in value.split() if is_english(word) and not is_common(word))
             elif (
                 kind != "name"
                 and 6 <= len(value) <= _LONGEST
@@ -171,7 +168,9 @@ class RepeatedValues:
             ):
                 self._exact[value] = kind
         self._finder = StringFinder(self._exact)
-        self._names = KnownNames(name for name in names if len(name[0]) > 2)
+        self._names = KnownNames(
+            (name for name in names if len(name[0]) > 2 or not name[0].isascii()), is_everyday
+        )
 
     def __call__(self, text: str) -> Iterator[Span]:
         yield from self._names(text)

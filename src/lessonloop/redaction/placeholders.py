@@ -15,6 +15,8 @@ class Placeholders:
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._given: dict[str, str] = {}
+        self.unfamiliar: dict[str, str] = {}
+        """The words that were replaced for being unfamiliar, by their placeholders."""
         self._highest: Counter[str] = Counter()
         for text in texts:
             for label, number in PLACEHOLDER.findall(text):
@@ -35,6 +37,7 @@ class Placeholders:
             label = kind.upper()
             self._highest[label] += 1
             self._given[key] = f"<{label}_{self._highest[label]}>"
+            self.unfamiliar |= {self._given[key]: value} if kind == "word" else {}
         for word in words if kind == "person" else words[:1] if kind == "org" else ():
             self._given.setdefault(word, self._given[key])  # A short form later on is the same name.
         return self._given[key]

@@ -1,19 +1,33 @@
-"""The redactor: a fast pass for what goes to a model, and a full pass for what the team sees."""
+"""The redactor. Each of its passes hides more than the one before: for a model, a proposal, and the team."""
 
-import os
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
-from lessonloop.core.config import Redaction
+from lessonloop.core.config import Config, Redaction
+from lessonloop.core.git import default_branch
 from lessonloop.core.repo import Repo
-from lessonloop.redaction import accounts, hex_keys, known, passwords, secret_slots, secrets
+from lessonloop.core.state import Enrolment
+from lessonloop.redaction import (
+    accounts,
+    customers,
+    hex_keys,
+    known,
+    numbers,
+    passwords,
+    places,
+    secret_slots,
+    secrets,
+    vocabulary,
+)
+from lessonloop.redaction.committed import CommittedWords
 from lessonloop.redaction.placeholders import Placeholders, outside_placeholders
 from lessonloop.redaction.text import Detector, Kind, Span, View, merged, views
-from lessonloop.redaction.words import gc_paused
+from lessonloop.redaction.words import is_english
 
-RULES: tuple[Detector, ...] = (
+_SECRETS: tuple[Detector, ...] = (
     secrets.vendor_tokens,
     secrets.private_keys,
     secrets.self_evident_secrets,
@@ -27,8 +41,14 @@ RULES: tuple[Detector, ...] = (
     passwords.passwords_in_any_language,
     passwords.passphrases,
     hex_keys.labelled_hex,
-    accounts.emails,
-    accounts.home_folders,
+)
+_NOT_FOR_THE_TEAM: tuple[Detector, ...] = (
+    accounts.logins,
+    accounts.mentions,
+    customers.customers,
+    places.hosts,
+    places.public_addresses,
+    places.postal_addresses,
 )
 # Hiding a value changes the context of its neighbours, so a text is read again until nothing more is found.
 _MOST_ROUNDS = 6
@@ -44,54 +64,125 @@ class Leak:
     line: int
 
 
-class Redactor:
-    """Replaces secrets and people in a text with placeholders."""
+class ForTeam(NamedTuple):
+    """Texts as the team may see them."""
 
-    def __init__(self, repo: Repo | None, settings: Redaction) -> None:
-        self._repo = repo
-        self._keep = {word.casefold() for word in settings.keep}
+    texts: list[str]
+    unfamiliar: dict[str, str]
+    """What their author may yet keep, by its placeholder."""
+
+
+class Redactor:
+    """Replaces what is private in a text with placeholders."""
+
+    def __init__(self, repo: Repo | None, settings: Redaction, remote: str = "origin") -> None:
+        """The team is taken to know what the default branch of `remote` holds."""
+        self._repo, self._remote = repo, remote
+        self._keep = {word.casefold() for word in known.entries_of(settings.keep)}
         self._listed = known.KnownNames(known.listed_names(settings.private_names))
 
     @classmethod
-    def for_repo(cls, repo: Repo | None, settings: Redaction) -> "Redactor":
-        return cls(repo, settings)
+    def for_repo(cls, repo: Repo, config: Config) -> "Redactor":
+        return cls(repo, config.redaction, config.share.remote)
+
+    def without_secrets(self, texts: Sequence[str]) -> list[str]:
+        return self._redact(texts, _SECRETS)
 
     def for_model(self, text: str) -> str:
         return self.all_for_model([text])[0]
 
     def all_for_model(self, texts: Sequence[str]) -> list[str]:
-        """The texts without secrets, e-mail addresses, home-folder names, and listed or known names."""
+        """The texts without secrets, personal numbers, e-mail addresses, and listed or known names."""
         return self._redact(texts, self._fast_pass)
 
-    def for_team(self, texts: Sequence[str]) -> list[str]:
-        """Redact as for a model, and also hide other people and companies. This needs the name model."""
-        # Read when numpy is imported. Its threads wait by spinning, which doubles the time on a busy machine.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        # Imported late: Presidio takes a second to import, which the fast pass need not wait for.
-        with gc_paused():
-            from lessonloop.redaction.full_pass import full_pass
+    def for_proposal(self, texts: Sequence[str], private: known.Values = ()) -> list[str]:
+        """Also without logins, customers, hosts, addresses, and the values that are known to be `private`."""
+        return self._redact(texts, [*self._proposal_pass(texts), known.RepeatedValues(private)])
 
-        return self._redact(texts, [full_pass(self._fast_pass, self._tools | known.commands_in(texts))])
+    def for_team(self, texts: Sequence[str]) -> ForTeam:
+        """Also without any word that is not known to be harmless."""
+        plain = [view.text for text in texts for view in views(text)]
+        self._committed.look_up(
+            text[start:end] for text in plain for start, end in vocabulary.doubtful_words(text)
+        )
+        kept = {word for entry in (*self._keep, *self._kept_by_author()) for word in (entry, *entry.split())}
+        unfamiliar = partial(
+            vocabulary.unfamiliar_words,
+            is_own=lambda word: word.casefold() in kept or self._committed.has(word),
+        )
+        placeholders = Placeholders(texts)
+        redacted = self._redact(texts, [*self._proposal_pass(texts), unfamiliar], placeholders)
+        return ForTeam(redacted, placeholders.unfamiliar)
+
+    def private_in(self, texts: Sequence[str], named: known.Values = ()) -> list[tuple[str, Kind]]:
+        """The values that `for_proposal` finds, and those `named`, but for the project's own subjects."""
+        found = self._find(texts, self._proposal_pass(texts), {})
+        values = [
+            (text[start:end], kind)
+            for text, spans in zip(texts, found, strict=True)
+            for start, end, kind in spans
+        ]
+        values = list(dict.fromkeys([*values, *named]))
+        self._committed.look_up(value for value, kind in values if kind != "secret")
+        return [
+            (value, kind)
+            for value, kind in values
+            if kind == "secret" or not self._committed.is_widespread(value)
+        ]
 
     def leaks(self, text: str) -> list[Leak]:
-        """What `for_model` would hide, but for the addresses that fixtures use. No value is quoted."""
+        """What `for_model` would hide, but for the numbers and addresses of fixtures. No value is quoted."""
         line_ends = [position for position, character in enumerate(text) if character == "\n"]
-        (found,) = self._find([text], self._fast_pass, {})
+        (found,) = self._find([text], self._certain, {})
         spans = (
             span for span in found if not accounts.TEXTBOOK_ADDRESS.fullmatch(text, span.start, span.end)
         )
         return list(dict.fromkeys(Leak(span.kind, bisect_left(line_ends, span.start) + 1) for span in spans))
 
     @cached_property
+    def _certain(self) -> Sequence[Detector]:
+        people = known.KnownNames(known.known_people(self._repo))
+        return [*_SECRETS, accounts.emails, accounts.home_folders, people]
+
+    @property
     def _fast_pass(self) -> Sequence[Detector]:
-        return [*RULES, known.KnownNames(known.known_people(self._repo))]
+        return [*self._certain, numbers.personal_numbers]
+
+    def _proposal_pass(self, texts: Sequence[str]) -> Sequence[Detector]:
+        """A host, a handle or a customer that the repository names is no news to the team."""
+
+        def found_in(text: str) -> list[Span]:
+            return [span for detect in _NOT_FOR_THE_TEAM for span in detect(text)]
+
+        def news(text: str) -> Iterable[Span]:
+            return (span for span in found_in(text) if not self._is_no_news(text[span.start : span.end]))
+
+        if self._repo:
+            plain = (view.text for text in texts for view in views(text))
+            self._committed.look_up(text[start:end] for text in plain for start, end, _ in found_in(text))
+        return [*self._fast_pass, news]
+
+    def _is_no_news(self, value: str) -> bool:
+        """Any large repository has an ordinary word somewhere, which says nothing of a customer so named."""
+        return self._committed.is_widespread(value) if is_english(value) else self._committed.has(value)
 
     @cached_property
-    def _tools(self) -> set[str]:
-        return self._keep | (known.own_tools(self._repo) if self._repo else set())
+    def _committed(self) -> CommittedWords:
+        git = self._repo.git if self._repo else None
+        return CommittedWords(git, default_branch(git, self._remote) if git else None)
 
-    def _redact(self, texts: Sequence[str], detectors: Sequence[Detector]) -> list[str]:
-        placeholders = Placeholders(texts)
+    def _kept_by_author(self) -> list[str]:
+        enrolment = self._repo and Enrolment.find(self._repo)
+        return (
+            known.entries_of([known.read_list(known.kept_words_file(enrolment)).casefold()])
+            if enrolment
+            else []
+        )
+
+    def _redact(
+        self, texts: Sequence[str], detectors: Sequence[Detector], placeholders: Placeholders | None = None
+    ) -> list[str]:
+        placeholders = placeholders or Placeholders(texts)
         seen: _Findings = {}
         for _ in range(_MOST_ROUNDS):
             distinct = list(dict.fromkeys(texts))

@@ -101,7 +101,7 @@ def self_evident_secrets(text: str) -> Iterator[Span]:
 
 def random_tokens(text: str) -> Iterator[Span]:
     """Find generated text that is not labelled as public. Hex counts only if it is labelled as a secret."""
-    text = _PUBLIC_BLOCK.sub(lambda found: " " * len(found[0]), text)
+    text = without_public_blocks(text)
     for found in _TOKEN.finditer(text):
         token, start = found[0], found.start()
         if token[1:].islower():
@@ -109,6 +109,11 @@ def random_tokens(text: str) -> Iterator[Span]:
         core = (0, len(token)) if _encodes_a_password(token) else _random_core(token)
         if core and not is_public(found):
             yield Span(start + core[0], start + core[1], "secret")
+
+
+def without_public_blocks(text: str) -> str:
+    """The text with spaces for its certificates and public keys."""
+    return _PUBLIC_BLOCK.sub(lambda found: " " * len(found[0]), text)
 
 
 def is_public(found: re.Match[str]) -> bool:

@@ -11,8 +11,24 @@ from urllib.parse import unquote
 
 from ahocorasick_rs import AhoCorasick
 
-Kind = Literal["secret", "email", "name", "user", "card", "iban", "phone", "ip", "person", "org"]
+Kind = Literal[
+    "secret",
+    "email",
+    "name",
+    "user",
+    "card",
+    "iban",
+    "phone",
+    "id",
+    "ip",
+    "host",
+    "address",
+    "person",
+    "org",
+    "word",
+]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+"""Where two kinds claim the same text, the earlier one names it. A `word` is merely unfamiliar."""
 _PARAGRAPH_END = re.compile(r"\n(?<!:\n)\n")  # After a colon, the next paragraph is what was announced.
 
 

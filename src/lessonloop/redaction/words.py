@@ -1,4 +1,7 @@
-"""Tells technical terms, English words and proper names apart. Every function ignores case."""
+"""Tells technical terms, ordinary words and names apart. Every function ignores case.
+
+The lists are model-written. `docs/redaction.md` says which word belongs in which.
+"""
 
 import gc
 import re
@@ -10,9 +13,14 @@ from pathlib import Path
 from typing import Any
 
 _LONGEST_WORD = 30
-_PIECE = re.compile(r"[A-Z]{2,}s?(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
+PIECE = re.compile(r"[A-Z]{2,}s?(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
 _PREFIXES = ("ci", "db", "my", "no", "py", "re", "un")
+_SHORT_PARTS = {*_PREFIXES, "fs", "go", "id", "ip", "js", "pg", "ts", "up", "git", "npm", "out", "pip", "zip"}
 _ENDINGS = [("s", ""), ("es", ""), ("ies", "y"), ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e")]
+_COINED = re.compile(r"(?:re|un|de|pre|non|sub|mis|auto|multi|over)?(.{4,}?)(?:e?rs?|able|less|ed|ing|s|)")
+_ABSTRACT = re.compile(
+    r".{3,}(?:ing|ed|[st]ion|ment|ness|[ai]ble|ly|ity|ive|ous|ful|less|[ae]nce|ical|ize)s?"
+)
 
 
 def word_list(name: str) -> frozenset[str]:
@@ -20,11 +28,23 @@ def word_list(name: str) -> frozenset[str]:
 
 
 GRAMMAR, TERMS, TOOLS = word_list("grammar"), word_list("terms"), word_list("tools")
+PRODUCTS = TOOLS | word_list("products")
+_JARGON, _EVERYDAY, _OTHER_LANGUAGES = word_list("jargon"), word_list("everyday"), word_list("languages")
+NAMES, NAMELIKE = word_list("names"), word_list("namelike")
+
+
+def covered(run: str) -> Iterator[bool]:
+    """For each character of a script without spaces, whether an ordinary word takes it in."""
+    at = 0
+    while at < len(run):
+        length = next((n for n in range(8, 0, -1) if run[at : at + n] in _OTHER_LANGUAGES), 0)
+        yield from [bool(length)] * min(length or 1, len(run) - at)
+        at += length or 1
 
 
 def pieces(text: str) -> list[str]:
     """The words of an identifier: `parseHTTP2_frame` has parse, HTTP and frame."""
-    return _PIECE.findall(text)
+    return PIECE.findall(text)
 
 
 def is_technical(word: str) -> bool:
@@ -34,9 +54,59 @@ def is_technical(word: str) -> bool:
 @lru_cache(maxsize=50_000)
 def is_term(word: str) -> bool:
     """A word that programmers use every day."""
+    return word.lower() in GRAMMAR or not TERMS.isdisjoint(_stems(word))
+
+
+@lru_cache(maxsize=50_000)
+def is_everyday(word: str) -> bool:
+    """A word of everyday work, which names nobody even with a capital."""
     word = word.lower()
-    stems = (word.removesuffix(ending) + rest for ending, rest in _ENDINGS if word.endswith(ending))
-    return word in GRAMMAR or word in TERMS or any(stem in TERMS for stem in stems)
+    if word in NAMES or word in NAMELIKE:
+        return False
+    if is_term(word) or word in _JARGON or not _EVERYDAY.isdisjoint(_stems(word)):
+        return True
+    return bool(_ABSTRACT.fullmatch(word)) and is_english(word) and not is_proper(word)
+
+
+def is_common(word: str) -> bool:
+    return word.lower() in PRODUCTS or is_everyday(word)
+
+
+@lru_cache(maxsize=50_000)
+def is_known(word: str) -> bool:
+    """A word of ordinary language, a well-known technical one, or what programmers coin from those."""
+    word = word.lower()
+    if word in NAMES:
+        return word in PRODUCTS
+    if is_common(word) or word in _OTHER_LANGUAGES or is_english(word):
+        return True
+    return len(word) <= _LONGEST_WORD and not is_proper(word) and (_is_derived(word) or _is_compound(word))
+
+
+def _stems(word: str) -> list[str]:
+    word = word.lower()
+    return [word, *(word.removesuffix(ending) + rest for ending, rest in _ENDINGS if word.endswith(ending))]
+
+
+def _is_derived(word: str) -> bool:
+    """Like `unmocked` or `retryable`."""
+    stem = found[1] if (found := _COINED.fullmatch(word)) else ""
+    stems = (stem, stem + "e", stem[:-1] if stem[-2:-1] == stem[-1:] else stem)
+    return bool(stem) and any(map(is_common, stems))
+
+
+def _is_compound(word: str, parts: int = 3) -> bool:
+    """Like `errcheck`. Names too can be cut into short scraps of jargon, so those do not count."""
+    return any(
+        _is_part(word[:cut]) and (_is_part(word[cut:]) or (parts > 2 and _is_compound(word[cut:], parts - 1)))
+        for cut in range(2, len(word) - 1)
+    )
+
+
+def _is_part(word: str) -> bool:
+    if len(word) < 4:
+        return word in _SHORT_PARTS or (len(word) == 3 and word in TERMS)
+    return word not in NAMELIKE and (is_technical(word) or word in _JARGON or word in PRODUCTS)
 
 
 def is_technical_phrase(text: str) -> bool:

@@ -100,7 +100,7 @@ def _commit(host: Host, parents: list[str], changes: Changes, subject: str) -> s
 
 def _check_edit(change: ReviewedChange, unedited: Snapshot, edited: dict[str, bytes]) -> None:
     """Refuse a leak or a broken lesson before the push, since a secret cannot be taken back."""
-    redactor = Redactor.for_repo(change.repo, change.before.config.redaction)
+    redactor = Redactor.for_repo(change.repo, change.before.config)
     for path, content in edited.items():
         for leak in redactor.leaks(content.decode(errors="replace")):
             if leak.kind in ("secret", "name"):

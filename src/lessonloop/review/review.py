@@ -93,8 +93,9 @@ class _Reviewer:
         reason = ask_line("Why? It is shown if the lesson comes back (leave empty to go back)")
         if not reason:
             return None
-        redactor = Redactor.for_repo(submission.change.repo, submission.change.before.config.redaction)
-        self.host.reject(submission.request or submission.publish(self.host), redactor.for_model(reason))
+        redactor = Redactor.for_repo(submission.change.repo, submission.change.before.config)
+        (reason,) = redactor.for_team([reason]).texts
+        self.host.reject(submission.request or submission.publish(self.host), reason)
         say("Rejected.")
         return "rejected"
 

@@ -14,7 +14,6 @@ from lessonloop.core.terminal import confirm, say, warn
 from lessonloop.lessons.registration import LOCAL_SETTINGS, with_hooks, without_hooks
 from lessonloop.models.credentials import find_credentials
 from lessonloop.models.kinds import SECRETS
-from lessonloop.redaction.download import fetch_name_model, has_name_model
 from lessonloop.setup.first_start import FirstStart
 from lessonloop.setup.schedule import find_scheduler, schedule, start_once, unschedule, unschedule_orphan
 from lessonloop.share import set_automatic
@@ -42,7 +41,6 @@ def install(repo: Repo, *, scheduled: bool, auto_share: bool, yes: bool) -> None
         say("To get proposals, run `lessonloop extract` each day.")
     if not settings:
         warn("No hooks were registered. If the repository has none yet, run `lessonloop init`.")
-    _try_fetching_name_model()
     if scheduler:
         _try_the_schedule(enrolment, scheduler, _worktrees(repo)[0])
     if auto_share:
@@ -106,7 +104,6 @@ def _planned_steps(has_hooks: bool, scheduler: str, auto_share: bool) -> list[st
         f"register the hooks in {LOCAL_SETTINGS}, which stays out of git": has_hooks,
         f"run `lessonloop extract` daily through {scheduler}; a model sees a redacted digest": scheduler,
         f"save your {secret} for that run, in a file there that only you can read": scheduler and has_secret,
-        "download the model that finds names to redact": not has_name_model(),
         "share redacted proposals with your team without asking each time": auto_share,
     }
     return [step for step, applies in steps.items() if applies]
@@ -124,13 +121,6 @@ def _try_the_schedule(enrolment: Enrolment, scheduler: str, root: Path) -> None:
         warn("\n".join(trouble))
     else:
         say(f"{scheduler} started the daily run, and it can read the clone.")
-
-
-def _try_fetching_name_model() -> None:
-    try:
-        fetch_name_model()
-    except CouldNotRun as failure:
-        warn(f"{failure.cause} `lessonloop extract` will try again when it needs it.")
 
 
 def _worktrees(repo: Repo) -> list[Path]:

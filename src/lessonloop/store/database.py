@@ -12,8 +12,8 @@ from typing import Any
 from lessonloop.core.errors import CouldNotRun, check_format
 from lessonloop.core.state import Enrolment
 
-FORMAT = 2
-_STEPS = ("schema.sql", "upgrade-2.sql")
+FORMAT = 3
+_STEPS = ("schema.sql", "upgrade-2.sql", "upgrade-3.sql")
 """The scripts that lead to each format from the one before."""
 _FILE = "store.sqlite"
 _WAIT_SECONDS = 60

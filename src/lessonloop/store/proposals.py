@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from lessonloop.core.text import one_line
 from lessonloop.evidence.claude_memory import NO_SESSION
 from lessonloop.evidence.moment import Cost, Sighting
-from lessonloop.proposal import FORMAT, MAX_MISSED_ON, SEVERITY_WEIGHT, Proposal, id_of, signature_of
+from lessonloop.proposal import FORMAT, MAX_MISSED_ON, SEVERITY_WEIGHT, Proposal, signature_of
 from lessonloop.store.database import Store, iso_day
 
 _MAX_SESSIONS = 1000
@@ -33,7 +33,7 @@ class UnplacedProposal:
     number: int
     """Its row's id."""
     proposal: Proposal
-    """Its text, redacted for a model only. It has no id of its own yet."""
+    """It has no id of its own yet."""
     grounds: str
     """The part of the digest that it came from."""
     by_model: bool
@@ -267,16 +267,16 @@ class Outbox:
         rows = self.store.run("SELECT id, proposal FROM ideas WHERE state = 'shared' ORDER BY id").fetchall()
         return [_load(self.store, number, body) for number, body in rows]
 
-    def edit(self, proposal: Proposal) -> Proposal:
+    def edit(self, proposal: Proposal, new_id: str | None) -> Proposal:
         """Replace the text of the proposal that has this id, and return it as stored.
 
         An id holds words of the text, so it follows the text until it has been shared.
         """
         with self.store.transaction():
-            find = "SELECT id, state = 'waiting' AND NOT sessions_shared, proposal FROM ideas WHERE name = ?"
-            number, is_unsent, before = self.store.run(find, proposal.id).fetchone()
-            if is_unsent and id_of(proposal) != id_of(_load(self.store, number, before)):
-                proposal = _with_free_id(self.store, replace(proposal, id=id_of(proposal)))
+            find = "SELECT id, state = 'waiting' AND NOT sessions_shared FROM ideas WHERE name = ?"
+            number, is_unsent = self.store.run(find, proposal.id).fetchone()
+            if is_unsent and new_id:
+                proposal = _with_free_id(self.store, replace(proposal, id=new_id))
             body = msgspec.json.encode(proposal)
             change = "UPDATE ideas SET name = ?, summary = ?, proposal = ? WHERE id = ?"
             self.store.run(change, proposal.id, proposal.summary, body, number)

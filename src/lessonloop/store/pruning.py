@@ -15,6 +15,9 @@ def prune(store: Store) -> None:
         _give_up_waiting(store)
         store.run("DELETE FROM successes WHERE stored < ?", iso_day(_TEXT_DAYS))
         store.run(
+            "DELETE FROM names WHERE stored < ?", iso_day(2 * _WAITING_DAYS)
+        )  # a moment's, then a proposal's
+        store.run(
             "UPDATE items SET label = '' WHERE state = 'done' AND kind != 'note' AND label != ''"
             " AND stored < ?",
             iso_day(_TEXT_DAYS),

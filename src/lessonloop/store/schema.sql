@@ -16,7 +16,7 @@ CREATE UNIQUE INDEX one_repeat_a_session ON lesson_events (lesson, session) WHER
 -- Hashes of everything that has been counted, so that a copy of it is not.
 CREATE TABLE seen (key INTEGER UNIQUE);
 
--- Calls that worked. Unredacted.
+-- Calls that worked.
 CREATE TABLE successes (session TEXT, time TEXT, call BLOB, stored TEXT);
 
 -- The captured moments, notes and flows among them. `idea` is the proposal that one is evidence for.

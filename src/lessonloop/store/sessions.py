@@ -2,9 +2,8 @@
 
 import json
 import os
-import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -14,10 +13,8 @@ import msgspec
 
 from lessonloop.counts import FORMAT, HISTORY_DAYS, Counts, Day, LessonDay
 from lessonloop.evidence.moment import Call, Session, Success, call_key
+from lessonloop.redaction.text import Kind
 from lessonloop.store.database import Store, iso_day
-
-ABOUT_A_SECRET = re.compile(rb"pass|pwd|secret|token|key|:\S{1,200}@", re.IGNORECASE)
-_MOST_CALLS_ABOUT_SECRETS = 500
 
 # Each gives a day, a field of `Day` and its amount. Rates are per session, so they leave headless runs out.
 _DAY_QUERIES = (
@@ -81,21 +78,36 @@ class Sessions:
     def add_lesson_event(self, lesson: str, session: str, kind: str) -> None:
         self.store.run("INSERT INTO lesson_events VALUES (?, ?, ?, ?)", lesson, session, kind, iso_day())
 
+    def add_names(self, session: str, names: Iterable[tuple[str, Kind]]) -> None:
+        """Record people and customers that a session mentions."""
+        for name, kind in names:
+            self.store.run("INSERT OR IGNORE INTO names VALUES (?, ?, ?, ?)", session, name, kind, iso_day())
+
+    def names(self, sessions: Iterable[str]) -> list[tuple[str, Kind]]:
+        query = "SELECT DISTINCT name, kind FROM names WHERE session IN (SELECT value FROM json_each(?))"
+        return self.store.run(query, json.dumps(list(sessions))).fetchall()
+
     def add_success(self, success: Success) -> None:
         if self.store.is_new(f"success:{call_key(success.session, success.call_id)}"):
-            self.store.run(
-                "INSERT INTO successes VALUES (?, ?, ?, ?)",
-                *(success.session, success.time, msgspec.json.encode(success.call), iso_day()),
+            self._insert_success(success, iso_day())
+
+    def rewrite_old_successes(self, rewrite: Callable[[list[Success]], list[Success]]) -> None:
+        """Move the calls that format 2 stored whole among the others, each session's through `rewrite`."""
+        for session, stored in self.store.run(
+            "SELECT session, min(stored) FROM old_successes GROUP BY 1"
+        ).fetchall():
+            rows = self.store.run(
+                "SELECT time, call FROM old_successes WHERE session = ? ORDER BY rowid", session
             )
+            whole = [Success(session, "", time, msgspec.json.decode(call, type=Call)) for time, call in rows]
+            with self.store.transaction():
+                if self.store.run("DELETE FROM old_successes WHERE session = ?", session).rowcount:
+                    for success in rewrite(whole):
+                        self._insert_success(success, stored)
 
-    def calls_about_secrets(self, session: str) -> list[str]:
-        """Return the input of a session's latest calls that mention a secret.
-
-        The redactor needs them, since a person may repeat a value from one with no label.
-        """
-        calls = self.store.column("SELECT call FROM successes WHERE session = ? ORDER BY rowid DESC", session)
-        telling = [call for call in calls if ABOUT_A_SECRET.search(call)][:_MOST_CALLS_ABOUT_SECRETS]
-        return ["\n".join(msgspec.json.decode(call, type=Call).input.values()) for call in telling]
+    def _insert_success(self, success: Success, day: str) -> None:
+        call = msgspec.json.encode(success.call)
+        self.store.run("INSERT INTO successes VALUES (?, ?, ?, ?)", success.session, success.time, call, day)
 
     def newest_success(self) -> str | None:
         """Return a marker that changes whenever a successful call is added."""

@@ -26,7 +26,7 @@ from lessonloop.models.backend import BadAnswer
 from lessonloop.models.budget import BudgetSpent
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS
 from lessonloop.models.model import open_model
-from lessonloop.proposal import Proposal
+from lessonloop.proposal import Proposal, for_team
 from lessonloop.scan import ScanSummary, Survey, show_failures
 from lessonloop.store.database import copy_store, open_store
 from lessonloop.store.proposals import Outbox
@@ -139,7 +139,8 @@ class _Tryout:
         for _ in range(_MOST_ROUNDS):
             if self.scratch.free_places or digest_tokens(self.extraction):
                 stops += self._extract()
-            send_to_inbox(self.scratch.team.remote, self.state.laptop, self._proposals().values())
+            outgoing = (for_team(one, self.extraction.redactor)[0] for one in self._proposals().values())
+            send_to_inbox(self.scratch.team.remote, self.state.laptop, outgoing)
             stops += self.scratch.propose()
             if stops or not self._wants_more():
                 break

@@ -8,7 +8,6 @@ from lessonloop.models.budget import Budget, BudgetSpent, Usage
 from lessonloop.models.credentials import find_credentials
 from lessonloop.models.model import Model
 from lessonloop.models.prices import price_of
-from lessonloop.redaction.download import has_name_model
 
 _LEAST_CAP = 5
 
@@ -56,8 +55,6 @@ def ask_consent(model: Model, digest_tokens: int, estimated: float, *, sandbox: 
         say(
             "          Agent runs that prove a lesson come on top, within that cap. They read the repository."
         )
-    if not has_name_model():
-        say("  Fetches the model that finds names to redact, from huggingface.co (261 MB, once)")
     if not sandbox:
         say("  Runs    commands that a model drafts and nobody has read, with no sandbox", fg="yellow")
     say("Nothing is changed in your repository, and nothing is pushed.")

@@ -1,0 +1,146 @@
+"""Detectors for the numbers that point to somebody: cards, accounts, phones, and ids of many countries.
+
+A label settles a number. Presidio judges the others, by each country's format and check digits. It takes
+most of a second to import, so it is asked only about what is no date, version or count.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from lessonloop.redaction.text import Kind, Span, after, any_case, before, either
+from lessonloop.redaction.words import gc_paused
+
+if TYPE_CHECKING:
+    from presidio_analyzer import EntityRecognizer
+
+_IDS = """AuAbn AuMedicare AuTfn CaSin Crypto DeHealthInsurance DeIdCard DeSocialSecurity DeTaxId DeVatId EsNie
+    EsNif FiPersonalIdentityCode InAadhaar InGstin InPan ItFiscalCode KrFrn KrRrn NgNin Nhs PhUmid PlPesel
+    SePersonnummer SgFin ThTnin TrNationalId UkDrivingLicence UkNino UsItin UsMbi UsSsn ZaIdNumber"""
+_REGIONS = "US GB DE FR ES IT NL PL SE TR IN CN JP KR SG AU BR MX ZA NG"
+_SURE = 0.5
+"""Presidio's score for a distinctive format. With right check digits it gives 1."""
+
+# Groups of digits and capitals, from the first that holds a digit or leads to one.
+_NUMBER = re.compile(
+    r"""(?<![A-Za-z0-9+])(?<!\d[.:/-])(?:\+|\(\+?)?(?:[A-Z]{2,3}[ -](?=\d\d))?[A-Z]{0,6}+\d[A-Z\d]{0,33}+
+        (?:(?:[ ./+-]|\)[ -]?|[ ]?\()(?:[A-Z]{0,3}\d[A-Z\d]{0,16}+|[A-Z]{4}(?=[ ]\d{4})|[A-Z](?![\w'’]|[ ][a-z]))){0,8}
+        (?!(?!x\d{1,5}\b)[A-Za-z0-9]|[.:-]\d)""",
+    re.X,
+)
+_TECHNICAL = re.compile(
+    either(r"""
+        .*\b(?:19|20)\d\d([-/.])[01]\d\1[0-3]\d.*|[0-3]?\d([-/.])[0-3]?\d\2(?:19|20)\d\d.*
+        1[5-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?|20[1-3]\d[01]\d[0-3]\d(?:[-T.]?\d{1,6}Z?)?
+        \d+\.\d+|\d{1,3}(?:\.\d{1,3}){3}(?:/\d+)?|\d{1,3}\.\d{1,2}\.\d+.*|(?:CVE|GHSA|RFC|ISO|CWE)\b.*
+        [\dA-F]{8}(?:-[\dA-F]{4}){3}-[\dA-F]{12}
+    """)
+)
+_LABEL_END = r"""s?(?![a-z])(?:[_ .-]?(?:number|num|no|nr|id|code)\b)?[^\d\n]{0,24}$"""
+_PHONE_LABEL = any_case(
+    either(r"""
+        phone|mobile?|msisdn|whatsapp|tel[eé]?f\w+|téléphone|celular|móvil|handy|телефон|電話|电话|手机|전화
+        (?<![a-z])(?:tel|cell|fax|sms|call(?:ed|er)?|dial|text(?:ed)?|ring|reach)
+    """)
+    + _LABEL_END
+)
+_ID_LABEL = any_case(
+    either(r"""
+        social.?(?:security|insurance)|national.?(?:id|insurance)|(?:tax|vat|personal|citizen|steuer).?(?:id|n[uor])
+        passport|reisepass|pasaporte|id.?card|driv\w+.?licen[sc]e|personn?ummer|codice.?fiscale|aadhaa?r|medicare
+        (?:bank.?)?(?:account|acct|routing|card|member|policy|patient|employee|customer).?(?:number|num|no\b|#)
+        kunden.?n\w+|konto\w*|sort.?code|birth\w*|\bborn|身份证|마이넘버|주민\w*|マイナンバー|паспорт|снилс
+        (?<![a-z])(?:ssn|sin|itin|ein|tin|nino|ni|nhs|nir|dni|nie|nif|cpf|cnpj|curp|rut|bsn|pesel|cpr|nric|pan|tfn
+        iban|clabe|mrn|dob|vat|ahv|hetu|rrn)
+    """)
+    + _LABEL_END
+)
+_BIRTH = any_case(r"birth|born|dob")
+_NORTH_AMERICAN = re.compile(r"(?:1[ .-])?(?:\([2-9]\d\d\) ?\d{3}[ .-]|[2-9]\d\d([.-])\d{3}\1)\d{4}")
+_WITH_TRUNK_CODE = re.compile(r"\(?0[1-9]\d{0,3}\)?(?:[ ./-]?\d{2,8}){1,4}")
+_WITHOUT_RECOGNIZER = re.compile(r"\d{3}\.\d{3}\.\d{3}-\d\d|\d\d\.\d{3}\.\d{3}[-/][\dK-]+|\d{17}[\dX]")
+"""The ids of Brazil, Chile and China."""
+_TEST_CARD = re.compile(r"(?:42)+|41+|40{9}\d+|5{12}4444|378282246310005")
+_CUSTOMER_ID = re.compile(
+    r"(?<![A-Za-z0-9])(?:cus|cust|customer|acct|usr|user|org|tenant|pm|card|ba)_(?=[A-Za-z]*\d|.*?[a-z][A-Z].?[A-Z])[A-Za-z0-9]{12,40}(?!\w)"
+)
+
+
+def personal_numbers(text: str) -> Iterator[Span]:
+    for found in _NUMBER.finditer(text):
+        if sum(map(str.isdigit, found[0])) > 3 and len(found[0]) > 6:
+            yield from _judged(found)
+    yield from (Span(*found.span(), "id") for found in _CUSTOMER_ID.finditer(text))
+
+
+def _judged(found: re.Match[str]) -> Iterator[Span]:
+    number, lead = found[0], before(found.string, found.start())
+    digits, label = re.sub(r"\D", "", number), _ID_LABEL.search(lead)
+    if _TEST_CARD.fullmatch(digits) or len(set(digits)) == 1:
+        return
+    if _TECHNICAL.fullmatch(number) and not (label and (_BIRTH.search(label[0]) or number.isdigit())):
+        return
+    if _is_phone(number, digits, lead) and not label:
+        yield Span(*found.span(), "phone")
+    elif len(number) > 8 and (formats := _formats(number)):
+        nearby = f"{lead} {after(found.string, found.end(), 30)}".lower()
+        for start, end, kind, context in formats:
+            if label or not context or context.search(nearby):
+                yield Span(found.start() + start, found.start() + end, kind)
+    if (label and len(digits) > 5) or (_WITHOUT_RECOGNIZER.fullmatch(number) and not number.isdigit()):
+        yield Span(*found.span(), "id")
+
+
+def _is_phone(number: str, digits: str, lead: str) -> bool:
+    if not 7 <= len(digits) <= 15 or re.search("[A-Z]", number):
+        return False
+    is_grouped = not number.isdigit() and 9 < len(digits) < 13
+    return bool(
+        ("+" in number[:2] and len(digits) > 9)
+        or _NORTH_AMERICAN.fullmatch(number)
+        or (is_grouped and _WITH_TRUNK_CODE.fullmatch(number))
+        or _PHONE_LABEL.search(lead)
+    )
+
+
+@lru_cache(maxsize=10_000)
+def _formats(number: str) -> list[tuple[int, int, Kind, re.Pattern[str] | None]]:
+    """What Presidio finds in a number, each with the words that must be near it, if any.
+
+    One in ten runs of digits passes any check, so only one that is grouped or has letters stands by itself.
+    """
+    formats = []
+    for recognizer, kind, context in _recognizers():
+        for result in recognizer.analyze(number, recognizer.supported_entities, None):  # type: ignore[arg-type]
+            value = number[result.start : result.end]
+            if value == number or (kind in ("card", "iban") and len(value) > 14):
+                is_distinct = len(value) > 14 if kind == "card" else not value.isdigit()
+                is_sure = is_distinct and (result.score >= _SURE or kind == "phone")
+                formats.append((result.start, result.end, kind, None if is_sure else context))
+    return formats
+
+
+@cache
+def _recognizers() -> list[tuple["EntityRecognizer", Kind, re.Pattern[str]]]:
+    """Presidio's engine is never built: it would download a spaCy model and a list of domain suffixes."""
+    with gc_paused():
+        from presidio_analyzer import predefined_recognizers as presidio
+
+    recognizers: list[tuple[EntityRecognizer, Kind]] = [
+        (presidio.CreditCardRecognizer(), "card"),
+        (presidio.IbanRecognizer(), "iban"),
+        (
+            presidio.PhoneRecognizer(context=["phone"], supported_regions=_REGIONS.split(), leniency=3),
+            "phone",
+        ),
+        *((getattr(presidio, f"{name}Recognizer")(), "id") for name in _IDS.split()),
+    ]
+    return [
+        (
+            one,
+            kind,
+            any_case(rf"(?<![a-z])(?:{'|'.join(map(re.escape, set(one.context) - {'id'}))})(?![a-z])"),
+        )
+        for one, kind in recognizers
+    ]

@@ -1,0 +1,123 @@
+"""Detectors for where somebody is: host names, IP addresses and postal addresses."""
+
+import ipaddress
+import re
+from collections.abc import Iterator
+
+from lessonloop.redaction.text import Span, after, any_case, before, captured, either
+from lessonloop.redaction.words import NAMELIKE, is_common, is_known, pieces
+
+# A host goes as a whole, since what is left of it would still tell of the network.
+
+_INTERNAL = "internal|intern|intranet|intra|corp|lan|local|localdomain|home|private|priv|office|consul"
+_PUBLIC = "com|net|org|io|co|ai|cloud|dev|app|biz|eu|de|uk|fr|nl|ch|at|se|dk|es|br|jp|cn|au|ca|mx"
+_HOST = any_case(
+    rf"(?<![\w.-])(?:[a-z0-9][a-z0-9-]{{0,62}}+\.){{1,8}}(?:({_INTERNAL})|{_PUBLIC})(?![\w(-]|\.\w)"
+)
+_LAPTOP = re.compile(
+    either(r"""
+        (?<![\w-])([^\W\d_]{2,30}+)(?:['’]s |-(?:[^\W\d_]{2,30}-)?)(?i:MacBook|MBP|MBA|iMac|Mac-mini|ThinkPad|XPS|laptop)(?:[ -](?i:Pro|Air)|-\w{1,4}\b){0,2}
+        \b(?:DESKTOP|LAPTOP|WIN)-[A-Z0-9]{7,11}\b
+    """)
+)
+
+
+def hosts(text: str) -> Iterator[Span]:
+    for found in _HOST.finditer(text):
+        *names, _ = pieces(found[0])
+        is_url = before(text, found.start(), 2).endswith(("//", "@"))
+        is_fine = _is_generic if found[1] or is_url else _is_no_name
+        if not all(map(is_fine, names)):
+            yield Span(*found.span(), "host")
+    for found in _LAPTOP.finditer(text):
+        if not (found[1] and is_common(found[1])):
+            yield Span(*found.span(), "host")
+
+
+def _is_generic(word: str) -> bool:
+    return len(word) < 4 or is_common(word)
+
+
+def _is_no_name(word: str) -> bool:
+    """A dotted name that ends like a domain may be code, such as `self.router.app`."""
+    return _is_generic(word) or (is_known(word) and word.lower() not in NAMELIKE)
+
+
+# Private, loopback and documentation addresses identify nobody.
+
+_IPV4 = re.compile(r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)")
+_IPV6 = re.compile(r"(?<![^\W_])[23][0-9a-fA-F]{3}(?::[0-9a-fA-F]{0,4}){2,7}(?![\w])")
+_VERSION_LABEL = any_case(
+    r"(?:[=~<>!]=|[a-z]-|\^|(?:version|\bver|\bv|release|build|chrome|edge?|firefox|kernel|sdk|driver|firmware)\W{1,4}"
+    r"|(?:upgrad|bump|downgrad|pin|install)\w* [^\n]{0,40})$"
+)
+_ADDRESS_LABEL = any_case(r"(?:ip|addr(?:ess)?|src|dst|host|client|peer|allow|deny|ssh|ping)\W{1,4}$")
+_WELL_KNOWN = {"1.1.1.1", "1.0.0.1", "8.8.8.8", "8.8.4.4", "9.9.9.9", "1.2.3.4", "208.67.222.222"}
+
+
+def public_addresses(text: str) -> Iterator[Span]:
+    for found in _IPV4.finditer(text):
+        if _is_public(found[0]) and not _is_version(found):
+            yield Span(*found.span(), "ip")
+    yield from (Span(*found.span(), "ip") for found in _IPV6.finditer(text) if _is_public(found[0]))
+
+
+def _is_public(written: str) -> bool:
+    try:
+        address = ipaddress.ip_address(written)
+    except ValueError:
+        return False
+    return address.is_global and not address.is_multicast and written not in _WELL_KNOWN
+
+
+def _is_version(found: re.Match[str]) -> bool:
+    parts, lead = [int(part) for part in found[0].split(".")], before(found.string, found.start())
+    if re.match(r":\d|/\d| port", after(found.string, found.end())) or min(parts[:3]) > 30:
+        return False
+    is_small = max(parts[:3]) < 20 and 0 in parts and not _ADDRESS_LABEL.search(lead)
+    return is_small or bool(_VERSION_LABEL.search(lead))
+
+
+# A street with its number, and the flat, town and postcode that follow it.
+
+_NAME = r"(?![a-zß-ÿ])[^\W\d_][\w'’.-]{0,30}+"
+_NAMES = rf"{_NAME}(?: (?:(?:d[aeiou]s?|del?|la|le|les|los|van|von|am|an|der|den) ){{0,2}}{_NAME}){{0,3}}"
+_HOUSE = r"\d{1,5}[A-Za-z]?(?:[/-]\d{1,4})?(?!\w|\.\d)"
+_AFTER_ITS_NAME = r"""Street|St|Road|Rd|Avenue|Ave|Lane|Ln|Drive|Dr|Boulevard|Blvd|Way|Court|Ct|Place|Pl|Square|Terrace
+    |Close|Crescent|Parkway|Highway|Circle|Trail|Row|Gardens?|Walk|Park|Hill|Grove|Plaza|Marg|Nagar|Mews|Loop|Alley"""
+_BEFORE_ITS_NAME = r"""rue|avenue|av\.?|avenida|boulevard|bd|chemin|impasse|allée|quai|calle|carrer|paseo|plaza|camino
+    |rua|praça|travessa|alameda|via|viale|piazza|corso|vicolo|ul\.|ulica|aleja|al\.|jalan|jl\.|ул\."""
+_JOINED = r"stra(?:ss|ß)e|str\.|weg|platz|allee|gasse|ring|damm|ufer|straat|laan|plein|gracht|gatan|vägen|vej|gade|veien|katu"
+_STREET = either(
+    rf"""
+    {_HOUSE},? (?:{_NAME} |\d{{1,3}}(?:st|nd|rd|th) ){{1,3}}(?i:{"".join(_AFTER_ITS_NAME.split())})\b(?![ ][a-z]{{2}}\w*ed\b)\.?
+    (?:{_HOUSE},? )?\b(?i:{"".join(_BEFORE_ITS_NAME.split())}) (?:(?:d[aeiou]s?|del?|la|le|les|los) |[dl]['’]){{0,2}}{_NAMES}(?:,? {_HOUSE})?
+    \b(?:{_NAME} )?(?![a-z])[\w-]{{1,40}}?(?i:{_JOINED}) {_HOUSE}
+    P\.? ?O\.? Box \d+
+    """
+)
+_FLAT = r"(?:(?i:apt|apartment|suite|ste|unit|flat|floor|studio)\.? |#)\w{1,5}"
+_POSTCODE = r"(?:[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{4} ?[A-Z]{2}\b|\d{2,6}(?:-\d{3,4})?(?!\w))"
+_TOWN = rf"(?:, |\n)(?:{_POSTCODE} {_NAMES}|{_NAMES},? (?:[A-Z]{{2,3}} )?{_POSTCODE})"
+_POSTAL = re.compile(
+    rf"(?<![\w.:/-])(?:{_FLAT},? )?({_STREET})(?:,? {_FLAT})?(?:(?:, {_NAMES}){{0,2}}?{_TOWN})?"
+)
+_ANY_STREET = re.compile(rf"(?<![\w.:/-]){_HOUSE} {_NAMES}(?:,? {_FLAT}(?:{_TOWN})?|{_TOWN})")
+_ADDRESS_FIELD = re.compile(
+    r"""(?i:(?:street|addr(?:ess)?|adresse|anschrift|line)(?:[_ -]?(?:line)?[_ -]?[12])?["']? ?(?:=>|[:=]) ?["']?"""
+    rf"""|(?:ship\w*|deliver\w*|moved) to |lives at )({_HOUSE},? {_NAMES}|{_NAMES},? {_HOUSE})(?:,? {_FLAT})?(?:{_TOWN})?"""
+)
+
+
+def postal_addresses(text: str) -> Iterator[Span]:
+    for found in _POSTAL.finditer(text):
+        if (
+            (re.search(r"\d", found[1])
+            and not all(map(is_common, pieces(found[1])[1:] or ["x"])))
+            or found[1][0].isdigit()
+        ):
+            yield Span(*found.span(), "address")
+    for found in _ANY_STREET.finditer(text):
+        yield Span(*found.span(), "address")
+    for found in _ADDRESS_FIELD.finditer(text):
+        yield Span(captured(found, "address").start, found.end(), "address")
