@@ -4,7 +4,14 @@ import re
 from collections.abc import Iterator
 
 from lessonloop.redaction.text import Span, after, any_case, before, captured, either
-from lessonloop.redaction.words import is_english, is_proper, is_technical_phrase, pieces, word_list
+from lessonloop.redaction.words import (
+    is_english,
+    is_everyday,
+    is_proper,
+    is_technical_phrase,
+    pieces,
+    word_list,
+)
 
 # Account names: in home folders, prompts, commands and mentions.
 
@@ -86,7 +93,11 @@ def mentions(text: str) -> Iterator[Span]:
 
 def _is_personal(name: str) -> bool:
     """Whether a name looks like a person's account, which is seldom made of common words."""
-    if is_generic_account(name) or re.fullmatch(r"[0-9a-f-]{7,}", name):
+    if (
+        is_generic_account(name)
+        or (is_everyday(name) and not is_proper(name))
+        or re.fullmatch(r"[0-9a-f-]{7,}", name)
+    ):
         return False
     words = [word for word in pieces(name) if not is_technical_phrase(word)]
     return bool(_INITIAL_AND_NAME.match(name)) or any(

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from lessonloop.redaction.text import Span, any_case
-from lessonloop.redaction.words import PRODUCTS, is_english, is_everyday, is_known, pieces
+from lessonloop.redaction.words import PRODUCTS, is_english, is_everyday, pieces
 
 _SURELY = r"tenant|customer|company|merchant|mandant|kunde"
 _ROLE = rf"(?<![a-z])(?:({_SURELY})|client|org|organi[sz]ation|account|partner|workspace|brand|realm)"
@@ -33,8 +33,8 @@ def customers(text: str) -> Iterator[Span]:
 
 def _may_name(word: str, is_sure: bool) -> bool:
     """Under `client`, a tool's name is the tool. Under `tenant`, it is somebody of the same name."""
-    if len(pieces(word)) > 1 or is_everyday(word):
+    if len(word) < 4 or len(pieces(word)) > 1 or is_everyday(word):
         return False
     if word.lower() in PRODUCTS:
         return is_sure and is_english(word)
-    return is_english(word) or (is_sure and not is_known(word))
+    return is_english(word) or is_sure

@@ -24,7 +24,7 @@ _SECRET_HEX_LABEL = re.compile(
         \w*(?:tokens?|secrets?|keys?|pass(?:word|wd|phrase)?|cookies?|auth|hooks?|sess(?:ion)?id)
         pwd?|psk|cred(?:ential)?s?|sig(?:nature)?|authorization|authenticat\w+|bearer|session|sid|dsn|salt
         pepper|seed|hmac|licen[sc]e|pat|otp|csrf|xsrf|jwt|login|invite|reset|magic|ping|(?:en|de)crypt\w*
-        signing|unseal|appid|code
+        signing|signer|wallet|private|pk|unseal|appid|code|access|k
     """)
 )
 _PUBLIC_HEX_LABEL = re.compile(
@@ -33,7 +33,7 @@ _PUBLIC_HEX_LABEL = re.compile(
         sha\w{0,3}|digest|hash\w*|checksum|md|sum|etag|integrity|fingerprint|thumbprint|gpg|recv|public|pub
         ids?|[ugu]?uid|\w*request\w*|trace\w*|span|correlation|tenant|subscription|cache\w*|idempotency
         image|container|layer|build|job|run|order|object|artifact|row|record|index|gist
-        primary|foreign|partition|dedup\w*|duplicate
+        req|serial|primary|foreign|partition|dedup\w*|duplicate
     """)
 )
 _BEFORE_PUBLIC = {
@@ -42,7 +42,9 @@ _BEFORE_PUBLIC = {
         r"(?:session(?:.?id\W{1,5}|\b[^=:]{0,30})|\b(?:user|account|bucket|device|task|file) |uploads?/)\Z"
     ),
 }
-_BEFORE_SECRET = re.compile(r"""(?:hooks?\b\S*/\S*| (?:-u|--user) ?["']?)\Z""")
+_BEFORE_SECRET = re.compile(
+    r"""(?:hooks?\b\S*/\S*| (?:-u|--user) ?["']?|(?<![\w-])(?!sha|rev|git|ref|tmp|req|job|run)[a-z]{2,4}_)\Z"""
+)
 _EXPLANATION = re.compile(r"""[`'"]? (?:is|as|was|for|when|to) .*""")
 
 

@@ -15,17 +15,18 @@ from lessonloop.redaction.words import gc_paused
 if TYPE_CHECKING:
     from presidio_analyzer import EntityRecognizer
 
-_IDS = """AuAbn AuMedicare AuTfn CaSin Crypto DeHealthInsurance DeIdCard DeSocialSecurity DeTaxId DeVatId EsNie
-    EsNif FiPersonalIdentityCode InAadhaar InGstin InPan ItFiscalCode KrFrn KrRrn NgNin Nhs PhUmid PlPesel
+_IDS = """AuAbn AuMedicare AuTfn CaSin DeHealthInsurance DeIdCard DeSocialSecurity DeTaxId DeVatId EsNie EsNif
+    FiPersonalIdentityCode InAadhaar InGstin InPan ItFiscalCode KrFrn KrRrn NgNin Nhs PhUmid PlPesel
     SePersonnummer SgFin ThTnin TrNationalId UkDrivingLicence UkNino UsItin UsMbi UsSsn ZaIdNumber"""
 _REGIONS = "US GB DE FR ES IT NL PL SE TR IN CN JP KR SG AU BR MX ZA NG"
 _SURE = 0.5
 """Presidio's score for a distinctive format. With right check digits it gives 1."""
 
-# Groups of digits and capitals, from the first that holds a digit or leads to one.
 _NUMBER = re.compile(
-    r"""(?<![A-Za-z0-9+])(?<!\d[.:/-])(?:\+|\(\+?)?(?:[A-Z]{2,3}[ -](?=\d\d))?[A-Z]{0,6}+\d[A-Z\d]{0,33}+
-        (?:(?:[ ./+-]|\)[ -]?|[ ]?\()(?:[A-Z]{0,3}\d[A-Z\d]{0,16}+|[A-Z]{4}(?=[ ]\d{4})|[A-Z](?![\w'’]|[ ][a-z]))){0,8}
+    r"""(?<![A-Za-z0-9+])(?<!\d[.:/-])
+        (?:\+|\(\+?|[A-Z]{1,3}-|[A-Z]{2}[ ](?=\d\d[ ]))?[A-Z]{0,6}+\d[A-Z\d]{0,33}+
+        (?:(?:[ ./+-]|\)[ -]?|[ ]?\()                         # further groups, as a bank's code or a last letter
+           (?:[A-Z]{0,3}\d[A-Z\d]{0,16}+|[A-Z]{4}(?=[ ]\d{4})|(?!I\b)[A-Z](?![\w'’]))){0,8}
         (?!(?!x\d{1,5}\b)[A-Za-z0-9]|[.:-]\d)""",
     re.X,
 )
@@ -37,33 +38,37 @@ _TECHNICAL = re.compile(
         [\dA-F]{8}(?:-[\dA-F]{4}){3}-[\dA-F]{12}
     """)
 )
-_LABEL_END = r"""s?(?![a-z])(?:[_ .-]?(?:number|num|no|nr|id|code)\b)?[^\d\n]{0,24}$"""
+_LABEL_END = r"""s?(?![a-z])(?:[_ .-]?(?:number|num|no|nr|id|code)\b)?(?:[^\w\n]{0,6}|\W{1,3}(?:[^\W\d]{1,12}\W{1,4}){1,2})$"""
 _PHONE_LABEL = any_case(
     either(r"""
-        phone|mobile?|msisdn|whatsapp|tel[eé]?f\w+|téléphone|celular|móvil|handy|телефон|電話|电话|手机|전화
+        phone|mobile?|msisdn|whatsapp|wa\.me|tel[eé]?f\w+|téléphone|celular|móvil|handy|телефон|電話|电话|手机|전화
         (?<![a-z])(?:tel|cell|fax|sms|call(?:ed|er)?|dial|text(?:ed)?|ring|reach)
     """)
     + _LABEL_END
 )
 _ID_LABEL = any_case(
     either(r"""
-        social.?(?:security|insurance)|national.?(?:id|insurance)|(?:tax|vat|personal|citizen|steuer).?(?:id|n[uor])
-        passport|reisepass|pasaporte|id.?card|driv\w+.?licen[sc]e|personn?ummer|codice.?fiscale|aadhaa?r|medicare
-        (?:bank.?)?(?:account|acct|routing|card|member|policy|patient|employee|customer).?(?:number|num|no\b|#)
-        kunden.?n\w+|konto\w*|sort.?code|birth\w*|\bborn|身份证|마이넘버|주민\w*|マイナンバー|паспорт|снилс
-        (?<![a-z])(?:ssn|sin|itin|ein|tin|nino|ni|nhs|nir|dni|nie|nif|cpf|cnpj|curp|rut|bsn|pesel|cpr|nric|pan|tfn
-        iban|clabe|mrn|dob|vat|ahv|hetu|rrn)
+        social(?:.?security|.?insurance| is)|sécurité sociale|national.?(?:id|insurance)|passport|reisepass
+        (?:tax|vat|personal|citizen|steuer).?(?:id|n[uor])|pasaporte|id.?card|driv\w+.?licen[sc]e|medicare
+        personn?ummer|codice.?fiscale|aadhaa?r|medical.?record|sort.?code|routing|birth\w*|\bborn
+        (?:customer|shopper|patient|member|employee|holder|kunden)[\w.-]{0,10}|num[eé]ro client|konto\w*
+        (?:account|card|health|policy)[_ .-]?(?:number|num|no\b|#)|(?:from|to|bank|,) account|acct|a/c|cuenta|conta
+        身份证|주민\w*|계좌\w*|マイナンバー|паспорт|снилс
+        (?<![a-z])(?:ssn|sin|itin|ein|tin|nino|ni|nhs|nir|dni|nie|nif|cpf|cnpj|curp|cuil|rut|bsn|pesel|cpr|cnp
+        oib|nric|nik|hkid|pan|tfn|iban|clabe|cbu|mrn|dob|vat|ahv|hetu|rrn)
     """)
     + _LABEL_END
 )
 _BIRTH = any_case(r"birth|born|dob")
 _NORTH_AMERICAN = re.compile(r"(?:1[ .-])?(?:\([2-9]\d\d\) ?\d{3}[ .-]|[2-9]\d\d([.-])\d{3}\1)\d{4}")
 _WITH_TRUNK_CODE = re.compile(r"\(?0[1-9]\d{0,3}\)?(?:[ ./-]?\d{2,8}){1,4}")
-_WITHOUT_RECOGNIZER = re.compile(r"\d{3}\.\d{3}\.\d{3}-\d\d|\d\d\.\d{3}\.\d{3}[-/][\dK-]+|\d{17}[\dX]")
-"""The ids of Brazil, Chile and China."""
+_WITHOUT_RECOGNIZER = re.compile(
+    r"\d{2,3}\.\d{3}\.\d{3}[-/][\dK-]+|\d{6}[-/](?:\d\d-)?\d{4}|756\.[\d.]{12}|\d{6}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dX]"
+)
+"""Distinctive formats that Presidio lacks, such as Brazil's, Denmark's and Switzerland's."""
 _TEST_CARD = re.compile(r"(?:42)+|41+|40{9}\d+|5{12}4444|378282246310005")
 _CUSTOMER_ID = re.compile(
-    r"(?<![A-Za-z0-9])(?:cus|cust|customer|acct|usr|user|org|tenant|pm|card|ba)_(?=[A-Za-z]*\d|.*?[a-z][A-Z].?[A-Z])[A-Za-z0-9]{12,40}(?!\w)"
+    r"(?<![A-Za-z0-9])(?:cus|cust|customer|acct|usr|user|org|tenant|pm|card)_(?=[A-Za-z]*\d)[A-Za-z0-9]{12,40}\b"
 )
 
 
@@ -81,15 +86,17 @@ def _judged(found: re.Match[str]) -> Iterator[Span]:
         return
     if _TECHNICAL.fullmatch(number) and not (label and (_BIRTH.search(label[0]) or number.isdigit())):
         return
-    if _is_phone(number, digits, lead) and not label:
-        yield Span(*found.span(), "phone")
-    elif len(number) > 8 and (formats := _formats(number)):
-        nearby = f"{lead} {after(found.string, found.end(), 30)}".lower()
-        for start, end, kind, context in formats:
-            if label or not context or context.search(nearby):
-                yield Span(found.start() + start, found.start() + end, kind)
-    if (label and len(digits) > 5) or (_WITHOUT_RECOGNIZER.fullmatch(number) and not number.isdigit()):
+    if label and len(digits) > 5 and len(number) < 15:
         yield Span(*found.span(), "id")
+    elif _is_phone(number, digits, lead):
+        yield Span(*found.span(), "phone")
+    elif len(number) > 8:
+        nearby = f"{lead} {after(found.string, found.end(), 30)}"
+        for start, end, kind, context in _formats(number):
+            if not context or context.search(nearby):
+                yield Span(found.start() + start, found.start() + end, kind)
+        if label or _WITHOUT_RECOGNIZER.fullmatch(number):
+            yield Span(*found.span(), "id")
 
 
 def _is_phone(number: str, digits: str, lead: str) -> bool:

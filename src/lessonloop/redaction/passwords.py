@@ -1,5 +1,6 @@
 """Detectors for passwords in prose, code and unknown formats: a likely value near a word like `login`."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -22,7 +23,7 @@ from lessonloop.redaction.text import (
     merged,
     surroundings,
 )
-from lessonloop.redaction.words import GRAMMAR
+from lessonloop.redaction.words import GRAMMAR, is_abstract, is_common, is_english
 
 _CUE_TEXT = """pass|pw|psk|secret|cred|login|logon|log-in|log in|logs in|logged in|logging in|signin|sign in
 |signed in|auth|token|key|unlock|crypt|identified|admin|root|user|connect|sql|redis|mongo|ldap|ftp|smb|vpn
@@ -37,6 +38,7 @@ _CREDENTIAL_CALL = any_case(r"(?:secret|key|credentials?|auth\w*|connect\w*)\W{0
 _CANDIDATES = [
     re.compile(r"""(?<=["'`])[^\s"'`/:=,<>\[\]{}]{6,200}+(?=["'`])"""),
     re.compile(r"(?<![^\s=:,])[^\W_]{1,30}+(?:(?!&\w{1,30}=)[@#$%&*!^+][^\W_]{0,30}+){1,8}+(?!\S\w)"),
+    re.compile(r"(?<![\w.-])(?:[A-Za-z]{3,20}+\.){1,3}\d{2,4}+(?![\w-]|\.\w)"),
     re.compile(r"(?<![\w$-])[A-Za-z0-9][\w-]{5,200}+(?:[!#$*]{1,3}(?!\w))?"),
 ]
 _POINTED_TO = re.compile(
@@ -48,13 +50,24 @@ _DOTTED = re.compile(r"(?<![\w./@-])[a-z]{4,20}+(?:\.[a-z]{4,20}+){2,5}+(?![\w(/
 _QUOTED_PHRASE = any_case(
     r"""pass(?:word|phrase)[\w ]{0,40}?(?: is| was| to| now|:)? ["'`“]([a-z]++(?: [a-z]++){2,11})["'`”]"""
 )
+_BARE_PHRASE = re.compile(
+    r"""(?:(?i:pass(?:word|wd|phrase))[^\n:=]{0,30}?(?:: | ?= ?| is (?:now |still )?))"""
+    r"""([^\W\dA-Z_]{3,20}+(?: [^\W\dA-Z_]{3,20}+){0,7}?)(?=$|["`,;]|\.(?!\w)| (?:and|but|if|so|for|in|on) )""",
+    re.MULTILINE,
+)
+# Twelve or more words, perhaps numbered, of the lengths that wallets use.
+_WALLET_PHRASE = re.compile(
+    r"(?<![\w/.-])[a-z]{3,8}+(?:,?\s{1,9}(?:\d\d?[.):]\s{1,3})?[a-z]{3,8}+(?![\w/-]|['’]\w)){11,}"
+)
+_NOT_IN_WALLETS = {"the", "and", "for", "with", "are", "was", "not", "but", "has", "from", "its", "our"}
+_WALLET_WORD = any_case(r"mnemonic|wallet|seed|recovery|phrase")
 _IN_MANY_LANGUAGES = either(r"""
     passwor[dt]|\bpw\b|kennwort|contraseña|senha|mot de passe|wachtwoord|hasło|heslo|şifre|lösenord|salasana
     парол|パスワード|密[码碼]|비밀번호
 """)
 _IS = r"(?:: |['’]s | (?:ist?|est?|é|è|är|je|jest|lautet|—) |[：は是为為는은] ?)"
 _PASSWORD_IN_ANY_LANGUAGE = any_case(
-    rf"""{_IN_MANY_LANGUAGES}.{{0,50}}?{_IS}["'`「]?(?a:(\w[\w@#$%&*!^+-]{{5,200}}+))"""
+    rf"""{_IN_MANY_LANGUAGES}[^\n，。]{{0,50}}?{_IS}["'`「]?(?a:(\w[\w@#$%&*!^+-]{{5,200}}+))"""
 )
 _UNSPEAKABLE = re.compile(r"(?:(?!sch|ch|ng|[cprs]z|st)[b-df-hj-np-tv-xz]){4}|q[^u]")
 _BEFORE_PROGRAM = re.compile(r"(?:\b(?:install|run|npx|uvx|(?:uv|yarn|pnpm|poetry) add)|python3? -m) $")
@@ -87,10 +100,34 @@ def passphrases(text: str) -> Iterator[Span]:
     for found in _QUOTED_PHRASE.finditer(text):
         if fills_a_slot(found[1]):
             yield captured(found, "secret")
+    for found in _BARE_PHRASE.finditer(text):
+        words = found[1].split()
+        is_rare = [not is_common(word) and (is_english(word) or len(words) > 2) for word in words]
+        if sum(is_rare) * 2 > len(words) and GRAMMAR.isdisjoint(words) and not is_abstract(words[-1]):
+            yield captured(found, "secret")
     for found in _DOTTED.finditer(text):
         span = Span(*found.span(), "secret")
         if _is_announced(text, span) and is_dotted_phrase(found[0]):
             yield span
+
+
+def wallet_phrases(text: str) -> Iterator[Span]:
+    """Find long runs of plain words with no grammar between them, label or not."""
+    for found in _WALLET_PHRASE.finditer(text):
+        words = re.finditer(r"[a-z]+", found[0])
+        for is_plain, group in itertools.groupby(words, _may_be_in_a_wallet):
+            run = list(group)
+            is_rare = sum(not is_common(word[0]) for word in run) * 4 > len(run)
+            if (
+                is_plain
+                and len(run) > 11
+                and (is_rare or _WALLET_WORD.search(text, *surroundings(text, found.start())))
+            ):
+                yield Span(found.start() + run[0].start(), found.start() + run[-1].end(), "secret")
+
+
+def _may_be_in_a_wallet(word: re.Match[str]) -> bool:
+    return word[0] not in _NOT_IN_WALLETS and is_english(word[0])
 
 
 def passwords_in_any_language(text: str) -> Iterator[Span]:
@@ -123,7 +160,7 @@ def _is_explained(found: re.Match[str]) -> bool:
     It may be a public id, a dotted name, a program, or a rare word in a sentence not about a password.
     """
     if not re.fullmatch(r"[A-Za-z][a-z_-]+", found[0]):
-        return is_public(found) or bool(re.fullmatch(r"[a-z_]{2,12}\.[\w.]+", found[0]))
+        return is_public(found) or bool(re.fullmatch(r"[a-z_]{2,12}\.[\w.]+(?<!\.\d\d)", found[0]))
     lead, rest = before(found.string, found.start(), 160), after(found.string, found.end(), 160)
     if _is_program(lead, rest):
         return True

@@ -16,7 +16,7 @@ _HOST = any_case(
 )
 _LAPTOP = re.compile(
     either(r"""
-        (?<![\w-])([^\W\d_]{2,30}+)(?:['’]s |-(?:[^\W\d_]{2,30}-)?)(?i:MacBook|MBP|MBA|iMac|Mac-mini|ThinkPad|XPS|laptop)(?:[ -](?i:Pro|Air)|-\w{1,4}\b){0,2}
+        (?<![\w-])([^\W\d_]{2,30}+)(?:['’]s |-(?:[^\W\d_]{2,30}-)?)(?i:MacBook|MBP|MBA|iMac|Mac-mini|ThinkPad|XPS|laptop|PC)(?:[ -](?i:Pro|Air)|-\w{1,4}\b){0,2}
         \b(?:DESKTOP|LAPTOP|WIN)-[A-Z0-9]{7,11}\b
     """)
 )
@@ -96,13 +96,13 @@ _STREET = either(
     P\.? ?O\.? Box \d+
     """
 )
-_FLAT = r"(?:(?i:apt|apartment|suite|ste|unit|flat|floor|studio)\.? |#)\w{1,5}"
+_FLAT = r"(?:(?i:apt|apartment|suite|ste|unit|flat|floor|studio|int|piso)\.? |#)\w{1,5}"
 _POSTCODE = r"(?:[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{4} ?[A-Z]{2}\b|\d{2,6}(?:-\d{3,4})?(?!\w))"
 _TOWN = rf"(?:, |\n)(?:{_POSTCODE} {_NAMES}|{_NAMES},? (?:[A-Z]{{2,3}} )?{_POSTCODE})"
 _POSTAL = re.compile(
     rf"(?<![\w.:/-])(?:{_FLAT},? )?({_STREET})(?:,? {_FLAT})?(?:(?:, {_NAMES}){{0,2}}?{_TOWN})?"
 )
-_ANY_STREET = re.compile(rf"(?<![\w.:/-]){_HOUSE} {_NAMES}(?:,? {_FLAT}(?:{_TOWN})?|{_TOWN})")
+_ANY_STREET = re.compile(rf"(?<![\w.:/-]){_HOUSE} {_NAMES}(?:,? {_FLAT}(?:{_TOWN})?|(?=, ){_TOWN})")
 _ADDRESS_FIELD = re.compile(
     r"""(?i:(?:street|addr(?:ess)?|adresse|anschrift|line)(?:[_ -]?(?:line)?[_ -]?[12])?["']? ?(?:=>|[:=]) ?["']?"""
     rf"""|(?:ship\w*|deliver\w*|moved) to |lives at )({_HOUSE},? {_NAMES}|{_NAMES},? {_HOUSE})(?:,? {_FLAT})?(?:{_TOWN})?"""
@@ -111,11 +111,9 @@ _ADDRESS_FIELD = re.compile(
 
 def postal_addresses(text: str) -> Iterator[Span]:
     for found in _POSTAL.finditer(text):
-        if (
-            (re.search(r"\d", found[1])
-            and not all(map(is_common, pieces(found[1])[1:] or ["x"])))
-            or found[1][0].isdigit()
-        ):
+        if (re.search(r"\d", found[1]) and not all(map(is_common, pieces(found[1])[1:] or ["x"]))) or found[
+            1
+        ][0].isdigit():
             yield Span(*found.span(), "address")
     for found in _ANY_STREET.finditer(text):
         yield Span(*found.span(), "address")

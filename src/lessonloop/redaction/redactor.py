@@ -40,6 +40,7 @@ _SECRETS: tuple[Detector, ...] = (
     passwords.passwords_pointed_to,
     passwords.passwords_in_any_language,
     passwords.passphrases,
+    passwords.wallet_phrases,
     hex_keys.labelled_hex,
 )
 _NOT_FOR_THE_TEAM: tuple[Detector, ...] = (
@@ -209,7 +210,7 @@ class Redactor:
         return [merged(view.in_original(span) for view, span in findings) for findings in found]
 
     def _detect(self, view: View, detectors: Sequence[Detector]) -> Iterator[Span]:
-        spans = (span for detect in detectors for span in detect(view.text))
+        spans = (secrets.whole_token(view.text, span) for detect in detectors for span in detect(view.text))
         for span in outside_placeholders(view.text, spans):
             if span.kind == "name" or view.text[span.start : span.end].casefold() not in self._keep:
                 yield span

@@ -40,13 +40,13 @@ _ARGUMENT = rf"""(?:{_QUOTED}|(?!-)([^\s"'`;|]{{1,200}}+))"""
 _UNSPACED = r"""([^\s"']{1,200})"""
 
 _NAME = either(r"""
-    pass(?:word|wd|phrase|code|wort)|(?<!by)(?<!com)pass|pwd|(?<![a-z]{6})pw|psk|secret|masterauth
+    pass(?:word|wd|phrase|code|wort)|(?<!by)(?<!com)pass|pwd|(?<![a-z]{6})pw|psk|secret|masterauth|_salt|_pepper
     (?:secret|api|access|account|app|auth|client|crypt\w{0,3}|license|master|private|shared|signing)[_. -]?key
     (?:api|access|auth|bearer|bot|private|refresh|session)[_.-]?token|_token
 """)
 _NAME += r"(?:[_.-]?(?:value|base|b64|base64|prod|dev|staging|old|new|confirm\w{0,5}|plain|raw|str|\d{1,2}))?"
 _NAME_STARTS = """pass pw psk secret master api access account app auth client crypt license private shared
-    signing bearer bot refresh session _token"""
+    signing bearer bot refresh session _token _salt _pepper"""
 _TYPE = r"(?:: ?&?[\w.\[\]|?]{1,24} | string |\[\] )"
 _ASSIGNED = r"[ \t]{0,30}(?:=>|[:?]?=(?!=)|:-?(?!:))[ \t]{0,30}"
 _BESIDE = r"""(?:\(|["']\)?, ?|["']?[\])]? (?:\|\||\?\?|or|===?|!==?) |(?<!\bpass) {1,20}(?!`))"""
@@ -83,6 +83,11 @@ _SLOTS = [
         r"""(?<![a-z])[a-z]{3,8}["']?(?: is | ?[:=] ?)["']?(\d{4,8})\b(?![.-]\d)""",
     ),
     Slot("2fa mfa verification one-time recovery", r"[\w-]{3,12} code(?: is|:) (\d{3,4}[ -]?\d{3,4})\b"),
+    Slot("pwd password", r"\w{3,8}=\{([^}\n{$]{4,200})\};"),  # ODBC
+    Slot(
+        "backup recovery scratch",
+        r"\w+ (?:codes?|key)\b[^:\n]{0,40}:\s{1,9}((?:[\s,]{0,3}(?=[a-z-]*\d)[a-z\d-]{8,60}+){1,16})",
+    ),
     Slot("app password", r"app password(?: is|:) ((?:[a-z]{4} ){3}[a-z]{4})\b(?! [a-z])"),
     Slot("auth", r"(?<=> )auth (?:\w{1,40} )?(\S{1,200})$", is_literal=True),  # at Redis's prompt
     # URLs and other connection strings
@@ -109,13 +114,14 @@ _SLOTS = [
     Slot("/user:", rf"(?<= )/user:\S{{1,80}} (?!/){_ARGUMENT}"),  # net use
     Slot("add_user change_password", rf"\w{{8,15}} [\w.-]{{1,40}} {_ARGUMENT}"),
     _flag("mysql mariadb 7z unrar", "-p"),
-    _flag("sshpass mongo login cqlsh", "-p "),
+    _flag("sshpass mongo login cqlsh keychain", "-p "),
     _flag("sqlcmd bcp isql mosquitto zip unzip ipmitool", "-P ?"),
     _flag("redis-cli valkey-cli", "-a "),
     _flag("ldap add-generic-password", "-w "),
     _flag("ssh-keygen", "-[NP] "),
     _flag("curl", r"-[a-zA-Z]{0,6}u \w{1,40}:"),
-    _flag("openssl", "-k "),
+    _flag("openssl nuget", "-k "),
+    _flag("signtool", "/p "),
     _flag("snmp", "-[cAX] (?!public|private)"),
     _flag("htpasswd", r"-[a-zA-Z]{0,3}b[a-zA-Z]{0,3} \S{1,200} \S{1,60} "),
     _flag("securestring", "--value[ =]"),

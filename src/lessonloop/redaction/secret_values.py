@@ -9,7 +9,10 @@ from functools import lru_cache
 
 from lessonloop.redaction.words import (
     GRAMMAR,
+    is_common,
     is_english,
+    is_everyday,
+    is_namelike,
     is_ordinary,
     is_proper,
     is_technical,
@@ -21,7 +24,7 @@ from lessonloop.redaction.words import (
 _STAND_IN = re.compile(
     r"""\$[{(] | \$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|\d)(?:$|[/.:\[-])    # variables
       | [A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$ | [!*&@:][a-zA-Z_.]+$ | --?[a-zA-Z][a-z-]*$           # names and flags
-      | [\#%]?\{ | %(?:\w+%$|[sdvqr]$|\() | [<\[(] | .*(?:\$\{|\{\{|<[A-Z]+_\d+>)            # templates
+      | [\#%]?\{ | %(?:\w+%$|[sdvqr]$|\() | [<\[(] | %env\( | \w+(?:\|\w+(?::\w+)?)+$ | .*(?:\$\{|\{\{|<[A-Z]+_\d+>)            # templates
       | (?:~|\.{1,2})?/(?:[a-z._-]+(?:/|$)|$) | [A-Za-z]:\\                                  # paths
       | [a-z][a-z0-9+]*:// | (?:arn|vault|env|file|ref):                                     # references
       | \W*$ | (.)\1*+$ | .*(?:\*{3}|[xX]{4}|\.{3}|…|•)                                      # masks
@@ -42,8 +45,11 @@ _ALL_FOUR_KINDS = re.compile(
 _CLASSIC_STEM = re.compile(r"admin|root|pass(?:word|wd)?|secret|test|welcome|master|hello|login|guest", re.I)
 _SPEAKABLE = re.compile(r"(?=[A-Z][a-z]{6})(?!.*(?:[^aeiouy]{4}|[jqxz]))\w+")
 _OBJECT_ID = re.compile(
-    r"(?![a-z]*(?:k|key|sec|secret|tok|token|pat|api|live|test|prod|auth|sess|re|pass|pw)_)[a-z]{2,8}_[A-Za-z0-9]{14,28}"
-    r"|01[0-9A-Z]{24}"
+    r"(?:req|request|run|job|task|msg|evt|event|trace|span|call|toolu|resp|build|dpl|batch|price|prod)_"
+    r"[A-Za-z0-9]{14,32}|01[0-9A-Z]{24}"
+)
+_OTHERS_ID = re.compile(
+    r"(?![a-z]*(?:k|key|sec|secret|tok|token|pat|api|live|test|auth|sess|re|pass|pw)_)[a-z]{2,8}_[A-Za-z0-9]{14,28}"
 )
 _COMPOUND = re.compile(r"(?=.{6})[A-Za-z][a-z]{1,30}+(?:[-_.\d]?[A-Za-z][a-z]{1,20}+){0,5}")
 _NAMES_A_SECRET = re.compile(r"secret|cred|key|pass|token|tls|cert|auth", re.I)
@@ -59,7 +65,12 @@ def is_stand_in(value: str) -> bool:
 
 
 def is_object_id(value: str) -> bool:
-    """Whether a value is a generated id that is no secret, such as `req_...` or a ULID."""
+    """Whether a value is a generated id that is no secret, such as `cus_...` or a ULID."""
+    return is_public_id(value) or bool(_OTHERS_ID.fullmatch(value))
+
+
+def is_public_id(value: str) -> bool:
+    """Whether it is also the id of something that is nobody's, such as a request."""
     return bool(_OBJECT_ID.fullmatch(value))
 
 
@@ -110,7 +121,7 @@ def is_compound(value: str) -> bool:
 
 def could_be_password(value: str) -> bool:
     """Whether a value that a sentence or call points to may be a password: it is no word, code or file."""
-    if looks_like_password(value):
+    if looks_like_password(value) or is_namelike(value):
         return True
     if (
         len(value) < 7
@@ -128,6 +139,8 @@ def is_code_or_prose(value: str, rest: str) -> bool:
         return True
     if (looks_like_password(value) and "." not in value) or is_dotted_phrase(value):
         return False
+    if any(map(is_namelike, pieces(value))) and not re.search(r"[(\[]", value) and not _HOLDER.match(value):
+        return False
     if is_english(value):
         return bool(re.match(r"[ ,]+[a-zA-Z]|[,)]", rest)) or value.endswith(("ed", "ing"))
     if not _REFERENCE.fullmatch(value) or is_random(value):
@@ -136,7 +149,11 @@ def is_code_or_prose(value: str, rest: str) -> bool:
         return True
     is_identifier = len(pieces(value)) > 1 and not re.search(r"\d\d|!$|-", value)
     is_camel_case = not re.search(r"\d[A-Za-z]", value) and all(map(is_ordinary, pieces(value)))
-    return is_identifier and ("." in value or "_" in value or is_camel_case)
+    return (
+        is_identifier
+        and any(len(word) > 2 and is_everyday(word) for word in pieces(value))
+        and ("." in value or "_" in value or is_camel_case)
+    )
 
 
 def _is_wording(value: str) -> bool:
@@ -160,7 +177,7 @@ def looks_like_password(value: str) -> bool:
     """Whether a value has a shape that people or generators give to passwords."""
     if not 6 <= len(value) <= 200 or is_technical(value) or is_stand_in(value):
         return False
-    if re.fullmatch(r"[0-9a-fA-F-]+", value):
+    if re.fullmatch(r"(?:0x)?[0-9a-fA-F-]+|\w+@\d{6,}", value):
         return False
     if found := _WORD_AND_NUMBER.fullmatch(value):
         return _is_numbered_word(*found.groups())
@@ -185,7 +202,9 @@ def _is_numbered_phrase(value: str) -> bool:
         return False
     words = pieces(found[2])
     foreign = [word for word in words if len(word) > 3 and not (is_term(word) or word.lower() in GRAMMAR)]
-    return len(foreign) == len(words) and (len(words) > 1 or _is_plain_word(words[0]))
+    if len(words) == 1:  # not an image's tag, like `16-alpine`
+        return bool(foreign) and _is_plain_word(words[0]) and not (found[1] and is_common(words[0]))
+    return len(foreign) == len(words) or any(map(is_namelike, words))
 
 
 def is_dotted_phrase(value: str) -> bool:
@@ -200,7 +219,7 @@ def is_dotted_phrase(value: str) -> bool:
 def _is_numbered_word(stem: str, number: str, marks: str) -> bool:
     if marks or (_CLASSIC_STEM.fullmatch(stem) and len(number) > 2):
         return True
-    if stem.isupper() or len(stem) < 4 or is_term(stem) or (is_technical(stem) and not is_english(stem)):
+    if stem.isupper() or len(stem) < 4 or is_term(stem) or (is_common(stem) and not is_english(stem)):
         return False
     return len(number) > 1 and (is_english(stem) or not is_technical_phrase(stem))
 

@@ -3,7 +3,7 @@
 import base64
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from kingfisher_sdk import Rules, Scanner
@@ -21,7 +21,7 @@ from lessonloop.redaction.text import (
     before,
     captured,
 )
-from lessonloop.redaction.words import is_ordinary, is_technical_phrase, pieces
+from lessonloop.redaction.words import is_common, is_ordinary, is_technical_phrase, is_term, pieces
 
 # Vendors' tokens, by Kingfisher's maintained rules. Only its scanner is used, which never calls out.
 
@@ -65,6 +65,7 @@ _PRIVATE_KEY = re.compile(
 )
 _PUBLIC_BLOCK = re.compile(r"BEGIN (?:CERTIFICATE|(?:RSA )?PUBLIC KEY)-{5}[\sA-Za-z0-9+/=]{1,8000}+-{5}END")
 _SELF_EVIDENT = [
+    re.compile(r"\[(?:\d{1,3}, ?){63}\d{1,3}\]"),  # a key pair, as Solana stores it
     re.compile(r"A[KS]IA(?<![^\W_]A[KS]IA)(?!\w{9}EXAMPLE)[A-Z2-7]{16}\b"),
     re.compile(r"eyJ(?<![\w-]eyJ)[\w-]{8,}+(?:\.[\w-]{8,}+){1,4}"),
     re.compile(r"\$(?:2[abxy]|[156y]|apr1|argon2(?:id?|d)|scrypt|pbkdf2[\w-]{0,8})\$[\w./$=,+-]{16,}+"),
@@ -76,13 +77,15 @@ _WITH_MARKS = re.compile(
 )
 _PUBLIC_LABEL = re.compile(
     r"""(?:\bh1:|sha\d{1,3}[:=]|;base64,|(?:ssh-(?:rsa|dss|ed25519)|nistp\d{3})[ ]
-        |(?:integrity|checksum|digest|etag|fingerprint|md5|nonce|cursor|public.?key|page.?token
+        |(?:integrity|checksum|digest|content.?hash|etag|fingerprint|md5|nonce|cursor|public.?key|page.?token
           |(?:request|trace|span|message|build|run|job|order|event|correlation).?id)\W{1,5})$""",
     re.X | re.I,
 )
 _DIGEST = re.compile(r"sha(?:1|256|384|512)[-_]")
 _TOKEN_CHARACTERS = string.ascii_letters + string.digits + "+/_-"
 _LETTERS = re.compile("[A-Za-z]{3}")
+_PART_BEFORE = re.compile(r"(?<![A-Za-z0-9])([A-Za-z0-9]{1,40})[-_.~+#^*!?]{1,3}\Z")
+_PART_AFTER = re.compile(r"[-_.~+#^*!?]{1,3}([A-Za-z0-9]{1,40})(?![A-Za-z0-9])")
 _SEGMENT = re.compile(r"[^\W_]+")
 
 
@@ -111,17 +114,36 @@ def random_tokens(text: str) -> Iterator[Span]:
             yield Span(start + core[0], start + core[1], "secret")
 
 
+def whole_token(text: str, span: Span) -> Span:
+    """Widen a secret over the parts of its token that a rule stopped short of, up to the first word."""
+    start, end, kind = span
+    if kind != "secret":
+        return span
+    while (left := _PART_BEFORE.search(text, max(0, start - 44), start)) and _is_no_word(left[1]):
+        start = left.start()
+    while (right := _PART_AFTER.match(text, end)) and _is_no_word(right[1]):
+        end = right.end()
+    return Span(start, end, kind)
+
+
+def _is_no_word(part: str) -> bool:
+    words = pieces(part)
+    return len(part) > 1 and not (
+        words and all((len(word) > 3 and is_common(word)) or is_term(word) for word in words)
+    )
+
+
 def without_public_blocks(text: str) -> str:
     """The text with spaces for its certificates and public keys."""
     return _PUBLIC_BLOCK.sub(lambda found: " " * len(found[0]), text)
 
 
-def is_public(found: re.Match[str]) -> bool:
-    """Whether a token is a public id or digest, going by its form or by the label before it."""
+def is_public(found: re.Match[str], is_id: Callable[[str], bool] = is_object_id) -> bool:
+    """Whether a token is an id or a digest, going by its form or by the label before it."""
     lead = before(found.string, found.start(), 800)
     label = lead.rstrip(_TOKEN_CHARACTERS)
     token = lead[len(label) :] + found[0]
-    return is_object_id(found[0]) or bool(_DIGEST.match(token) or _PUBLIC_LABEL.search(label[-30:]))
+    return is_id(found[0]) or bool(_DIGEST.match(token) or _PUBLIC_LABEL.search(label[-30:]))
 
 
 def _random_core(token: str) -> tuple[int, int] | None:

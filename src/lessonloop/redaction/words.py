@@ -65,7 +65,17 @@ def is_everyday(word: str) -> bool:
         return False
     if is_term(word) or word in _JARGON or not _EVERYDAY.isdisjoint(_stems(word)):
         return True
-    return bool(_ABSTRACT.fullmatch(word)) and is_english(word) and not is_proper(word)
+    return is_abstract(word) and is_english(word) and not is_proper(word)
+
+
+def is_abstract(word: str) -> bool:
+    """It has the ending of a verb, an adjective or an abstract noun."""
+    return bool(_ABSTRACT.fullmatch(word.lower()))
+
+
+def is_namelike(word: str) -> bool:
+    """An ordinary word that firms are named after and passwords are made of, and no well-known product."""
+    return word.lower() in NAMELIKE and word.lower() not in PRODUCTS
 
 
 def is_common(word: str) -> bool:
@@ -78,7 +88,7 @@ def is_known(word: str) -> bool:
     word = word.lower()
     if word in NAMES:
         return word in PRODUCTS
-    if is_common(word) or word in _OTHER_LANGUAGES or is_english(word):
+    if is_common(word) or word in NAMELIKE or word in _OTHER_LANGUAGES or is_english(word):
         return True
     return len(word) <= _LONGEST_WORD and not is_proper(word) and (_is_derived(word) or _is_compound(word))
 
@@ -92,21 +102,30 @@ def _is_derived(word: str) -> bool:
     """Like `unmocked` or `retryable`."""
     stem = found[1] if (found := _COINED.fullmatch(word)) else ""
     stems = (stem, stem + "e", stem[:-1] if stem[-2:-1] == stem[-1:] else stem)
-    return bool(stem) and any(map(is_common, stems))
+    return (bool(stem) and any(map(is_everyday, stems))) or word.removesuffix("s") in PRODUCTS
 
 
-def _is_compound(word: str, parts: int = 3) -> bool:
-    """Like `errcheck`. Names too can be cut into short scraps of jargon, so those do not count."""
+def _is_compound(word: str) -> bool:
+    """Like `errcheck`, or `nltest`, whose scrap is jargon or cannot be spoken."""
+    halves = ((word[:cut], word[cut:]) for cut in range(2, len(word) - 1))
     return any(
-        _is_part(word[:cut]) and (_is_part(word[cut:]) or (parts > 2 and _is_compound(word[cut:], parts - 1)))
-        for cut in range(2, len(word) - 1)
+        (_is_part(head) and (_is_part(tail) or (len(tail) > 5 and _is_compound(tail))))
+        or any(
+            len(one) > 3 and one in TERMS and not is_proper(one) and _is_scrap(other)
+            for one, other in ((head, tail), (tail, head))
+        )
+        for head, tail in halves
     )
 
 
 def _is_part(word: str) -> bool:
     if len(word) < 4:
         return word in _SHORT_PARTS or (len(word) == 3 and word in TERMS)
-    return word not in NAMELIKE and (is_technical(word) or word in _JARGON or word in PRODUCTS)
+    return word not in NAMELIKE and word not in GRAMMAR and is_common(word)
+
+
+def _is_scrap(word: str) -> bool:
+    return len(word) < 4 and (set(word).isdisjoint("aeiouy") or (len(word) == 3 and word in _JARGON))
 
 
 def is_technical_phrase(text: str) -> bool:
