@@ -7,6 +7,7 @@ import pytest
 
 from lessonloop.core.files import write_files
 from lessonloop.lessons.sync import sync_changes
+from tests.gate.artifacts import obeyed
 from tests.support.lesson_requests import guard, open_request, requests_of
 from tests.support.workflow import run_job
 
@@ -48,6 +49,13 @@ def test_a_typo_is_named_and_deletes_nothing(github_api, run_sync):
     assert result.code == 1
     assert f"{LESSON}:2" in result.log
     assert github_api.remote.git("rev-parse", BRANCH) == edit
+
+
+def test_a_lessons_text_issues_no_command(github_api, run_sync):
+    edit = guard("pip")[LESSON].replace("tool:", '"##[error]a\\n ::error::b": 1\ntool:')
+    github_api.edit_in_browser(BRANCH, {LESSON: edit})
+    log = run_sync().log
+    assert ("[error]a" in log, obeyed(log)) == (True, [])
 
 
 @pytest.mark.parametrize("branch", ["main", "lessonloop/$(touch x)"])

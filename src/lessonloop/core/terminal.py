@@ -11,6 +11,8 @@ import click
 from lessonloop.core.errors import Refused, WrongUsage
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# A workflow's runner obeys a line that starts with `::`, and `##[` anywhere.
+_WORKFLOW_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=\[)", re.MULTILINE)
 
 
 def printable(text: str) -> str:
@@ -21,6 +23,8 @@ def printable(text: str) -> str:
 def say(text: str = "", *, nl: bool = True, err: bool = False, **style: Any) -> None:
     """Print `text` as text. `style` takes the options of `click.style`."""
     shown = printable(text)
+    if in_workflow():
+        shown = _WORKFLOW_COMMAND.sub(r"\g<0> ", shown)
     if style and not os.environ.get("NO_COLOR"):
         shown = click.style(shown, **style)
     click.echo(shown, nl=nl, err=err)

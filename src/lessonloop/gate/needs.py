@@ -63,8 +63,7 @@ def needs_of_recheck(repo: Repo, ref: str) -> Needs:
 
 def show_needs(needs: Needs, as_json: bool) -> None:
     """Print the plan, and in GitHub Actions make it the step's outputs `shards` and `parts`."""
-    # A path is the change's own text, and a workflow's runner obeys `##[` anywhere in a line.
-    needs = replace(needs, reason=one_line(needs.reason).replace("##[", "## ["))
+    needs = replace(needs, reason=one_line(needs.reason))  # a path is the change's own text
     if as_json:
         click.echo(json.dumps(asdict(needs)))
     else:
