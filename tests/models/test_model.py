@@ -8,7 +8,7 @@ import pytest
 from lessonloop.core.config import Models
 from lessonloop.models.backend import BadAnswer, Unavailable
 from lessonloop.models.budget import Budget, BudgetSpent
-from lessonloop.models.model import open_model
+from lessonloop.models.model import Model, open_model
 from tests.support.model_api import Error, Stop
 
 
@@ -67,6 +67,17 @@ def test_a_logged_out_client_is_unavailable(model_api):
     del os.environ["ANTHROPIC_API_KEY"]
     with pytest.raises(Unavailable, match="logged in"):
         ask(open_model(Models(), Budget()))
+
+
+@pytest.mark.parametrize(("end", "is_charged"), [(KeyboardInterrupt(), True), (Unavailable("", ""), False)])
+def test_an_interrupted_question_stays_charged_and_a_refused_one_does_not(end, is_charged):
+    def send(question):
+        raise end
+
+    model = Model(Models(), Budget(), SimpleNamespace(send=send))
+    with pytest.raises(type(end)):
+        ask(model)
+    assert model.budget.tokens > 12_000 if is_charged else model.budget.tokens == 0
 
 
 def test_a_call_that_might_not_fit_the_budget_is_not_made(model_api):

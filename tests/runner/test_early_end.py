@@ -16,6 +16,7 @@ from tests.support.model_api import Use, bash
 
 NO_PIP = {"type": "tool_used", "tool": "Bash", "input_match": "pip install", "min": 0, "max": 0}
 UV = {"type": "tool_used", "tool": "Bash", "input_match": "uv add"}
+SERVER = Use("Bash", {"command": "sleep 600", "run_in_background": True})
 PIP_CALL, UV_CALL, OTHER = bash("pip install --help"), bash("true uv add"), bash("true")
 
 
@@ -31,7 +32,7 @@ def test_the_gate_stops_the_agent_and_run_shows_all(project, model_api):
 @pytest.mark.parametrize(
     ("files", "turns", "outcome", "paid"),
     [
-        (standard() | agent(UV), [UV_CALL], "pass", 1),
+        (standard() | agent(UV), [[SERVER, UV_CALL]], "pass", 1),
         (standard() | agent(UV, command("false")), [UV_CALL], "fail", 2),
         (standard() | agent(UV, NO_PIP), [UV_CALL, bash("true pip install")], "fail", 2),
         (guard() | agent(NO_PIP), [PIP_CALL], "pass", 2),

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from lessonloop.core.errors import BadFile
 from lessonloop.lessons.case import parse_case
-from lessonloop.runner.trace import read_trace
+from lessonloop.runner.trace import TraceReader
 from tests.runner.cases import ADVICE, PROMPT, agent, guard, known_case, repro, standard
 from tests.support.model_api import Error, Use, bash
 
@@ -122,4 +122,7 @@ ROWS = st.recursive(WORDS | st.none(), lambda inner: st.lists(inner) | st.dictio
 def test_a_trace_is_read_whatever_else_the_client_prints(noise):
     block = {"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": "echo a\u2028b"}}
     row = json.dumps({"type": "assistant", "message": {"content": [block]}}, ensure_ascii=False)
-    assert read_trace("\n".join([*noise, row])).calls[-1].input == block["input"]
+    reader = TraceReader()
+    for line in (*noise, row):
+        reader.read(line)
+    assert reader.trace.calls[-1].input == block["input"]

@@ -33,7 +33,7 @@ from tests.runner.cases import (
     standard,
 )
 from tests.support.environment import DUMMY_KEY
-from tests.support.model_api import bash
+from tests.support.model_api import Use, bash
 
 BWRAP = shutil.which("bwrap")
 
@@ -162,6 +162,26 @@ def test_a_time_out_could_not_run_and_ends_the_agents_shell(bench, model_api, sa
     run = bench.run(standard() | agent(execution={"timeout_seconds": 2}))
     assert run.outcome == "could-not-run"
     assert "did not end within 2 s" in run.detail
+    eventually(lambda: not running(mark))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="looks in /proc")
+@pytest.mark.parametrize("sandbox", [True, False])
+@pytest.mark.parametrize(
+    ("files", "ending"),
+    [
+        (agent({"type": "tool_used", "tool": "Bash"}), ("pass", None)),
+        (agent() | settings(budget={"run": 0.3}), ("could-not-run", "case-too-dear")),
+    ],
+    ids=["certain", "budget spent"],
+)
+def test_a_run_that_is_over_ends_the_agents_background_command(bench, model_api, sandbox, files, ending):
+    bench.sandbox, mark = sandbox, f"600.{secrets.randbelow(10**9)}"
+    model_api.usage = {"input_tokens": 1, "output_tokens": 15_000}
+    model_api.script(PROMPT, Use("Bash", {"command": f"sleep {mark}", "run_in_background": True}))
+    run = bench.run(standard() | files)
+    assert (run.outcome, run.stop, len(model_api.requests)) == (*ending, 1), run.detail
+    assert run.seconds < 120
     eventually(lambda: not running(mark))
 
 

@@ -42,6 +42,20 @@ def test_an_answer_that_the_budget_cut_short_is_no_failure(bench, model_api):
     assert run.dollars <= 0.1
 
 
+def test_the_judge_thinks_within_what_the_run_has_left(bench, model_api):
+    model_api.answer("Ruling", {"reason": "It is.", "passed": True})
+    run = bench.run(standard() | agent({"type": "llm", "criteria": "Done."}) | settings(budget={"run": 0.1}))
+    assert run.outcome == "pass", run.detail
+    assert 4000 < model_api.asked("Ruling")[0].body["max_tokens"] < 5000
+
+
+def test_a_ruling_that_the_budget_cut_short_names_the_budget(bench, model_api):
+    model_api.usage = lambda request: {"input_tokens": 1, "output_tokens": 5000 if request.schema else 1}
+    model_api.answer("Ruling", Stop("max_tokens"))
+    run = bench.run(standard() | agent({"type": "llm", "criteria": "Done."}) | settings(budget={"run": 0.1}))
+    assert (run.outcome, run.stop) == ("could-not-run", "case-too-dear"), run.detail
+
+
 def test_an_answer_that_was_too_long_anyway_is_the_agents_own(bench, model_api):
     model_api.script(PROMPT, Stop("max_tokens", "I will"))
     assert bench.run(standard() | agent(command("false"))).outcome == "fail"
@@ -135,4 +149,4 @@ def test_a_budget_for_thinking_is_lowered_with_the_answer(model_api):
 
 def test_a_model_with_no_price_is_named_as_the_cause(model_api):
     with open_relay("our-deployment") as relay:
-        assert "`models.prices`" in str(converse(relay, RunBudget(0.01, Budget())).spent)
+        assert "`models.prices`" in str(converse(relay, RunBudget(0.01, Budget())).failure)

@@ -87,6 +87,7 @@ class PaidCall:
     shortage: BudgetSpent | None
     """Why it has fewer output tokens than it asked for."""
     correct: Callable[[Usage], None]
+    """Corrects the charge to what was really used."""
 
 
 class Budget:
@@ -135,18 +136,12 @@ class Budget:
                 self._book(dollars, tokens)
 
     @contextlib.contextmanager
-    def call(self, at_most: Usage, price: Rates) -> Iterator[Callable[[Usage], None]]:
-        """Pay for one model call. Yields a function that corrects the charge to what was really used.
+    def call_cut_to_fit(self, estimate: Estimate, price: Rates) -> Iterator[PaidCall]:
+        """Pay for one model call, which may be given fewer output tokens than it asks for.
 
         The worst case is charged first, so that parallel calls cannot overspend together, and so that a call
         which is cut off has been paid for.
         """
-        with self.call_cut_to_fit(Estimate(at_most, at_most, at_most.output_tokens), price) as paid:
-            yield paid.correct
-
-    @contextlib.contextmanager
-    def call_cut_to_fit(self, estimate: Estimate, price: Rates) -> Iterator[PaidCall]:
-        """The same, for a call that may be given fewer output tokens than it asks for."""
         charged = Usage()
 
         def correct(usage: Usage) -> None:

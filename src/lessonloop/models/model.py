@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -13,7 +13,7 @@ from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.terminal import in_workflow
 from lessonloop.core.text import estimate_tokens
 from lessonloop.models.backend import Backend, BadAnswer, Misconfigured, Overloaded, Question, Reply
-from lessonloop.models.budget import Budget, Usage
+from lessonloop.models.budget import Budget, Estimate, Usage
 from lessonloop.models.claude_backend import ClaudeBackend
 from lessonloop.models.client import find_claude
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
@@ -37,6 +37,8 @@ class Model:
     backend: Backend
     pauses: tuple[float, ...] = (2, 4, 8, 16)
     """The seconds to wait before each new try, while the API is overloaded."""
+    thinks_to_fit: bool = False
+    """Whether a question that would not fit the budget is asked with less room to think."""
 
     @property
     def thinking_tokens(self) -> int:
@@ -72,12 +74,17 @@ class Model:
     def _pay_for(self, question: Question) -> Reply:
         price = price_of(question.model, self.settings.prices)
         asked = estimate_tokens(question.system + question.text + json.dumps(question.schema))
-        reply = Reply(Usage())
-        with self.budget.call(Usage(asked, question.max_tokens), price) as correct:
+        at_most = Usage(asked, question.max_tokens)
+        least = question.max_tokens - self.thinking_tokens * self.thinks_to_fit
+        with self.budget.call_cut_to_fit(Estimate(at_most, at_most, least), price) as paid:
             try:
-                reply = self.backend.send(question)
-            finally:
-                correct(reply.usage)
+                reply = self.backend.send(replace(question, max_tokens=paid.max_tokens))
+            except CouldNotRun:  # but not an interruption, since the API goes on answering
+                paid.correct(Usage())
+                raise
+            paid.correct(reply.usage)
+        if reply.problem and paid.shortage and reply.usage.output_tokens >= paid.max_tokens:
+            raise paid.shortage
         return reply
 
 

@@ -1,11 +1,11 @@
 """An agent case: the real client works headless on the prompt, and what it did is graded."""
 
+import contextlib
 import dataclasses
 import json
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from shlex import quote
 
@@ -24,10 +24,10 @@ from lessonloop.runner.early_end import EarlyEnd
 from lessonloop.runner.grading import Grading, Judge, Matcher, asks_for_created_files, can_be_certain
 from lessonloop.runner.model_request import MAX_OUTPUT_TOKENS
 from lessonloop.runner.placement import lessons_in_place
-from lessonloop.runner.processes import PYTHON, Done, Oversight
+from lessonloop.runner.processes import PYTHON, Done, Halted, Oversight
 from lessonloop.runner.relay import Relay, Ticket
 from lessonloop.runner.run import Arm, BrokenCase, Run
-from lessonloop.runner.trace import Trace, read_trace
+from lessonloop.runner.trace import Trace
 from lessonloop.runner.workspace import Workspace
 
 _MOST_EXCUSED_SECONDS = 900
@@ -65,29 +65,32 @@ class Agent:
         def grading(blinded: Trace, whole: Trace) -> Grading:
             return Grading(workspace, blinded, created, self.matcher, judge, whole)
 
+        early = EarlyEnd(graders, blindfold, grading)
         may_end_early = any(map(can_be_certain, graders)) and not journal.to_the_end
-        early = EarlyEnd(graders, blindfold, grading) if may_end_early else None
-        with workspace.noting_created(asks_for_created_files(workspace.case)) as created:
+        is_decided = early.is_decided if may_end_early else None
+        with (
+            contextlib.suppress(Halted),
+            workspace.noting_created(asks_for_created_files(workspace.case)) as created,
+        ):
             with (
                 lessons_in_place(workspace, arm) as team_settings,
-                self.relay.ticket(
-                    budget, _signs_of(arm.subject), early.is_decided if early else None
-                ) as ticket,
+                self.relay.ticket(budget, _signs_of(arm.subject), is_decided) as ticket,
             ):
-                oversight = Oversight(partial(_excused, ticket), early.read if early else None)
-                done = self._run_client(
-                    workspace, execution, _hooks_for(arm), team_settings, ticket, oversight
-                )
-            certainty = early.certainty if early else None
-            trace = certainty.trace if certainty else read_trace(done.output)
-            journal.add(f"Task: {execution.prompt}")
-            trace.write_to(journal, workspace.box.project)
-            if certainty:
-                journal.add("The agent was stopped here, since nothing could change the result any more.")
-                graders = certainty.graders
-            else:
-                _check_ending(trace, done, ticket)
-                blindfold.erase_copies(trace)
+                try:
+                    done = self._run_client(
+                        workspace, execution, _hooks_for(arm), team_settings, ticket, early
+                    )
+                finally:
+                    journal.add(f"Task: {execution.prompt}")
+                    early.trace.write_to(journal, workspace.box.project)
+            _check_ending(early.trace, done, ticket)
+            blindfold.erase_copies(early.trace)
+        if early.certainty:  # from the trace alone, so the workspace is not needed
+            journal.add("The agent was stopped here, since nothing could change the result any more.")
+            graders = early.certainty.graders
+        elif ticket.failure:
+            raise ticket.failure
+        trace = early.trace
         problem = grading(blindfold.over(trace), trace).first_failure(graders)
         actions = trace.actions(workspace.box.project)
         run = Run("fail" if problem else "pass", problem or "", actions, trace.last_message, tuple(created))
@@ -101,7 +104,7 @@ class Agent:
         hooks: list[str],
         team_settings: str,
         ticket: Ticket,
-        oversight: Oversight,
+        early: EarlyEnd,
     ) -> Done:
         box, model = workspace.box, self.relay.model
         own = f"{box.own}/{secrets.token_hex(4)}"  # a name that the scaffold could not know
@@ -110,16 +113,17 @@ class Agent:
             workspace.arrange(copy, "Adding the hooks")
         env = _client_environment(model, own) | self.relay.variables(ticket, box.shared)
         settings = _client_settings(hooks, team_settings, box.project, f"{own}/hooks")
+        oversight = Oversight(
+            early.read,
+            excused=lambda: min(ticket.waiting.seconds(), _MOST_EXCUSED_SECONDS),
+            # A client that is refused does not exit while a command runs in the background.
+            is_over=lambda: bool(early.certainty or ticket.failure),
+        )
         with workspace.given("client", {"prompt": execution.prompt.encode(), "settings": settings}) as folder:
             words = [str(self.program), *_client_options(execution, model), f"--settings={folder}/settings"]
             done = workspace.start(words, "The agent", env, f"{folder}/prompt", oversight)
         workspace.arrange(f"rm -rf {quote(own)}", "Removing the client's files")
         return done
-
-
-def _excused(ticket: Ticket) -> float:
-    """The seconds that the agent has waited for the API or for other runs, which are not the case's fault."""
-    return min(ticket.waiting.seconds(), _MOST_EXCUSED_SECONDS)
 
 
 def _signs_of(lesson: Lesson) -> list[str]:
@@ -200,8 +204,6 @@ def _hook_entry(hook: str, folder: str) -> dict[str, object]:
 
 def _check_ending(trace: Trace, done: Done, ticket: Ticket) -> None:
     """Raise unless the model had its say, since only such a run can pass or fail."""
-    if ticket.spent:
-        raise ticket.spent
     if troubles := list(ticket.troubles.values()):
         raise troubles[0]
     if not trace.ending:

@@ -37,6 +37,11 @@ class EarlyEnd:
         self._changed = threading.Condition()
         self.certainty: Certainty | None = None
 
+    @property
+    def trace(self) -> Trace:
+        """What the agent has done, up to where the result was certain if it is."""
+        return self.certainty.trace if self.certainty else self._reader.trace
+
     def read(self, line: str) -> None:
         with self._changed:
             self._reader.read(line)

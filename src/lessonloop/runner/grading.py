@@ -88,7 +88,7 @@ class Judge:
             raise BrokenCase(cause, "Give the `llm` grader a smaller `focus`.")
         # As JSON, so that the work cannot close its own field and pose as the rubric.
         question = json.dumps({"task": task, "rubric": rubric, "work": work}, ensure_ascii=False, indent=1)
-        model = dataclasses.replace(model, budget=self.budget)
+        model = dataclasses.replace(model, budget=self.budget, thinks_to_fit=True)
         return model.ask("judge", self.prompt, question, Ruling, max_tokens=2000)
 
 

@@ -26,6 +26,7 @@ CLOSING_SECONDS = 10
 GRACE_SECONDS = 2
 """How long a stopped process's group has to end, before it is killed."""
 
+_LOOK_EVERY_SECONDS = 0.1
 _END_OF_ANSWER = "end of answer"
 _WORKER_LOOP = """
 import faulthandler, json, sys
@@ -56,14 +57,20 @@ class Done:
         return f"exit {self.code}: {said}" if said else f"exit {self.code}"
 
 
+class Halted(Exception):
+    """A command was no longer wanted. Its shell may have ended with it."""
+
+
 @dataclass(frozen=True)
 class Oversight:
-    """How a long command is followed while it runs."""
+    """How a long command is followed while it runs. It must leave no process that writes to its output."""
 
-    excused: Callable[[], float] = lambda: 0
+    on_line: Callable[[str], None]
+    """Given each line of output at once."""
+    excused: Callable[[], float]
     """Its seconds so far that do not count towards its time limit."""
-    on_line: Callable[[str], None] | None = None
-    """Given each line of output at once. Only for a command that leaves no process writing to it."""
+    is_over: Callable[[], bool]
+    """Whether to halt it."""
 
 
 class Process(subprocess.Popen[bytes]):
@@ -177,16 +184,18 @@ class Shell:
 
     def run(self, script: str, what: str, seconds: float = 120, oversight: Oversight | None = None) -> Done:
         """Run `script`, which is ours, with all else in it quoted. `what` names it in a message."""
-        mark, oversight = secrets.token_hex(8), oversight or Oversight()
+        mark = secrets.token_hex(8)
         file = shlex.quote(f"{self._folder}/{secrets.token_hex(8)}")
-        if oversight.on_line:  # through a pipe of its own, whose modes it may change
+        if oversight:  # through a pipe of its own, whose modes it may change
             steps = f"{{ ( {script}) </dev/null 2>&1; echo $? >{file}; }} | cat; code=1; read -r code <{file}"
         else:  # through a file, since a process left in the background would keep writing to a pipe
             steps = f"( {script}) </dev/null >{file} 2>&1; code=$?;"
             steps += f" [ ! -s {file} ] || head -c {MAX_OUTPUT_BYTES} {file}"
         request = f"{{ {steps}; true >{file}; printf '\\n{mark} %d\\n' $code; }} 2>/dev/null\n"
-        with self._time_limit(seconds, oversight.excused) as timed_out:
-            done = self._exchange(request, mark, oversight.on_line)
+        with self._time_limit(seconds, oversight) as timed_out:
+            done = self._exchange(request, mark, oversight)
+        if oversight and oversight.is_over():
+            raise Halted
         if timed_out.is_set():
             raise TimedOut(f"{what} did not end within {seconds:g} s.", "Make it quicker.")
         if done is None:
@@ -201,17 +210,15 @@ class Shell:
             self._exchange("exit\n", secrets.token_hex(8))
 
     @contextlib.contextmanager
-    def _time_limit(
-        self, seconds: float, excused: Callable[[], float] = lambda: 0
-    ) -> Iterator[threading.Event]:
+    def _time_limit(self, seconds: float, oversight: Oversight | None = None) -> Iterator[threading.Event]:
         timed_out, ended, deadline = threading.Event(), threading.Event(), time.monotonic() + seconds
 
         def keep_time() -> None:
-            while (left := deadline + excused() - time.monotonic()) > 0:
-                if ended.wait(max(left, 0.05)):
+            while not ended.wait(_LOOK_EVERY_SECONDS if oversight else seconds):
+                if not oversight or oversight.is_over() or time.monotonic() > deadline + oversight.excused():
+                    timed_out.set()
+                    self._process.stop()
                     return
-            timed_out.set()
-            self._process.stop()
 
         threading.Thread(target=keep_time).start()
         try:
@@ -219,7 +226,7 @@ class Shell:
         finally:
             ended.set()
 
-    def _exchange(self, request: str, mark: str, on_line: Callable[[str], None] | None = None) -> Done | None:
+    def _exchange(self, request: str, mark: str, oversight: Oversight | None = None) -> Done | None:
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.write(request.encode(errors="surrogateescape"))
             self._process.stdin.flush()
@@ -228,8 +235,8 @@ class Shell:
             if line.startswith(mark.encode()):
                 return Done(int(line.split()[1]), received[:-1].decode(errors="replace"))
             received += line
-            if on_line:
-                on_line(line.decode(errors="replace"))
+            if oversight:
+                oversight.on_line(line.decode(errors="replace"))
         return None
 
 

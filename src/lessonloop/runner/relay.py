@@ -55,8 +55,8 @@ class Ticket:
 
     They are noted here since a subagent's error does not show in the run's result.
     """
-    spent: BudgetSpent | None = None
-    """Set once a budget has refused a call or cut an answer short. No retry can mend that."""
+    failure: CouldNotRun | None = None
+    """What no retry can mend: a budget has refused a call or cut an answer short, or the API is gone."""
     estimator: Estimator = field(default_factory=Estimator)
     waiting: Waiting = field(default_factory=Waiting)
     ended: threading.Event = field(default_factory=threading.Event)
@@ -108,10 +108,10 @@ class Relay(socketserver.ThreadingTCPServer):
             | {"ANTHROPIC_BASE_URL": self.url or "http://localhost"}
         )
 
-    def explained(self, spent: BudgetSpent) -> BudgetSpent:
-        if not self._is_priced:
-            spent.remedy += f" `{self.model}` counts as the dearest model until it is in `models.prices`."
-        return spent
+    def explained(self, failure: CouldNotRun) -> CouldNotRun:
+        if isinstance(failure, BudgetSpent) and not self._is_priced:
+            failure.remedy += f" `{self.model}` counts as the dearest model until it is in `models.prices`."
+        return failure
 
     def close(self) -> None:
         self.shutdown()
@@ -154,8 +154,8 @@ class _RelayHandler(BaseHTTPRequestHandler):
         return self._serve(ticket, request)
 
     def _serve(self, ticket: Ticket, request: ModelRequest) -> None:
-        if ticket.spent:
-            return self._refuse(402, "the budget is spent")
+        if ticket.failure:
+            return self._refuse(402, "the run is over")
         if ticket.unseen:
             shown = one_line(request.text)
             ticket.unseen -= {text for text in tuple(ticket.unseen) if text in shown}
@@ -166,12 +166,9 @@ class _RelayHandler(BaseHTTPRequestHandler):
             self._waiting.enter_context(ticket.waiting.counted())
             try:
                 return self._outwait(ticket, request)
-            except BudgetSpent as spent:
-                ticket.spent = self.server.explained(spent)
-                return self._refuse(402, "the budget is spent")
             except CouldNotRun as failure:  # only the person is told why: it can name their account
-                ticket.troubles[request.conversation] = failure
-                return self._refuse(402, "the model API cannot be used")
+                ticket.failure = self.server.explained(failure)
+                return self._refuse(402, "the run is over")
 
     def _outwait(self, ticket: Ticket, request: ModelRequest) -> None:
         first_try = time.monotonic()
@@ -224,7 +221,7 @@ class _RelayHandler(BaseHTTPRequestHandler):
                     ticket.estimator.note(request, reply.usage, sent_at)
                     ticket.troubles.pop(request.conversation, None)
                     if reply.stop_reason == "max_tokens" and paid.shortage:
-                        ticket.spent = self.server.explained(paid.shortage)
+                        ticket.failure = self.server.explained(paid.shortage)
                 if not has_head:
                     has_head = True
                     self.server.outage.end()

@@ -146,12 +146,5 @@ class TraceReader:
                 trace.steps.append(block.text)
 
 
-def read_trace(output: str) -> Trace:
-    reader = TraceReader()
-    for line in output.split("\n"):
-        reader.read(line)
-    return reader.trace
-
-
 def _blocks(holder: _StreamBlock | str) -> list[_StreamBlock]:
     return holder.content if isinstance(holder, _StreamBlock) and isinstance(holder.content, list) else []
