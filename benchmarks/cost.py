@@ -14,6 +14,7 @@ from tests.support.model_api import ModelApi, Use, bash
 from tests.support.project import Project
 
 HALF_OF_THE_FIRST_RELEASE = 3.32 / 2
+LESSON = "standards/order.md"
 RELATED = ("invoice", "refund", "receipt", "discount", "payout")
 SOURCES = {
     f"src/part_{part}.py": "".join(
@@ -51,8 +52,10 @@ def rows(scratch):
             first = push(project, api, f"a 20-turn proof and five related cases; {when}")
             first.at_most = HALF_OF_THE_FIRST_RELEASE
             yield first
+            project.commit({LESSON: "---\nevidence: {sessions: 3}\n---\n" + project.read(LESSON)})
+            yield push(project, api, "a second push, which changes only the lesson's evidence")
             project.commit({"README.md": "# The shop\n"})
-            yield push(project, api, "a second push, which changes another file")
+            yield push(project, api, "a third push, which changes another file")
     for model, turns in (("sonnet-5-6", 20), ("opus-5-6", 10), ("opus-5-6", 20), ("sonnet-5-5", 10)):
         with shop(scratch / f"{model}-{turns}", f"claude-{model}", turns, AT_THE_END) as (project, api):
             yield push(project, api, f"a {turns}-turn proof alone, on {model}")
@@ -64,6 +67,8 @@ def push(project, api, what):
     command = [LESSONLOOP, "gate", "--base", "main", "--json"]
     report = json.loads(subprocess.run(command, cwd=project.root, capture_output=True).stdout)
     verdicts = ", ".join(sorted({lesson["verdict"] for lesson in report["lessons"]}))
+    if any(finding["code"] == "related-not-run" for finding in report["findings"]):
+        verdicts += ", with related cases left out"
     turns = sum(not request.schema for request in api.requests)
     return Row(
         f"{what}: {verdicts}, {turns} turns", report["dollars"], "$", billed(api.requests), "list price"
@@ -76,7 +81,7 @@ def shop(root, model, turns, grader, related=()):
     project = Project.create(root, SOURCES | {CONFIG: json.dumps({"models": {"agent": model}})})
     with contextlib.closing(ModelApi()) as api:
         api.usage = Meter()
-        os.environ.update(model_environment(api))
+        os.environ.update(model_environment(api), CI="true")  # or each gate would be a rehearsal
         for name in related:
             add_lesson(project, api, name, turns, grader)
         project.git("switch", "--create", "money")
