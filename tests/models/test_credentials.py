@@ -57,7 +57,7 @@ def relayed(api):
         with relays[0].ticket(Budget()) as ticket:
             headers = {"x-api-key": ticket.token}
             reply = httpx2.post(f"{relays[0].url}/v1/messages", json=HELLO, headers=headers, verify=False)
-        return reply, " ".join(map(str, ticket.troubles.values()))
+        return reply, str(ticket.failure or " ".join(map(str, ticket.troubles.values())))
 
     yield post
     for relay in relays:

@@ -56,9 +56,9 @@ def test_runs_share_their_patience_until_the_api_answers_again(model_api):
     replies = []
     model_api.script("Hello", lambda _: replies.pop() if replies else Error(529))
     with open_relay() as relay:
-        assert ask(relay).troubles
+        assert ask(relay).failure
         tries = len(model_api.requests)
-        assert ask(relay).troubles
+        assert ask(relay).failure
         assert len(model_api.requests) == tries + 1
         replies += "Done.", Error(529), "Done."
         assert [ask(relay).answered for _ in range(2)] == [True, True]

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -33,6 +34,7 @@ from tests.runner.cases import (
     standard,
 )
 from tests.support.environment import DUMMY_KEY
+from tests.support.meter import billed
 from tests.support.model_api import Use, bash
 
 BWRAP = shutil.which("bwrap")
@@ -129,10 +131,13 @@ def test_a_link_from_the_scaffold_puts_no_lesson_outside(bench, model_api, tmp_p
     assert list((tmp_path / "outside").iterdir()) == []
 
 
-def test_the_agents_shell_can_use_its_token_only_within_the_limits(bench, model_api):
+def test_the_agents_shell_can_use_its_token_only_within_the_limits(bench, model_api, monkeypatch):
+    """The client keeps the token out of the shell's environment, but shares the sandbox with that shell."""
+    token = secrets.token_hex(24)
+    monkeypatch.setattr("lessonloop.runner.relay.secrets", SimpleNamespace(token_hex=lambda _: token))
     script = """
-        import http.client, json, os, socket
-        def ask(path="/v1/messages", key=os.environ["ANTHROPIC_API_KEY"], **fields):
+        import http.client, json, socket, sys
+        def ask(path="/v1/messages", key=sys.argv[1], **fields):
             relay = http.client.HTTPConnection("localhost")
             relay.sock = socket.socket(socket.AF_UNIX)
             relay.sock.connect("/run/shared/relay.sock")
@@ -142,9 +147,10 @@ def test_the_agents_shell_can_use_its_token_only_within_the_limits(bench, model_
         print(ask(), ask(key="other"), ask("/v1/files"), ask(model="claude-opus-5-6"),
               ask(tools=[{"type": "web_fetch_20250910", "name": "web_fetch"}]), ask(max_tokens=10**6))
     """
-    assert shell_output(bench, model_api, "python3 ask.py", {"ask.py": script}) == "200 401 404 400 400 400"
+    statuses = shell_output(bench, model_api, f"python3 ask.py {token}", {"ask.py": script})
+    assert statuses == "200 401 404 400 400 400"
     assert len(model_api.requests) == 3
-    assert bench.budget.dollars == pytest.approx(3 * 0.0025)
+    assert bench.budget.dollars == pytest.approx(billed(model_api.requests))
 
 
 def test_a_process_that_detached_itself_ends_with_the_run(bench, model_api):

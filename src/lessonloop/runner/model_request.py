@@ -1,6 +1,6 @@
 """A run's request to the model, as far as the relay passes it on.
 
-The agent's shell can read the run's token, so what is admitted here is the limit of what a case can ask.
+The agent's shell may find the run's token, so what is admitted here is the limit of what a case can ask.
 """
 
 import itertools
