@@ -1,6 +1,7 @@
 import pytest
 
 from tests.gate.lessons import CONFIG, edit, gate, merged
+from tests.support.fakes import Fakes
 
 SECTION = "## Money\nNever store money as a float.\nRound once, at the end.\n"
 SKILL = "---\nname: release\ndescription: Cut a release.\n---\n1. Tag it.\n"
@@ -53,3 +54,16 @@ def test_its_next_edit_needs_a_case(shop):
     gate(shop)
     edit(shop, {"standards/money.md": SECTION.replace("Never", "Do not")})
     assert gate(shop, exits=1).verdicts == {"money": "no-case"}
+
+
+def test_what_looks_like_a_secret_in_the_base_is_a_remark_and_a_new_one_is_refused(shop):
+    old, new = (Fakes(seed=seed).github_token() for seed in (1, 2))
+    shop.commit({"CLAUDE.md": f"{SECTION}\nA token looks like {old}.\n\n- Ask first.\n- Log it.\n"})
+    shop.run("adopt", "CLAUDE.md", "--yes")
+    report = gate(shop)
+    assert (report["unproven"], report.codes) == (["money"], {"old-secret": False})
+    shop.commit()
+    edit(shop, {"standards/money.md": shop.read("standards/money.md").replace("- Log it.\n", "")})
+    assert gate(shop).codes == {"old-secret": False, "corrected": False}
+    edit(shop, {"standards/money.md": shop.read("standards/money.md").replace(old, new)})
+    assert gate(shop, exits=1).verdicts == {"money": "invalid"}

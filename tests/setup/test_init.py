@@ -235,7 +235,6 @@ def test_a_git_url_is_used_only_if_a_runner_can_read_it(project, tmp_path, monke
     assert source.requirement == (f"git+{url}@{'a' * 40}" if is_used else next(iter(source.files)))
 
 
-@pytest.mark.xfail(reason="the workflows are still to shrink")
 @pytest.mark.parametrize("credentials", get_args(Family))
 def test_the_diff_is_at_most_20_files_and_400_lines(project, credentials):
     project.commit({"package.json": "{}", "pnpm-lock.yaml": "lockfileVersion: '9.0'\n"})

@@ -9,14 +9,22 @@ _CREDENTIALS: dict[Family, tuple[str, ...]] = {
         "or ANTHROPIC_AUTH_TOKEN. For a gateway, add ANTHROPIC_BASE_URL and any ANTHROPIC_CUSTOM_HEADERS.",
     ),
     "bedrock": (
-        "add the variable AWS_REGION, and the secret AWS_BEARER_TOKEN_BEDROCK",
-        "or the secrets AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.",
+        "add the variable AWS_REGION, and one of: the variable AWS_ROLE_ARN, the secret",
+        "AWS_BEARER_TOKEN_BEDROCK, or the secrets AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.",
+        "For a gateway, add ANTHROPIC_BEDROCK_BASE_URL.",
     ),
-    "vertex": ("add the variables CLOUD_ML_REGION and ANTHROPIC_VERTEX_PROJECT_ID.",),
-    "foundry": ("add the variable ANTHROPIC_FOUNDRY_RESOURCE and the secret ANTHROPIC_FOUNDRY_API_KEY.",),
+    "vertex": (
+        "add the variables CLOUD_ML_REGION, ANTHROPIC_VERTEX_PROJECT_ID and GCP_WORKLOAD_IDENTITY_PROVIDER,",
+        "and GCP_SERVICE_ACCOUNT if the pool acts as one. For a gateway, add ANTHROPIC_VERTEX_BASE_URL.",
+    ),
+    "foundry": (
+        "add the variable ANTHROPIC_FOUNDRY_RESOURCE, and the secret ANTHROPIC_FOUNDRY_API_KEY",
+        "or the variables AZURE_CLIENT_ID and AZURE_TENANT_ID.",
+        "For a gateway, add ANTHROPIC_FOUNDRY_BASE_URL.",
+    ),
     "identity": (
         "add the variables ANTHROPIC_FEDERATION_RULE_ID, ANTHROPIC_ORGANIZATION_ID,",
-        "ANTHROPIC_SERVICE_ACCOUNT_ID and ANTHROPIC_WORKSPACE_ID.",
+        "ANTHROPIC_SERVICE_ACCOUNT_ID and ANTHROPIC_WORKSPACE_ID. For a gateway, add ANTHROPIC_BASE_URL.",
     ),
 }
 
