@@ -8,6 +8,7 @@ import pytest
 from lessonloop.core.files import write_files
 from lessonloop.lessons.sync import sync_changes
 from tests.gate.artifacts import obeyed
+from tests.support.git_server import serve_git
 from tests.support.lesson_requests import guard, open_request, requests_of
 from tests.support.workflow import run_job
 
@@ -61,6 +62,21 @@ def test_a_lessons_text_issues_no_command(github_api, run_sync):
 @pytest.mark.parametrize("branch", ["main", "lessonloop/$(touch x)"])
 def test_no_other_branch_is_written(run_sync, branch):
     assert run_sync(branch).code in (1, 2)
+
+
+def test_it_pushes_to_a_remote_that_asks_for_the_token(project, github_api, tmp_path):
+    open_request(project, "no-pip", guard("pip"))
+    edit = github_api.edit_in_browser(BRANCH, {LESSON: guard("pip")[LESSON] + "It is quicker.\n"})
+    checkout, remote = tmp_path / "checkout", github_api.remote
+    project.git("clone", "--depth=1", remote.root.as_uri(), checkout)
+    project.git("-C", checkout, "config", "protocol.http.allow", "always")
+    with serve_git(remote.root, token="dummy") as server:
+        project.git("-C", checkout, "remote", "set-url", "origin", f"{server}/{remote.root.name}")
+        context = {"github.server_url": server, "github.ref_name": BRANCH}
+        assert run_job(FILE, "sync", checkout, context | {"github.token": "other"}).code == 3
+        job = run_job(FILE, "sync", checkout, context | {"github.token": "dummy"})
+    assert (job.code, remote.git("rev-parse", f"{BRANCH}~1")) == (0, edit), job.log
+    assert "dummy" not in (checkout / ".git/config").read_text()
 
 
 def test_git_gets_the_steps_token_for_the_repositorys_own_host_alone(run_sync, tmp_path):

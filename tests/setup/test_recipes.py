@@ -14,7 +14,7 @@ UV = "uv sync --frozen"
 OFFLINE = "; mkdir -p ~/.config/uv; echo 'offline = true' > ~/.config/uv/uv.toml"
 NPM = {"package.json": "{}", "package-lock.json": "{}"}
 _SEARCH_PATH = os.pathsep.join(
-    [str(PROJECT / ".cache/uv/bin"), os.environ["PATH"]]
+    [str(PROJECT / ".cache/uv/bin"), str(PROJECT / ".cache/node/bin"), os.environ["PATH"]]
 )  # before tests replace it
 
 
