@@ -1,5 +1,6 @@
 import os
 
+from lessonloop.core.state import Enrolment
 from tests.support.environment import CLAUDE
 from tests.support.laptop import add_proposal
 from tests.support.model_api import Error
@@ -26,6 +27,8 @@ def test_without_a_schedule_a_person_has_to_run_extract(loop):
     loop.project.run("uninstall", "--yes")
     loop.finds("enrolment", "lessonloop install")
     loop.install("--no-schedule")
+    assert "schedule" not in loop.problems()
+    os.utime(Enrolment.require(loop.project.repo).folder / "format", (0, 0))
     loop.finds("schedule", "No daily run is scheduled", "has not run yet")
     loop.project.run("extract")
     assert loop.says("schedule") == "ok"

@@ -57,6 +57,11 @@ def test_advice_in_files_that_the_agent_never_loads(loop):
     loop.finds("unloaded files", *strays, "standards/link.md", "skills/<id>/SKILL.md", "`@AGENTS.md`")
 
 
+def test_an_instruction_file_that_loads_only_where_case_is_ignored(loop):
+    loop.project.commit({".claude/claude.md": "Advice."})
+    loop.finds("unloaded files", "On Linux", "make it .claude/CLAUDE.md")
+
+
 def test_a_checkout_that_lacks_merged_lessons(loop, tmp_path):
     other = loop.project.publish(tmp_path / "remote.git").clone(tmp_path / "other")
     other.write({"standards/dates.md": "Dates have a zone."})

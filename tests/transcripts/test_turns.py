@@ -46,6 +46,7 @@ def test_a_prompt_is_a_turn_whatever_it_says(text):
         "Operation stopped by hook: tests are red",
         "Stop hook feedback:\nrun the tests",
         "Unknown skill: commit",
+        '{"task_id":"b1","description":"Run the tests","task_type":"local_bash"}',
         "[Image #1]",
     ],
 )

@@ -235,7 +235,7 @@ def test_an_interrupted_trial_does_not_pay_for_its_draft_again(shop, model_api):
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 3
     ended.set()
-    without_a_key()
+    os.environ["LESSONLOOP_CLAUDE"] = "no-claude-here"
     assert NOTES in shop.run("try", "--yes").stdout
     assert len(model_api.asked("Findings")) == len(model_api.asked("Drafted")) == 1
 
@@ -296,3 +296,16 @@ def test_wrong_use_is_told_what_to_do(shop, tmp_path):
     assert "Run `lessonloop try` first" in shop.run("try", "--keep", exits=1).stderr
     assert "takes no PATH" in shop.run("try", "--keep", ".", exits=2).stderr
     assert "Run this inside your project" in Project(tmp_path).run("try", exits=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "installs"), [((), True), (("--no-setup",), False), (("--no-sandbox",), False)]
+)
+def test_it_offers_to_install_what_the_lock_file_names_only_in_the_sandbox(
+    shop, model_api, options, installs
+):
+    shop.commit({"package.json": "{}", "package-lock.json": "{}"})
+    corrected(shop, model_api, yarn=2)
+    shown = shop.run("try", "--yes", *options).stdout
+    assert ("with the network: npm ci" in shown) == installs
+    assert shop.git("status", "--porcelain") == ""

@@ -15,7 +15,7 @@ def command(paths: tuple[Path, ...], daily: bool) -> None:
     from lessonloop.core.state import Enrolment
     from lessonloop.core.terminal import say
     from lessonloop.extract.run import extract
-    from lessonloop.setup.remove import was_removed
+    from lessonloop.lessons.registration import was_removed
     from lessonloop.store.database import open_store
     from lessonloop.store.proposals import Outbox
 

@@ -15,9 +15,15 @@ import click
 @click.option(
     "--no-sandbox", is_flag=True, help="Run the drafts' commands unconfined, although nobody has read them."
 )
+@click.option("--no-setup", is_flag=True, help="Do not install the dependencies that your lock files name.")
 @click.option("--keep", is_flag=True, help="Write the lessons last shown into the work tree. Costs nothing.")
 def command(
-    paths: tuple[Path, ...], yes: bool, max_dollars: float | None, no_sandbox: bool, keep: bool
+    paths: tuple[Path, ...],
+    yes: bool,
+    max_dollars: float | None,
+    no_sandbox: bool,
+    no_setup: bool,
+    keep: bool,
 ) -> None:
     """Show the top three lessons in this repository's sessions, with no set-up.
 
@@ -26,7 +32,7 @@ def command(
     """
     from lessonloop.core.repo import Repo
 
-    if keep and (paths or max_dollars or no_sandbox):
+    if keep and (paths or max_dollars or no_sandbox or no_setup):
         raise click.UsageError("--keep reads and runs nothing, so it takes no PATH and no other option.")
     if keep:
         from lessonloop.tryout.keep import keep as keep_lessons
@@ -35,4 +41,4 @@ def command(
     else:
         from lessonloop.tryout.run import Options, try_out
 
-        try_out(Repo.find(), Options(paths, yes, max_dollars, sandbox=not no_sandbox))
+        try_out(Repo.find(), Options(paths, yes, max_dollars, sandbox=not no_sandbox, setup=not no_setup))

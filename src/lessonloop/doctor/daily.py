@@ -46,7 +46,7 @@ def schedule(installation: Installation) -> Iterator[Problem]:
     folder, daily_run = installation.enrolment.folder, installation.daily_run
     if not daily_run:
         last = installation.health.last_run
-        if not last or days_since(last) >= _IDLE_DAYS:
+        if days_since(last or changed_at(folder / "format")) >= _IDLE_DAYS:
             since = f"in {days_since(last)} days" if last else "yet"
             problem = f"No daily run is scheduled, and `extract` has not run {since}."
             yield Problem(problem, "Run `lessonloop install`, or `lessonloop extract` yourself each day.")

@@ -11,6 +11,7 @@ from lessonloop.core.state import Enrolment
 from lessonloop.doctor.check import Installation, Problem, listed
 from lessonloop.lessons.catalog import read_catalog
 from lessonloop.lessons.codebase import Codebase
+from lessonloop.lessons.loading import respellings
 from lessonloop.lessons.registration import SETTINGS, hook_files
 from lessonloop.lessons.rules import pattern_problems
 from lessonloop.lessons.sync import generated_files, sync_changes
@@ -79,6 +80,9 @@ def strays(installation: Installation) -> Iterator[Problem]:
     for files, place in ((rules, ".claude/rules/<name>.md"), (skills, ".claude/skills/<name>/SKILL.md")):
         if paths := sorted(file.relative_to(installation.repo.root).as_posix() for file in files):
             yield Problem(f"Claude Code never loads {listed(paths)}.", f"Use `git mv` to make each {place}.")
+    for path, proper in respellings(installation.repo.git.entries("ls-files", "-z")).items():
+        if path != proper:
+            yield Problem(f"On Linux, Claude Code never loads {path}.", f"Use `git mv` to make it {proper}.")
     agents, instead = (
         installation.snapshot.files.get(name, b"").strip() for name in ("AGENTS.md", "CLAUDE.md")
     )

@@ -26,7 +26,7 @@ _IMAGE = re.compile(r"\[Image(?:: (?:source:|original) [^\]\n]{0,500}| #\d+)\]")
 _MACHINE_TEXT = re.compile(
     r"""<(?:local-command|bash|command|task|teammate|agent|cross-session|scheduled|mcp|ci|github)-[a-z-]+[\s>]
     | <(?:user-prompt-submit-hook|session-start-hook|post-tool-use-hook|channel|tick)[\s>]
-    | \[Request\ interrupted\ by\ user
+    | \[Request\ interrupted\ by\ user | \{"task_id":.*"task_type":
     | Implement\ the\ following\ plan:
     | Operation\ stopped\ by\ hook | (?:Subagent)?Stop\ hook\ (?:feedback|blocking|error)
     | [A-Z]\w+(?::\w+)?\ (?:hook\ (?:feedback|error|blocking)|operation\ blocked\ by\ hook)

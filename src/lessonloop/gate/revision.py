@@ -4,6 +4,7 @@ Code decides all of this, so that it cannot vary between runs.
 """
 
 import contextlib
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from deepdiff import DeepDiff
+from deepdiff.helper import notpresent
 
 from lessonloop.core import yamlfile
 from lessonloop.core.errors import BadFile
@@ -169,7 +171,17 @@ def adopted(change: Change, lessons: Iterable[Lesson]) -> list[Lesson]:
 
 
 def difference(before: object, after: object) -> str:
-    return str(DeepDiff(before, after, verbose_level=2, threshold_to_diff_deeper=0).pretty())
+    """One line for each value that differs, such as `gate.strict: from false to true`."""
+    changes = DeepDiff(before, after, view="tree", threshold_to_diff_deeper=0)
+    return "\n".join(
+        f"{'.'.join(map(str, one.path(output_format='list')))}: from {_shown(one.t1)} to {_shown(one.t2)}"
+        for kind in changes.values()
+        for one in kind
+    )
+
+
+def _shown(value: object) -> str:
+    return "nothing" if value is notpresent else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _weakening(old: Case, new: Case | None) -> Finding:

@@ -11,8 +11,9 @@ import msgspec
 
 from lessonloop.core import shipped
 from lessonloop.core.errors import BadFile
-from lessonloop.core.files import as_text
-from lessonloop.core.layout import Layout
+from lessonloop.core.files import as_text, read_or_empty
+from lessonloop.core.layout import POINTER, Layout
+from lessonloop.core.repo import Repo
 from lessonloop.core.style import Style
 
 SETTINGS = ".claude/settings.json"
@@ -216,3 +217,16 @@ def _members(text: str) -> list[_Member]:
         members.append(_Member(key, at, skip(key_end), end))
         at = skip(end)
     return members
+
+
+def is_registered(repo: Repo) -> bool:
+    """Whether `install` has put our hooks into this clone's local settings."""
+    settings = read_or_empty(repo.root / LOCAL_SETTINGS)
+    return without_hooks(settings, LOCAL_SETTINGS) != settings
+
+
+def was_removed(repo: Repo) -> bool:
+    """Whether this clone has pulled a removal, and has not undone its own `install` yet."""
+    if (repo.root / POINTER).exists():
+        return False
+    return is_registered(repo) and bool(repo.git.maybe("log", "-1", "--format=%H", "--", POINTER))

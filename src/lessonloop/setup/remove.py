@@ -20,7 +20,7 @@ from lessonloop.hosts.github_rules import REQUIRED_CHECK
 from lessonloop.hosts.host import BRANCHES
 from lessonloop.hosts.remote import FETCHED_REFS
 from lessonloop.lessons.blocks import blocks_in
-from lessonloop.lessons.registration import LOCAL_SETTINGS, without_hooks
+from lessonloop.lessons.registration import is_registered
 from lessonloop.lessons.sync import generated_paths
 from lessonloop.setup.install import end_enrolment
 from lessonloop.setup.removal import Removal, plan_removal
@@ -74,22 +74,15 @@ def remove(repo: Repo, *, yes: bool) -> None:
     file.unlink()
 
 
-def was_removed(repo: Repo) -> bool:
-    """Whether this clone has pulled a removal, and has not undone its own `install` yet."""
-    if (repo.root / POINTER).exists():
-        return False
-    return _is_registered(repo) and bool(repo.git.maybe("log", "-1", "--format=%H", "--", POINTER))
-
-
 def _agree(repo: Repo, *, yes: bool) -> _Agreement | None:
     """Show what will be done, and ask. None where there is nothing to do."""
     removal, enrolment = plan_removal(repo) if _is_set_up(repo) else Removal(), Enrolment.find(repo)
-    if not (removal.changes or enrolment or _is_registered(repo)):
+    if not (removal.changes or enrolment or is_registered(repo)):
         say("lessonloop is not in this repository.")
         return None
     refuse_links(repo, removal.changes)
     _show(repo, removal)
-    if enrolment or _is_registered(repo):
+    if enrolment or is_registered(repo):
         say("This clone's `install` is undone: its hooks, its capture and its daily run.")
     confirm(f"Take lessonloop out of {repo.root}?", yes=yes)
     steps = [_FileChange(path, _hash(repo.root / path), after) for path, after in removal.changes.items()]
@@ -103,11 +96,6 @@ def _is_set_up(repo: Repo) -> bool:
     """Without the pointer, a folder such as `skills` may be the team's own. Lessons leave marks."""
     files = repo.snapshot().files
     return POINTER in files or bool(generated_paths(files) or blocks_in(files))
-
-
-def _is_registered(repo: Repo) -> bool:
-    settings = read_or_empty(repo.root / LOCAL_SETTINGS)
-    return without_hooks(settings, LOCAL_SETTINGS) != settings
 
 
 def _show(repo: Repo, removal: Removal) -> None:

@@ -32,7 +32,7 @@ from lessonloop.store.database import copy_store, open_store
 from lessonloop.store.proposals import Outbox
 from lessonloop.tryout.firings import has_rule, replay
 from lessonloop.tryout.saved import Saved
-from lessonloop.tryout.scratch import scratch_clone
+from lessonloop.tryout.scratch import scratch_clone, team_files
 from lessonloop.tryout.show import Found, show_lesson
 from lessonloop.tryout.spending import Cap, ask_consent, default_cap, estimate
 from lessonloop.tryout.team import SHOWN, ScratchTeam, is_drafted
@@ -47,6 +47,7 @@ class Options:
     yes: bool
     max_dollars: float | None
     sandbox: bool
+    setup: bool = True
 
 
 def try_out(repo: Repo, options: Options) -> None:
@@ -59,9 +60,11 @@ def try_out(repo: Repo, options: Options) -> None:
             "Run this where you have worked with it, or name a folder of transcripts. "
             "`lessonloop demo` needs none.",
         )
+    # Only a run with a model asks for consent, and nothing is installed without that or the sandbox.
+    installs = options.setup and options.sandbox and bool(open_model(team_files(repo).config.models, Cap()))
     with (
         _own_state(repo) as state,
-        scratch_clone(repo, state.folder / "clone") as clone,
+        scratch_clone(repo, state.folder / "clone", with_recipe=installs) as clone,
         open_store(state) as store,
     ):
         saved, cap = Saved.read(state.folder, clone.snapshot()), Cap()
@@ -130,7 +133,8 @@ class _Tryout:
         proposals = _CANDIDATES if tokens or self._wants_more() else 0
         dollars = estimate(models, tokens, proposals, self.scratch.free_places)
         cap.max_dollars = self.options.max_dollars or default_cap(dollars)
-        ask_consent(model, tokens, dollars, sandbox=self.options.sandbox, yes=self.options.yes)
+        setup = self.extraction.snapshot.config.gate.setup
+        ask_consent(model, tokens, dollars, setup, sandbox=self.options.sandbox, yes=self.options.yes)
         return True
 
     def _find_lessons(self) -> list[CouldNotRun]:
@@ -197,6 +201,10 @@ class _Tryout:
         refused = any(one.result.word == "not proven" for one in found)
         if refused and not self.extraction.snapshot.config.gate.setup:
             say("A case has none of your project's dependencies, unless `gate.setup` installs them.")
+        elif self.extraction.snapshot.config.gate.setup != team_files(
+            self.state.repo
+        ).config.gate.setup and any(one.result.word == "not tried" for one in found):
+            say("If your dependencies could not be installed, --no-setup tries the cases without them.")
         if covered := len(self.scratch.saved.ledger.heaviest("covered")):
             say(f"Left out: {count(covered, 'lesson')} that your instructions already have.")
         if unneeded := len(self.scratch.saved.ledger.heaviest("not-needed")):

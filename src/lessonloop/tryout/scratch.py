@@ -10,6 +10,8 @@ from lessonloop.core.git import Git
 from lessonloop.core.layout import POINTER
 from lessonloop.core.repo import GENERATED_FOLDERS, Repo, Snapshot, instruction_files
 from lessonloop.setup.folders import choose_layout
+from lessonloop.setup.recipes import propose_setup
+from lessonloop.setup.settings import with_setup
 
 # The person's global hooks and housekeeping are for their own repositories.
 _GIT_SETTINGS = {
@@ -33,14 +35,20 @@ def team_files(repo: Repo) -> Snapshot:
 
 
 @contextmanager
-def scratch_clone(repo: Repo, folder: Path) -> Iterator[Repo]:
-    """A clone whose default branch is `repo`'s HEAD, with the `team_files` of its work tree on top."""
+def scratch_clone(repo: Repo, folder: Path, *, with_recipe: bool) -> Iterator[Repo]:
+    """A clone whose default branch is `repo`'s HEAD, with the `team_files` of its work tree on top.
+
+    `with_recipe` gives it the `gate.setup` that `init` would, where the team has said nothing of it.
+    """
     remove_tree(folder)  # what a killed run left
     folder.mkdir()
     try:
         clone = _borrowing_clone(repo, folder)
         ours, head = team_files(repo), repo.git.commit_of("HEAD")
         files = {POINTER: ours.layout.pointer(), **ours.files}
+        if with_recipe and (recipe := propose_setup(repo)):
+            path = ours.layout.config
+            files[path] = with_setup(path, files.get(path, b""), recipe, even_if_blank=False)
         committed = repo.snapshot(head).files if head else {}
         changes = {path: content for path, content in files.items() if content != committed.get(path)}
         clone.git.run("update-ref", "HEAD", clone.git.commit([head] if head else [], changes, "Work tree"))

@@ -4,6 +4,7 @@ import math
 
 from lessonloop.core.config import Models
 from lessonloop.core.terminal import confirm, say
+from lessonloop.core.text import one_line
 from lessonloop.models.budget import Budget, BudgetSpent, Usage
 from lessonloop.models.credentials import find_credentials
 from lessonloop.models.model import Model
@@ -46,7 +47,9 @@ def default_cap(estimated: float) -> float:
     return max(_LEAST_CAP, math.ceil(2 * estimated))
 
 
-def ask_consent(model: Model, digest_tokens: int, estimated: float, *, sandbox: bool, yes: bool) -> None:
+def ask_consent(
+    model: Model, digest_tokens: int, estimated: float, setup: str, *, sandbox: bool, yes: bool
+) -> None:
     rounded = round(digest_tokens, 2 - len(str(digest_tokens)))
     digest = f"a redacted digest of about {rounded:,} tokens, and " if digest_tokens else ""
     say(f"  Sends   {digest}redacted excerpts of the repository")
@@ -58,6 +61,8 @@ def ask_consent(model: Model, digest_tokens: int, estimated: float, *, sandbox: 
         )
     if not has_name_model():
         say("  Fetches the model that finds names to redact, from huggingface.co (261 MB, once)")
+    if setup:
+        say(f"  Installs your dependencies in a scratch copy, with the network: {one_line(setup)}")
     if not sandbox:
         say("  Runs    commands that a model drafts and nobody has read, with no sandbox", fg="yellow")
     say("Nothing is changed in your repository, and nothing is pushed.")
