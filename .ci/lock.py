@@ -20,6 +20,7 @@ PARTS = {
     "installer": {"uv"},
 }
 """The direct dependencies that only a part needs. Every job gets the others."""
+LAPTOP_ONLY = {"keyring"}
 
 # The runner: Ubuntu 24.04, with its Python and glibc.
 PYTHON, GLIBC, MACHINES = (3, 12), 39, ("x86_64", "aarch64")
@@ -47,7 +48,7 @@ def lock_text():
     own = next(package for package in packages if package["name"] == "lessonloop")
     direct = [*own["dependencies"], *own["dev-dependencies"]["workflows"]]
     in_a_part = set().union(*PARTS.values())
-    core = pins(packages, [one for one in direct if one["name"] not in in_a_part])
+    core = pins(packages, [one for one in direct if one["name"] not in in_a_part | LAPTOP_ONLY])
     text = HEADER + "".join(sorted(core))
     for part, names in PARTS.items():
         needed = pins(packages, [one for one in direct if one["name"] in names])

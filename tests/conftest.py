@@ -5,6 +5,7 @@ from hypothesis import settings
 
 from tests.support.environment import LIVE, model_environment, replaced_environment
 from tests.support.github_api import github_api  # noqa: F401
+from tests.support.keyrings import FakeKeyring
 from tests.support.model_api import ModelApi
 from tests.support.project import Project
 
@@ -39,6 +40,11 @@ def home(live_settings, tmp_path):
 @pytest.fixture
 def project(home, tmp_path):
     return Project.create(tmp_path / "shop")
+
+
+@pytest.fixture
+def keyring(home, tmp_path_factory):
+    return FakeKeyring(home, tmp_path_factory.mktemp("keyring"))
 
 
 @pytest.fixture

@@ -73,7 +73,7 @@ class Team:
 
 
 @pytest.fixture
-def loop(project, model_api, tmp_path):
+def loop(project, model_api, keyring, tmp_path):
     if not shutil.which("bwrap"):
         pytest.skip("a healthy loop needs bubblewrap")
     made = Team(project, model_api, tmp_path)

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from lessonloop.setup.daily import DailyRun
+from lessonloop.setup.daily_plan import DailyPlan
 from lessonloop.store.health import set_notice
 from tests.support.hooks import payload
 
@@ -48,7 +48,7 @@ def test_one_line_at_a_time_and_none_is_spent_on_a_headless_run(hooks):
 
 def test_a_schedule_that_never_starts_is_noticed_after_four_days_of_work(hooks):
     enrolment = hooks.enrol()
-    DailyRun.here("cron", hooks.project.root).save(enrolment.folder)
+    DailyPlan.here("cron", hooks.project.root).daily_run.save(enrolment.folder)
     (enrolment.folder / "spool").mkdir()
     for days_ago in (30, 29, 28, 0):
         assert shown(hooks) is None

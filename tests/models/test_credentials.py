@@ -24,7 +24,7 @@ from lessonloop.models.claude_settings import ClaudeSettings
 from lessonloop.models.credentials import find_credentials
 from lessonloop.models.model_ids import model_id
 from lessonloop.runner.relay import Relay
-from lessonloop.setup.daily import DailyRun
+from lessonloop.setup.variables import needed_variables
 from tests.runner.cases import PROMPT, agent, standard
 from tests.support.model_api import Error, bash
 from tests.support.providers import KINDS, SECRET, log_in, write_settings
@@ -324,7 +324,7 @@ def test_the_daily_run_keeps_the_secrets_of_the_kind_in_use_and_no_others(api, p
     api.set_up(kind)
     os.environ["ANTHROPIC_FOUNDRY_API_KEY"] = "for-other-work"
     os.environ.setdefault("AWS_SECRET_ACCESS_KEY", "" if api.provider == "bedrock" else "for-other-work")
-    saved = DailyRun.here("cron", project.root).environment
+    saved = needed_variables(find_credentials())
     assert "for-other-work" not in saved.values()
     os.environ.clear()
     os.environ |= saved | {"NO_GCE_CHECK": "true"}

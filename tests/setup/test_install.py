@@ -102,7 +102,7 @@ def test_the_scheduled_command_works_in_a_bare_environment(project, home, tmp_pa
     scheduler = FakeScheduler(program, tmp_path / "bin")
     os.environ |= {"ANTHROPIC_API_KEY": DUMMY_KEY, "LESSONLOOP_HOME": str(home / "it's 100% & $mine")}
     install(project)
-    enrolment = install(project)
+    enrolment = install(project, "--secrets-in-file")
     assert is_scheduled(enrolment)
     assert holding_the_key(tmp_path) == [job_file(enrolment.folder)]
     assert job_file(enrolment.folder).stat().st_mode & 0o077 == 0
@@ -137,7 +137,7 @@ def test_uninstall_finds_the_schedule_after_the_state_was_deleted(project, cron)
     assert not (project.root / LOCAL_SETTINGS).exists()
 
 
-def test_the_saved_key_reaches_the_model_from_a_bare_environment(project, home, cron, model_api):
+def test_the_saved_key_reaches_the_model_from_a_bare_environment(project, home, cron, model_api, keyring):
     enrolment = install(project)
     Transcript(project.root).agent("I ran the tests.").user("No, run make schema first.").save()
     subprocess.run(cron.command(), cwd=home, env={"HOME": str(home)})

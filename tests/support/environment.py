@@ -40,15 +40,27 @@ _TOOL_FOLDERS = [
 _SEARCH_PATH = os.environ["PATH"].split(os.pathsep) if os.name == "nt" else _TOOL_FOLDERS
 
 
+_NO_KEYRING = "keyring.backends.fail.Keyring"
+
+
+def choose_keyring(home, backend, folder=""):
+    """The library's own settings file, which also binds a scheduled job that gets nothing but HOME."""
+    file = home / ".config" / "python_keyring" / "keyringrc.cfg"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(f"[backend]\ndefault-keyring = {backend}\n" + f"keyring-path = {folder}\n" * bool(folder))
+
+
 def scratch_environment(home):
-    """No key, no client and no GitHub until a test adds the stand-ins."""
+    """No key, no keyring, no client and no GitHub until a test adds the stand-ins."""
     home.mkdir(parents=True, exist_ok=True)
     (home / ".gitconfig").write_text(
         "[user]\nname = Test Author\nemail = author@example.com\n[init]\ndefaultBranch = main\n"
         '[protocol]\nallow = never\n[protocol "file"]\nallow = always\n[gc]\nauto = 0\n'
     )
+    choose_keyring(home, _NO_KEYRING)
     return {
         **_PASSED_ON,
+        "PYTHON_KEYRING_BACKEND": _NO_KEYRING,
         "PATH": os.pathsep.join(map(str, [_NO_SCHEDULERS, Path(sys.executable).parent, *_SEARCH_PATH])),
         "HOME": str(home),
         "USERPROFILE": str(home),

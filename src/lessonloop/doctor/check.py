@@ -15,6 +15,7 @@ from lessonloop.hosts.remote import Remote
 from lessonloop.ledger import Ledger, read_ledger
 from lessonloop.lessons.catalog import read_catalog
 from lessonloop.setup.daily import DailyRun
+from lessonloop.setup.saved_secrets import IN_FILE
 from lessonloop.store.database import open_store
 from lessonloop.store.health import Health, read_health
 
@@ -80,6 +81,8 @@ class Installation:
     @property
     def install_again(self) -> str:
         """The `install` command to recommend, which keeps the person's choice about a schedule."""
+        if self.daily_run and self.daily_run.secrets_in_file:
+            return f"`lessonloop install {IN_FILE}`"
         return "`lessonloop install`" if self.daily_run else "`lessonloop install --no-schedule`"
 
     @cached_property

@@ -17,11 +17,13 @@ from lessonloop.ledger import today
 from lessonloop.models.backend import Misconfigured, Unavailable
 from lessonloop.models.budget import Budget
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
-from lessonloop.models.model import open_model
+from lessonloop.models.model import NO_MODEL, open_model
 from lessonloop.redaction.download import has_name_model
 from lessonloop.setup.daily import DailyRun, job_file, last_started, last_succeeded, log_file
 from lessonloop.setup.first_start import FirstStart
+from lessonloop.setup.saved_secrets import IN_FILE, TO_GET_SECRETS
 from lessonloop.setup.schedule import is_scheduled
+from lessonloop.setup.system_keyring import KeyringUnusable
 from lessonloop.store.health import LOSSES, RECENT_DAYS
 
 _IDLE_DAYS = 4
@@ -64,6 +66,22 @@ def schedule(installation: Installation) -> Iterator[Problem]:
         yield from _stalled(folder, daily_run)
 
 
+def saved_secrets(installation: Installation) -> Iterator[Problem | Detail]:
+    """Say where the daily run's secrets are, and check that none lies in a file unasked."""
+    if not (daily_run := installation.daily_run):
+        raise NotNeeded("no daily run is scheduled")
+    file, names = job_file(installation.enrolment.folder), ", ".join(sorted(daily_run.secrets_in_environment))
+    if names and not daily_run.secrets_in_file:
+        remedy = f"Run `lessonloop install` to use the system's keyring, or add `{IN_FILE}` to keep the file."
+        yield Problem(f"{file} holds {names} in plain text.", remedy)
+    elif names:
+        yield Detail(f"in {file}, as you asked")
+    elif daily_run.withheld:
+        yield Detail(f"none, for lack of a keyring; the run does without {', '.join(daily_run.withheld)}")
+    else:
+        yield Detail("in the system's keyring" if daily_run.keyring_stamp else "none")
+
+
 def last_run(installation: Installation) -> Iterator[Problem]:
     """Check that the last run succeeded, and that nothing has been lost lately."""
     folder, health = installation.enrolment.folder, installation.health
@@ -95,19 +113,30 @@ def back_end(installation: Installation) -> Iterator[Problem | Detail]:
     settings = installation.config.models
     if settings.backend == "none":
         raise NotNeeded("`models.backend` is `none`")
-    then = " The daily run keeps the environment of `lessonloop install`, so run that again." * bool(
-        installation.daily_run
-    )
+    daily_run = installation.daily_run
+    if daily_run and daily_run.withheld and NO_MODEL in daily_run.environment:
+        problem = f"The daily run uses no model, since no keyring took {', '.join(daily_run.withheld)}."
+        yield Problem(problem, f"Run `lessonloop install` with a keyring unlocked, or with `{IN_FILE}`.")
+        return
+    then = f" The daily run keeps the environment of {installation.install_again}, so run that again."
+    then *= bool(daily_run)
     try:
-        with _as_scheduled(installation.daily_run):
+        with _as_scheduled(daily_run and _with_secrets(daily_run, installation.enrolment.folder)):
             if credentials := find_credentials():
                 whose = ", as the daily run has it" if installation.daily_run else ""
                 yield Detail(f"{credentials.recipient} ({credentials.origin}{whose})")
             _ask_each_model(settings)
+    except KeyringUnusable as reason:
+        yield Problem(f"The daily run's secrets cannot be read: {reason}.", TO_GET_SECRETS)
     except Misconfigured as failure:
         yield Problem(failure.cause, failure.remedy + then)
     except Unavailable as outage:
         yield Problem(f"{outage.cause} That looks like an outage.", outage.remedy, certain=False)
+
+
+def _with_secrets(daily_run: DailyRun, folder: Path) -> DailyRun:
+    secrets = daily_run.secrets_in_keyring(folder, attended=True)
+    return msgspec.structs.replace(daily_run, environment=daily_run.environment | secrets)
 
 
 def _ask_each_model(settings: Models) -> None:

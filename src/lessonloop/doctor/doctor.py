@@ -22,6 +22,7 @@ _CHECKS: dict[str, Check] = {
     "hook scripts": hooks.hooks_work,
     "hooks firing": hooks.firing,
     "schedule": daily.schedule,
+    "saved secrets": daily.saved_secrets,
     "last daily run": daily.last_run,
     "model back end": daily.back_end,
     "name model": daily.name_model,

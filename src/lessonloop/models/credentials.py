@@ -47,6 +47,12 @@ class Credentials:
         return f"{_host(self._base_url) or default}, with your {self.kind.credential}"
 
     @property
+    def goes_straight_to_anthropic(self) -> bool:
+        """Whether no cloud and no gateway stands between."""
+        is_elsewhere = self.kind.is_provider or self.kind is kinds.OTHER_PROVIDER
+        return not is_elsewhere and self._base_url.rstrip("/") in ("", _API)
+
+    @property
     def origin(self) -> str:
         """The setting that chose them, and the file that it stands in."""
         file = self.settings.sources.get(self.kind.setting)

@@ -1,6 +1,7 @@
 """Asking a model a question whose answer has a type, within a budget."""
 
 import json
+import os
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,12 +16,16 @@ from lessonloop.core.text import estimate_tokens
 from lessonloop.models.backend import Backend, BadAnswer, Misconfigured, Overloaded, Question, Reply
 from lessonloop.models.budget import Budget, Usage
 from lessonloop.models.claude_backend import ClaudeBackend
+from lessonloop.models.claude_settings import means_on
 from lessonloop.models.client import find_claude
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
 from lessonloop.models.prices import price_of
 
 T = TypeVar("T", bound=msgspec.Struct)
 Item = TypeVar("Item")
+NO_MODEL = "LESSONLOOP_NO_MODEL"
+"""`install` sets it for a daily run that lacks a secret, and might otherwise find another provider."""
+
 Role = Literal["extractor", "skeptic", "drafter", "judge"]
 
 _THINKING_TOKENS, _THINKING_SHARE = 8000, 0.04
@@ -83,7 +88,7 @@ class Model:
 
 def open_model(settings: Models, budget: Budget) -> Model | None:
     """A `Model` on the SDK where the credentials serve it, otherwise on `claude`; None with neither."""
-    if settings.backend == "none":
+    if settings.backend == "none" or means_on(os.environ.get(NO_MODEL)):
         return None
     credentials = find_credentials()
     if settings.backend != "claude" and credentials and credentials.serves_the_sdk:

@@ -14,30 +14,24 @@ from pathlib import Path
 import msgspec
 from filelock import BaseFileLock, FileLock, Timeout
 
-from lessonloop.core import state
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import write_atomically
 from lessonloop.core.formats import decode
-from lessonloop.models.credentials import find_credentials
-from lessonloop.models.kinds import SECRETS
 from lessonloop.setup.first_start import (
     FirstStart,
     forget_first_start,
-    make_first_start,
+    note_stage,
     reading_error,
     to_get_access,
 )
+from lessonloop.setup.saved_secrets import TO_GET_SECRETS, read_secrets, save_secrets
+from lessonloop.setup.system_keyring import KEYRING_VARIABLES, KeyringUnusable
+from lessonloop.setup.variables import split_secrets
 
-FORMAT = 1
+FORMAT = 2
+"""In format 1 the secrets stood in `environment`. Its readers would run without them, so they must refuse."""
 
 ONLY_FIRST_START = "--only-first-start"
-
-_SAVED_PREFIXES = ("ANTHROPIC_", "LESSONLOOP_", "CLAUDE_CODE_USE_", "SSL_CERT_", "XDG_CONFIG_", "HF_HUB_")
-_SAVED_NAMES = {
-    *("PATH", "HOME", "LANG", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"),
-    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
-    *("HF_ENDPOINT", "GITHUB_API_URL", "AWS_PROFILE", "AWS_REGION", "CLOUD_ML_REGION"),
-}
 
 _RETRY_AFTER = timedelta(hours=4)
 
@@ -49,19 +43,12 @@ class DailyRun(msgspec.Struct, frozen=True):
     scheduler: str
     root: str
     environment: dict[str, str]
-
-    @classmethod
-    def here(cls, scheduler: str, root: Path) -> "DailyRun":
-        """Describe a daily run with those of this process's environment variables that it needs."""
-        credentials = find_credentials()  # only those in use: AWS keys may be for other work
-        names = _SAVED_NAMES.union(credentials.variables if credentials else ())
-        kept = {
-            name: value
-            for name, value in os.environ.items()
-            if name.upper() in names or (name.startswith(_SAVED_PREFIXES) and name not in SECRETS)
-        }
-        places = {"LESSONLOOP_HOME": str(state.home()), "LESSONLOOP_CACHE": str(state.download_cache())}
-        return cls(FORMAT, scheduler, str(root), kept | places)
+    keyring_stamp: str = ""
+    """Names the secrets that the keyring holds for it, if any."""
+    secrets_in_file: bool = False
+    """Whether the person asked for them to stand in `environment`."""
+    withheld: tuple[str, ...] = ()
+    """The secret variables that it does without, for lack of a keyring."""
 
     @classmethod
     def load(cls, folder: Path) -> "DailyRun | None":
@@ -74,6 +61,15 @@ class DailyRun(msgspec.Struct, frozen=True):
         file.parent.mkdir(mode=0o700, exist_ok=True)
         write_atomically(file, msgspec.json.encode(self))
         file.chmod(0o600)
+
+    @property
+    def secrets_in_environment(self) -> dict[str, str]:
+        return split_secrets(self.environment)[1]
+
+    def secrets_in_keyring(self, folder: Path, attended: bool = False) -> dict[str, str]:
+        """Raises `KeyringUnusable`. The run must then not start, since it might find another provider."""
+        stamp = self.keyring_stamp
+        return read_secrets(folder, stamp, self.environment, attended) if stamp else {}
 
 
 def job_file(folder: Path) -> Path:
@@ -111,16 +107,42 @@ def is_running(folder: Path) -> bool:
 def run_if_due(folder: Path, only_first_start: bool = False) -> int:
     """Run `extract --daily` if it is due and not running already, and return the exit code.
 
-    The start that `install` asked for only tries to read the clone.
+    The start that `install` asked for only tries to read the clone and the secrets.
     """
     if not (daily_run := DailyRun.load(folder)):
         return 0
     if (first_start := FirstStart.load(folder)) and first_start.is_awaited:
-        make_first_start(folder, daily_run.root, os.environ | daily_run.environment)
+        _make_first_start(folder, daily_run)
     elif not only_first_start:
         with contextlib.suppress(Timeout), _lock(folder):
             return _run(folder, daily_run) if _is_due(folder) else 0
     return 0
+
+
+def _make_first_start(folder: Path, daily_run: DailyRun) -> None:
+    note_stage(folder, "started")  # macOS may hold the next step until a person answers its question
+    if error := reading_error(daily_run.root, os.environ | daily_run.environment):
+        note_stage(folder, "denied", error)
+        return
+    note_stage(folder, "asked keyring")
+    try:
+        daily_run.secrets_in_keyring(folder)
+    except KeyringUnusable as reason:
+        note_stage(folder, "no secrets", str(reason))
+    else:
+        note_stage(folder, "read")
+
+
+def _move_secrets_to_keyring(folder: Path, daily_run: DailyRun) -> None:
+    """Take over what format 1 left in the file. Done here, it shows that a scheduled run can read them."""
+    plain, secrets = split_secrets(daily_run.environment)
+    if not secrets or daily_run.format > 1:
+        return
+    with contextlib.suppress(KeyringUnusable):
+        stamp = save_secrets(folder, secrets, plain, attended=False)
+        plain |= {name: os.environ[name] for name in KEYRING_VARIABLES if name in os.environ}
+        if DailyRun.load(folder) == daily_run:  # or else `install` or `uninstall` came in between
+            DailyRun(FORMAT, daily_run.scheduler, daily_run.root, plain, stamp).save(folder)
 
 
 def _lock(folder: Path) -> BaseFileLock:
@@ -142,7 +164,13 @@ def _run(folder: Path, daily_run: DailyRun) -> int:
             remedy = f"If it moved, run `lessonloop install` there. {to_get_access(daily_run.scheduler)}"
             log.write(os.fsencode(f"{daily_run.root} cannot be read: {error}. {remedy}\n"))
             return 3
+        try:
+            environment |= daily_run.secrets_in_keyring(folder)
+        except KeyringUnusable as reason:
+            log.write(f"The run cannot read its secrets: {reason}. {TO_GET_SECRETS}\n".encode())
+            return 3
         forget_first_start(folder)  # whatever it met is over
+        _move_secrets_to_keyring(folder, daily_run)
         code = subprocess.call(
             [sys.executable, "-P", "-m", "lessonloop", "extract", "--daily"],
             cwd=daily_run.root,

@@ -1,6 +1,6 @@
 """`install` has the scheduler start the daily run once, since it may have fewer rights than a terminal.
 
-That start only tries to read the clone, so it spends and shares nothing.
+That start only tries to read the clone and the saved secrets, so it spends and shares nothing.
 """
 
 import os
@@ -15,12 +15,13 @@ import msgspec
 
 from lessonloop.core.files import write_atomically
 from lessonloop.core.text import clip, one_line
+from lessonloop.setup.saved_secrets import TO_GET_SECRETS
 
 _ASKED_SECONDS = 600
 """A start that comes later is the scheduler's own, and does the day's work."""
 _GIT_SECONDS = 120
 
-Stage = Literal["asked", "started", "read", "denied"]
+Stage = Literal["asked", "started", "denied", "asked keyring", "no secrets", "read"]
 
 
 class FirstStart(msgspec.Struct, frozen=True):
@@ -53,6 +54,9 @@ class FirstStart(msgspec.Struct, frozen=True):
         if self.stage == "denied":
             cause = f"Started by {scheduler}, the daily run cannot read {root}: {self.error}."
             return cause, f"{to_get_access(scheduler)} {again}"
+        if self.stage in ("asked keyring", "no secrets"):
+            reason = self.error or "the keyring has not answered"
+            return f"Started by {scheduler}, the daily run cannot read its secrets: {reason}.", TO_GET_SECRETS
         return None
 
 
@@ -67,15 +71,9 @@ def forget_first_start(folder: Path) -> None:
 def wait_for_first_start(folder: Path, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
-        if (start := FirstStart.load(folder)) and start.stage in ("read", "denied"):
+        if (start := FirstStart.load(folder)) and start.stage in ("read", "denied", "no secrets"):
             return
         time.sleep(0.05)
-
-
-def make_first_start(folder: Path, root: str, environment: Mapping[str, str]) -> None:
-    note_stage(folder, "started")  # macOS may hold the next step until a person answers its question
-    error = reading_error(root, environment)
-    note_stage(folder, "denied" if error else "read", error)
 
 
 def reading_error(root: str, environment: Mapping[str, str]) -> str:

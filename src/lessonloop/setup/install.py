@@ -1,6 +1,5 @@
 """`lessonloop install` and `uninstall`: one person's enrolment of one clone, with its local hook entries."""
 
-import os
 from pathlib import Path
 
 from lessonloop.core import state
@@ -12,9 +11,8 @@ from lessonloop.core.repo import Repo
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import confirm, say, warn
 from lessonloop.lessons.registration import LOCAL_SETTINGS, with_hooks, without_hooks
-from lessonloop.models.credentials import find_credentials
-from lessonloop.models.kinds import SECRETS
 from lessonloop.redaction.download import fetch_name_model, has_name_model
+from lessonloop.setup.daily_plan import DailyPlan
 from lessonloop.setup.first_start import FirstStart
 from lessonloop.setup.schedule import find_scheduler, schedule, start_once, unschedule, unschedule_orphan
 from lessonloop.share import set_automatic
@@ -24,19 +22,20 @@ from lessonloop.store.proposals import Outbox
 _EXCLUSION = f"\n# Added by `lessonloop install`\n/{LOCAL_SETTINGS}\n".encode()
 
 
-def install(repo: Repo, *, scheduled: bool, auto_share: bool, yes: bool) -> None:
+def install(repo: Repo, *, scheduled: bool, auto_share: bool, secrets_in_file: bool, yes: bool) -> None:
     settings = registered_settings(repo)
     scheduler = find_scheduler() if scheduled else ""
+    plan = DailyPlan.here(scheduler, _worktrees(repo)[0], secrets_in_file) if scheduler else None
     say(f"For {repo.root}, lessonloop will:")
-    for step in _planned_steps(bool(settings), scheduler, auto_share):
+    for step in _planned_steps(bool(settings), scheduler, plan.step if plan else "", auto_share):
         say(f"  - {step}")
     confirm("Go ahead?", yes=yes)
     enrolment = Enrolment.create(repo)
     if copy_store(Enrolment.for_trying(repo), enrolment):
         say("Took up what `lessonloop try` has read and proposed, so that it is not paid for again.")
     register(repo, settings)
-    if scheduler:
-        schedule(enrolment, scheduler, _worktrees(repo)[0])
+    if plan:
+        schedule(enrolment, plan)
     say("Enrolled. `lessonloop status` shows what was found, and `lessonloop uninstall` undoes this.")
     if not scheduler:
         say("To get proposals, run `lessonloop extract` each day.")
@@ -97,15 +96,12 @@ def register(repo: Repo, settings: dict[Path, bytes]) -> None:
         write_atomically(file, content)
 
 
-def _planned_steps(has_hooks: bool, scheduler: str, auto_share: bool) -> list[str]:
-    credentials = find_credentials()
-    has_secret = credentials and any(map(os.environ.get, SECRETS.intersection(credentials.variables)))
-    secret = credentials.kind.credential if credentials else ""
+def _planned_steps(has_hooks: bool, scheduler: str, about_secrets: str, auto_share: bool) -> list[str]:
     steps = {
         f"keep this clone's tool failures and proposals in {state.home()}, private to you": True,
         f"register the hooks in {LOCAL_SETTINGS}, which stays out of git": has_hooks,
         f"run `lessonloop extract` daily through {scheduler}; a model sees a redacted digest": scheduler,
-        f"save your {secret} for that run, in a file there that only you can read": scheduler and has_secret,
+        about_secrets: about_secrets,
         "download the model that finds names to redact": not has_name_model(),
         "share redacted proposals with your team without asking each time": auto_share,
     }
@@ -123,7 +119,7 @@ def _try_the_schedule(enrolment: Enrolment, scheduler: str, root: Path) -> None:
     elif trouble := first_start.trouble(scheduler, str(root)):
         warn("\n".join(trouble))
     else:
-        say(f"{scheduler} started the daily run, and it can read the clone.")
+        say(f"{scheduler} started the daily run, and it can read the clone and all that was saved for it.")
 
 
 def _try_fetching_name_model() -> None:

@@ -19,7 +19,10 @@ from lessonloop.core.repo import Repo
 from lessonloop.core.state import MARKER, Enrolment
 from lessonloop.core.terminal import progress
 from lessonloop.setup.daily import ONLY_FIRST_START, DailyRun, is_running, job_file
+from lessonloop.setup.daily_plan import DailyPlan, forget_secrets
 from lessonloop.setup.first_start import forget_first_start, note_stage, wait_for_first_start
+from lessonloop.setup.saved_secrets import entry_name
+from lessonloop.setup.system_keyring import Entry, KeyringUnusable
 
 START_SECONDS = 20
 """How long `install` waits for a job that the scheduler has been told to start."""
@@ -224,12 +227,13 @@ def find_scheduler() -> str:
     )
 
 
-def schedule(enrolment: Enrolment, scheduler: str, root: Path) -> None:
+def schedule(enrolment: Enrolment, plan: DailyPlan) -> None:
+    scheduler = plan.daily_run.scheduler
     if (before := DailyRun.load(enrolment.folder)) and before.scheduler != scheduler:
         with contextlib.suppress(CouldNotRun):  # it may be gone, and a second start does no harm
-            unschedule(enrolment)
+            _SCHEDULERS[before.scheduler].remove(_schedule_name(enrolment))
     # Saved first, so that `uninstall` finds whatever a killed `install` left.
-    DailyRun.here(scheduler, root).save(enrolment.folder)
+    plan.save(enrolment.folder, before)
     _SCHEDULERS[scheduler].add(_schedule_name(enrolment), _command(enrolment))
 
 
@@ -239,27 +243,30 @@ def start_once(enrolment: Enrolment, scheduler: str) -> None:
         forget_first_start(enrolment.folder)
         return
     seconds = _SCHEDULERS[scheduler].delay + START_SECONDS
-    progress(f"Waiting up to {seconds:g} s for {scheduler} to start the run once. It only reads the clone.")
+    progress(f"Waiting up to {seconds:g} s for {scheduler} to start the run once. It spends nothing.")
     note_stage(enrolment.folder, "asked")
     with _SCHEDULERS[scheduler].starting(_schedule_name(enrolment), _command(enrolment)):
         wait_for_first_start(enrolment.folder, seconds)
 
 
 def unschedule(enrolment: Enrolment) -> None:
-    """Remove the daily run, and its saved environment with any key in it."""
+    """Remove the daily run, its saved environment and its secrets."""
     if daily_run := DailyRun.load(enrolment.folder):
         _SCHEDULERS[daily_run.scheduler].remove(_schedule_name(enrolment))
-        job_file(enrolment.folder).unlink()
+    forget_secrets(enrolment.folder, daily_run)
+    job_file(enrolment.folder).unlink(missing_ok=True)
 
 
 def unschedule_orphan(repo: Repo) -> None:
     """Remove the daily run after its state folder was deleted: the marker still gives its name."""
     marker = repo.git_folder / MARKER
     if marker.exists():
-        name = _schedule_name(Enrolment(repo, Path(os.fsdecode(marker.read_bytes()))))
+        lost = Enrolment(repo, Path(os.fsdecode(marker.read_bytes())))
         for scheduler in _SCHEDULERS.values():
             if scheduler.works():
-                scheduler.remove(name)
+                scheduler.remove(_schedule_name(lost))
+        with contextlib.suppress(KeyringUnusable):  # nothing says any more whether there was an entry
+            Entry(entry_name(lost.folder), {}).delete()
         marker.unlink()
 
 
