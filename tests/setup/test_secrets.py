@@ -16,7 +16,7 @@ from lessonloop.models import kinds
 from lessonloop.setup import system_keyring
 from lessonloop.setup.daily import job_file, last_succeeded, log_file, run_if_due
 from lessonloop.setup.daily_plan import DailyPlan
-from lessonloop.setup.system_keyring import Entry, KeyringUnusable
+from lessonloop.setup.system_keyring import KeyringEntry, KeyringUnusable
 from tests.support.environment import DUMMY_KEY, NOWHERE, choose_keyring
 from tests.support.schedulers import FakeScheduler
 from tests.support.transcript import Transcript
@@ -81,7 +81,7 @@ def got_the_key(api):
 def test_the_scratch_environment_has_no_keyring_even_for_a_job_that_gets_only_home():
     for _ in range(2):
         with pytest.raises(KeyringUnusable, match="no secure keyring"):
-            Entry("lessonloop", {}).read()
+            KeyringEntry("lessonloop", {}).read()
         os.environ.pop("PYTHON_KEYRING_BACKEND", None)
 
 

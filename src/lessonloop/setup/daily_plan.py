@@ -13,7 +13,7 @@ from lessonloop.models.credentials import Credentials, find_credentials
 from lessonloop.models.model import NO_MODEL
 from lessonloop.setup.daily import FORMAT, DailyRun
 from lessonloop.setup.saved_secrets import IN_FILE, delete_secrets, entry_name, save_secrets
-from lessonloop.setup.system_keyring import Entry, KeyringUnusable
+from lessonloop.setup.system_keyring import KeyringEntry, KeyringUnusable
 from lessonloop.setup.variables import bears_on_the_model, needed_variables, split_secrets
 
 
@@ -35,7 +35,7 @@ class DailyPlan:
             step = f"save {names} for that run, in a plain file there that only you can read"
             return cls(replace(daily_run, environment=plain | secrets, secrets_in_file=True), step)
         try:
-            Entry("lessonloop", {}).read()
+            KeyringEntry("lessonloop", {}).read()
         except KeyringUnusable as reason:
             instead = _without(secrets, credentials)
             uses = (

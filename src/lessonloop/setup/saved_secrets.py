@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from lessonloop.setup.system_keyring import Entry, KeyringUnusable
+from lessonloop.setup.system_keyring import KeyringEntry, KeyringUnusable
 
 IN_FILE = "--secrets-in-file"
 TO_GET_SECRETS = (
@@ -16,7 +16,7 @@ TO_GET_SECRETS = (
 )
 
 
-class _Saved(msgspec.Struct):
+class _StampedSecrets(msgspec.Struct):
     stamp: str
     secrets: dict[str, str]
 
@@ -28,7 +28,7 @@ def entry_name(folder: Path) -> str:
 def save_secrets(folder: Path, secrets: Mapping[str, str], saved: Mapping[str, str], attended: bool) -> str:
     """Return the stamp that reads them back, so that no key is used with another `install`'s gateway."""
     stamp = uuid.uuid4().hex
-    entry = Entry(entry_name(folder), saved, attended)
+    entry = KeyringEntry(entry_name(folder), saved, attended)
     entry.read()  # so that no marker is left where there is no keyring
     _marker(folder).parent.mkdir(mode=0o700, exist_ok=True)
     _marker(folder).touch()
@@ -37,9 +37,9 @@ def save_secrets(folder: Path, secrets: Mapping[str, str], saved: Mapping[str, s
 
 
 def read_secrets(folder: Path, stamp: str, saved: Mapping[str, str], attended: bool) -> dict[str, str]:
-    text = Entry(entry_name(folder), saved, attended).read()
+    text = KeyringEntry(entry_name(folder), saved, attended).read()
     try:
-        found = msgspec.json.decode(text or "", type=_Saved)
+        found = msgspec.json.decode(text or "", type=_StampedSecrets)
     except msgspec.DecodeError:
         found = None
     if not found or found.stamp != stamp:
@@ -50,7 +50,7 @@ def read_secrets(folder: Path, stamp: str, saved: Mapping[str, str], attended: b
 def delete_secrets(folder: Path, saved: Mapping[str, str]) -> None:
     """A keyring that was never written to is left alone, since it might ask to be unlocked."""
     if _marker(folder).exists():
-        Entry(entry_name(folder), saved).delete()
+        KeyringEntry(entry_name(folder), saved).delete()
         _marker(folder).unlink()
 
 

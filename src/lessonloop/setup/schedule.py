@@ -22,7 +22,7 @@ from lessonloop.setup.daily import ONLY_FIRST_START, DailyRun, is_running, job_f
 from lessonloop.setup.daily_plan import DailyPlan, forget_secrets
 from lessonloop.setup.first_start import forget_first_start, note_stage, wait_for_first_start
 from lessonloop.setup.saved_secrets import entry_name
-from lessonloop.setup.system_keyring import Entry, KeyringUnusable
+from lessonloop.setup.system_keyring import KeyringEntry, KeyringUnusable
 
 START_SECONDS = 20
 """How long `install` waits for a job that the scheduler has been told to start."""
@@ -266,7 +266,7 @@ def unschedule_orphan(repo: Repo) -> None:
             if scheduler.works():
                 scheduler.remove(_schedule_name(lost))
         with contextlib.suppress(KeyringUnusable):  # nothing says any more whether there was an entry
-            Entry(entry_name(lost.folder), {}).delete()
+            KeyringEntry(entry_name(lost.folder), {}).delete()
         marker.unlink()
 
 

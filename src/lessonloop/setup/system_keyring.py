@@ -31,7 +31,7 @@ class KeyringUnusable(Exception):
 
 
 @dataclass(frozen=True)
-class Entry:
+class KeyringEntry:
     """One text in the keyring. Each method may raise `KeyringUnusable`."""
 
     name: str
