@@ -83,6 +83,7 @@ jobs:
           fetch-depth: 0
           persist-credentials: false
       - uses: ./.github/lessonloop # zizmor: ignore[self-repository]
+        with: { parts: redactor }
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: lessonloop-drafts

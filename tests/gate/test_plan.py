@@ -45,7 +45,7 @@ def test_which_changes_need_the_gate(shop):
         ".github/lessonloop/action.yml": repro,
         "packages/keys/gen.mjs": repro,
         "packages/other/package.json": None,
-        "standards/money.md": ["redactor", *agent],
+        "standards/money.md": agent,
         ".claude/lessonloop.json": [],  # unreadable, which the gate is to say
     }
     found = {}

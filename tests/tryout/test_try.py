@@ -63,7 +63,7 @@ def without_a_key():
     del os.environ["ANTHROPIC_API_KEY"]
     os.environ |= {
         "HTTPS_PROXY": os.environ["ANTHROPIC_BASE_URL"],
-        "NO_PROXY": "127.0.0.1,huggingface.co,.hf.co",
+        "NO_PROXY": "127.0.0.1",
     }
     log_in()
 

@@ -44,7 +44,6 @@ def needs_of_change(repo: Repo, base: str) -> Needs:
         has_agent = workload.related or any(runs > 1 for runs in workload.lessons.values())
         has_workspace = has_agent or workload.cases("repro")
         wanted = {
-            "redactor": any(place_of(change.after.layout, path) for path in change.touched),
             "sandbox": has_workspace,
             "client": has_agent or workload.lessons,  # some credentials reach the judge through it
             "setup-cache": has_workspace and change.rules.config.gate.setup.strip(),

@@ -104,7 +104,7 @@ _POSTAL = re.compile(
 )
 _ANY_STREET = re.compile(rf"(?<![\w.:/-]){_HOUSE} {_NAMES}(?:,? {_FLAT}(?:{_TOWN})?|(?=, ){_TOWN})")
 _ADDRESS_FIELD = re.compile(
-    r"""(?i:(?:street|addr(?:ess)?|adresse|anschrift|line)(?:[_ -]?(?:line)?[_ -]?[12])?["']? ?(?:=>|[:=]) ?["']?"""
+    r"""(?i:(?:street|addr(?:ess)?|adresse|anschrift|line[_ -]?[12])(?:[_ -]?[12])?["']? ?(?:=>|[:=]) ?["']?"""
     rf"""|(?:ship\w*|deliver\w*|moved) to |lives at )({_HOUSE},? {_NAMES}|{_NAMES},? {_HOUSE})(?:,? {_FLAT})?(?:{_TOWN})?"""
 )
 

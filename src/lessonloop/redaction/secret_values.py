@@ -27,7 +27,7 @@ _STAND_IN = re.compile(
       | [\#%]?\{ | %(?:\w+%$|[sdvqr]$|\() | [<\[(] | %env\( | \w+(?:\|\w+(?::\w+)?)+$ | .*(?:\$\{|\{\{|<[A-Z]+_\d+>)            # templates
       | (?:~|\.{1,2})?/(?:[a-z._-]+(?:/|$)|$) | [A-Za-z]:\\                                  # paths
       | [a-z][a-z0-9+]*:// | (?:arn|vault|env|file|ref):                                     # references
-      | \W*$ | (.)\1*+$ | .*(?:\*{3}|[xX]{4}|\.{3}|…|•)                                      # masks
+      | \W*$ | (.)\1*+$ | .*(?:\*{3}|[xX]{4}|_xxx$|\.{3}|…|•)                                      # masks
       | (?i:your|(?:.*[\W_])?
           (?:your|example|placeholder|redacted|dummy|fake|sample|changeit|todo|masked|filtered|insert|here
             |(?:change|replace|fill|set)[\W_]?(?:me|this|in|with)|not[\W_]a?[\W_]?(?:real|set))(?:[\W_]|$))""",
@@ -41,6 +41,10 @@ _WORDS_AND_NUMBER = re.compile(
 )
 _ALL_FOUR_KINDS = re.compile(
     r"(?=.*[A-Z])(?=.*[a-z]{2})(?=.*\d)(?=.*[!@#$%^&*])[A-Za-z\d][\w!@#$%^&*?+-]{7,39}"
+)
+# Hex, an object's address, a ticket, bold text, and a name with `R&D` in it.
+_NO_PASSWORD = re.compile(
+    r"(?:0x)?[0-9a-fA-F-]+|\w+@\d{6,}|[A-Z]{2,10}-\d+|[\w-]+\*\*|[\w-]*\b[A-Z]&[A-Z]\b[\w-]*"
 )
 _CLASSIC_STEM = re.compile(r"admin|root|pass(?:word|wd)?|secret|test|welcome|master|hello|login|guest", re.I)
 _SPEAKABLE = re.compile(r"(?=[A-Z][a-z]{6})(?!.*(?:[^aeiouy]{4}|[jqxz]))\w+")
@@ -177,7 +181,7 @@ def looks_like_password(value: str) -> bool:
     """Whether a value has a shape that people or generators give to passwords."""
     if not 6 <= len(value) <= 200 or is_technical(value) or is_stand_in(value):
         return False
-    if re.fullmatch(r"(?:0x)?[0-9a-fA-F-]+|\w+@\d{6,}", value):
+    if _NO_PASSWORD.fullmatch(value):
         return False
     if found := _WORD_AND_NUMBER.fullmatch(value):
         return _is_numbered_word(*found.groups())
@@ -186,7 +190,7 @@ def looks_like_password(value: str) -> bool:
     if value.isalpha() and value.islower():
         return (
             not value.endswith(("able", "less"))
-            and not is_english(value)
+            and not (is_english(value) or is_common(value))
             and not is_technical_phrase(value)
             and _is_run_together(value)
         )
@@ -226,7 +230,7 @@ def _is_numbered_word(stem: str, number: str, marks: str) -> bool:
 
 def _is_passphrase(words: list[str]) -> bool:
     plain = all(len(word) > 2 and word.lower() not in GRAMMAR for word in words)
-    return plain and sum(map(_is_plain_word, words)) * 2 > len(words)
+    return plain and sum(map(_is_plain_word, words)) * 2 > len(words) and not all(map(is_common, words))
 
 
 def _is_run_together(value: str, words_left: int = 4) -> bool:
