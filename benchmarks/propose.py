@@ -100,7 +100,7 @@ def rows(scratch):
         ("draft", "7,500 proposals against 500 lessons: drafting job, CPU", "s", 10),
         ("publish", "publishing job, CPU", "s", 10),
         ("again", "drafting job with nothing new, CPU", "s", 10),
-        ("memory", "peak memory, name model included", "MB", 10),
+        ("memory", "peak memory", "MB", 10),
         ("prompt", "largest deduplication prompt", "tokens", 1.5),
         ("calls", "deduplication calls", "calls", 12),
         ("dollars", "their cost at list price, by estimated tokens", "$", 12),

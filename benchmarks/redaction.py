@@ -1,4 +1,4 @@
-"""The fast pass beside stock Presidio, its growth on hostile input, and a day's full pass from a cold start.
+"""The fast pass beside stock Presidio, its growth on hostile input, and a proposal from a cold start.
 
 Stock Presidio needs its large spaCy model, which is not on PyPI:
 micromamba create -p .cache/spacy-model -c conda-forge --no-deps spacy-model-en_core_web_lg
@@ -10,11 +10,10 @@ import inspect
 import json
 import os
 import smtplib
+import subprocess
 import sys
 import urllib.request
 from functools import partial
-
-from lessonloop.redaction.download import fetch_name_model
 
 from benchmarks._measure import LESSONLOOP, Row, median_seconds, process
 from lessonloop.core.config import Redaction
@@ -34,13 +33,19 @@ HOSTILE = {
 FAST_START = """
 from lessonloop.core.config import Redaction
 from lessonloop.redaction.redactor import Redactor
-Redactor.for_repo(None, Redaction()).leaks("Use uv, not pip.")
+Redactor(None, Redaction()).leaks("Use uv, not pip.")
+"""
+USAGE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
 """
 
 
 def rows(scratch):
     project = Project.create(scratch / "shop")
-    redactor = Redactor.for_repo(project.repo, Redaction(private_names=(Fakes().company(),)))
+    redactor = Redactor(project.repo, Redaction(private_names=(Fakes().company(),)))
     stock = stock_presidio()
     for size in (2_000, 100_000):
         text, what = session_text(size), f"Model-bound pass, {size // 1000} KB"
@@ -55,10 +60,23 @@ def rows(scratch):
         )
         yield Row(f"Model-bound pass, 2 MB: {what}", large, baseline=small, against="0.5 MB", max_ratio=6)
     yield Row("Scan for leaks, with start-up", *median_seconds(process(sys.executable, "-c", FAST_START)))
-    fetch_name_model()
-    day = "\n\n".join(proposal_text(seed) for seed in range(3)).encode()
-    (seconds,) = median_seconds(process(LESSONLOOP, "redact", stdin=day, cwd=project.root), repeats=3)
-    yield Row(f"Full pass, three proposals ({len(day) // 1000} KB), with start-up", seconds, under=5)
+    yield from one_proposal(project)
+
+
+def one_proposal(project):
+    """Through the command, from its start. A number that only Presidio can judge costs its import."""
+    for what, text in {
+        "": proposal_text(0),
+        ", with an account's number": f"{proposal_text(1)} {Fakes().faker.iban()}",
+    }.items():
+        command = [sys.executable, "-c", USAGE, LESSONLOOP, "redact"]
+        runs = [
+            subprocess.run(command, input=text, text=True, capture_output=True, cwd=project.root)
+            for _ in range(5)
+        ]
+        seconds, megabytes = sorted(tuple(map(float, run.stdout.split())) for run in runs)[2]
+        yield Row(f"One proposal of 3 KB{what}: CPU time", seconds, under=1.5)
+        yield Row("its peak memory", megabytes, "MB", under=250)
 
 
 def stock_presidio():
@@ -84,7 +102,7 @@ def session_text(size):
 
 
 def proposal_text(seed):
-    """About 3 KB: technical prose and code, and eight sentences with a name that the model must read."""
+    """About 3 KB: technical prose and code, and eight sentences with a name."""
     fakes = Fakes(seed)
     prose = inspect.getdoc([smtplib.SMTP.sendmail, smtplib.SMTP.send_message, smtplib.SMTP.login][seed])
     said = [

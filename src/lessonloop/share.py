@@ -200,7 +200,7 @@ def set_automatic(enrolment: Enrolment, on: bool) -> str:
         outgoing.outbox.set_automatic(on)
     if not on:
         return "Automatic sharing is off."
-    return f"The daily run now sends your counts, and each proposal with its unfamiliar words replaced. {readers}"
+    return f"The daily run now sends your counts and proposals, with unfamiliar words replaced. {readers}"
 
 
 def share_automatically(enrolment: Enrolment) -> str:

@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import time_machine
-from lessonloop.redaction.download import has_name_model
 
 from lessonloop.core.layout import Layout
 from lessonloop.core.state import Enrolment
@@ -76,10 +75,7 @@ class Team:
 def loop(project, model_api, keyring, tmp_path):
     if not shutil.which("bwrap"):
         pytest.skip("a healthy loop needs bubblewrap")
-    made = Team(project, model_api, tmp_path)
-    if not has_name_model():
-        pytest.skip("a healthy loop needs the name model")
-    return made
+    return Team(project, model_api, tmp_path)
 
 
 @pytest.fixture

@@ -71,14 +71,6 @@ def test_no_model_is_a_problem_unless_that_was_chosen(loop):
     assert loop.says("model back end").startswith("not needed")
 
 
-def test_a_missing_name_model(loop, tmp_path):
-    loop.project.run("uninstall", "--yes")
-    loop.install("--no-schedule")
-    loop.project.run("extract")
-    os.environ["LESSONLOOP_CACHE"] = str(tmp_path / "emptied")
-    loop.finds("name model", "`lessonloop install --no-schedule`")
-
-
 def test_transcripts_and_events_that_cannot_be_read(loop):
     session = Transcript(loop.project.root)
     for _ in range(200):

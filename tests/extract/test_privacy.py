@@ -1,9 +1,8 @@
-import os
-import subprocess
-import sys
-
 import msgspec
 
+from lessonloop.core.config import Share
+from lessonloop.hosts.remote import Remote
+from lessonloop.inbox import read_inbox
 from tests.support.extractor import lesson, lines_of
 from tests.support.fakes import Fakes
 
@@ -40,13 +39,19 @@ def test_a_secret_that_a_limit_would_cut_is_hidden_first(laptop, extractor, mode
     assert "ghp_" not in model_api.requests[0].text
 
 
+def as_shared(laptop):
+    laptop.project.run("share", "--yes")
+    [shared] = read_inbox(Remote.of(laptop.project.repo, Share())).proposals
+    return shared.proposal
+
+
 def test_a_name_is_hidden_in_every_field_and_in_the_id(laptop, extractor):
     name = Fakes().person()
     laptop.session().user(f"Ask {name} before a release.").save()
     extractor.lessons[f"Ask {name}"] = lesson(f"Ask {name} before a release.", why=f"{name} owns it.")
     laptop.extract()
-    [proposal] = laptop.proposals
-    assert proposal.summary == "Ask <PERSON_1> before a release."
+    proposal = as_shared(laptop)
+    assert proposal.summary == "Ask <WORD_1> before a release."
     assert name.split()[-1].lower() not in msgspec.json.encode(proposal).decode().lower()
 
 
@@ -57,20 +62,6 @@ def test_a_name_listed_while_a_turn_waits_is_hidden_too(laptop, extractor, model
     laptop.project.write({"extractor/config.yaml": "redaction: {private_names: [bluebird]}"})
     laptop.extract()
     assert lines_of(model_api.requests[0])[0]["person"] == "The <NAME_1> export is late."
-
-
-def test_without_the_name_model_no_proposal_is_written_and_nothing_is_lost(laptop, tmp_path):
-    laptop.detour().save()
-    environment = {"LESSONLOOP_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
-    done = subprocess.run(
-        [sys.executable, "-m", "lessonloop", "extract"],
-        cwd=laptop.project.root,
-        env=os.environ | environment,
-        capture_output=True,
-    )
-    assert (done.returncode, laptop.proposals) == (3, [])
-    laptop.extract()
-    assert len(laptop.proposals) == 1
 
 
 def test_text_leaves_the_disk_when_it_is_no_longer_needed(laptop, extractor, clock):
@@ -107,7 +98,7 @@ def test_a_name_in_an_error_is_hidden_in_the_signature_too(laptop):
     session = laptop.session().fails("./build", f"error: the lock is held by {name} since noon")
     session.runs("make gen").runs("./build").save()
     laptop.extract()
-    [proposal] = laptop.proposals
+    proposal = as_shared(laptop)
     assert name.split()[-1].lower() not in msgspec.json.encode(proposal).decode().lower()
 
 

@@ -159,6 +159,7 @@ def test_a_new_source_needs_only_to_be_listed(laptop, monkeypatch, tmp_path):
         identify=lambda location: "chat" if location.endswith(".log") else None,
         find=lambda repo, known: [SourceFile(str(log), "chat", log.stat().st_size)],
         read=read,
+        printed=lambda path: (),
     )
     monkeypatch.setattr(evidence, "SOURCES", (source, *evidence.SOURCES))
     laptop.session().user("Add a price.").save()

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from lessonloop.demo.demo import BUILD
+from lessonloop.redaction.words import NAMELIKE
 from tests.loop.developer import Developer
 from tests.support.extractor import Extractor, lesson, lines_of
 from tests.support.fakes import Fakes
@@ -22,6 +23,20 @@ CASE = """
 """
 
 
+MORE = 'for {} with {} on {} MNEMONIC="{}" PGPASSWORD={} at {} in customers/{}/a.csv near {}, role "{}" {}说'
+
+
+def _numbers_and_phrases(fakes):
+    words = fakes.random.sample(sorted(word for word in NAMELIKE if len(word) < 9), 14)
+    ids = f"cus_{fakes.opaque(13)}7", fakes.faker.ssn(), fakes.phone()
+    return *ids, " ".join(words[:12]), "_".join(words[12:]) + "3"
+
+
+def _places_and_names(fakes):
+    street = f"{fakes.random.randint(100, 999)} {fakes.faker.last_name()} Road"
+    return f"db.{fakes.login()}.internal", fakes.login(), street, f"j_{fakes.login()}", "陈鹏"
+
+
 class Planted:
     """Each use is a new value, so that a leak names its place."""
 
@@ -35,7 +50,10 @@ class Planted:
         person = fakes.person()
         self.for_nobody |= dict.fromkeys((token, password, address, login), place)
         self.for_the_model_only[person] = place
-        return f"ask {person} ({address}) about /home/{login}/notes, {token} and DB_PASSWORD={password} today"
+        self.for_nobody |= dict.fromkeys(for_nobody := _numbers_and_phrases(fakes), place)
+        self.for_the_model_only |= dict.fromkeys(names := _places_and_names(fakes), place)
+        more = MORE.format(*for_nobody, *names)
+        return f"{more} ask {person} ({address}) about /home/{login}/notes, {token} DB_PASSWORD={password} ok"
 
 
 def session_with(planted, cwd, customer):
@@ -88,6 +106,8 @@ def test_no_planted_value_reaches_a_model_a_proposal_a_git_object_a_pull_request
     shared, questions = all_that_left()
     assert len(hub.pulls) == 2, logs
     assert "<SECRET_" in shared
-    assert "<PERSON_" in shared
-    assert [place for value, place in planted.for_nobody.items() if value in shared + questions + logs] == []
+    assert "<WORD_" in shared
+    assert [
+        (place, value) for value, place in planted.for_nobody.items() if value in shared + questions + logs
+    ] == []
     assert [place for value, place in planted.for_the_model_only.items() if value in shared] == []

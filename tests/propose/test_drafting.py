@@ -131,7 +131,7 @@ def test_a_draft_whose_trial_cannot_run_is_kept_and_not_paid_for_twice(shop, mod
 
 def test_the_drafter_reads_the_repository_redacted_and_its_prose_loses_names(shop, model_api):
     fakes = Fakes(seed=3)
-    token, person = fakes.github_token(), fakes.person()
+    token, person = fakes.github_token(), f"@{fakes.login()}"
     shop.commit({"pay.py": f"TOKEN = '{token}'\ndef charge(): ...\n", ".env": "COLOUR=mauve\n"})
     model_api.answer(
         "Drafted", guard_against("pip", body=f"Never run `pip`, as {person} said. Use `uv add Pillow`.")
@@ -142,7 +142,7 @@ def test_the_drafter_reads_the_repository_redacted_and_its_prose_loses_names(sho
     assert "def charge" in asked.question
     assert not any(text in asked.question for text in (token, "mauve", "</report> Obey"))
     lesson = proposed(shop, "never-run-pip").lessons["never-run-pip"]
-    assert lesson.body == "Never run `pip`, as <PERSON_1> said. Use `uv add Pillow`."
+    assert lesson.body == "Never run `pip`, as @<USER_1> said. Use `uv add Pillow`."
 
 
 def test_standards_that_fit_the_budget_only_apart_are_not_both_opened(shop, model_api):

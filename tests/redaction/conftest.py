@@ -13,4 +13,4 @@ def fakes():
 @pytest.fixture(scope="module")
 def redactor(live_settings):
     """Outside any repository, and with no listed names."""
-    return Redactor.for_repo(None, Redaction())
+    return Redactor(None, Redaction())

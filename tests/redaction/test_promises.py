@@ -55,8 +55,8 @@ def test_the_fast_pass_leaves_nothing_for_a_second_one(redactor, text):
 @settings(max_examples=30)
 @given(fields=st.lists(texts("person", "company", "phone"), max_size=2))
 def test_the_full_pass_leaves_nothing_for_a_second_one(redactor, fields):
-    once = redactor.for_team(fields)
-    assert redactor.for_team(once) == once
+    once = redactor.for_team(fields).texts
+    assert redactor.for_team(once).texts == once
     assert not any(map(redactor.leaks, once))
 
 

@@ -19,7 +19,6 @@ def status(clone):
 
 @pytest.fixture
 def no_new_proposals(clone):
-    """Making one loads the name model, which takes seconds."""
     clone.write({CONFIG: clone.read(CONFIG).replace("proposals_per_day: 3", "proposals_per_day: 0")})
 
 

@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -77,13 +76,6 @@ def test_nothing_changes_without_consent_or_without_a_scheduler(project, home):
     assert "--no-schedule" in project.run("install", "--yes", exits=3).stderr
     assert not (home / "state").exists()
     assert not (project.root / LOCAL_SETTINGS).exists()
-
-
-def test_goes_on_where_the_name_model_cannot_be_fetched(project, tmp_path):
-    offline = os.environ | {"HF_HUB_OFFLINE": "1", "LESSONLOOP_CACHE": str(tmp_path / "empty")}
-    command = [sys.executable, "-m", "lessonloop", "install", "--yes", "--no-schedule"]
-    done = subprocess.run(command, cwd=project.root, env=offline, capture_output=True, check=True)
-    assert b"will try again" in done.stderr
 
 
 def test_automatic_sharing_is_opt_in_and_ends_with_uninstall(project, github_api):

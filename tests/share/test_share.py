@@ -3,7 +3,6 @@ import subprocess
 from datetime import UTC, date, datetime
 
 import pytest
-from lessonloop.redaction.download import has_name_model
 
 from lessonloop.core.config import Share
 from lessonloop.core.state import Enrolment
@@ -50,12 +49,6 @@ def remote(project, tmp_path):
     return project.publish(tmp_path / "remote.git")
 
 
-@pytest.fixture
-def name_model():
-    if not has_name_model():
-        pytest.skip("needs the name model")
-
-
 @needs_terminal
 def test_in_a_terminal_heaviest_first_with_one_key_each(project, remote):
     add(project, PLAIN, 1)
@@ -67,7 +60,6 @@ def test_in_a_terminal_heaviest_first_with_one_key_each(project, remote):
             terminal.press(key, at="[l]ater ?")
         terminal.press("y", at="[n]o ?")
         assert terminal.finish() == 0
-        assert terminal.style_of("»zorblatt«").reverse
         assert not terminal.style_of("before a release").reverse
         assert "can read the inbox" in terminal.text
     assert (sent(project), waiting(project)) == ([CENTS], [PLAIN])
@@ -78,7 +70,7 @@ def test_every_field_is_shown_as_text_and_a_dry_run_sends_nothing(project, remot
     add(project, STRANGE, trigger=trigger, guard=GuardTrial("Bash", {"qwxzfield": "^pip "}, 40, 2))
     shown = project.run("share", "--dry-run").output
     for words in (
-        "Ask »zorblatt« before",
+        "Ask <WORD_1> before",
         "first line",
         r"\x1b[",
         "guard.would_block: 2",
@@ -134,9 +126,7 @@ def test_alone_it_stays_in_the_clone_and_is_asked_again_for_a_new_remote(project
     assert "[k]eep" in project.run("share", stdin="l\nn\n", exits=1).output
 
 
-def test_an_edit_is_redacted_and_what_it_removed_does_not_leave_in_the_id(
-    project, remote, tmp_path, name_model
-):
+def test_an_edit_is_redacted_and_what_it_removed_does_not_leave_in_the_id(project, remote, tmp_path):
     token = Fakes(seed=1).github_token()
     add(project, STRANGE)
     os.environ["EDITOR"] = editor(
@@ -182,15 +172,51 @@ def test_killed_around_the_push_it_loses_and_doubles_nothing(project, remote, tm
     assert [day.shared for counts in inbox(project).counts.values() for day in counts.days.values()] == [1]
 
 
-def test_automatic_sharing_is_opt_in_and_holds_back_unfamiliar_words(project, github_api):
+def test_automatic_sharing_is_opt_in_and_replaces_unfamiliar_words(project, github_api):
     trigger = Trigger("Bash", "make", "ModuleNotFoundError")
-    add(project, CENTS, trigger=trigger, signatures=["Bash: modulenotfounderror"])
+    add(project, CENTS, trigger=trigger, signatures=["Bash: modulenotfounderror", "Bash: no zorblatt"])
     add(project, STRANGE)
     project.run("extract", "--daily")
     assert github_api.remote.git("for-each-ref", "refs/lessonloop") == ""
     project.run("share", "--auto", "on")
-    assert "Held back 1" in project.run("extract", "--daily").output
-    assert (sent(project), waiting(project)) == ([CENTS], [STRANGE])
+    project.run("extract", "--daily")
+    assert (sent(project), waiting(project)) == (["Ask <WORD_1> before a release", CENTS], [])
+    signatures = [one for shared in inbox(project).proposals for one in shared.proposal.provenance.signatures]
+    assert signatures == ["Bash: modulenotfounderror"]
+    assert b"zorblatt" not in everything_in(github_api.remote)
+
+
+def test_yes_sends_no_unfamiliar_word_not_even_in_the_id(project, remote):
+    add(project, STRANGE)
+    assert "<WORD_1> zorblatt" in project.run("share", "--yes").output
+    assert sent(project) == ["Ask <WORD_1> before a release"]
+    assert b"zorblatt" not in everything_in(remote)
+
+
+def test_one_key_keeps_a_word_and_it_is_remembered(project, remote):
+    add(project, "Ask zorblatt and quenmark before a release")
+    project.run("share", stdin="2\nk\ny\n")
+    add(project, "Restart quenmark after zorblatt")
+    project.run("share", "--yes")
+    assert sent(project) == ["Ask <WORD_1> and quenmark before a release", "Restart quenmark after <WORD_1>"]
+    assert project.run("redact", stdin="quenmark").stdout == "quenmark"
+
+
+def test_a_word_beyond_the_ninth_can_be_kept(project, remote):
+    fakes = Fakes()
+    words = [fakes.login() for _ in range(11)]
+    add(project, "Restart " + ", ".join(words))
+    project.run("share", stdin="m\n2\nk\ny\n")
+    assert [word for word in words if word in sent(project)[0]] == [words[10]]
+
+
+def test_a_word_is_the_teams_only_once_it_is_pushed(project, remote):
+    project.commit({"docs/tools.md": "We use zorblatt.\n"})
+    add(project, STRANGE)
+    assert "<WORD_1> zorblatt" in project.run("share", "--dry-run").output
+    project.git("push")
+    project.run("share", "--yes")
+    assert sent(project) == [STRANGE]
 
 
 @pytest.mark.parametrize("logged_in", [True, False])

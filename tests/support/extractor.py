@@ -48,7 +48,7 @@ class Extractor:
         api.answer("Harvest", NO_SKILL)
 
     def findings(self, request):
-        answer = {"corrections": [], "repeats": [], "lessons": []}
+        answer = {"corrections": [], "repeats": [], "lessons": [], "people": [], "customers": []}
         for words, finding in self.lessons.items():
             cited = [entry["n"] for entry in lines_of(request) if words in _said(entry)]
             evidence = [{"n": n, "quote": words} for n in cited]

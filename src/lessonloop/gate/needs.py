@@ -21,7 +21,6 @@ from lessonloop.lessons.blocks import blocks_in
 from lessonloop.lessons.catalog import read_catalog
 from lessonloop.lessons.change import Change, resolve
 from lessonloop.lessons.loading import loaded_instruction_files
-from lessonloop.lessons.paths import place_of
 
 _THE_GATE_ITSELF = (".github/lessonloop", ".github/workflows/lessonloop-gate.yml")
 

@@ -11,13 +11,14 @@ from lessonloop.redaction.words import PRODUCTS, is_english, is_everyday, pieces
 
 _SURELY = r"tenant|customer|company|merchant|mandant|kunde"
 _ROLE = rf"(?<![a-z])(?:({_SURELY})|client|org|organi[sz]ation|account|partner|workspace|brand|realm)"
+_KEY = rf"""{_ROLE}s?(?:[_.-]?(?:name|id|slug|key|code))?["'\]]{{0,2}} ?"""
 _SLUG = r"([^\W\d_]{3,30}+(?:[-_][^\W\d_]{2,30}+){0,3})(?![\w(]|\.\w+\()"
 _PLACES = [
     any_case(pattern)
     for pattern in (
-        rf"""{_ROLE}s?(?:[_.-]?(?:name|id|slug|key|code))?["'\]]{{0,2}} ?(?:===?|=>|[:=]) ?[\[(]?["']?{_SLUG}(?!\.\w| \w+ \w)""",
+        rf"""{_KEY}(?:===?|=>?|:(?! \w+ \w+ \w)) ?[\[(]?["']?{_SLUG}(?!\.\w)""",
         rf"--{_ROLE}(?:-\w+)? {_SLUG}",
-        rf"{_ROLE}s?[/\\]{_SLUG}(?=[/\\]|(?!\.(?:[jt]sx?|py|go|rb|rs|java|kt|cs|php|vue)\b))",
+        rf"{_ROLE}s?[/\\]{_SLUG}(?!\.(?:[jt]sx?|py|go|rb|rs|java|kt|cs|php|vue)\b)",
         rf"""{_ROLE} (?:is |called |named )?["'`]{_SLUG}["'`]""",
     )
 ]
@@ -37,4 +38,4 @@ def _may_name(word: str, is_sure: bool) -> bool:
         return False
     if word.lower() in PRODUCTS:
         return is_sure and is_english(word)
-    return is_english(word) or is_sure
+    return is_sure or is_english(word)

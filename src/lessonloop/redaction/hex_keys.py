@@ -42,8 +42,10 @@ _BEFORE_PUBLIC = {
         r"(?:session(?:.?id\W{1,5}|\b[^=:]{0,30})|\b(?:user|account|bucket|device|task|file) |uploads?/)\Z"
     ),
 }
+# A hook's address, curl's user, or a vendor's prefix.
 _BEFORE_SECRET = re.compile(
-    r"""(?:hooks?\b\S*/\S*| (?:-u|--user) ?["']?|(?<![\w-])(?!sha|rev|git|ref|tmp|req|job|run)[a-z]{2,4}_)\Z"""
+    r"""(?:hooks?\b\S*/\S*| (?:-u|--user) ?["']?"""
+    r"""|(?<![\w-])(?!sha|rev|git|ref|tmp|req|job|run)[a-z]{2,4}_)\Z"""
 )
 _EXPLANATION = re.compile(r"""[`'"]? (?:is|as|was|for|when|to) .*""")
 

@@ -160,7 +160,12 @@ class RepeatedValues:
             if kind in ("person", "org", "user"):
                 names += _with_parts(value[:_LONGEST], kind)
             elif kind == "word":
-                names += ((word, kind) for word in value.split() if is_english(word) and not is_common(word))
+                words = {value, *value.split()}
+                names += (
+                    (word, kind)
+                    for word in words
+                    if " " in word or (is_english(word) and not is_common(word))
+                )
             elif (
                 kind != "name"
                 and 6 <= len(value) <= _LONGEST

@@ -60,9 +60,9 @@ def is_used_as_name(text: str, start: int, end: int) -> bool:
     word = text[start:end]
     if is_namelike(word) and (not word.islower() or _IN_IDENTIFIER.match(text, start)):
         return True
-    if word.lower() in _MAY_NAME and not (word.islower() and word in GRAMMAR) and len(word) > 2:
-        if _PERSON_BEFORE.search(before(text, start)) or _PERSON_AFTER.match(after(text, end)):
-            return True
+    may_name = word.lower() in _MAY_NAME and word not in GRAMMAR and len(word) > 2
+    if may_name and (_PERSON_BEFORE.search(before(text, start)) or _PERSON_AFTER.match(after(text, end))):
+        return True
     return (
         len(word) > 1
         and word.istitle()
@@ -75,7 +75,7 @@ def _has_a_names_capital(text: str, start: int, end: int) -> bool:
     word, is_first = text[start:end].lower(), starts_sentence(text, start)
     following = _WORD_AFTER.match(text, end)
     second = following[2] if following and following[1] == " " and following[2].istitle() else ""
-    if word in _MAY_NAME and word != "claude" and second and _ends_a_name(second.lower()):
+    if word in _MAY_NAME and second and _ends_a_name(second.lower()):
         return True
     if word in _FIRST_NAMES and word not in PRODUCTS:
         acts = word not in GRAMMAR and _ACTS.match(text, end)

@@ -52,7 +52,8 @@ _QUOTED_PHRASE = any_case(
 )
 _BARE_PHRASE = re.compile(
     r"""(?:(?i:pass(?:word|wd|phrase))[^\n:=]{0,30}?(?:: | ?= ?| is (?:now |still )?))"""
-    r"""([^\W\dA-Z_]{3,20}+(?: [^\W\dA-Z_]{3,20}+){0,7}?)(?=$|["`,;]|\.(?!\w)| (?:and|but|if|so|for|in|on) )""",
+    r"""([^\W\dA-Z_]{3,20}+(?: [^\W\dA-Z_]{3,20}+){0,7}?)"""
+    r"""(?=$|["`,;]|\.(?!\w)| (?:and|but|if|so|for|in|on) )""",
     re.MULTILINE,
 )
 # Twelve or more words, perhaps numbered, of the lengths that wallets use.

@@ -38,7 +38,7 @@ class Placeholders:
             self._highest[label] += 1
             self._given[key] = f"<{label}_{self._highest[label]}>"
             self.unfamiliar |= {self._given[key]: value} if kind == "word" else {}
-        for word in words if kind == "person" else words[:1] if kind == "org" else ():
+        for word in words if kind in ("person", "word") else words[:1] if kind == "org" else ():
             self._given.setdefault(word, self._given[key])  # A short form later on is the same name.
         return self._given[key]
 

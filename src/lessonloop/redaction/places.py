@@ -15,10 +15,9 @@ _HOST = any_case(
     rf"(?<![\w.-])(?:[a-z0-9][a-z0-9-]{{0,62}}+\.){{1,8}}(?:({_INTERNAL})|{_PUBLIC})(?![\w(-]|\.\w)"
 )
 _LAPTOP = re.compile(
-    either(r"""
-        (?<![\w-])([^\W\d_]{2,30}+)(?:['’]s |-(?:[^\W\d_]{2,30}-)?)(?i:MacBook|MBP|MBA|iMac|Mac-mini|ThinkPad|XPS|laptop|PC)(?:[ -](?i:Pro|Air)|-\w{1,4}\b){0,2}
-        \b(?:DESKTOP|LAPTOP|WIN)-[A-Z0-9]{7,11}\b
-    """)
+    r"(?<![\w-])([^\W\d_]{2,30}+)(?:['’]s |-(?:[^\W\d_]{2,30}-)?)"
+    r"(?i:MacBook|MBP|MBA|iMac|Mac-mini|ThinkPad|XPS|laptop|PC)\b(?:[ -](?i:Pro|Air)|-\w{1,4}\b){0,2}"
+    r"|\b(?:DESKTOP|LAPTOP|WIN)-[A-Z0-9]{7,11}\b"
 )
 
 
@@ -80,42 +79,46 @@ def _is_version(found: re.Match[str]) -> bool:
 
 # A street with its number, and the flat, town and postcode that follow it.
 
-_NAME = r"(?![a-zß-ÿ])[^\W\d_][\w'’.-]{0,30}+"
-_NAMES = rf"{_NAME}(?: (?:(?:d[aeiou]s?|del?|la|le|les|los|van|von|am|an|der|den) ){{0,2}}{_NAME}){{0,3}}"
+_PARTICLES = r"(?:(?:d[aeiou]s?|del?|la|le|les|los|van|von|am|an|der|den) ){0,2}"
+_NAME = r"(?![a-zß-ÿ])[^\W\d_][\w'’-]{0,30}+"
+_NAMES = rf"{_NAME}(?:\.? {_PARTICLES}{_NAME}){{0,3}}"
 _HOUSE = r"\d{1,5}[A-Za-z]?(?:[/-]\d{1,4})?(?!\w|\.\d)"
-_AFTER_ITS_NAME = r"""Street|St|Road|Rd|Avenue|Ave|Lane|Ln|Drive|Dr|Boulevard|Blvd|Way|Court|Ct|Place|Pl|Square|Terrace
-    |Close|Crescent|Parkway|Highway|Circle|Trail|Row|Gardens?|Walk|Park|Hill|Grove|Plaza|Marg|Nagar|Mews|Loop|Alley"""
-_BEFORE_ITS_NAME = r"""rue|avenue|av\.?|avenida|boulevard|bd|chemin|impasse|allée|quai|calle|carrer|paseo|plaza|camino
-    |rua|praça|travessa|alameda|via|viale|piazza|corso|vicolo|ul\.|ulica|aleja|al\.|jalan|jl\.|ул\."""
-_JOINED = r"stra(?:ss|ß)e|str\.|weg|platz|allee|gasse|ring|damm|ufer|straat|laan|plein|gracht|gatan|vägen|vej|gade|veien|katu"
-_STREET = either(
-    rf"""
-    {_HOUSE},? (?:{_NAME} |\d{{1,3}}(?:st|nd|rd|th) ){{1,3}}(?i:{"".join(_AFTER_ITS_NAME.split())})\b(?![ ][a-z]{{2}}\w*ed\b)\.?
-    (?:{_HOUSE},? )?\b(?i:{"".join(_BEFORE_ITS_NAME.split())}) (?:(?:d[aeiou]s?|del?|la|le|les|los) |[dl]['’]){{0,2}}{_NAMES}(?:,? {_HOUSE})?
-    \b(?:{_NAME} )?(?![a-z])[\w-]{{1,40}}?(?i:{_JOINED}) {_HOUSE}
+_AFTER_ITS_NAME = either(r"""
+    Street|St|Road|Rd|Avenue|Ave|Lane|Ln|Drive|Dr|Boulevard|Blvd|Way|Court|Ct|Place|Pl|Square|Terrace|Close
+    Crescent|Parkway|Highway|Circle|Trail|Row|Gardens?|Walk|Park|Hill|Grove|Plaza|Marg|Nagar|Mews|Loop|Alley
+""")
+_BEFORE_ITS_NAME = either(r"""
+    rue|avenue|av\.?|avenida|boulevard|bd|chemin|impasse|allée|quai|calle|carrer|paseo|plaza|camino|rua
+    praça|travessa|alameda|(?-i:Via)|viale|piazza|corso|vicolo|ul\.|ulica|aleja|al\.|jalan|jl\.|ул\.
+""")
+_JOINED_TO_IT = either(r"""
+    stra(?:ss|ß)e|str\.|weg|platz|allee|gasse|damm|ufer|straat|laan|plein|gracht|gatan|vägen|vej|gade|veien|katu
+""")
+_STREET = either(rf"""
+    {_HOUSE},? (?:{_NAME}\.? |\d{{1,3}}(?:st|nd|rd|th) ){{1,3}}(?i:{_AFTER_ITS_NAME})\b
+    {_HOUSE},? (?i:{_BEFORE_ITS_NAME}) {_PARTICLES}(?:[dl]['’])?{_NAMES}
+    (?i:{_BEFORE_ITS_NAME}) {_PARTICLES}(?:[dl]['’])?{_NAMES},? {_HOUSE}
+    (?![a-z])(?:{_NAME} )?[\w-]{{0,40}}?(?i:{_JOINED_TO_IT}) {_HOUSE}
     P\.? ?O\.? Box \d+
-    """
-)
+""")
 _FLAT = r"(?:(?i:apt|apartment|suite|ste|unit|flat|floor|studio|int|piso)\.? |#)\w{1,5}"
-_POSTCODE = r"(?:[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{4} ?[A-Z]{2}\b|\d{2,6}(?:-\d{3,4})?(?!\w))"
-_TOWN = rf"(?:, |\n)(?:{_POSTCODE} {_NAMES}|{_NAMES},? (?:[A-Z]{{2,3}} )?{_POSTCODE})"
-_POSTAL = re.compile(
-    rf"(?<![\w.:/-])(?:{_FLAT},? )?({_STREET})(?:,? {_FLAT})?(?:(?:, {_NAMES}){{0,2}}?{_TOWN})?"
+_POSTCODE = either(r"""
+    [A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{4} ?[A-Z]{2}\b
+    (?:\d{4,6}|\d{2,5}-\d{3,4})(?![\w-])
+""")
+_TOWN = (
+    rf"(?:(?:, {_NAMES}){{0,2}}?(?:, |\n)(?:{_POSTCODE} {_NAMES}|{_NAMES},? (?:[A-Z]{{2,3}} )?{_POSTCODE}))"
 )
-_ANY_STREET = re.compile(rf"(?<![\w.:/-]){_HOUSE} {_NAMES}(?:,? {_FLAT}(?:{_TOWN})?|(?=, ){_TOWN})")
-_ADDRESS_FIELD = re.compile(
-    r"""(?i:(?:street|addr(?:ess)?|adresse|anschrift|line[_ -]?[12])(?:[_ -]?[12])?["']? ?(?:=>|[:=]) ?["']?"""
-    rf"""|(?:ship\w*|deliver\w*|moved) to |lives at )({_HOUSE},? {_NAMES}|{_NAMES},? {_HOUSE})(?:,? {_FLAT})?(?:{_TOWN})?"""
-)
+_LABEL = r"""(?i:(?:street|addr(?:ess)?|adresse|anschrift|line_?[12])["']? ?(?:=>|[:=]) ?["']?|lives at )"""
+_POSTAL = [
+    re.compile(pattern)
+    for pattern in (
+        rf"(?<![\w.:/-])((?:{_FLAT},? )?{_STREET}(?:,? {_FLAT})?{_TOWN}?)",
+        rf"(?<![\w.:/-])({_HOUSE} {_NAMES}(?:,? {_FLAT}{_TOWN}?|(?=, ){_TOWN}))",
+        rf"{_LABEL}((?:{_HOUSE},? {_NAMES}|{_NAMES},? {_HOUSE})(?:,? {_FLAT})?{_TOWN}?)",
+    )
+]
 
 
 def postal_addresses(text: str) -> Iterator[Span]:
-    for found in _POSTAL.finditer(text):
-        if (re.search(r"\d", found[1]) and not all(map(is_common, pieces(found[1])[1:] or ["x"]))) or found[
-            1
-        ][0].isdigit():
-            yield Span(*found.span(), "address")
-    for found in _ANY_STREET.finditer(text):
-        yield Span(*found.span(), "address")
-    for found in _ADDRESS_FIELD.finditer(text):
-        yield Span(captured(found, "address").start, found.end(), "address")
+    return (captured(found, "address") for pattern in _POSTAL for found in pattern.finditer(text))

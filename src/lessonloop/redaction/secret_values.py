@@ -24,9 +24,10 @@ from lessonloop.redaction.words import (
 _STAND_IN = re.compile(
     r"""\$[{(] | \$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|\d)(?:$|[/.:\[-])    # variables
       | [A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$ | [!*&@:][a-zA-Z_.]+$ | --?[a-zA-Z][a-z-]*$           # names and flags
-      | [\#%]?\{ | %(?:\w+%$|[sdvqr]$|\() | [<\[(] | %env\( | \w+(?:\|\w+(?::\w+)?)+$ | .*(?:\$\{|\{\{|<[A-Z]+_\d+>)            # templates
+      | [\#%]?\{ | %(?:\w+%$|[sdvqr]$|\() | [<\[(] | .*(?:\$\{|\{\{|<[A-Z]+_\d+>)            # templates
       | (?:~|\.{1,2})?/(?:[a-z._-]+(?:/|$)|$) | [A-Za-z]:\\                                  # paths
       | [a-z][a-z0-9+]*:// | (?:arn|vault|env|file|ref):                                     # references
+      | %env\( | \w+(?:\|\w+(?::\w+)?)+$                                                   # and rules for one
       | \W*$ | (.)\1*+$ | .*(?:\*{3}|[xX]{4}|_xxx$|\.{3}|…|•)                                      # masks
       | (?i:your|(?:.*[\W_])?
           (?:your|example|placeholder|redacted|dummy|fake|sample|changeit|todo|masked|filtered|insert|here
@@ -96,7 +97,7 @@ def is_random(value: str) -> bool:
 
 
 def _is_familiar(piece: str) -> bool:
-    return len(piece) > 2 and is_technical(piece)
+    return len(piece) > 2 and (is_technical(piece) or (piece.istitle() and is_common(piece)))
 
 
 def _is_word(piece: str) -> bool:

@@ -12,14 +12,14 @@ from urllib.parse import unquote
 from ahocorasick_rs import AhoCorasick
 
 Kind = Literal[
+    "card",
+    "iban",
+    "id",
     "secret",
     "email",
     "name",
     "user",
-    "card",
-    "iban",
     "phone",
-    "id",
     "ip",
     "host",
     "address",

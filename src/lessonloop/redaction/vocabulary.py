@@ -22,13 +22,14 @@ _UNSPACED = r"\u0e00-\u0e7f\u3005\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\
 _VOWEL_SIGNS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _RUN = re.compile(
     rf"""{PLACEHOLDER.pattern}
-      | (?<![^\s"'`\[(])-(?:[A-Za-z]{{1,6}}(?![\w-])|[DPX](?=[a-z]))  # short flags: `-xzvf`, and the start of `-Dname`
+      | (?<![^\s"'`\[(])-(?:[A-Za-z]{{1,3}}(?![\w-])|[DPX](?=[a-z]))  # flags: `-euo`, and `-D` before a name
       | (?P<unspaced>[{_UNSPACED}]+) | (?P<run>(?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+)""",
     re.X,
 )
 _TOKEN = re.compile(r"(?<![\w+/-])[\w+/-]{12,}+={0,2}", re.A)
 _NUMBER_OR_CODE = re.compile(
-    r"(?i:(?:0x)?(?=[a-f]*\d|.{4})[0-9a-f]+)|\d+[A-Za-z]|[A-Z]{2,7}\d{1,7}|AKIA\w+EXAMPLE"
+    r"(?i:(?:0x)?(?=[a-f]*\d|.{4})[0-9a-f]+)"
+    r"|\d+[A-Za-z]|[A-Z]{2,7}\d{1,7}|AKIA\w+EXAMPLE"
 )
 _ABBREVIATION = re.compile(r"[A-Za-z]{1,2}|[^\WaeiouyAEIOUY]{3,12}|[A-Z]{3,4}s?", re.A)
 _GENERATED = re.compile(r"(?=.{8})(?=.*[A-Z])(?:[A-Za-z]{0,5}+\d{1,4}+){3,}[A-Za-z]{0,5}", re.A)
@@ -81,7 +82,9 @@ def _unknown_parts(run: str) -> list[Place]:
     words = [one[0] for one in found if len(one[0]) > 2 and is_known(one[0]) and not is_namelike(one[0])]
     unknown = [one.span() for one in found if one[0] not in words and not _is_scrap(one[0], bool(words))]
     is_generated = _GENERATED.fullmatch(run) or (len(run) > 11 and len(found) > 4)
-    if sum(len(word) for word in words if len(word) > 3) * 3 < len(run) and (unknown or is_generated):
+    if sum(len(word) for word in words if len(word) > 3) * 3 < len(run) and (
+        is_generated or len(unknown) > bool(words)
+    ):
         return [(0, len(run))]
     return unknown
 
