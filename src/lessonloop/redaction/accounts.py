@@ -35,7 +35,7 @@ _HOME_FOLDERS = [
     )
 ]
 _ROLE = either(r"""
-    user(?:_?name)?|log(?:in|name)|author|assignees?|reviewers?|owner|actor|committer|handle|reporter
+    user(?:_?name)?|log(?:in|name)|author|assignees?|reviewers?|owner|actor|committer|handle|reporter|role(?= ")
     (?:assigned|reviewed|approved|merged|opened|created|authored|reported|requested|triggered)[ _-](?:by|to)
 """)
 _INTRODUCTION = r"(?:account|i'?m|i am|(?:running|run) as|by|ask|ping|cc|thanks|dm|invited?)"

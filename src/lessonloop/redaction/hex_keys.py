@@ -32,7 +32,7 @@ _PUBLIC_HEX_LABEL = re.compile(
         commit\w*|rev(?:ision|ert\w*)?|ref|head|git|merge\w*|cherry|bisect|blob|tree|parent|pinned|version
         sha\w{0,3}|digest|hash\w*|checksum|md|sum|etag|integrity|fingerprint|thumbprint|gpg|recv|public|pub
         ids?|[ugu]?uid|\w*request\w*|trace\w*|span|correlation|tenant|subscription|cache\w*|idempotency
-        image|container|layer|build|job|run|order|object|artifact|row|record|index|gist
+        wrapper|deps|change|image|container|layer|build|job|run|order|object|artifact|row|record|index|gist
         req|serial|primary|foreign|partition|dedup\w*|duplicate
     """)
 )
@@ -42,9 +42,9 @@ _BEFORE_PUBLIC = {
         r"(?:session(?:.?id\W{1,5}|\b[^=:]{0,30})|\b(?:user|account|bucket|device|task|file) |uploads?/)\Z"
     ),
 }
-# A hook's address, curl's user, or a vendor's prefix.
+# A hook's address, an HMAC's key, curl's user, or a vendor's prefix.
 _BEFORE_SECRET = re.compile(
-    r"""(?:hooks?\b\S*/\S*| (?:-u|--user) ?["']?"""
+    r"""(?:hooks?\b\S*/\S*|[Hh]mac\(\W\w+\W, ?\W| (?:-u|--user) ?["']?"""
     r"""|(?<![\w-])(?!sha|rev|git|ref|tmp|req|job|run)[a-z]{2,4}_)\Z"""
 )
 _EXPLANATION = re.compile(r"""[`'"]? (?:is|as|was|for|when|to) .*""")

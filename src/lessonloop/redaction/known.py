@@ -135,6 +135,8 @@ def _reads_as_name(text: str, span: Span, is_word: Callable[[str], bool]) -> boo
     stands_alone = not any(
         map(str.isalnum, text[span.start - 1 : span.start] + text[span.end : span.end + 1])
     )
+    if not stands_alone and is_common(word + re.split(r"[\W\d_]", text[span.end : span.end + 20])[0]):
+        return False  # `Maria` is not in `MariaDB`
     if not is_word(word):
         return stands_alone or len(word) > 4  # A short one also occurs by chance, as in a commit's hash.
     return word.istitle() and stands_alone and not starts_sentence(text, span.start)

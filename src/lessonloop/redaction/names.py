@@ -24,7 +24,7 @@ _MAY_NAME = _FIRST_NAMES | NAMELIKE | word_list("namesakes")
 _PERSON_BEFORE = any_case(
     either(r"""
         \b(?:thanks|thank you|thx|cheers|regards|hi|hey|hello|dear|sorry|cc|kudos to|my name is|i'?m|i am)
-        \b(?:colleague|teammate|intern|contractor|boss|mrs?\.?|ms\.?|dr\.?|prof\.?)
+        \b(?:colleague|teammate|intern|contractor|boss|mrs?\.?|ms\.|dr\.?|prof\.?)
         \b(?:pair|spok|speak|talk|chat|met|meet|sat|agree)\w* (?:up )?(?:with|to)
         (?:first|last|given|family|sur)[_ ]?name\W{0,3}
     """)
@@ -108,12 +108,12 @@ def whole_name(text: str, start: int, end: int) -> tuple[int, int]:
 
 def _belongs(word: str, joint: str, has_capital: bool) -> bool:
     if len(word) == 1:
-        return (word.isupper() and word != "I") or (joint in "_." and word != "s")
+        return (word.isupper() and word != "I" and joint != "-") or (joint in "_." and word != "s")
     if " " not in joint:
-        return len(word) > 2 and len(pieces(word)) == 1 and not is_common(word)
+        return word.lower() in NAMELIKE or (len(word) > 2 and len(pieces(word)) == 1 and not is_common(word))
     if not (has_capital and word.istitle()) or joint[0] == ".":
         return False
-    return _is_part_of_names(word) or not (word.lower() in PRODUCTS or is_term(word))
+    return _is_part_of_names(word) or not (word.lower() in PRODUCTS or (is_term(word) and is_english(word)))
 
 
 def _is_part_of_names(word: str) -> bool:

@@ -45,7 +45,8 @@ _LABEL_END = (
 )
 _PHONE_LABEL = any_case(
     either(r"""
-        phone|mobile?|msisdn|whatsapp|wa\.me|tel[eé]?f\w+|téléphone|celular|móvil|handy|телефон|電話|电话|手机
+        phone|mobile?|msisdn|whatsapp|wa\.me|tel[eé]?f\w+|téléphone|celular|móvil|handy|телефон
+        (?:電話|电话|手机)\w{0,3}
         (?<![a-z])(?:tel|cell|fax|sms|call(?:ed|er)?|dial|text(?:ed)?|ring|reach)
     """)
     + _LABEL_END
@@ -56,7 +57,7 @@ _ID_LABEL = any_case(
         (?:tax|vat|personal|citizen|steuer).?(?:id|n[uor])|pasaporte|id.?card|driv\w+.?licen[sc]e|medicare
         personn?ummer|codice.?fiscale|aadhaa?r|medical.?record|sort.?code|routing|birth\w*|\bborn
         (?:customer|shopper|patient|member|employee|holder|kunden)[\w.-]{0,10}|num[eé]ro client|konto\w*
-        (?:account|card|health|policy)[_ .-]?(?:number|num|no\b|#)|(?:from|to|bank|,) account|acct|a/c
+        (?:card|health|policy)[_ .-]?(?:number|num|no\b|#)|account|acct|a/c|payer
         cuenta|conta|身份证|주민\w*|계좌\w*|マイナンバー|паспорт|снилс
         (?<![a-z])(?:ssn|sin|itin|ein|tin|nino|ni|nhs|nir|dni|nie|nif|cpf|cnpj|curp|cuil|rut|bsn|pesel|cpr|cnp
         oib|nric|nik|hkid|pan|tfn|iban|clabe|cbu|mrn|dob|vat|ahv|hetu|rrn)

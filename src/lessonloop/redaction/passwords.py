@@ -23,7 +23,7 @@ from lessonloop.redaction.text import (
     merged,
     surroundings,
 )
-from lessonloop.redaction.words import GRAMMAR, is_abstract, is_common, is_english
+from lessonloop.redaction.words import GRAMMAR, is_abstract, is_common, is_english, is_proper, is_technical
 
 _CUE_TEXT = """pass|pw|psk|secret|cred|login|logon|log-in|log in|logs in|logged in|logging in|signin|sign in
 |signed in|auth|token|key|unlock|crypt|identified|admin|root|user|connect|sql|redis|mongo|ldap|ftp|smb|vpn
@@ -61,6 +61,8 @@ _WALLET_PHRASE = re.compile(
     r"(?<![\w/.-])[a-z]{3,8}+(?:,?\s{1,9}(?:\d\d?[.):]\s{1,3})?[a-z]{3,8}+(?![\w/-]|['’]\w)){11,}"
 )
 _NOT_IN_WALLETS = {"the", "and", "for", "with", "are", "was", "not", "but", "has", "from", "its", "our"}
+_RECOVERY_LABEL = any_case(r"(?:backup|recovery|scratch)[ _-](?:codes?|key)\b")
+_RECOVERY_CODE = any_case(r"(?<![\w-])(?=[a-z-]*\d)(?:[a-z\d]{4,6}(?:-[a-z\d]{4,6}){1,7}|\d{8,10})(?![\w-])")
 _WALLET_WORD = any_case(r"mnemonic|wallet|seed|recovery|phrase")
 _IN_MANY_LANGUAGES = either(r"""
     passwor[dt]|\bpw\b|kennwort|contraseña|senha|mot de passe|wachtwoord|hasło|heslo|şifre|lösenord|salasana
@@ -68,7 +70,7 @@ _IN_MANY_LANGUAGES = either(r"""
 """)
 _IS = r"(?:: |['’]s | (?:ist?|est?|é|è|är|je|jest|lautet|—) |[：は是为為는은] ?)"
 _PASSWORD_IN_ANY_LANGUAGE = any_case(
-    rf"""{_IN_MANY_LANGUAGES}[^\n，。]{{0,50}}?{_IS}["'`「]?(?a:(\w[\w@#$%&*!^+-]{{5,200}}+))"""
+    rf"""{_IN_MANY_LANGUAGES}[^\n，。]{{0,50}}?{_IS}["'`「]?(?a:(\w(?:[\w@#$%&*!^+-]|\.\w){{5,200}}+))"""
 )
 _UNSPEAKABLE = re.compile(r"(?:(?!sch|ch|ng|[cprs]z|st)[b-df-hj-np-tv-xz]){4}|q[^u]")
 _BEFORE_PROGRAM = re.compile(r"(?:\b(?:install|run|npx|uvx|(?:uv|yarn|pnpm|poetry) add)|python3? -m) $")
@@ -113,22 +115,29 @@ def passphrases(text: str) -> Iterator[Span]:
 
 
 def wallet_phrases(text: str) -> Iterator[Span]:
-    """Find long runs of plain words with no grammar between them, label or not."""
+    """Find long runs of plain words that are neither a sentence nor a list of terms."""
     for found in _WALLET_PHRASE.finditer(text):
-        words = re.finditer(r"[a-z]+", found[0])
-        for is_plain, group in itertools.groupby(words, _may_be_in_a_wallet):
+        for is_plain, group in itertools.groupby(re.finditer(r"[a-z]+", found[0]), _may_be_in_a_wallet):
             run = list(group)
-            is_rare = sum(not is_common(word[0]) for word in run) * 4 > len(run)
+            is_telling = sum(is_technical(word[0]) or is_abstract(word[0]) for word in run) * 3 < len(run) * 2
             if (
                 is_plain
                 and len(run) > 11
-                and (is_rare or _WALLET_WORD.search(text, *surroundings(text, found.start())))
+                and (is_telling or _WALLET_WORD.search(before(text, found.start())))
             ):
                 yield Span(found.start() + run[0].start(), found.start() + run[-1].end(), "secret")
 
 
 def _may_be_in_a_wallet(word: re.Match[str]) -> bool:
-    return word[0] not in _NOT_IN_WALLETS and is_english(word[0])
+    return word[0] not in _NOT_IN_WALLETS and (
+        is_english(word[0]) or is_proper(word[0]) or word[0] == "satoshi"
+    )
+
+
+def recovery_codes(text: str) -> Iterator[Span]:
+    for label in _RECOVERY_LABEL.finditer(text):
+        codes = _RECOVERY_CODE.finditer(text, label.end(), surroundings(text, label.end(), 400)[1])
+        yield from (Span(*code.span(), "secret") for code in codes)
 
 
 def passwords_in_any_language(text: str) -> Iterator[Span]:

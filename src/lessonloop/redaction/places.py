@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from lessonloop.redaction.text import Span, after, any_case, before, captured, either
-from lessonloop.redaction.words import NAMELIKE, is_common, is_known, pieces
+from lessonloop.redaction.words import NAMELIKE, is_common, is_english, is_known, pieces
 
 # A host goes as a whole, since what is left of it would still tell of the network.
 
@@ -34,7 +34,7 @@ def hosts(text: str) -> Iterator[Span]:
 
 
 def _is_generic(word: str) -> bool:
-    return len(word) < 4 or is_common(word)
+    return len(word) < 4 or is_common(word) or (is_known(word) and not is_english(word))
 
 
 def _is_no_name(word: str) -> bool:
@@ -92,7 +92,8 @@ _BEFORE_ITS_NAME = either(r"""
     praça|travessa|alameda|(?-i:Via)|viale|piazza|corso|vicolo|ul\.|ulica|aleja|al\.|jalan|jl\.|ул\.
 """)
 _JOINED_TO_IT = either(r"""
-    stra(?:ss|ß)e|str\.|weg|platz|allee|gasse|damm|ufer|straat|laan|plein|gracht|gatan|vägen|vej|gade|veien|katu
+    stra(?:ss|ß)e|str\.|weg|platz|allee|gasse|damm|ufer|(?-i:Ring)
+    straat|laan|plein|gracht|gatan|vägen|vej|gade|veien|katu
 """)
 _STREET = either(rf"""
     {_HOUSE},? (?:{_NAME}\.? |\d{{1,3}}(?:st|nd|rd|th) ){{1,3}}(?i:{_AFTER_ITS_NAME})\b
@@ -115,6 +116,8 @@ _POSTAL = [
     for pattern in (
         rf"(?<![\w.:/-])((?:{_FLAT},? )?{_STREET}(?:,? {_FLAT})?{_TOWN}?)",
         rf"(?<![\w.:/-])({_HOUSE} {_NAMES}(?:,? {_FLAT}{_TOWN}?|(?=, ){_TOWN}))",
+        rf"(?<![\w-])((?:Flat|Studio|Apt\.?) \d\w{{0,4}}, {_NAMES}{_TOWN}?)",
+        rf"(?i:post(?:al)?[_ ]?code|zip(?:[_ ]?code)?)\W{{1,5}}({_POSTCODE})",
         rf"{_LABEL}((?:{_HOUSE},? {_NAMES}|{_NAMES},? {_HOUSE})(?:,? {_FLAT})?{_TOWN}?)",
     )
 ]

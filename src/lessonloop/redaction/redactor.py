@@ -41,6 +41,7 @@ _SECRETS: tuple[Detector, ...] = (
     passwords.passwords_in_any_language,
     passwords.passphrases,
     passwords.wallet_phrases,
+    passwords.recovery_codes,
     hex_keys.labelled_hex,
 )
 _NOT_FOR_THE_TEAM: tuple[Detector, ...] = (

@@ -48,7 +48,7 @@ _NAME += r"(?:[_.-]?(?:value|base|b64|base64|prod|dev|staging|old|new|confirm\w{
 _NAME_STARTS = """pass pw psk secret master api access account app auth client crypt license private shared
     signing bearer bot refresh session _token _salt _pepper"""
 _TYPE = r"(?:: ?&?[\w.\[\]|?]{1,24} | string |\[\] )"
-_ASSIGNED = r"[ \t]{0,30}(?:=>|[:?]?=(?!=)|:-?(?!:))[ \t]{0,30}"
+_ASSIGNED = r"[ \t]{0,30}(?:=>|[:?]?=(?!=)|:-?(?![:?]))[ \t]{0,30}"
 _BESIDE = r"""(?:\(|["']\)?, ?|["']?[\])]? (?:\|\||\?\?|or|===?|!==?) |(?<!\bpass) {1,20}(?!`))"""
 _TAG_END = r"""(?:</key>\s{0,40}<string|(?<=\.password)["'])?>"""
 _READS_A_PASSWORD = r"(?:password-stdin|sudo -S|with-token|passwd --stdin|kinit)"
@@ -65,6 +65,8 @@ _SLOTS = [
     _SETTING,
     # setPassword("..."), getenv("DB_PASSWORD", "..."), env.SECRET || "...", PASSWORD '...'
     Slot(_NAME_STARTS, rf"{_NAME}{_BESIDE}{_QUOTED}"),
+    # In an environment file, nothing but the line's end closes a value.
+    Slot(_NAME_STARTS, rf"""(?=(?-i:[A-Z_]++)=){_NAME}=([^\s"'`]{{24,200}}+)$"""),
     # XML and property lists
     Slot(_NAME_STARTS, rf"{_NAME}{_TAG_END}(?:<!\[CDATA\[)?([^<\]\n]{{1,200}})(?:]]>)?</"),
     # name: DB_PASSWORD, value: ...
@@ -74,20 +76,16 @@ _SLOTS = [
     Slot("requirepass masterauth rootpw bindpw", rf"\w{{1,20}}+ {{1,20}}{_ARGUMENT}"),
     Slot("machine login", r"\w{1,9} \S{1,80}\s{1,20}password {1,9}(\S{1,200})(?=$| machine| account)"),
     Slot("authtoken set-token set-password", r"[a-z-]{9,12} ([^\s\"'`;|]{16,200}+)"),
-    Slot("identified", rf"identified (?:with \w{{1,40}} )?by (?:password )?{_ARGUMENT}"),
+    Slot("identified", rf"identified (?:with \w{{1,40}} )?by (?:password )?(?!`){_ARGUMENT}"),
     Slot(
         "authorization", rf"""\w{{13}}["'\]]{{0,2}} ?[:=,] ?["']?(?:bearer|basic|token|bot|apikey) {_BARE}"""
     ),
     Slot(
         "pin otp cvv cvc passcode",
-        r"""(?<![a-z])[a-z]{3,8}["']?(?: is | ?[:=] ?)["']?(\d{4,8})\b(?![.-]\d)""",
+        r"""(?<![a-z])[a-z]{3,8}["']?(?:(?: [a-z ]{1,40})? is | ?[:=] ?)["']?(\d{4,8})\b(?![.-]\d)""",
     ),
     Slot("2fa mfa verification one-time recovery", r"[\w-]{3,12} code(?: is|:) (\d{3,4}[ -]?\d{3,4})\b"),
     Slot("pwd password", r"\w{3,8}=\{([^}\n{$]{4,200})\};"),  # ODBC
-    Slot(
-        "backup recovery scratch",
-        r"\w+ (?:codes?|key)\b[^:\n]{0,40}:\s{1,9}((?:[\s,]{0,3}(?=[a-z-]*\d)[a-z\d-]{8,60}+){1,16})",
-    ),
     Slot("app password", r"app password(?: is|:) ((?:[a-z]{4} ){3}[a-z]{4})\b(?! [a-z])"),
     Slot("auth", r"(?<=> )auth (?:\w{1,40} )?(\S{1,200})$", is_literal=True),  # at Redis's prompt
     # URLs and other connection strings
@@ -134,6 +132,7 @@ _BY_START = {
 }
 _STARTS = StringFinder(_BY_START)
 _PASSWORD_IS = any_case(r"""(?:pass(?:word|wd|phrase)|_pass|_pwd?)["']?( ?[:=]>? *["']?| )\Z""")
+_URL_SO_FAR = re.compile(r"://\w+:\Z")
 _CODE_GOES_ON = re.compile(r"[,)]| [=|?+}]")
 
 
@@ -149,6 +148,8 @@ def _secret_in(found: re.Match[str], slot: Slot) -> Span | None:
     quoted = text[start - 1] in "\"'"
     value = text[start:end] if quoted else text[start:end].rstrip(".,:\\")
     end = start + len(value)
+    if slot is _SETTING and "@" in value and _URL_SO_FAR.search(before(text, start)):
+        return None  # `apikey` is the user here, and the slot for URLs ends the password
     if is_compound(value) and (slot.is_literal or _is_typed_password(text, start, end)):
         return Span(start, end, "secret")
     if value != value.strip() or not fills_a_slot(value):

@@ -9,9 +9,11 @@ from functools import lru_cache
 
 from lessonloop.redaction.words import (
     GRAMMAR,
+    NAMELIKE,
     is_common,
     is_english,
     is_everyday,
+    is_known,
     is_namelike,
     is_ordinary,
     is_proper,
@@ -61,6 +63,7 @@ _NAMES_A_SECRET = re.compile(r"secret|cred|key|pass|token|tls|cert|auth", re.I)
 _HOLDER = re.compile(
     r"(?:self|this|args|opt\w*|params|c\w*fi?g|conf|settings|env|var|local|req\w*|form|user)\."
 )
+_LEET_WORD = re.compile(r"(?=\d?[A-Za-z])([A-Za-z013457@$]{5,20}?)(?:[-_.]\w{1,4}|\d{0,4})[!#$%&*?]*")
 _LEET = str.maketrans("013457@$", "oieastas")
 
 
@@ -144,7 +147,7 @@ def is_code_or_prose(value: str, rest: str) -> bool:
         return True
     if (looks_like_password(value) and "." not in value) or is_dotted_phrase(value):
         return False
-    if any(map(is_namelike, pieces(value))) and not re.search(r"[(\[]", value) and not _HOLDER.match(value):
+    if _has_namelike(pieces(value)) and not re.search(r"[(\[]", value) and not _HOLDER.match(value):
         return False
     if is_english(value):
         return bool(re.match(r"[ ,]+[a-zA-Z]|[,)]", rest)) or value.endswith(("ed", "ing"))
@@ -167,8 +170,14 @@ def _is_wording(value: str) -> bool:
         return any(word.lower() in GRAMMAR for word in words) or _mostly_technical(words)
     if re.search(r"\d\d|[!#$%^&*?]", value):
         return bool(re.fullmatch(r"(?i)(?:sha|aes|[hre]s|base|md|utf|argon|pbkdf|scram|v)[\w-]{1,12}", value))
+    if value != "".join(words[:1]) and _has_namelike(words) and not _NAMES_A_SECRET.search(value):
+        return False
     names_a_secret = _NAMES_A_SECRET.search(value)
     return is_technical_phrase(value) or bool(names_a_secret and len(words) > 1 and _mostly_technical(words))
+
+
+def _has_namelike(words: list[str]) -> bool:
+    return any(word.lower() in NAMELIKE for word in words)
 
 
 def _mostly_technical(words: list[str]) -> bool:
@@ -185,13 +194,15 @@ def looks_like_password(value: str) -> bool:
     if _NO_PASSWORD.fullmatch(value):
         return False
     if found := _WORD_AND_NUMBER.fullmatch(value):
-        return _is_numbered_word(*found.groups())
+        return _is_numbered_word(*found.groups()) or _is_leet(value)
+    if _is_picturesque(pieces(value)):
+        return True
     if re.fullmatch(r"[A-Za-z][a-z]+(?:[-_.][a-z]+){2,}\d*", value):
         return _is_passphrase(pieces(value))
     if value.isalpha() and value.islower():
         return (
             not value.endswith(("able", "less"))
-            and not (is_english(value) or is_common(value))
+            and not is_known(value)
             and not is_technical_phrase(value)
             and _is_run_together(value)
         )
@@ -229,8 +240,13 @@ def _is_numbered_word(stem: str, number: str, marks: str) -> bool:
     return len(number) > 1 and (is_english(stem) or not is_technical_phrase(stem))
 
 
+def _is_picturesque(words: list[str]) -> bool:
+    """Several English words, none of them a term, like `tiny_walrus`."""
+    return len(words) > 1 and any(map(is_namelike, words)) and all(map(_is_plain_word, words))
+
+
 def _is_passphrase(words: list[str]) -> bool:
-    plain = all(len(word) > 2 and word.lower() not in GRAMMAR for word in words)
+    plain = all(len(word) > 2 and word.lower() not in GRAMMAR and len(word) < 12 for word in words)
     return plain and sum(map(_is_plain_word, words)) * 2 > len(words) and not all(map(is_common, words))
 
 
@@ -249,8 +265,10 @@ def _is_plain_word(word: str) -> bool:
 
 
 def _is_leet(value: str) -> bool:
-    stem = re.fullmatch(r"([A-Za-z]+(?:[013457@$]{1,2}[A-Za-z]+)+)[\d!#$%&*?]*", value[:40])
-    return bool(stem and is_ordinary(stem[1].translate(_LEET)))
+    """Whether a value is a word with digits for letters, like `h4mm0ck_91`."""
+    found = _LEET_WORD.fullmatch(value)
+    readings = (found[1], found[1].rstrip("0123456789")) if found and not is_common(found[1]) else ()
+    return any(not one.isalpha() and len(one) > 4 and is_english(one.translate(_LEET)) for one in readings)
 
 
 def _is_generated(value: str) -> bool:

@@ -127,10 +127,8 @@ def whole_token(text: str, span: Span) -> Span:
 
 
 def _is_no_word(part: str) -> bool:
-    words = pieces(part)
-    return len(part) > 1 and not (
-        words and all((len(word) > 3 and is_common(word)) or is_term(word) for word in words)
-    )
+    is_word = part[1:].islower() and part.isalpha() and (is_term(part) or (len(part) > 3 and is_common(part)))
+    return not (is_word or (part.isupper() and is_term(part)))
 
 
 def without_public_blocks(text: str) -> str:

@@ -21,14 +21,14 @@ Place = tuple[int, int]
 _UNSPACED = r"\u0e00-\u0e7f\u3005\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _VOWEL_SIGNS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _RUN = re.compile(
-    rf"""{PLACEHOLDER.pattern}
+    rf"""{PLACEHOLDER.pattern} | (?:John|Jane)[ ]Doe\b
       | (?<![^\s"'`\[(])-(?:[A-Za-z]{{1,3}}(?![\w-])|[DPX](?=[a-z]))  # flags: `-euo`, and `-D` before a name
       | (?P<unspaced>[{_UNSPACED}]+) | (?P<run>(?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+)""",
     re.X,
 )
 _TOKEN = re.compile(r"(?<![\w+/-])[\w+/-]{12,}+={0,2}", re.A)
 _NUMBER_OR_CODE = re.compile(
-    r"(?i:(?:0x)?(?=[a-f]*\d|.{4})[0-9a-f]+)"
+    r"(?i:(?:0x|I(?=.{40}))?(?=[a-f]*\d|.{4})[0-9a-f]+)"
     r"|\d+[A-Za-z]|[A-Z]{2,7}\d{1,7}|AKIA\w+EXAMPLE"
 )
 _ABBREVIATION = re.compile(r"[A-Za-z]{1,2}|[^\WaeiouyAEIOUY]{3,12}|[A-Z]{3,4}s?", re.A)
