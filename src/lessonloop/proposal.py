@@ -191,7 +191,10 @@ def free_text(proposal: Proposal) -> str:
 def redacted(proposal: Proposal, redact: Callable[[list[str]], list[str]]) -> Proposal:
     """A signature that loses a word is left out, since unlike failures would then share it."""
     fields = plain_fields(proposal)
+    guard = fields.get("guard", {})
+    guard["match"] = [list(pair) for pair in guard.get("match", {}).items()]  # an author can edit its keys
     rewrite_texts(fields, redact, SET_BY_CODE)
+    guard["match"] = dict(guard["match"])
     result = within_limits(fields)
     intact = tuple(one for one in result.provenance.signatures if one in proposal.provenance.signatures)
     return replace(result, provenance=replace(result.provenance, signatures=intact))

@@ -67,7 +67,7 @@ def test_in_a_terminal_heaviest_first_with_one_key_each(project, remote):
 
 def test_every_field_is_shown_as_text_and_a_dry_run_sends_nothing(project, remote):
     trigger = Trigger("Bash", "make", "first line\n\x1b[2Jsecond line")
-    add(project, STRANGE, trigger=trigger, guard=GuardTrial("Bash", {"qwxzfield": "^pip "}, 40, 2))
+    add(project, STRANGE, trigger=trigger, guard=GuardTrial("Bash", {"quenmark": "^pip "}, 40, 2))
     shown = project.run("share", "--dry-run").output
     for words in (
         "Ask <WORD_1> before",
@@ -78,7 +78,8 @@ def test_every_field_is_shown_as_text_and_a_dry_run_sends_nothing(project, remot
         '"shared":1',
     ):
         assert words in shown
-    assert "qwxzfield" in shown.partition("nor in this repository:")[2]
+    assert "guard.match.<WORD_2>" in shown
+    assert "quenmark" in shown.partition("nor in this repository:")[2]
     assert (remote.git("for-each-ref", "refs/lessonloop"), waiting(project)) == ("", [STRANGE])
 
 

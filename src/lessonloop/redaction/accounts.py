@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from lessonloop.redaction.text import Span, after, any_case, before, captured, either
 from lessonloop.redaction.words import (
-    is_english,
     is_everyday,
+    is_known,
     is_proper,
     is_technical_phrase,
     pieces,
@@ -35,7 +35,8 @@ _HOME_FOLDERS = [
     )
 ]
 _ROLE = either(r"""
-    user(?:_?name)?|log(?:in|name)|author|assignees?|reviewers?|owner|actor|committer|handle|reporter|role(?= ")
+    user(?:_?name)?|log(?:in|name)|author|assignees?|reviewers?|owner|actor|committer|handle|reporter
+    role(?= ")
     (?:assigned|reviewed|approved|merged|opened|created|authored|reported|requested|triggered)[ _-](?:by|to)
 """)
 _INTRODUCTION = r"(?:account|i'?m|i am|(?:running|run) as|by|ask|ping|cc|thanks|dm|invited?)"
@@ -93,16 +94,10 @@ def mentions(text: str) -> Iterator[Span]:
 
 def _is_personal(name: str) -> bool:
     """Whether a name looks like a person's account, which is seldom made of common words."""
-    if (
-        is_generic_account(name)
-        or (is_everyday(name) and not is_proper(name))
-        or re.fullmatch(r"[0-9a-f-]{7,}", name)
-    ):
+    if is_generic_account(name) or re.fullmatch(r"[0-9a-f-]{7,}", name):
         return False
-    words = [word for word in pieces(name) if not is_technical_phrase(word)]
-    return bool(_INITIAL_AND_NAME.match(name)) or any(
-        is_proper(word) or not is_english(word) for word in words
-    )
+    words = [word for word in pieces(name) if len(word) > 2 and not is_everyday(word)]
+    return bool(_INITIAL_AND_NAME.match(name)) or any(not is_known(word) or is_proper(word) for word in words)
 
 
 # E-mail addresses that are somebody's.

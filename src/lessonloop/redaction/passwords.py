@@ -23,7 +23,15 @@ from lessonloop.redaction.text import (
     merged,
     surroundings,
 )
-from lessonloop.redaction.words import GRAMMAR, is_abstract, is_common, is_english, is_proper, is_technical
+from lessonloop.redaction.words import (
+    GRAMMAR,
+    NAMELIKE,
+    is_abstract,
+    is_common,
+    is_english,
+    is_proper,
+    is_technical,
+)
 
 _CUE_TEXT = """pass|pw|psk|secret|cred|login|logon|log-in|log in|logs in|logged in|logging in|signin|sign in
 |signed in|auth|token|key|unlock|crypt|identified|admin|root|user|connect|sql|redis|mongo|ldap|ftp|smb|vpn
@@ -61,6 +69,7 @@ _WALLET_PHRASE = re.compile(
     r"(?<![\w/.-])[a-z]{3,8}+(?:,?\s{1,9}(?:\d\d?[.):]\s{1,3})?[a-z]{3,8}+(?![\w/-]|['’]\w)){11,}"
 )
 _NOT_IN_WALLETS = {"the", "and", "for", "with", "are", "was", "not", "but", "has", "from", "its", "our"}
+_ALSO_IN_WALLETS = NAMELIKE | {"satoshi"}
 _RECOVERY_LABEL = any_case(r"(?:backup|recovery|scratch)[ _-](?:codes?|key)\b")
 _RECOVERY_CODE = any_case(r"(?<![\w-])(?=[a-z-]*\d)(?:[a-z\d]{4,6}(?:-[a-z\d]{4,6}){1,7}|\d{8,10})(?![\w-])")
 _WALLET_WORD = any_case(r"mnemonic|wallet|seed|recovery|phrase")
@@ -130,7 +139,7 @@ def wallet_phrases(text: str) -> Iterator[Span]:
 
 def _may_be_in_a_wallet(word: re.Match[str]) -> bool:
     return word[0] not in _NOT_IN_WALLETS and (
-        is_english(word[0]) or is_proper(word[0]) or word[0] == "satoshi"
+        is_english(word[0]) or word[0] in _ALSO_IN_WALLETS or is_proper(word[0])
     )
 
 

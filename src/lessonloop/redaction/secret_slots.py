@@ -41,12 +41,13 @@ _UNSPACED = r"""([^\s"']{1,200})"""
 
 _NAME = either(r"""
     pass(?:word|wd|phrase|code|wort)|(?<!by)(?<!com)pass|pwd|(?<![a-z]{6})pw|psk|secret|masterauth|_salt|_pepper
+    mnemonic|(?:seed|recovery)[_ -]?phrase
     (?:secret|api|access|account|app|auth|client|crypt\w{0,3}|license|master|private|shared|signing)[_. -]?key
     (?:api|access|auth|bearer|bot|private|refresh|session)[_.-]?token|_token
 """)
 _NAME += r"(?:[_.-]?(?:value|base|b64|base64|prod|dev|staging|old|new|confirm\w{0,5}|plain|raw|str|\d{1,2}))?"
 _NAME_STARTS = """pass pw psk secret master api access account app auth client crypt license private shared
-    signing bearer bot refresh session _token _salt _pepper"""
+    signing bearer bot refresh session _token _salt _pepper mnemonic seed recovery"""
 _TYPE = r"(?:: ?&?[\w.\[\]|?]{1,24} | string |\[\] )"
 _ASSIGNED = r"[ \t]{0,30}(?:=>|[:?]?=(?!=)|:-?(?![:?]))[ \t]{0,30}"
 _BESIDE = r"""(?:\(|["']\)?, ?|["']?[\])]? (?:\|\||\?\?|or|===?|!==?) |(?<!\bpass) {1,20}(?!`))"""
