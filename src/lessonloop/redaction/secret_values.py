@@ -93,10 +93,7 @@ def is_random(value: str) -> bool:
     if value.isalpha() and any(map(_SPEAKABLE.fullmatch, words)) and min(map(len, words)) > 1:
         return False  # A class whose name has a word that no dictionary has.
     letters = sum(map(len, words))
-    # The dictionary is slow to load, so it is asked only where the short lists leave a doubt.
-    return len(words) > 2 and all(
-        sum(len(word) for word in words if spells(word)) * 2 < letters for spells in (_is_familiar, _is_word)
-    )
+    return len(words) > 2 and sum(len(word) for word in words if _is_word(word)) * 2 < letters
 
 
 def _is_familiar(piece: str) -> bool:

@@ -3,14 +3,13 @@
 The lists are model-written. `docs/redaction.md` says which word belongs in which.
 """
 
-import gc
 import re
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+
+from lessonloop.redaction import dictionary
 
 _LONGEST_WORD = 30
 PIECE = re.compile(r"[A-Z]{2,}s?(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
@@ -149,27 +148,16 @@ def _is_technical_piece(word: str) -> bool:
 @lru_cache(maxsize=50_000)
 def is_english(word: str) -> bool:
     """A common word, as against a name. Some words are both."""
-    return len(word) <= _LONGEST_WORD and word.isalpha() and bool(_dictionary().lookup(word.lower()))
+    return len(word) <= _LONGEST_WORD and word.isalpha() and dictionary.has_word(word.lower())
 
 
 def is_proper(word: str) -> bool:
     """The dictionary has it as the name of a person or place."""
-    return bool(_dictionary().dic.homonyms(word.capitalize()))
+    return dictionary.has_stem(word.capitalize())
 
 
 def is_ordinary(word: str) -> bool:
     return is_technical(word) or is_english(word)
-
-
-@cache
-def _dictionary() -> Any:
-    # Imported late: it takes half a second, and most texts are judged without it.
-    import spylls.hunspell  # type: ignore[import-untyped]
-
-    # By its full path, or a dictionary in the working folder would be read instead.
-    folder = Path(spylls.hunspell.__file__).parent / "data" / "en"
-    with gc_paused():
-        return spylls.hunspell.Dictionary.from_files(str(folder / "en_US"))
 
 
 class _Folding(dict[int, str]):
@@ -187,15 +175,3 @@ _FOLDING = _Folding()
 def folded(text: str) -> str:
     """Lower case without accents, and a space for every mark. Each character keeps its position."""
     return text.translate(_FOLDING)
-
-
-@contextmanager
-def gc_paused() -> Iterator[None]:
-    """Pauses the garbage collector, which would take nearly half of the time of a large import."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
