@@ -3,6 +3,7 @@ from faker import Faker
 
 from lessonloop.core.config import Redaction
 from lessonloop.redaction.redactor import Redactor
+from tests.support.project import Project
 
 
 def unfamiliar(project, text):
@@ -68,3 +69,13 @@ def test_a_host_that_the_repository_names_is_kept(project):
     assert project.run("redact", stdin=text).stdout == "curl https://<HOST_1>/health"
     project.commit({"README.md": "See https://api.velora.io.\n"})
     assert project.run("redact", stdin=text).stdout == text
+
+
+def test_a_partial_clone_fetches_nothing_and_any_pushed_branch_will_do(project, tmp_path):
+    project.git("branch", "--move", "trunk")
+    project.commit({"README.md": "velora\n", "deep/notes.md": "zorblatt\n"})
+    project.git("config", "uploadpack.allowFilter", "true")
+    project.git("clone", "--filter=blob:none", "--sparse", project.root.as_uri(), tmp_path / "partial")
+    partial = Project(tmp_path / "partial")
+    partial.git("remote", "set-head", "origin", "--delete")
+    assert unfamiliar(partial, "velora and zorblatt") == ["zorblatt"]

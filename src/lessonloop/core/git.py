@@ -104,6 +104,21 @@ class Git:
                 found[path] = Blob(sha, int(size))
         return found
 
+    def blobs_at_hand(self, commit: str) -> dict[str, Blob]:
+        """Like `blobs`, but without those that a partial clone would have to fetch."""
+        objects = self.run("rev-list", "--objects", "--no-walk", "--missing=print", "--quiet", commit).split()
+        if not (missing := {line[1:] for line in objects}):
+            return self.blobs(commit)
+        entries = (
+            entry.split("\t", 1) for entry in self.entries("ls-tree", "-r", "-z", "--full-tree", commit)
+        )
+        modes = ((path, *details.split()) for details, path in entries)
+        shas = {path: sha for path, mode, _, sha in modes if mode in _REGULAR_MODES and sha not in missing}
+        sizes = self.run("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(shas.values()).encode())
+        return {
+            path: Blob(sha, int(size)) for (path, sha), size in zip(shas.items(), sizes.split(), strict=True)
+        }
+
     def read(self, blobs: Mapping[str, Blob]) -> dict[str, bytes]:
         """The contents of `blobs`, under the same keys."""
         wanted = "".join(f"{blob.sha}\n" for blob in blobs.values()).encode()

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ahocorasick_rs import BytesAhoCorasick
 
-from lessonloop.core.git import Blob, Git
+from lessonloop.core.git import Blob, Git, default_branch
 from lessonloop.redaction.words import is_known
 
 _LARGEST_FILE, _READ_AT_ONCE, _MOST_BYTES = 2**20, 2**24, 2**28
@@ -14,10 +14,10 @@ _WIDESPREAD = 10
 
 
 class CommittedWords:
-    """The words in the paths and text files of one commit. Ask for many at once: each search reads it all."""
+    """The words in the paths and texts of a pushed commit. Ask for many at once: each search reads it all."""
 
-    def __init__(self, git: Git | None, commit: str | None) -> None:
-        self._git, self._commit = git, commit
+    def __init__(self, git: Git | None, remote: str) -> None:
+        self._git, self._remote = git, remote
         self._files: Counter[str] = Counter()
         self._sought: set[str] = set()
 
@@ -49,7 +49,12 @@ class CommittedWords:
 
     @cached_property
     def _blobs(self) -> dict[str, Blob]:
-        return self._git.blobs(self._commit) if self._git and self._commit else {}
+        return self._git.blobs_at_hand(commit) if self._git and (commit := self._pushed(self._git)) else {}
+
+    def _pushed(self, git: Git) -> str | None:
+        return default_branch(git, self._remote) or git.commit_of(
+            "@{upstream}" if git.run("remote") else "HEAD"
+        )
 
     def _contents(self) -> Iterator[bytes]:
         """The paths, then the files, those nearest to the top first."""

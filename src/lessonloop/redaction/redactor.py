@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from lessonloop.core.config import Config, Redaction
-from lessonloop.core.git import default_branch
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import Enrolment
 from lessonloop.redaction import (
@@ -79,7 +78,8 @@ class Redactor:
 
     def __init__(self, repo: Repo | None, settings: Redaction, remote: str = "origin") -> None:
         """The team is taken to know what the default branch of `remote` holds."""
-        self._repo, self._remote = repo, remote
+        self._repo = repo
+        self._committed = CommittedWords(repo.git if repo else None, remote)
         self._keep = {word.casefold() for word in known.entries_of(settings.keep)}
         self._listed = known.KnownNames(known.listed_names(settings.private_names))
 
@@ -167,11 +167,6 @@ class Redactor:
     def _is_no_news(self, value: str) -> bool:
         """Any large repository has an ordinary word somewhere, which says nothing of a customer so named."""
         return self._committed.is_widespread(value) if is_english(value) else self._committed.has(value)
-
-    @cached_property
-    def _committed(self) -> CommittedWords:
-        git = self._repo.git if self._repo else None
-        return CommittedWords(git, default_branch(git, self._remote) if git else None)
 
     def _kept_by_author(self) -> list[str]:
         enrolment = self._repo and Enrolment.find(self._repo)
