@@ -32,7 +32,7 @@ _PUBLIC_HEX_LABEL = re.compile(
         commit\w*|rev(?:ision|ert\w*)?|ref|head|git|merge\w*|cherry|bisect|blob|tree|parent|pinned|version
         sha\w{0,3}|digest|hash\w*|checksum|md|sum|etag|integrity|fingerprint|thumbprint|gpg|recv|public|pub
         ids?|[ugu]?uid|\w*request\w*|trace\w*|span|correlation|tenant|subscription|cache\w*|idempotency
-        wrapper|deps|change|image|container|layer|build|job|run|order|object|artifact|row|record|index|gist
+        wrapper|deps|store|linux|change|image|container|layer|build|job|run|order|object|artifact|row|index|gist
         req|serial|primary|foreign|partition|dedup\w*|duplicate
     """)
 )

@@ -45,9 +45,9 @@ _WORDS_AND_NUMBER = re.compile(
 _ALL_FOUR_KINDS = re.compile(
     r"(?=.*[A-Z])(?=.*[a-z]{2})(?=.*\d)(?=.*[!@#$%^&*])[A-Za-z\d][\w!@#$%^&*?+-]{7,39}"
 )
-# Hex, an object's address, a ticket, bold text, and a name with `R&D` in it.
+# Hex, an object's address, a ticket, a colour, bold text, and a name with `R&D` in it.
 _NO_PASSWORD = re.compile(
-    r"(?:0x)?[0-9a-fA-F-]+|\w+@\d{6,}|[A-Z]{2,10}-\d+|[\w-]+\*\*|[\w-]*\b[A-Z]&[A-Z]\b[\w-]*"
+    r"(?:0x)?[0-9a-fA-F-]+|\w+@\d{6,}|[A-Z]{2,10}-\d+|[a-z]+-[1-9]00|[\w-]+\*\*|[\w-]*\b[A-Z]&[A-Z]\b[\w-]*"
 )
 _CLASSIC_STEM = re.compile(r"admin|root|pass(?:word|wd)?|secret|test|welcome|master|hello|login|guest", re.I)
 _SPEAKABLE = re.compile(r"(?=[A-Z][a-z]{6})(?!.*(?:[^aeiouy]{4}|[jqxz]))\w+")

@@ -22,6 +22,7 @@ _UNSPACED = r"\u0e00-\u0e7f\u3005\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\
 _VOWEL_SIGNS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _RUN = re.compile(
     rf"""{PLACEHOLDER.pattern} | (?:John|Jane)[ ]Doe\b
+      | (?<=\w-)(?:amber|emerald|indigo|lime|orange|purple|rose|sky|stone|teal|violet)-\d{{1,2}}[05]\b  # CSS
       | (?<![^\s"'`\[(])-(?:[A-Za-z]{{1,3}}(?![\w-])|[DPX](?=[a-z]))  # flags: `-euo`, and `-D` before a name
       | (?P<unspaced>[{_UNSPACED}]+) | (?P<run>(?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+)""",
     re.X,
