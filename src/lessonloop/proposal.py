@@ -101,7 +101,7 @@ class Firings(Record):
     """The calls that it was tried on; for a known case, the failures."""
     fired: Natural
     wrongly: Natural
-    """Those in sessions that did not make the mistake; for a guard, only on calls that worked."""
+    """Those in sessions outside its evidence; for a guard, only on calls that worked. They may be right."""
 
 
 class Proposal(Record, kw_only=True):

@@ -136,8 +136,12 @@ def test_looking_is_bounded(shop, model_api):
 @pytest.mark.parametrize(
     ("pattern", "words"),
     [
-        ("^pip ", "It would have fired 8 times in 200 calls; 2 of those wrongly"),
-        ("pip", "Its first form, command: pip, would have fired 4 times in 100 calls; 1 of those wrongly"),
+        (
+            "^pip ",
+            "It would have fired 8 times in 200 calls, before or after the first miss; 2 of those on a call"
+            " that ran without an error, in a session that is not among its evidence.",
+        ),
+        ("pip", "Its first form, command: pip, would have fired 4 times in 100 calls, before or after"),
     ],
 )
 def test_the_request_shows_the_firings_of_the_rule_as_its_authors_tried_it(shop, model_api, pattern, words):

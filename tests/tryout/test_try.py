@@ -113,6 +113,16 @@ def test_it_shows_the_top_three_and_changes_nothing_in_a_dirty_repository(
     assert shown.endswith("lessonloop try --keep\n")
 
 
+def test_it_shows_the_firings_before_the_first_miss_as_a_request_does(shop, model_api):
+    corrected(shop, model_api, npm=2)
+    Transcript(shop.root, start=datetime(2026, 2, 1, tzinfo=UTC)).user("Go.").runs("npm ci").runs(
+        "npm ls"
+    ).save()
+    (shown,) = lessons_in(shop.run("try", "--yes").stdout)
+    assert "Before it would have blocked 3 calls in 2 sessions; 3 of them had run without an error" in shown
+    assert "Since it would have blocked 1 call in 1 session" in shown
+
+
 def test_nothing_is_sent_before_the_person_agrees(shop, model_api):
     corrected(shop, model_api, npm=2)
     result = shop.run("try", exits=2)

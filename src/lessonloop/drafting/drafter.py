@@ -13,7 +13,7 @@ from lessonloop.core.errors import BadFile, CouldNotRun
 from lessonloop.core.terminal import count
 from lessonloop.drafting.assignment import Assignment, DraftCase
 from lessonloop.drafting.excerpts import Excerpts, Look
-from lessonloop.drafting.false_alarms import firings_note
+from lessonloop.drafting.firings import firings_note
 from lessonloop.drafting.known_case import draft_known_case
 from lessonloop.drafting.question import question, tagged
 from lessonloop.drafting.rehearsal import Rehearsed, rehearse, why_unsafe

@@ -1,4 +1,4 @@
-"""How often a lesson would have fired, had it been there from its first miss on."""
+"""How often a lesson would have fired, had it been there all along."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -17,13 +17,11 @@ def has_rule(lesson: Lesson) -> bool:
     return isinstance(lesson.meta, Guard | KnownCase) and not pattern_problems(lesson)
 
 
-def replay(lesson: Lesson, since: str, files: Sequence[SourceFile], root: Path) -> list[Moment | Success]:
-    """Return the calls after `since` that a guard would have blocked, or a known case answered."""
+def replay(lesson: Lesson, files: Sequence[SourceFile], root: Path) -> list[Moment | Success]:
+    """Return the calls that a guard would have blocked, or a known case answered."""
     fired: dict[str, Moment | Success] = {}
     for event, cwd in _calls(files, with_successes=isinstance(lesson.meta, Guard)):
-        if event.time > since and fires_on(
-            lesson, event, root if Path(cwd).is_relative_to(root) else Path(cwd)
-        ):
+        if fires_on(lesson, event, root if Path(cwd).is_relative_to(root) else Path(cwd)):
             fired.setdefault(
                 call_key(event.session, event.call_id), event
             )  # once, however many forks hold it

@@ -180,7 +180,7 @@ class _Tryout:
             drafted = self.scratch.team.base.changed(draft.changes)
             lesson = catalog_of(drafted, draft.lesson).lessons.get(draft.lesson)
         if lesson and sightings and has_rule(lesson):
-            firings = replay(lesson, sightings[0].time, self.files, self.state.repo.root)
+            firings = replay(lesson, self.files, self.state.repo.root)
         return Found(
             theme, lesson, covering, self._members(theme), sightings, firings, self.scratch.result_of(theme)
         )

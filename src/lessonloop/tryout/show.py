@@ -30,7 +30,7 @@ class Found:
     sightings: Sequence[Sighting]
     """Oldest first."""
     firings: Sequence[Moment | Success] | None
-    """None where it has no rule to replay."""
+    """In the whole history. None where it has no rule to replay."""
     result: Result
 
     @property
@@ -47,7 +47,8 @@ def show_lesson(place: int, found: Found) -> None:
     if found.covering:
         _show_line("", f"{found.covering.path} said so already, and it was still missed.", indent=True)
     _show_line("Cost", str(sum((proposal.cost for proposal in found.proposals), Cost())))
-    _show_line("Since", _firings(found))
+    _show_line("Before", _before(found))
+    _show_line("Since", _since(found))
     reason = clip(one_line(found.result.reason), _LONGEST_TEXT)
     _show_line("Verdict", f"{found.result.word}. {reason}", fg=_COLOURS[found.result.word])
 
@@ -64,17 +65,27 @@ def _quote(proposals: Sequence[Proposal]) -> str:
     return quote and f'"{clip(one_line(quote), _LONGEST_QUOTE)}"'
 
 
-def _firings(found: Found) -> str:
+def _before(found: Found) -> str:
+    """Up to the first miss, and with it. A request's description counts these firings too."""
+    return _firings(found, [one for one in found.firings or () if one.time <= found.sightings[0].time])
+
+
+def _since(found: Found) -> str:
     if found.firings is None:
         later = found.sessions - 1
         return f"it would have applied in {count(later, 'later session')}" if later > 0 else "not seen again"
-    if not found.firings:
-        return "it would not have fired again"
-    where = count(len({event.session for event in found.firings}), "session")
+    since = [one for one in found.firings if one.time > found.sightings[0].time]
+    return _firings(found, since) or "it would not have fired after the first miss"
+
+
+def _firings(found: Found, firings: Sequence[Moment | Success]) -> str:
+    if not firings:
+        return ""
+    where = count(len({event.session for event in firings}), "session")
     if not (found.lesson and isinstance(found.lesson.meta, Guard)):
-        return f"it would have been recalled {count(len(found.firings), 'time')}, in {where}"
-    worked = sum(isinstance(event, Success) for event in found.firings)
-    calls = f"{count(len(found.firings), 'call')} in {where}"
+        return f"it would have been recalled {count(len(firings), 'time')}, in {where}"
+    worked = sum(isinstance(event, Success) for event in firings)
+    calls = f"{count(len(firings), 'call')} in {where}"
     if found.lesson.meta.requires:  # a replay of single calls cannot tell which came after the step
         return f"it would have asked for its step before {calls}"
     blocked = f"it would have blocked {calls}"

@@ -15,8 +15,8 @@ def firings_note(meta: Meta, proposals: Sequence[Proposal]) -> tuple[Note, ...]:
     """Transcripts stay on laptops, so only the rules that the proposals carried have been tried on them."""
     if not isinstance(meta, Guard | KnownCase):
         return ()
-    tried = [(rule, firings) for one in proposals if (rule := first_rule(one)) and (firings := _firings(one))]
-    if same := [firings for rule, firings in tried if _patterns(rule) == _patterns(meta)]:
+    tried = [(rule, one) for one in proposals if (rule := first_rule(one)) and (one.firings or one.guard)]
+    if same := [one for rule, one in tried if _patterns(rule) == _patterns(meta)]:
         lines = [f"It would have fired {_sum(same)}."]
     else:
         lines = [
@@ -26,12 +26,12 @@ def firings_note(meta: Meta, proposals: Sequence[Proposal]) -> tuple[Note, ...]:
     return note("In the sessions of its authors", *lines)
 
 
-def _firings(proposal: Proposal) -> Firings | None:
+def _firings(proposal: Proposal) -> Firings:
     """A proposal of format 1 counts only the calls that worked."""
-    guard = proposal.guard
-    if guard and not proposal.firings:
-        return Firings(guard.calls_tried, guard.would_block, guard.would_block)
-    return proposal.firings
+    if proposal.firings:
+        return proposal.firings
+    assert proposal.guard
+    return Firings(proposal.guard.calls_tried, proposal.guard.would_block, proposal.guard.would_block)
 
 
 def _patterns(rule: Guard | KnownCase) -> str:
@@ -39,9 +39,10 @@ def _patterns(rule: Guard | KnownCase) -> str:
     return ", ".join(f"{name}: {pattern}" for name, pattern in sorted(patterns.items()) if pattern)
 
 
-def _sum(firings: Sequence[Firings]) -> str:
-    total = Firings(*map(sum, zip(*map(astuple, firings), strict=True)))
-    return (
-        f"{count(total.fired, 'time')} in {count(total.calls, 'call')}; {total.wrongly:,} of those wrongly,"
-        " in a session that did not make the mistake"
-    )
+def _sum(proposals: Sequence[Proposal]) -> str:
+    """Code knows where a rule would have fired. Whether it should have is for the reviewer to say."""
+    total = Firings(*map(sum, zip(*(astuple(_firings(one)) for one in proposals), strict=True)))
+    said = f"{count(total.fired, 'time')} in {count(total.calls, 'call')}, before or after the first miss"
+    which = ["on a call that ran without an error"] * all(one.guard for one in proposals)
+    which += ["in a session that is not among its evidence"] * all(one.firings for one in proposals)
+    return f"{said}; {total.wrongly:,} of those {', '.join(which)}" if total.wrongly and which else said
