@@ -215,6 +215,17 @@ def test_a_missing_step_is_inserted_into_its_skill_one_request_at_a_time(shop, m
     assert "lessonloop adopt" in output
 
 
+def test_a_code_block_in_an_inserted_step_is_set_apart(shop, model_api):
+    commit_lessons(shop, {"skills/release/SKILL.md": SKILL, "evals/release/case.yaml": writing_case("old")})
+    step = "1. Write done into the note:\n   ```\n   done\n   ```"
+    model_api.answer("Drafted", drafted(step, writing_case("done"), after_line=5))
+    script_skill_user(model_api, "release", "Write done into")
+    share(shop, 1, flow("Write the note.", 3, extends="release"))
+    propose(shop)
+    tidied = "\n1. Write done into the note:\n\n   ```text\n   done\n   ```\n\n"
+    assert proposed(shop, "write-the-note").lessons["release"].text == SKILL.replace("2. ", f"{tidied}2. ")
+
+
 def repeats(lesson_id, sessions):
     return Counts(1, {datetime.now(UTC).date(): Day(lessons={lesson_id: LessonDay(9, sessions, 9)})})
 

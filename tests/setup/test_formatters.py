@@ -153,11 +153,29 @@ def test_prettier_leaves_what_init_writes_as_it_is(project):
 
 
 @needs_prettier
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"prettier.config.mjs": "export default {\n  singleQuote: true,\n};\n"},
+        {".prettierrc": '{ "singleQuote": true }\n'},
+        {".prettierrc.yaml": "# singleQuote: true\nsemi: false\n"},
+    ],
+)
+def test_init_writes_the_quotes_that_prettiers_settings_name(project, settings):
+    project.commit({"package.json": "{}\n", "package-lock.json": "{}\n"} | settings)
+    project.run("init", "--yes", "--credentials", "bedrock")
+    prettier(project, "--check")
+    assert project.run("init").output == "Nothing to change.\n"
+
+
+@needs_prettier
 @pytest.mark.parametrize("settings", [(), ODD_SETTINGS], ids=["default", "odd"])
 def test_a_lessons_request_passes_the_teams_format_check(project, settings):
     project.run("init", "--yes")
     prettier(project, "--write", *settings)
     body = "# Why\nIt is *much* safer:\n* one  \n* two\n```sh\nmake it\n```\n" + "A long line. " * 12
+    body += "\n1. Start from:\n   ```markdown\n   # Title\n   ## Part\n   ```\n2. Then:\n   - call\n"
+    body += "     ~~~ts\n     f( 'a',\"b\" )\n     ~~~\n   - wait\n3. End."
     blocked = ReplayCall("Bash", {"command": "echo \"a: b\" 'c'"})
     agent = CaseSpec(
         execution=Execution("Do it: it's " + "very " * 30 + "easy.\nNow."),

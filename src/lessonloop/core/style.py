@@ -4,14 +4,19 @@ import json
 import math
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import yaml
+from markdown_it.tree import SyntaxTreeNode
 
+from lessonloop.core.fences import tidy_fences
 from lessonloop.core.meaning import markdown_blocks, meaning_in, trimmed
 
 _WIDTH = 80
+_PRETTIER_SETTINGS = (".prettierrc*", "prettier.config.*", "package.json")
+_SINGLE_QUOTE = re.compile(rb"""(?m)^(?:(?!//|#).)*\bsingleQuote["']?\s*[:=]\s*true""")
 _EMPHASIS = re.compile(r"`[^`]*`|(?<![\w*\\])\*(\w(?:[^*_`\n]*\w)?)\*(?![\w*])")
 
 
@@ -34,6 +39,22 @@ class Style:
             indent[1].decode() if indent else cls.json_indent,
             len(nested[1]) if nested else cls.yaml_indent,
         )
+
+    @classmethod
+    def asked_for_in(cls, root: Path) -> "Style":
+        """The quotes that Prettier's settings name. They may be a program, so they are searched, not run."""
+        files = (file for name in _PRETTIER_SETTINGS for file in root.glob(name) if file.is_file())
+        return cls("'") if any(_SINGLE_QUOTE.search(file.read_bytes()) for file in files) else cls()
+
+    def requoted(self, yaml_file: bytes) -> bytes:
+        """A file of ours in the default style, with this one's quotes."""
+        text = yaml_file.decode()
+        tokens: list[Any] = list(yaml.scan(text, yaml.SafeLoader))
+        for token in tokens:
+            start, end = token.start_mark.index, token.end_mark.index
+            if isinstance(token, yaml.ScalarToken) and re.fullmatch(r'''"[^"'\\]*"''', text[start:end]):
+                text = text[:start] + self.quote + text[start + 1 : end - 1] + self.quote + text[end:]
+        return text.encode()
 
     def json(self, value: object, depth: int = 0, used: int = 0) -> str:
         """`used` is the width of what stands on the line besides the value and the indent."""
@@ -59,8 +80,8 @@ class Style:
         return str(yaml.dump(msgspec.to_builtins(value), indent=self.yaml_indent, sort_keys=False, **options))
 
 
-def tidy_markdown(text: str) -> str:
-    """`text` with Prettier's bullets, emphasis and blank lines. Tables and code stay as they are."""
+def tidy_markdown(text: str, indent: int = Style.yaml_indent) -> str:
+    """`text` with Prettier's bullets, emphasis, indents and blank lines. Tables and code stay as written."""
     lines = trimmed(text.strip()).split("\n")
     blocks = [token for token in markdown_blocks("\n".join(lines)) if token.map]
     for token in blocks:
@@ -72,10 +93,24 @@ def tidy_markdown(text: str) -> str:
                 _EMPHASIS.sub(lambda found: f"_{found[1]}_" if found[1] else found[0], line)
                 for line in lines[start:end]
             ]
+    _indent_items(lines, indent)
     starts = [token.map[0] for token in blocks if token.map and not token.level]
     parts = ("\n".join(lines[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=False))
     tidied = "\n\n".join(part.rstrip("\n") for part in parts)
-    return tidied if meaning_in("md", tidied) == meaning_in("md", text.strip()) else text.strip()
+    return tidy_fences(tidied if meaning_in("md", tidied) == meaning_in("md", text.strip()) else text.strip())
+
+
+def _indent_items(lines: list[str], indent: int) -> None:
+    """Prettier puts a list item's later blocks a whole indent in, where its marker is narrower than that."""
+    for item in SyntaxTreeNode(markdown_blocks("\n".join(lines))).walk():
+        if item.type != "list_item" or not item.map:
+            continue
+        if marker := re.match(r" *(\S+ )", lines[item.map[0]]):
+            column = marker.end() + min(max(indent - len(marker[1]), 0), 3)
+            for start, end in (block.map for block in item.children[1:] if block.map):
+                if lines[start].startswith(" " * marker.end()):
+                    more = " " * (column - len(lines[start]) + len(lines[start].lstrip(" ")))
+                    lines[start:end] = [line and more + line for line in lines[start:end]]
 
 
 def _members(value: Any) -> list[object]:

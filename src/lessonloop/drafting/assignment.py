@@ -74,7 +74,7 @@ class Assignment:
     def lesson_text(self, base: Snapshot, meta: Meta, body: str) -> str:
         """Write a lesson's whole file, with this assignment's provenance and evidence."""
         known = msgspec.structs.replace(meta, provenance=self.provenance, evidence=self.evidence)
-        return render_lesson(known, tidy_markdown(body), base.style).decode()
+        return render_lesson(known, tidy_markdown(body, base.style.yaml_indent), base.style).decode()
 
     def draft(self, base: Snapshot, text: str | None, cases: Sequence[DraftCase]) -> Draft:
         """Make a draft of a lesson's whole file and its new cases.

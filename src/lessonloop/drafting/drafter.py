@@ -2,6 +2,7 @@
 
 import functools
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ import msgspec
 from lessonloop.core import yamlfile
 from lessonloop.core.causes import Cause
 from lessonloop.core.errors import BadFile, CouldNotRun
+from lessonloop.core.fences import has_fence, tidy_fences
 from lessonloop.core.terminal import count
 from lessonloop.drafting.assignment import Assignment, DraftCase
 from lessonloop.drafting.excerpts import Excerpts, Look
@@ -248,4 +250,9 @@ def _with_step(skill: Lesson, step: str, after_line: int) -> str:
         )
     if not step.strip() or len(added) > _MAX_STEP_LINES:
         raise BadFile("body", "this is not one step.", f"Give only the new lines, {_MAX_STEP_LINES} at most.")
-    return "\n".join([*lines[:after_line], *added, *lines[after_line:]]).rstrip("\n") + "\n"
+    before, after = lines[:after_line], lines[after_line:]
+    if has_fence(flush := textwrap.dedent("\n".join(added))):
+        indent = added[0].removesuffix(flush.partition("\n")[0])
+        added = textwrap.indent(tidy_fences(flush), indent).split("\n")
+        added = [""] * any(before[-1:]) + added + [""] * any(after[:1])
+    return "\n".join([*before, *added, *after]).rstrip("\n") + "\n"

@@ -14,6 +14,7 @@ from lessonloop.core.manifest import MANIFEST, Manifest, own_version, read_manif
 from lessonloop.core.meaning import is_same
 from lessonloop.core.repo import Repo, Snapshot, refuse_links, warn_if_ignored
 from lessonloop.core.state import Enrolment
+from lessonloop.core.style import Style
 from lessonloop.core.terminal import confirm, count, say, warn
 from lessonloop.lessons.instructions import NOTE_SKILL, NOTE_SKILL_PATH
 from lessonloop.lessons.registration import SETTINGS, hook_files, with_hooks
@@ -175,7 +176,16 @@ class _InitPlan:
 
     def _own_files(self, credentials: Family) -> dict[str, bytes]:
         note = {} if (self.repo.root / ".claude/skills").is_symlink() else {NOTE_SKILL_PATH: NOTE_SKILL}
-        return hook_files(self.before.layout) | note | workflow_files(self.package, credentials)
+        for_github = {
+            path: self._style.requoted(content) if path.endswith(".yml") else content
+            for path, content in workflow_files(self.package, credentials).items()
+        }
+        return hook_files(self.before.layout) | note | for_github
+
+    @cached_property
+    def _style(self) -> Style:
+        is_shown = self.before.layout.config in self.before.files.keys() - self.unedited
+        return self.before.style if is_shown else Style.asked_for_in(self.repo.root)
 
     def _upgraded(self, path: str) -> bytes:
         if path not in self.before.files or path in self.unedited:
@@ -200,7 +210,8 @@ class _InitPlan:
 
     def _config(self, setup: str) -> bytes:
         path = self.before.layout.config
-        content = STARTER if path in self.unedited else self.before.files.get(path, STARTER)
+        starter = self._style.requoted(STARTER)
+        content = starter if path in self.unedited else self.before.files.get(path, starter)
         # In format 1 a blank `setup` was our default. Since then it is the team's choice.
         return with_setup(path, content, setup, even_if_blank=self.earlier.format == 1)
 
