@@ -165,3 +165,29 @@ def test_the_page_replaces_only_a_regular_file(project, tmp_path):
 def test_wrong_usage(project, tmp_path):
     assert "lessonloop install" in project.run("report", "--laptop", exits=2).stderr
     assert "--html" in project.run("report", "--json", "--html", tmp_path / "page.html", exits=2).stderr
+
+
+def test_a_theme_shows_a_decision_that_the_ledger_has_not_heard_of(project, github_api):
+    github_api.route("GET", "actions/artifacts", lambda call: {"total_count": 0, "artifacts": []})
+    remote = Remote.of(project.repo, Share())
+    themes = {
+        name: ledger.Theme(name, name, "standard", state="open", sessions=2, members={name: 2})
+        for name in "abc"
+    }
+    ledger.write_ledger(remote, ledger.Ledger(ledger.FORMAT, themes=themes))
+    for name in themes:
+        commit = remote.git.commit(["main"], {f"standards/{name}.md": b"Advice."}, "Add")
+        host_of(remote).open(name, commit, f"Add {name}", "")
+    github_api.merge(1)
+    github_api.close_pull(2)
+    assert [theme["state"] for theme in figures(project)["themes"]] == ["merged", "rejected", "open"]
+    github_api.refuse("GET", "pulls", 401, "Bad credentials")
+    assert figures(project)["themes"][0]["state"] == "merged"
+
+
+def test_proposals_from_sessions_older_than_the_report_are_explained(project, tmp_path):
+    share(project, 1, counts=counts(0, proposed=4, shared=4))
+    for text in shown(project, tmp_path):
+        assert "0 sessions shared by 1 laptop. Older sessions are not counted." in text
+        assert "however old its sessions are" in text
+        assert "lessonloop install" not in text

@@ -12,7 +12,7 @@ from lessonloop.core.formats import fingerprint
 from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.core.shortlist import Shortlist
 from lessonloop.hosts import host_of
-from lessonloop.hosts.host import Host, Request
+from lessonloop.hosts.host import Host, Request, latest_by_id
 from lessonloop.hosts.remote import Remote
 from lessonloop.ledger import Ledger, Theme, read_ledger
 from lessonloop.lessons.catalog import Catalog, catalog_of, read_catalog
@@ -43,13 +43,13 @@ class Team:
         remote = Remote.of(repo, here.config.share)
         host = host_of(remote)
         # Requests first: whatever they show as merged is then in the commit.
-        found = sorted(host.all(), key=lambda request: request.state == "open")
+        latest = latest_by_id(host.all())
         commit = remote.base()
         base = repo.snapshot(commit)
         if base.layout != here.layout:
             cause = f"`{remote.default_branch}` keeps lessons in other folders than this work tree does."
             raise Refused(cause, "Merge what `lessonloop init` wrote, or pull, and run this again.")
-        return cls(remote, host, {one.id: one for one in found}, commit, base, read_ledger(remote))
+        return cls(remote, host, latest, commit, base, read_ledger(remote))
 
     @cached_property
     def catalog(self) -> Catalog:

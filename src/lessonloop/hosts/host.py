@@ -255,3 +255,8 @@ def inert(text: str) -> str:
 def as_written(text: str) -> str:
     """The text inside an `inert` block, without the zero-width spaces that were put in."""
     return text.replace(_ZERO_WIDTH_SPACE, "")
+
+
+def latest_by_id(requests: list[Request]) -> dict[str, Request]:
+    """The request that counts for each id, out of `Host.all`: the open one, or else the last."""
+    return {one.id: one for one in sorted(requests, key=lambda request: request.state == "open")}

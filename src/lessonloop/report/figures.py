@@ -1,5 +1,6 @@
 """Computes the report: each lesson's effect, the loop's funnel and costs, and the record of trust."""
 
+import copy
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
@@ -9,8 +10,8 @@ from typing import get_args
 from lessonloop.attempts import KEPT_FOR, RECHECK, Attempt
 from lessonloop.core.terminal import count
 from lessonloop.core.text import estimate_tokens
-from lessonloop.hosts.host import Request
-from lessonloop.ledger import Ledger, Week, today, week_of
+from lessonloop.hosts.host import Request, latest_by_id
+from lessonloop.ledger import Ledger, State, Theme, Week, today, week_of
 from lessonloop.lessons.blocks import without_blocks
 from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.lesson import Destination, Evidence, Lesson
@@ -75,7 +76,7 @@ def compute_report(inputs: Inputs) -> Report:
         windows=activity.windows(),
         weeks=weeks,
         has_trend=sum(week.corrections.per_session is not None for week in weeks) >= MIN_WEEKS,
-        themes=_recurring_themes(inputs.ledger) if inputs.ledger else None,
+        themes=_recurring_themes(inputs.ledger, inputs.requests or [], catalog) if inputs.ledger else None,
         lessons=_lesson_records(inputs, catalog, activity),
         funnel=_funnel(inputs, activity),
         review=_review_time(inputs, activity.since, activity.today),
@@ -165,11 +166,27 @@ def _evidence_in_ledger(inputs: Inputs, lesson_id: str) -> Evidence | None:
     return Evidence(theme.sessions, theme.people) if theme and theme.sessions else None
 
 
-def _recurring_themes(ledger: Ledger) -> list[RecurringTheme]:
+def _recurring_themes(ledger: Ledger, requests: list[Request], catalog: Catalog) -> list[RecurringTheme]:
     """Return the heaviest themes that more than one session has run into."""
     themes = (theme for theme in ledger.themes.values() if theme.members and theme.sessions > 1)
     heaviest = sorted(themes, key=lambda theme: (-theme.sessions, -theme.people, theme.id))[:_THEMES_SHOWN]
-    return [RecurringTheme(t.id, t.summary, t.destination, t.state, t.sessions, t.people) for t in heaviest]
+    latest = latest_by_id(requests)
+    return [
+        RecurringTheme(
+            t.id, t.summary, t.destination, _state_now(t, latest.get(t.id), catalog), t.sessions, t.people
+        )
+        for t in heaviest
+    ]
+
+
+def _state_now(theme: Theme, request: Request | None, catalog: Catalog) -> State:
+    """The ledger learns of a decision only when the next weekly job runs."""
+    if theme.id in catalog.lessons:
+        return "merged"
+    theme = copy.copy(theme)
+    if request:
+        theme.follow_request(request.key, request.state, request.reason)
+    return theme.state
 
 
 def _drafted_requests(inputs: Inputs) -> list[Request] | None:

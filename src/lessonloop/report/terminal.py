@@ -120,6 +120,7 @@ def _lesson_row(lesson: LessonRecord) -> Sequence[_Cell]:
 def _show_costs(screen: _Screen, report: Report) -> None:
     screen.heading("From captured to merged")
     screen.table(["", ""], ((stage, words.number(total)) for stage, total in words.stages(report).items()))
+    screen.line(words.stages_note(report), "dim")
     screen.heading("Review time")
     screen.line(words.review(report.review))
     screen.heading("Model spend")

@@ -30,6 +30,9 @@ def basis(report: Report) -> str:
     said = f"{report.since} to {report.day}: {count(report.sessions, 'session')} {whose}."
     if report.sessions or report.missing:
         return said
+    said += " Older sessions are not counted."
+    if report.laptops:
+        return said
     return f"{said} Counts come from `lessonloop install`, then `extract`; the team's also need `share`."
 
 
@@ -85,6 +88,13 @@ def stages(report: Report) -> dict[str, int | None]:
         "put to review": funnel.opened,
         "merged": funnel.merged,
     }
+
+
+def stages_note(report: Report) -> str:
+    return (
+        f"Moments are those of sessions that began on {report.since} or later. "
+        "A proposal counts on the day when it was made, however old its sessions are."
+    )
 
 
 def review(time: ReviewTime) -> str:
