@@ -329,7 +329,8 @@ class Week(_Changeable):
     dollars: dict[Literal["propose", "audit"], Dollars] = {}
 
     @property
-    def repeats(self) -> int:
+    def additions(self) -> int:
+        """Proposals that began no new idea, but added to a known one."""
         return max(self.proposals - self.new_ideas, 0)
 
 
@@ -376,6 +377,14 @@ class Ledger(_Changeable):
     @property
     def this_week(self) -> Week:
         return self.weeks.setdefault(week_of(today()), Week())
+
+    @property
+    def new_ideas(self) -> list[Theme]:
+        """The themes of proposals first seen this week, other than those that an instruction covers."""
+        week, themes = week_of(today()), (one for one in self.themes.values() if one.members)
+        return [
+            one for one in themes if one.first_seen and week_of(one.first_seen) == week and not one.covered_by
+        ]
 
     def heaviest(self, *states: State) -> list[Theme]:
         """Return the themes in these states, heaviest first."""

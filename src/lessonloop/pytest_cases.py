@@ -15,7 +15,7 @@ from lessonloop.lessons.case import Case
 from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.lesson import Lesson
 from lessonloop.models.budget import Budget
-from lessonloop.runner.journal import NEVER_LOADED
+from lessonloop.runner.journal import NEVER_LOADED, STAYED_QUIET
 from lessonloop.runner.run import Run
 from lessonloop.runner.runner import Runner, open_runner
 from lessonloop.trial import More, Trial, stages, still_passes
@@ -96,7 +96,8 @@ class CaseItem(pytest.Item):
             detail = trial.detail.replace("--no-sandbox", "--lessonloop-no-sandbox")
             _stop(f"Could not run: {detail}\n\n{last.account}".strip())
         if trial.verdict != "proven":
-            unloaded = NEVER_LOADED[lesson.destination] if last.never_loaded else ""
+            why = STAYED_QUIET if self.case.is_quiet else NEVER_LOADED[lesson.destination]
+            unloaded = why if last.never_loaded else ""
             hint = f"To run it alone: lessonloop run {self.case.label}"
             self._failure = "\n\n".join(filter(None, [trial.detail, unloaded, last.account, hint]))
 

@@ -12,7 +12,7 @@ from lessonloop.lessons.lesson import Lesson
 from lessonloop.lessons.paths import place_of
 from lessonloop.lessons.rules import pattern_problems
 from lessonloop.models.budget import Budget
-from lessonloop.runner.journal import NEVER_LOADED, Journal
+from lessonloop.runner.journal import NEVER_LOADED, STAYED_QUIET, Journal
 from lessonloop.runner.run import Run
 from lessonloop.runner.runner import open_runner
 
@@ -48,7 +48,9 @@ def run_case(repo: Repo, named: str, with_lesson: bool, keep: Path | None, sandb
 def _loading(run: Run, case: Case, lesson: Lesson) -> str:
     if case.basis != "agent":
         return "The lesson was loaded by the hooks. No model takes part in this kind of case."
-    return NEVER_LOADED[lesson.destination] if run.never_loaded else "The lesson was loaded."
+    if not run.never_loaded:
+        return "The lesson was loaded."
+    return STAYED_QUIET if case.is_quiet else NEVER_LOADED[lesson.destination]
 
 
 def _label(repo: Repo, snapshot: Snapshot, named: str) -> str:

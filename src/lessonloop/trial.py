@@ -180,6 +180,7 @@ class Trial:
     """Why the case failed, or could not run."""
     stop: Stop | None = None
     """Why it could not run, for code to decide by."""
+    is_quiet: bool = False
 
     @property
     def runs(self) -> int:
@@ -258,7 +259,9 @@ class _RunsSoFar:
     def trial(self, verdict: Verdict, detail: str, stop: Stop | None = None) -> Trial:
         dollars = round(sum(run.dollars for run in self.without + self.with_lesson), 6)
         arms = _arm_result(self.without), _arm_result(self.with_lesson)
-        return Trial(self.case.label, self.case.basis, verdict, *arms, dollars, detail, stop)
+        return Trial(
+            self.case.label, self.case.basis, verdict, *arms, dollars, detail, stop, self.case.is_quiet
+        )
 
 
 def _tally(runs: Sequence[Run]) -> Tally:

@@ -89,6 +89,17 @@ def test_a_skill_is_proven_but_refused_where_it_should_stay_quiet(shop, agent):
     assert lesson["verdict"] == "does-not-help"
 
 
+def test_a_passing_quiet_case_shows_no_fault(shop, agent):
+    teach(agent, "cents", CENTS)
+    teach(agent, "ratio", lambda sent: True)
+    skill = f"---\nname: money\ndescription: {CENTS}\n---\n1. Multiply by 100.\n"
+    quiet = {"evals/money/ratios/case.yaml": agent_case("ratio", "tags: [quiet]\n")}
+    edit(shop, {"skills/money/SKILL.md": skill, "evals/money/case.yaml": agent_case("cents")} | quiet)
+    of_the_quiet_case = shop.run("gate", "--base", "main").stdout.partition("money/ratios: ")[2]
+    assert "stayed unloaded, as it should" in of_the_quiet_case
+    assert "never loaded" not in of_the_quiet_case
+
+
 def test_a_change_of_claude_md_runs_the_most_related_cases_and_confirms_a_failure(shop, agent):
     turns = itertools.count()
     teach(agent, "cents", lambda sent: "Money is a float" not in sent)

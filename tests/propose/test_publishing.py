@@ -182,11 +182,18 @@ def test_nothing_gets_out_of_an_inert_block(pieces):
 
 def test_the_summary_says_when_nothing_or_mostly_new_ideas_arrived(shop):
     assert "Nothing has arrived" in propose(shop)
-    share(shop, 1, build_failure(sessions=1), never("pip"))
-    assert "mostly new ideas" in propose(shop)
+    share(shop, 1, build_failure(sessions=1), never("pip", 1))
+    assert "mostly new ideas with too few sessions to be repeats: 2 of 2 proposals" in propose(shop)
     share(shop, 1, build_failure(sessions=2), never("pip", 3))
     output = propose(shop)
-    assert "4 proposals (2 repeats, 2 new ideas); 1 drafted" in output
+    assert "4 proposals (2 new ideas, 2 adding to known ones); 1 drafted" in output
+    assert "mostly" not in output
+
+
+def test_a_new_idea_from_several_sessions_is_not_said_to_lack_repeats(shop):
+    share(shop, 1, build_failure(sessions=3))
+    output = propose(shop)
+    assert "1 proposal (1 new idea, 0 adding to known ones)" in output
     assert "mostly" not in output
 
 

@@ -142,7 +142,7 @@ def test_eight_people_over_four_weeks(shop, hub, model_api, tmp_path):
         share(shop, "stranger", never("rm", paths=("../../.ssh/config",)))
         hub.rate_limit(times=2)
         summary = company.weekly()
-        assert "24 proposals (10 repeats, 14 new ideas); 5 drafted" in summary
+        assert "24 proposals (14 new ideas, 10 adding to known ones); 5 drafted" in summary
         assert "leads outside" in summary
         assert set(list(company.waiting)[:2]) == {BUILD, money}
         assert all(pull.reviewers == hub.pulls[0].reviewers != [] for pull in hub.pulls)
@@ -164,7 +164,7 @@ def test_eight_people_over_four_weeks(shop, hub, model_api, tmp_path):
         company.shares(0, never(tool, wording="No {}, please."))
         company.shares(7, build_failure("Sources first."))
         hub.refuse("POST", r"pulls/\d+/requested_reviewers", 422)
-        assert "2 proposals (2 repeats, 0 new ideas); 1 drafted" in company.weekly()
+        assert "2 proposals (0 new ideas, 2 adding to known ones); 1 drafted" in company.weekly()
         assert list(company.waiting.values()) == [edited, hub.pulls[5]]
         assert (edited.head, refused.state) == (edit, "closed")
         assert hub.pulls[5].reviewers not in ([], build.reviewers)

@@ -83,6 +83,11 @@ def test_it_says_whether_the_lesson_reached_the_model(project, model_api, files,
     assert "The lesson was loaded." in project.run("run", "subject", "--no-sandbox").stdout
 
 
+def test_a_quiet_case_is_right_not_to_load_its_lesson(project, model_api):
+    project.write(guard() | agent(tags=["quiet"]))
+    assert "stayed unloaded, as it should" in project.run("run", "subject", "--no-sandbox").stdout
+
+
 def test_a_run_that_broke_off_shows_how_far_it_got(project, model_api):
     model_api.script(PROMPT, bash("echo $((6 * 7))"), Error(400))
     project.write(standard() | agent())

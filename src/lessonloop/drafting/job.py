@@ -19,7 +19,7 @@ from lessonloop.core.text import clip, one_line
 from lessonloop.drafting.publish import publish, title_of
 from lessonloop.drafting.team import Team, catch_up
 from lessonloop.hosts.host import inert
-from lessonloop.ledger import FORMAT, Ledger, State, Theme, Week, write_ledger
+from lessonloop.ledger import FORMAT, Ledger, State, Theme, write_ledger
 from lessonloop.lessons.draft import Draft
 from lessonloop.models.budget import Budget
 
@@ -150,22 +150,26 @@ def _funnel_lines(ledger: Ledger, budget: float) -> Iterator[str]:
     week = ledger.this_week
     states = Counter(theme.state for theme in ledger.themes.values())
     yield (
-        f"This week: {count(week.proposals, 'proposal')} ({count(week.repeats, 'repeat')},"
-        f" {count(week.new_ideas, 'new idea')}); {week.drafted:,} drafted, of which {week.failed:,} failed;"
+        f"This week: {count(week.proposals, 'proposal')} ({count(week.new_ideas, 'new idea')},"
+        f" {week.additions:,} adding to known ones);"
+        f" {week.drafted:,} drafted, of which {week.failed:,} failed;"
         f" ${week.dollars.get('propose', 0):.2f} of ${budget:.2f} spent."
     )
     if states:
         yield "In all: " + ", ".join(f"{number:,} {state}" for state, number in sorted(states.items())) + "."
-    if remark := _remark(week):
+    if remark := _remark(ledger):
         yield remark
 
 
-def _remark(week: Week) -> str:
+def _remark(ledger: Ledger) -> str:
+    week = ledger.this_week
     if not week.proposals:
         return "Nothing has arrived this week. Ask people to run `lessonloop share`, or `lessonloop doctor`."
-    if week.new_ideas > week.repeats:
+    unrepeated = sum(not theme.repeated for theme in ledger.new_ideas)
+    if 2 * unrepeated > week.proposals:
         return (
-            "The week is mostly new ideas rather than repeats. A repeat is the better sign of a real lesson."
+            f"The week is mostly new ideas with too few sessions to be repeats: {unrepeated:,} of"
+            f" {count(week.proposals, 'proposal')}. A repeat is the better sign of a real lesson."
         )
     return ""
 

@@ -20,6 +20,7 @@ from lessonloop.core.text import clip, fenced, one_line
 from lessonloop.gate.report import GateReport, Judgement
 from lessonloop.hosts.github_runs import with_code
 from lessonloop.lessons.screening import Finding
+from lessonloop.runner.journal import STAYED_QUIET
 from lessonloop.trial import ArmResult, Trial
 
 _SHOWN_ACTIONS = 10
@@ -149,15 +150,15 @@ def _trial_lines(trial: Trial) -> Iterator[str]:
         ("with", trial.with_lesson, trial.without),
     ):
         # A proof is told by what differs. To mend a failure, one needs all that was done.
-        yield from _arm_lines(name, arm, other.actions if trial.verdict == "proven" else ())
+        yield from _arm_lines(name, arm, other.actions if trial.verdict == "proven" else (), trial.is_quiet)
 
 
-def _arm_lines(name: str, arm: ArmResult, left_out: Sequence[str]) -> Iterator[str]:
+def _arm_lines(name: str, arm: ArmResult, left_out: Sequence[str], is_quiet: bool) -> Iterator[str]:
     if not (runs := arm.passed + arm.failed):
         return
     yield f"  {name}: {arm.passed} of {runs} passed. {clip(one_line(arm.detail), 400)}".rstrip()
     if arm.never_loaded:
-        yield f"    {_NEVER_LOADED}"
+        yield f"    {STAYED_QUIET if is_quiet else _NEVER_LOADED}"
     yield from _list_lines([action for action in arm.actions if action not in left_out])
     if arm.changes:
         yield "    Changed on disk:"

@@ -18,7 +18,7 @@ def plain_rule(lesson: Lesson) -> bytes:
     meta = lesson.meta
     assert isinstance(meta, Guard | KnownCase)
     rule = rule_of(meta, lesson.body)
-    call = f"a {_code(rule['tool'])} call" if rule["tool"] else "a tool call"
+    call = _call(rule["tool"])
     if isinstance(meta, KnownCase):
         parts = [f"When {call} fails with an error that matches {_code(meta.error)}:", lesson.body]
         parts += [f"Run this, then try again:\n\n{fenced(meta.fix, 'sh')}"] * bool(meta.fix)
@@ -44,6 +44,12 @@ def denials(guard: Guard) -> list[str]:
     starts = ((found["start"] or "") + choice for choice in (found["choices"] or "").split("|"))
     ending = {"": "*", "$": ""}.get(found["end"], " *")
     return [f"Bash({start}{ending})" for start in starts if start]
+
+
+def _call(tool: str) -> str:
+    if re.fullmatch(r"[\w-]+(\|[\w-]+)*", tool):
+        return f"a call to {' or '.join(map(_code, tool.split('|')))}"
+    return f"a call (to a tool that matches {_code(tool)})" if tool else "a tool call"
 
 
 def _code(text: str) -> str:

@@ -8,7 +8,7 @@ from lessonloop.core.terminal import count
 from lessonloop.drafting.assignment import Assignment
 from lessonloop.drafting.team import Team
 from lessonloop.inbox import Shared
-from lessonloop.ledger import MAX_UNANSWERED, Theme, today, week_of
+from lessonloop.ledger import MAX_UNANSWERED, Theme
 from lessonloop.lessons.draft import Note, note
 from lessonloop.lessons.instructions import Instruction, says_several_things
 from lessonloop.lessons.lesson import Destination, Evidence, Lesson, Trust
@@ -163,9 +163,7 @@ def weigh(team: Team, inbox: Mapping[str, Shared]) -> None:
         support = Support.of(theme, inbox)
         theme.weigh(support.evidence.sessions, support.evidence.people)
         theme.rank(_is_repeated(team, theme, support), support.cost, support.severity)
-    week = week_of(today())
-    new = (one for one in themes if one.first_seen and week_of(one.first_seen) == week and not one.covered_by)
-    team.ledger.this_week.new_ideas = sum(1 for _ in new)
+    team.ledger.this_week.new_ideas = len(team.ledger.new_ideas)
 
 
 def with_enough_evidence(team: Team, inbox: Mapping[str, Shared]) -> list[Theme]:

@@ -15,6 +15,7 @@ NEVER_LOADED = {
     "guard": "The lesson was never loaded: the guard denied no call.",
 }
 """What to tell of `Run.never_loaded`, by the lesson's destination."""
+STAYED_QUIET = "The lesson stayed unloaded, as it should in a quiet case."
 
 
 @dataclass
