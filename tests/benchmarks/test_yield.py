@@ -16,6 +16,7 @@ from benchmarks.lesson_yield.model import ReplayApi
 from tests.support.environment import PROJECT
 from tests.support.extractor import KEEP, lesson
 from tests.support.project import Project
+from tests.support.proposals import drafted
 from tests.support.transcript import Transcript
 
 ERROR = "error: the schema module is missing"
@@ -77,14 +78,12 @@ def scripted_answer(request):
             for words in FINDINGS
         }
         lessons = [FINDINGS[words] | {"evidence": evidence} for words, evidence in cited.items()]
-        return {"corrections": [], "repeats": [], "lessons": lessons}
+        return {"corrections": [], "repeats": [], "lessons": lessons, "people": [], "customers": []}
     if "verdict" in fields:
         too_specific = {"reason": "It is about one page.", "verdict": "too-specific"}
         return too_specific if "Buttons are never blue" in text else KEEP
     if "decline" in fields:
-        case = {"spec": AGENT_CASE, "scaffold": ""}
-        draft = {"front_matter": "{}", "body": "Keep prices in cents.", "case": case, "quiet_case": None}
-        return {"decline": "", "destination": None, "name": "", "after_line": 0, **draft}
+        return drafted("Keep prices in cents.", AGENT_CASE, "{}")
     if "sentences" in fields:
         numbers = map(int, re.findall(r'"number": (\d+)', text))
         return {"rule": "", "sentences": [{"number": n, "why": "", "kind": "exercised"} for n in numbers]}

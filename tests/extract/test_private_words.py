@@ -42,6 +42,13 @@ def test_the_extractors_list_adds_to_what_is_hidden(laptop, model_api):
     assert {"people", "customers"} <= set(model_api.asked("Findings")[0].schema["required"])
 
 
+def test_a_listed_person_is_hidden_although_a_tool_has_the_same_name(laptop, model_api):
+    Listing(model_api, {RULE: lesson("Leave the export to Hugo.")}, people=["Hugo"])
+    laptop.session().user(f"{RULE}, leave it to Hugo").save()
+    laptop.extract()
+    assert [one.summary for one in laptop.proposals] == ["Leave the export to <PERSON_1>."]
+
+
 def test_a_name_that_was_listed_on_an_earlier_day_of_the_session_stays_private(laptop, model_api):
     extractor = Listing(model_api, {RULE: lesson(SUMMARY)}, customers=["lantern"])
     session = laptop.session().user("Our customer lantern has called.")

@@ -20,32 +20,20 @@ HIDDEN_FROM_THE_TEAM = [
     ("ship it to §.", "12 Park Lane, Apt 4, Salem, OR 97301"),
     ("address: §", "Lindenstraße 12, 10115 Berlin"),
     ('role "§" does not exist', "j_boer"),
+    ("ldapsearch -D uid=§,ou=people", "jzhang"),
     ("built on §.", "Ashlees-MacBook-Pro.local"),
     ("§ is rewriting it", "Ashlee"),
     ("§ said that it fails", "Mark"),
     ("It is for § only.", "Bright River Logistics"),
 ]
-WALLET = " ".join(
-    [
-        "tornado",
-        "pelican",
-        "cabin",
-        "orbit",
-        "fossil",
-        "ladder",
-        "enact",
-        "giraffe",
-        "hollow",
-        "admit",
-        "canvas",
-        "wrist",
-    ]
-)
+WALLET = "tornado-pelican-cabin-orbit-fossil-ladder-enact-giraffe-hollow-admit-canvas-wrist".replace("-", " ")
 HIDDEN_FROM_THE_MODEL = [
     ('MNEMONIC="§"', WALLET),
     ("I have this:\n§\nand it fails", WALLET),
     ("DB_PASSWORD=§", "_".join(["walrus", "meadow3"])),
     ("password = §", "_".join(["badger", "anchovy"])),
+    ("the test login is admin / §", "@".join(["C0m3t", "920"])),
+    ("curl https://api.telegram.org/bot§/getUpdates", f"{8_118_841_593}:AA{Fakes().opaque(33)}"),
     ("the staging password is §, as before", "harpoon"),
     ("vpn password: §", " ".join(["tamarind", "bamboo", "otter"])),
 ]

@@ -1,13 +1,17 @@
 """What 0.1.0 left in a laptop's state folder."""
 
+import json
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from tests.released.stored import NOW, PLAIN, in_ref, losses
 from tests.support.extractor import Extractor, lesson, lines_of
+from tests.support.fakes import Fakes
 from tests.support.transcript import Transcript
 
 CONFIG = "agent/extractor/config.yaml"
@@ -156,3 +160,20 @@ def test_the_released_schedule_runs_once_a_day_and_shares_as_was_chosen(clone, s
     assert "Sent 2 proposals and the counts." in log.read_text()
     assert (state / "daily/succeeded").read_text().startswith("2027-01-02")
     assert not (state / "notices/failing").exists()
+
+
+def test_calls_that_were_stored_whole_lose_their_secrets_and_contents(clone, state, model_api):
+    Extractor(model_api)
+    token, written = Fakes().github_token(), Fakes().opaque(20)
+    calls = [
+        {"tool": "Bash", "input": {"command": f"GH_TOKEN={token} make deploy"}},
+        {"tool": "Write", "input": {"file_path": "notes.md", "content": written}},
+    ]
+    with closing(sqlite3.connect(state / "store.sqlite")) as database, database:
+        insert = "INSERT INTO successes VALUES ('open', '2027-01-01T09:01:00.000Z', ?, '2027-01-01')"
+        database.executemany(insert, [(json.dumps(call).encode(),) for call in calls])
+    clone.run("extract")
+    stored = b"".join(file.read_bytes() for file in state.glob("store.*"))
+    assert [value for value in (token, written) if value.encode() in stored] == []
+    for kept in (b"GH_TOKEN=<SECRET_1> make deploy", b"notes.md", b"sh generate.sh"):
+        assert kept in stored

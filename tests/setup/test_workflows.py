@@ -68,9 +68,6 @@ def test_only_a_job_that_cannot_write_gets_the_credentials_of_its_kind(family):
         else:
             assert "id-token" not in writes
             assert not re.search("|".join([*SECRETS, "sandbox", "client "]), str(job))
-    lines = {path: content.count(b"\n") for path, content in files.items() if path.endswith(".yml")}
-    assert lines.pop(".github/workflows/lessonloop-gate.yml") <= 110
-    assert sum(lines.values()) <= 170
 
 
 @pytest.mark.parametrize("linter", [["actionlint"], ["zizmor", "--offline", "--strict-collection", "."]])

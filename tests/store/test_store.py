@@ -8,6 +8,7 @@ import time_machine
 from lessonloop.core.state import Enrolment
 from lessonloop.lessons.lesson import Provenance
 from lessonloop.proposal import FORMAT, Proposal
+from lessonloop.store import database
 from lessonloop.store.database import open_store
 from lessonloop.store.proposals import Outbox
 from lessonloop.store.sessions import read_counts
@@ -58,10 +59,10 @@ def test_a_dropped_proposal_stays_dropped(enrolment, outbox):
 
 def test_words_that_are_edited_out_leave_the_id_until_it_is_shared(enrolment, outbox):
     first = add_proposal(enrolment, proposal("bluebird"))
-    edited = outbox.edit(msgspec.structs.replace(first, summary="Keep this."))
+    edited = outbox.edit(msgspec.structs.replace(first, summary="Keep this."), "keep-this")
     assert [waiting.proposal.id for waiting in outbox.waiting()] == [edited.id] == ["keep-this"]
     outbox.mark_shared([edited])
-    assert outbox.edit(msgspec.structs.replace(edited, summary="Keep it short.")).id == "keep-this"
+    assert outbox.edit(msgspec.structs.replace(edited, summary="Keep it short."), "short").id == "keep-this"
 
 
 def test_two_laptops_mark_one_session_differently(enrolment, tmp_path):
@@ -74,7 +75,7 @@ def test_two_laptops_mark_one_session_differently(enrolment, tmp_path):
 def test_a_newer_format_is_refused_and_left_alone(project, enrolment):
     project.run("note", "Count cents.")
     path = enrolment.folder / "store.sqlite"
-    sqlite3.connect(path).execute("PRAGMA user_version = 3").connection.close()
+    sqlite3.connect(path).execute(f"PRAGMA user_version = {database.FORMAT + 1}").connection.close()
     before = path.read_bytes()
     assert "Upgrade lessonloop" in project.run("extract", exits=3).output
     assert path.read_bytes() == before

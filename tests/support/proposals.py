@@ -81,4 +81,7 @@ def drafted(
         "after_line": after_line,
         "case": {"spec": dedent(case), "scaffold": dedent(scaffold)},
         "quiet_case": quiet and {"spec": dedent(quiet), "scaffold": dedent(scaffold)},
+        "own_task": "",
+        "on_todays_code": False,
+        "look": [],
     }

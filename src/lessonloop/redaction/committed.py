@@ -41,10 +41,9 @@ class CommittedWords:
         for content in self._contents():
             found = set()
             for index, start, end in finder.find_matches_as_indexes(content.lower(), overlapping=True):
-                if index not in found and _is_a_word(content, start, end):
-                    found |= (
-                        {index} if not is_exact[index] or content[start:end] == spellings[index] else set()
-                    )
+                is_spelt_so = not is_exact[index] or content[start:end] == spellings[index]
+                if index not in found and is_spelt_so and _is_a_word(content, start, end):
+                    found.add(index)
             self._files.update(new[index] for index in found)
 
     @cached_property

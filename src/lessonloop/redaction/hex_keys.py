@@ -3,17 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from lessonloop.redaction.secret_values import (
-    is_hex,
-    is_stand_in,
-)
-from lessonloop.redaction.text import (
-    Span,
-    after,
-    any_case,
-    either,
-    surroundings,
-)
+from lessonloop.redaction.secret_values import is_hex, is_stand_in
+from lessonloop.redaction.text import Span, after, any_case, either, surroundings
 from lessonloop.redaction.words import pieces
 
 _HEX = any_case(r"(?<![^\W_])(?:0x)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{20,}+)(?![^\W_])")

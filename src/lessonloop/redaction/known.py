@@ -20,10 +20,10 @@ from lessonloop.redaction.words import (
     folded,
     is_common,
     is_english,
-    is_everyday,
     is_ordinary,
     is_technical,
     is_technical_phrase,
+    is_term,
 )
 
 PRIVATE_NAMES_VARIABLE = "LESSONLOOP_PRIVATE_NAMES"
@@ -145,7 +145,7 @@ def _reads_as_name(text: str, span: Span, is_word: Callable[[str], bool]) -> boo
 def _with_parts(name: str, kind: Kind) -> Iterator[tuple[str, Kind]]:
     """The name, and each word that can stand for it, unless that would hide technical text."""
     words = name.replace(",", " ").split()
-    if len(words) > 1 or kind == "org" or not is_technical_phrase(folded(name)):
+    if len(words) > 1 or kind != "user" or not is_technical_phrase(folded(name)):
         yield name, kind
     for word in words if len(words) > 1 else ():
         if len(word) > 2 and not is_technical(folded(word)) and (kind == "person" or not is_common(word)):
@@ -176,7 +176,7 @@ class RepeatedValues:
                 self._exact[value] = kind
         self._finder = StringFinder(self._exact)
         self._names = KnownNames(
-            (name for name in names if len(name[0]) > 2 or not name[0].isascii()), is_everyday
+            (name for name in names if len(name[0]) > 2 or not name[0].isascii()), is_term
         )
 
     def __call__(self, text: str) -> Iterator[Span]:

@@ -169,12 +169,9 @@ class Redactor:
         return self._committed.is_widespread(value) if is_english(value) else self._committed.has(value)
 
     def _kept_by_author(self) -> list[str]:
-        enrolment = self._repo and Enrolment.find(self._repo)
-        return (
-            known.entries_of([known.read_list(known.kept_words_file(enrolment)).casefold()])
-            if enrolment
-            else []
-        )
+        if not (enrolment := self._repo and Enrolment.find(self._repo)):
+            return []
+        return known.entries_of([known.read_list(known.kept_words_file(enrolment)).casefold()])
 
     def _redact(
         self, texts: Sequence[str], detectors: Sequence[Detector], placeholders: Placeholders | None = None

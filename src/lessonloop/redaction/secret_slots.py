@@ -4,11 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lessonloop.redaction.secret_values import (
-    fills_a_slot,
-    is_code_or_prose,
-    is_compound,
-)
+from lessonloop.redaction.secret_values import fills_a_slot, is_code_or_prose, is_compound
 from lessonloop.redaction.text import (
     Span,
     StringFinder,

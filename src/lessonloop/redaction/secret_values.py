@@ -63,7 +63,7 @@ _NAMES_A_SECRET = re.compile(r"secret|cred|key|pass|token|tls|cert|auth", re.I)
 _HOLDER = re.compile(
     r"(?:self|this|args|opt\w*|params|c\w*fi?g|conf|settings|env|var|local|req\w*|form|user)\."
 )
-_LEET_WORD = re.compile(r"(?=\d?[A-Za-z])([A-Za-z013457@$]{5,20}?)(?:[-_.]\w{1,4}|\d{0,4})[!#$%&*?]*")
+_LEET_WORD = re.compile(r"(?=\d?[A-Za-z])([A-Za-z013457@$]{5,20}?)(?:[-_.@#]\w{1,4}|\d{0,4})[!#$%&*?]*")
 _LEET = str.maketrans("013457@$", "oieastas")
 
 

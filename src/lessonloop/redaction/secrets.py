@@ -16,11 +16,7 @@ from lessonloop.redaction.secret_values import (
     is_stand_in,
     looks_like_password,
 )
-from lessonloop.redaction.text import (
-    Span,
-    before,
-    captured,
-)
+from lessonloop.redaction.text import Span, before, captured
 from lessonloop.redaction.words import is_common, is_ordinary, is_technical_phrase, is_term, pieces
 
 # Vendors' tokens, by Kingfisher's maintained rules. Only its scanner is used, which never calls out.
@@ -67,6 +63,7 @@ _PUBLIC_BLOCK = re.compile(r"BEGIN (?:CERTIFICATE|(?:RSA )?PUBLIC KEY)-{5}[\sA-Z
 _SELF_EVIDENT = [
     re.compile(r"\[(?:\d{1,3}, ?){63}\d{1,3}\]"),  # a key pair, as Solana stores it
     re.compile(r"A[KS]IA(?<![^\W_]A[KS]IA)(?!\w{9}EXAMPLE)[A-Z2-7]{16}\b"),
+    re.compile(r"(?<!\d)\d{8,10}+:AA[\w-]{30,}+"),  # Telegram's, which its URLs join to `bot`
     re.compile(r"eyJ(?<![\w-]eyJ)[\w-]{8,}+(?:\.[\w-]{8,}+){1,4}"),
     re.compile(r"\$(?:2[abxy]|[156y]|apr1|argon2(?:id?|d)|scrypt|pbkdf2[\w-]{0,8})\$[\w./$=,+-]{16,}+"),
 ]

@@ -89,7 +89,10 @@ def is_known(word: str) -> bool:
         return word in PRODUCTS
     if is_common(word) or word in NAMELIKE or word in _OTHER_LANGUAGES or is_english(word):
         return True
-    return len(word) <= _LONGEST_WORD and not is_proper(word) and (_is_derived(word) or _is_compound(word))
+    is_a_login = word[1:] in NAMES or (is_proper(word[1:]) and not is_english(word[1:]))
+    if len(word) > _LONGEST_WORD or is_proper(word) or is_a_login:
+        return False
+    return _is_derived(word) or _is_compound(word)
 
 
 def _stems(word: str) -> list[str]:
