@@ -10,6 +10,7 @@ HIDDEN_FROM_THE_TEAM = [
     ("refund § today", "cus_" + Fakes().opaque(14)),
     ("could not connect to §:5432", "db.velora.internal"),
     ("could not connect to §:5432", "db.beacon.internal"),
+    ("git push https://§/git/shop", "8b04" * 2 + "592e" * 4 + "d74a" * 2 + ".storage.cloudflare.net"),
     ("cat customers/§/orders.csv", "finexa"),
     ("cat customers/§/orders.csv", "beacon"),
     ("TENANT=§ make seed", "beacon"),
@@ -87,6 +88,10 @@ def test_plain_digits_need_a_word_that_says_what_they_are(redactor):
     "text",
     [
         "at 2026-03-14 09:26:53, ts=1773480413, build 20260314.2, CVE-2024-12345, 6522/6522 objects",
+        "--- PASS: TestWriteCommitted_BranchField/on_branch (0.01s)",
+        "Tests pass. Lint has a `goconst` finding, which is recognisable.",
+        "Use `transporthttp.BasicAuth` and `useragent.GoGit()` in TestEnsureAuthForService_NoHelperIsNoOp",
+        "exceeded max-pack-bytes limit (1073741824 bytes)",
         "apt install curl wget make cmake unzip less tree file patch rsync screen strace",
         "see line 148, Col 5 of db.internal and host.docker.internal, with client: axios and tenant: default",
     ],

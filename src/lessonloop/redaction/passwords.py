@@ -39,7 +39,8 @@ _CUE_TEXT = """pass|pw|psk|secret|cred|login|logon|log-in|log in|logs in|logged 
 |hash|net use| -p| -u |kennwort|contrase|senha"""
 _CUES = StringFinder(_CUE_TEXT.replace("\n", "").split("|"))
 _PASSWORD_WORD = any_case(
-    r"pass(?:word|wd|phrase|code)|\b(?:pwd?|pass|secret|creds|credentials|log ?in|sign ?in)\b"
+    r"pass(?:word|wd|phrase|code)|\b(?:pwd?|secret|creds|credentials|log ?in|sign ?in)\b"
+    r"|\b(?<!tests )(?<!checks )(?<!--- )pass\b(?![.,;!] )"  # not the verb
 )
 _CREDENTIAL_CALL = any_case(r"(?:secret|key|credentials?|auth\w*|connect\w*)\W{0,12}(?:byte)?\(")
 
@@ -86,6 +87,7 @@ _BEFORE_PROGRAM = re.compile(r"(?:\b(?:install|run|npx|uvx|(?:uv|yarn|pnpm|poetr
 _BEFORE_COMMAND = re.compile(r"""(?:^ *|["'`]|[$&|;] )$""")
 _NAME_SO_FAR = re.compile(r"\w[.@]$|[\w.~]/[\w.-]+/$|(?:^|\s)[.~]?/$|import $")
 _NAME_GOES_ON = re.compile(r"\.?[^\W_]|\(|/\w|://")
+_MEMBER = re.compile(r"\+?[a-z_]{2,20}\.[\w.]+(?<!\.\d\d)(?:\(\w*\))?")
 _FILE_OR_CALL = re.compile(r"[./]\w|\(|://")
 
 
@@ -179,7 +181,7 @@ def _is_explained(found: re.Match[str]) -> bool:
     It may be a public id, a dotted name, a program, or a rare word in a sentence not about a password.
     """
     if not re.fullmatch(r"[A-Za-z][a-z_-]+", found[0]):
-        return is_public(found) or bool(re.fullmatch(r"[a-z_]{2,12}\.[\w.]+(?<!\.\d\d)", found[0]))
+        return is_public(found) or bool(_MEMBER.fullmatch(found[0]))
     lead, rest = before(found.string, found.start(), 160), after(found.string, found.end(), 160)
     if _is_program(lead, rest):
         return True

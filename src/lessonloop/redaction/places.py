@@ -14,6 +14,7 @@ _PUBLIC = "com|net|org|io|co|ai|cloud|dev|app|biz|eu|de|uk|fr|nl|ch|at|se|dk|es|
 _HOST = any_case(
     rf"(?<![\w.-])(?:[a-z0-9][a-z0-9-]{{0,62}}+\.){{1,8}}(?:({_INTERNAL})|{_PUBLIC})(?![\w(-]|\.\w)"
 )
+_ACCOUNT_IN_HOST = re.compile(r"[0-9a-f]{20}|\d{10}")
 _LAPTOP = re.compile(
     r"(?<![\w-])([^\W\d_]{2,30}+)(?:['’]s |-(?:[^\W\d_]{2,30}-)?)"
     r"(?i:MacBook|MBP|MBA|iMac|Mac-mini|ThinkPad|XPS|laptop|PC)\b(?:[ -](?i:Pro|Air)|-\w{1,4}\b){0,2}"
@@ -26,7 +27,7 @@ def hosts(text: str) -> Iterator[Span]:
         *names, _ = pieces(found[0])
         is_url = before(text, found.start(), 2).endswith(("//", "@"))
         is_fine = _is_generic if found[1] or is_url else _is_no_name
-        if not all(map(is_fine, names)):
+        if not all(map(is_fine, names)) or _ACCOUNT_IN_HOST.search(found[0]):
             yield Span(*found.span(), "host")
     for found in _LAPTOP.finditer(text):
         if not (found[1] and is_common(found[1])):

@@ -36,8 +36,8 @@ _ARGUMENT = rf"""(?:{_QUOTED}|(?!-)([^\s"'`;|]{{1,200}}+))"""
 _UNSPACED = r"""([^\s"']{1,200})"""
 
 _NAME = either(r"""
-    pass(?:word|wd|phrase|code|wort)|(?<!by)(?<!com)pass|pwd|(?<![a-z]{6})pw|psk|secret|masterauth|_salt|_pepper
-    mnemonic|(?:seed|recovery)[_ -]?phrase
+    pass(?:word|wd|phrase|code|wort)|(?<!by)(?<!com)(?<!--- )pass|pwd|(?<![a-z]{6})pw|psk|secret
+    masterauth|_salt|_pepper|mnemonic|(?:seed|recovery)[_ -]?phrase
     (?:secret|api|access|account|app|auth|client|crypt\w{0,3}|license|master|private|shared|signing)[_. -]?key
     (?:api|access|auth|bearer|bot|private|refresh|session)[_.-]?token|_token
 """)

@@ -97,7 +97,9 @@ def is_random(value: str) -> bool:
 
 
 def _is_familiar(piece: str) -> bool:
-    return len(piece) > 2 and (is_technical(piece) or (piece.istitle() and is_common(piece)))
+    if len(piece) < 3:
+        return piece in ("Is", "No", "To", "Of", "On", "In", "By", "Or", "If")
+    return is_technical(piece) or (piece.istitle() and is_common(piece))
 
 
 def _is_word(piece: str) -> bool:

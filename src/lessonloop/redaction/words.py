@@ -87,12 +87,16 @@ def is_known(word: str) -> bool:
     word = word.lower()
     if word in NAMES:
         return word in PRODUCTS
-    if is_common(word) or word in NAMELIKE or word in _OTHER_LANGUAGES or is_english(word):
+    if is_common(word) or word in NAMELIKE or word in _OTHER_LANGUAGES or is_english(_american(word)):
         return True
     is_a_login = word[1:] in NAMES or (is_proper(word[1:]) and not is_english(word[1:]))
     if len(word) > _LONGEST_WORD or is_proper(word) or is_a_login:
         return False
     return _is_derived(word) or _is_compound(word)
+
+
+def _american(word: str) -> str:
+    return word if is_english(word) else re.sub(r"is(?=(?:e[dr]?|ing|ation|able)s?$)", "iz", word)
 
 
 def _stems(word: str) -> list[str]:
