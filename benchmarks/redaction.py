@@ -1,4 +1,4 @@
-"""The fast pass beside stock Presidio, its growth on hostile input, and a proposal from a cold start.
+"""The pass for a model beside stock Presidio, its growth on hostile input, and a proposal from a cold start.
 
 Stock Presidio needs its large spaCy model, which is not on PyPI:
 micromamba create -p .cache/spacy-model -c conda-forge --no-deps spacy-model-en_core_web_lg
