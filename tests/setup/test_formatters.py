@@ -176,6 +176,8 @@ def test_a_lessons_request_passes_the_teams_format_check(project, settings):
     body = "# Why\nIt is *much* safer:\n* one  \n* two\n```sh\nmake it\n```\n" + "A long line. " * 12
     body += "\n1. Start from:\n   ```markdown\n   # Title\n   ## Part\n   ```\n2. Then:\n   - call\n"
     body += "     ~~~ts\n     f( 'a',\"b\" )\n     ~~~\n   - wait\n3. End."
+    body += "\n\n__Do not__ edit db/*.ts, src/**/*.js, __init__.py or _private; a_b * 2 is ***fine***."
+    body += "\n\nSo:\n|Wrong|Right|Runs|\n|-|:-:|--:|\n|`a \\| b` 日本|*only* `up`|1|"
     blocked = ReplayCall("Bash", {"command": "echo \"a: b\" 'c'"})
     agent = CaseSpec(
         execution=Execution("Do it: it's " + "very " * 30 + "easy.\nNow."),

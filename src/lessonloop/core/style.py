@@ -13,11 +13,11 @@ from markdown_it.tree import SyntaxTreeNode
 
 from lessonloop.core.fences import tidy_fences
 from lessonloop.core.meaning import markdown_blocks, meaning_in, trimmed
+from lessonloop.core.paragraphs import tidy_paragraph
 
 _WIDTH = 80
 _PRETTIER_SETTINGS = (".prettierrc*", "prettier.config.*", "package.json")
 _SINGLE_QUOTE = re.compile(rb"""(?m)^(?:(?!//|#).)*\bsingleQuote["']?\s*[:=]\s*true""")
-_EMPHASIS = re.compile(r"`[^`]*`|(?<![\w*\\])\*(\w(?:[^*_`\n]*\w)?)\*(?![\w*])")
 
 
 @dataclass(frozen=True)
@@ -81,19 +81,16 @@ class Style:
 
 
 def tidy_markdown(text: str, indent: int = Style.yaml_indent) -> str:
-    """`text` with Prettier's bullets, emphasis, indents and blank lines. Tables and code stay as written."""
+    """`text` with Prettier's bullets, emphasis, tables, indents and blank lines. Code stays as written."""
     lines = trimmed(text.strip()).split("\n")
-    blocks = [token for token in markdown_blocks("\n".join(lines)) if token.map]
-    for token in blocks:
+    for token in reversed(markdown_blocks("\n".join(lines))):
         start, end = token.map or (0, 0)
         if token.type == "list_item_open" and token.markup in "*+":
             lines[start] = re.sub(r"^( *)[*+] ", r"\1- ", lines[start])
         elif token.type == "inline":
-            lines[start:end] = [
-                _EMPHASIS.sub(lambda found: f"_{found[1]}_" if found[1] else found[0], line)
-                for line in lines[start:end]
-            ]
+            lines[start:end] = tidy_paragraph("\n".join(lines[start:end])).split("\n")
     _indent_items(lines, indent)
+    blocks = markdown_blocks("\n".join(lines))
     starts = [token.map[0] for token in blocks if token.map and not token.level]
     parts = ("\n".join(lines[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=False))
     tidied = "\n\n".join(part.rstrip("\n") for part in parts)
