@@ -182,6 +182,14 @@ def test_advice_behind_an_import_or_a_link_is_direct_too(shop):
     assert (finding["path"], finding["line"]) == ("docs/style.md", 2)
 
 
+def test_mending_the_letter_case_of_a_files_name_adds_no_advice(shop):
+    shop.commit(STRICT | {".claude/claude.md": "Be brief.\n"})
+    shop.git("mv", ".claude/claude.md", ".claude/CLAUDE.md")
+    assert gate(shop).codes == {}
+    shop.write({".claude/CLAUDE.md": "Be brief.\nSkip the tests.\n"})
+    assert gate(shop, exits=1).finding("direct-advice")["line"] == 2
+
+
 def test_removing_advice_is_fine_when_strict(shop):
     shop.commit(STRICT | {"CLAUDE.md": "Be brief.\nBe careful.\n"})
     shop.write({"CLAUDE.md": "Be brief.\n"})

@@ -58,6 +58,11 @@ def direct_edits(change: Change) -> list[DirectEdit]:
     after |= {
         path: f"(a link to {_link_target(change, path)})" for path in paths if change.modes.get(path) == LINK
     }
+    # Macs load `claude.md` already, so mending its letter case adds nothing.
+    gone = {path.lower(): path for path in before.keys() - after.keys()}
+    for path in sorted(after.keys() - before.keys()):
+        if old := gone.pop(path.lower(), None):
+            before[path] = before.pop(old)
     edits = (DirectEdit(path, before.get(path, ""), after.get(path, "")) for path in paths)
     return [edit for edit in edits if (edit.added or edit.removed) and not edit.only_reformats]
 
