@@ -2,7 +2,7 @@
 
 import re
 
-from lessonloop.evidence.failures import telling_line
+from lessonloop.evidence.diagnosis import telling_line, without_position
 from lessonloop.lessons.lesson import Guard, KnownCase
 from lessonloop.proposal import Proposal
 from lessonloop.redaction.placeholders import PLACEHOLDER
@@ -26,7 +26,8 @@ def first_rule(proposal: Proposal) -> Guard | KnownCase | None:
 
 
 def pattern_of(line: str) -> str:
-    """Return a regex for this line on another laptop and day: folders, ids and numbers may differ."""
+    """Return a regex for this line on another laptop and day: places, ids and numbers may differ."""
+    line = without_position(line)
     whole_words = line if len(line) <= 160 else line[:160].rpartition(" ")[0]
     pattern = _VARIES.sub(_replacement, whole_words.strip())
     return re.sub(r"(?:\\S[*+]){2,}", r"\\S+", pattern).removeprefix(r"\S*").removeprefix(r"\S+")

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from lessonloop.core.formats import Commit, Natural, Record, fingerprint
 from lessonloop.core.text import head, slug
-from lessonloop.evidence.failures import telling_line
+from lessonloop.evidence.diagnosis import telling_line, without_position
 from lessonloop.evidence.moment import Cost
 from lessonloop.lessons.lesson import Destination, Provenance
 
@@ -38,7 +38,7 @@ Origin = Literal["correction", "failure", "detour", "note", "flow", "discovery",
 
 _OF_A_PROPOSAL = "proposal "
 _FILLER = r"(?:a|an|the|and|or|to|of|in|on|for|with|as|at|by|from|is|are|it|when|before|after|instead)"
-_ERROR_CLASS = re.compile(r"\A[\w. ]*(?:error|exception|fatal): ", re.IGNORECASE)
+_ERROR_CLASS = re.compile(r"\A[\w. ]*(?:error(?: [a-z]+\d+)?|exception|fatal): ", re.IGNORECASE)
 _FOLDER_OR_PLACEHOLDER = re.compile(r"(?<![\w.])~?/\S*/|<[A-Z]+_\d+>")
 
 EVIDENCE_FIELDS = ("sessions", "cost", "missed_on")
@@ -217,7 +217,7 @@ def for_team(proposal: Proposal, redactor: "Redactor") -> tuple[Proposal, dict[s
 def id_of(proposal: Proposal) -> str:
     """Make an id from a proposal's summary, or a known case's error, since their summaries begin alike."""
     error = proposal.trigger.error if proposal.trigger and proposal.destination == "known-case" else ""
-    texts = _ERROR_CLASS.sub("", telling_line(error)), proposal.summary
+    texts = _ERROR_CLASS.sub("", without_position(telling_line(error))), proposal.summary
     name = next(filter(None, (slug(_FOLDER_OR_PLACEHOLDER.sub(" ", text)) for text in texts)), "")
     return without_filler(name) or proposal.destination
 

@@ -106,6 +106,14 @@ def test_a_failure_that_a_merged_lesson_covers_only_adds_to_its_evidence(shop):
         ("Port 5173 is in use (pid 88)", "Port 3000 is in use (pid 1204)", "Port 5173 is closed"),
         ("No module named 'py3dns'", "E   No module named 'py3dns'", "No module named 'py2dns'"),
         ("bad object 4f2a9c1d", "bad object 0b7e55aa", "bad revision 4f2a9c1d"),
+        (
+            "src/a.tsx(2,8): error TS2307: Cannot find module '@shop/api'",
+            "lib/b.ts(9,1): error TS2307: Cannot find module '@shop/api'",
+            "src/a.tsx(2,8): error TS2307: Cannot find module 'react'",
+        ),
+        ("cmd/a.go:3:2: undefined: Stub", "b.go:7:1: undefined: Stub", "cmd/a.go:3:2: undefined: Main"),
+        ("a.c:1: fatal error: 'v.h' not found", "b.c:2:9: fatal error: 'v.h' not found", "a.c:1: error"),
+        ("gen.yml:3:5: syntax error", "gen.yml:9:1: syntax error", "app.yml:3:5: syntax error"),
     ],
 )
 def test_a_pattern_allows_what_varies_between_laptops(seen, again, other):

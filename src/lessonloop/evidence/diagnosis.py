@@ -110,6 +110,10 @@ _END_OF_TEST = re.compile(r"● (?:Console|Test suite)|-+ Captured |std(?:out|er
 _Kind = Literal["name", "compiler", "exception", "other"]
 _GO_TEST = re.compile(r"(?:=== (?:RUN|NAME|CONT)|--- (FAIL|PASS|SKIP):) +(\S+)")
 _GO_LOG = re.compile(r"\w+\.go:\d+:(?: |\Z)")
+_POSITION = re.compile(
+    r"(?:vet: |e: |\[ERROR\] )?\S+\.\w+(?::\d+:\d+|:?[(\[]\d+,\d+[)\]]|:\d+(?=: (?:fatal )?error))(?::| -)? "
+    r"(?=.*(?:['\"`‘/]|undefined: ))"
+)
 _LEADS_ON = re.compile(r"(?:exit status \d+|:)\Z")
 
 
@@ -141,6 +145,11 @@ def telling_line(error: str) -> str:
     """The one line of an error that a person would quote."""
     found = causes(error)
     return found[0].line if found else plain_error(error).partition("\n")[0][:_MAX_LINE]
+
+
+def without_position(line: str) -> str:
+    """A compiler's line without its file, if it names what it is about: any file that uses that gives it."""
+    return line[found.end() :] if (found := _POSITION.match(line)) else line
 
 
 def plain_error(error: str) -> str:
