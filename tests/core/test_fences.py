@@ -2,7 +2,7 @@
 
 import pytest
 
-from lessonloop.core.style import tidy_markdown
+from lessonloop.core.markdown import tidy_markdown
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Writes JSON, YAML and Markdown as Prettier would, so that a team's format check passes on our files."""
+"""Writes JSON and YAML as Prettier would, so that a team's format check passes on our files."""
 
 import json
 import math
@@ -9,11 +9,6 @@ from typing import Any
 
 import msgspec
 import yaml
-from markdown_it.tree import SyntaxTreeNode
-
-from lessonloop.core.fences import tidy_fences
-from lessonloop.core.meaning import markdown_blocks, meaning_in, trimmed
-from lessonloop.core.paragraphs import tidy_paragraph
 
 _WIDTH = 80
 _PRETTIER_SETTINGS = (".prettierrc*", "prettier.config.*", "package.json")
@@ -78,36 +73,6 @@ class Style:
         if isinstance(value, yaml.Node):
             return str(yaml.serialize(value, indent=self.yaml_indent, **options))
         return str(yaml.dump(msgspec.to_builtins(value), indent=self.yaml_indent, sort_keys=False, **options))
-
-
-def tidy_markdown(text: str, indent: int = Style.yaml_indent) -> str:
-    """`text` with Prettier's bullets, emphasis, tables, indents and blank lines. Code stays as written."""
-    lines = trimmed(text.strip()).split("\n")
-    for token in reversed(markdown_blocks("\n".join(lines))):
-        start, end = token.map or (0, 0)
-        if token.type == "list_item_open" and token.markup in "*+":
-            lines[start] = re.sub(r"^( *)[*+] ", r"\1- ", lines[start])
-        elif token.type == "inline":
-            lines[start:end] = tidy_paragraph("\n".join(lines[start:end])).split("\n")
-    _indent_items(lines, indent)
-    blocks = markdown_blocks("\n".join(lines))
-    starts = [token.map[0] for token in blocks if token.map and not token.level]
-    parts = ("\n".join(lines[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=False))
-    tidied = "\n\n".join(part.rstrip("\n") for part in parts)
-    return tidy_fences(tidied if meaning_in("md", tidied) == meaning_in("md", text.strip()) else text.strip())
-
-
-def _indent_items(lines: list[str], indent: int) -> None:
-    """Prettier puts a list item's later blocks a whole indent in, where its marker is narrower than that."""
-    for item in SyntaxTreeNode(markdown_blocks("\n".join(lines))).walk():
-        if item.type != "list_item" or not item.map:
-            continue
-        if marker := re.match(r" *(\S+ )", lines[item.map[0]]):
-            column = marker.end() + min(max(indent - len(marker[1]), 0), 3)
-            for start, end in (block.map for block in item.children[1:] if block.map):
-                if lines[start].startswith(" " * marker.end()):
-                    more = " " * (column - len(lines[start]) + len(lines[start].lstrip(" ")))
-                    lines[start:end] = [line and more + line for line in lines[start:end]]
 
 
 def _members(value: Any) -> list[object]:

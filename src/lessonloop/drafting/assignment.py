@@ -7,8 +7,8 @@ from typing import get_args
 
 import msgspec
 
+from lessonloop.core.markdown import tidy_markdown
 from lessonloop.core.repo import Snapshot
-from lessonloop.core.style import tidy_markdown
 from lessonloop.drafting.naming import short_name, unused_name
 from lessonloop.drafting.team import Team
 from lessonloop.lessons.case import CaseSpec, Context
