@@ -39,7 +39,8 @@ def dear(agent):
 
 
 def billed(agent):
-    return len(agent.requests) * A_CALL
+    """A call that is cut to fit the budget writes fewer tokens, and so costs less."""
+    return sum(A_CALL * min(1, one.body["max_tokens"] / 5000) for one in agent.requests)
 
 
 def spend(repo, job, part=1):
