@@ -3,6 +3,8 @@
 from typing import Literal
 
 BASH = "Bash"
+SHELLS = (BASH, "PowerShell", "Monitor")
+"""The tools that run their `command` in a shell. A lesson that names Bash is about them all."""
 READ, WRITE, EDIT = "Read", "Write", "Edit"
 SKILL = "Skill"
 ASK = "AskUserQuestion"
