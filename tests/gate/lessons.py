@@ -73,8 +73,8 @@ def merged(project, files):
 
 def proof_task(project, scope="any"):
     """What earlier gates have left, and the first task of the work tree's change."""
-    change = Change.between(project.repo, "main", None)
-    plan = plan_for(change)
+    with Change.to_work_tree(project.repo, "main") as change:
+        plan = plan_for(change)
     pot = Pot(project.repo, change.trusted, change.rules.config.budget, "gate", scope)
     return EarlierGates.of(pot, change.rules, plan.lessons), plan.changed[0]
 

@@ -96,8 +96,8 @@ def test_shards_divide_the_agent_cases_and_the_budget(shop, proofs, shards):
     for number in range(proofs):
         edit(shop, standard(f"new-{number}", f"Round money {number} times.", f"new-{number}"))
     assert plan(shop)["shards"] == shards
-    change = Change.between(shop.repo, "main", None)
-    whole, every = plan_for(change), [Shard.of(change, index + 1, shards) for index in range(shards)]
+    with Change.to_work_tree(shop.repo, "main") as change:
+        whole, every = plan_for(change), [Shard.of(change, index + 1, shards) for index in range(shards)]
     parts = [[task.case.label for task in part.changed + part.related] for part in map(whole.part_for, every)]
     assert sorted(label for part in parts for label in part) == sorted(
         task.case.label for task in whole.changed + whole.related

@@ -51,8 +51,10 @@ def test_related_cases_leave_budget_for_a_later_push_and_then_hold_nothing_up(sh
 
 
 def inputs(project):
-    change = Change.between(project.repo, "main", None)
-    with open_runner(project.repo, change.head, change.after, change.after.config, Budget()) as runner:
+    with (
+        Change.to_work_tree(project.repo, "main") as change,
+        open_runner(change.repo, change.head, change.after, change.after.config, Budget()) as runner,
+    ):
         return RunInputs(runner, [*change.new.lessons.values()]).of(change.new.cases["money"][0])
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lessonloop.core.errors import CouldNotRun
-from lessonloop.core.files import Changes, is_script, scratch_folder
+from lessonloop.core.files import Changes, is_script
 
 # Set when we are started by a git hook; they would point every call at that hook's repository.
 _REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
@@ -96,13 +96,26 @@ class Git:
 
     def blobs(self, commit: str, paths: Iterable[str] = ()) -> dict[str, Blob]:
         """The regular files of a commit at or below `paths`, unread, so that a caller can check sizes."""
-        found = {}
+        found, paths = {}, list(paths)
+        self.fetch_files(commit, paths)
         for entry in self.entries("ls-tree", "-r", "-l", "-z", "--full-tree", commit, "--", *paths):
             details, path = entry.split("\t", 1)
             mode, _, sha, size = details.split()
             if mode in _REGULAR_MODES:
                 found[path] = Blob(sha, int(size))
         return found
+
+    def fetch_files(self, commit: str, paths: Iterable[str] = ()) -> None:
+        """In a partial clone, get the files at or below `paths` at once. Git would fetch each on its own."""
+        if not self.maybe("config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"):
+            return
+        empty = self.run("hash-object", "-t", "tree", "--stdin")
+        if (done := self.attempt("diff-tree", "-r", "--shortstat", empty, commit, "--", *paths)).returncode:
+            said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+            raise CouldNotRun(
+                f"This partial clone lacks files that are needed, and could not fetch them ({said}).",
+                "Run the command again when its remote can be reached.",
+            )
 
     def blobs_at_hand(self, commit: str) -> dict[str, Blob]:
         """Like `blobs`, but without those that a partial clone would have to fetch."""
@@ -156,18 +169,6 @@ def _lfs_options() -> list[str]:
     """Turn the filter off where it is set up but its program is out of reach, as on a scheduler's PATH."""
     settings = {} if shutil.which("git-lfs") else WITHOUT_LFS
     return [word for name, value in settings.items() for word in ("-c", f"filter.lfs.{name}={value}")]
-
-
-def work_tree(git: Git, objects: Path | None = None) -> str:
-    """The tree that `git add --all` would give, with no index touched. New objects can go to `objects`."""
-    index = git.root / git.run("rev-parse", "--git-path", "index")
-    with scratch_folder() as scratch:
-        if index.exists():
-            shutil.copy2(index, scratch / "index")  # its timestamps spare reading each unchanged file
-        env = {"GIT_INDEX_FILE": str(scratch / "index")}
-        env |= {"GIT_OBJECT_DIRECTORY": str(objects)} if objects else {}
-        git.run("add", "--all", env=env)
-        return git.run("write-tree", env=env)
 
 
 def default_branch(git: Git, remote: str) -> str | None:

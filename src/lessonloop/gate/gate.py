@@ -1,11 +1,12 @@
 """`lessonloop gate`: judges a change against its base, or rechecks the merged lessons' agent cases."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from lessonloop.attempts import RECHECK, this_start
 from lessonloop.claims import Pot
@@ -60,16 +61,31 @@ def gate(
     `budget` replaces the budgets of those settings for a week and a pull request. A rehearsal runs every
     proof afresh, and is no attempt.
     """
-    change = Change.between(repo, base, head)
-    try:
-        part = Shard.of(change, *shard)
-        plan = plan_for(change).part_for(part)
-    except BadFile as problem:
-        return GateReport(findings=[Finding.of(problem)])
-    if not find_credentials():
-        _leave_out_what_needs_a_key(plan)
-    if not (plan.changed or plan.model_free or plan.related):
+    with nullcontext(Change.between(repo, base, head)) if head else Change.to_work_tree(repo, base) as change:
+        try:
+            part = Shard.of(change, *shard)
+            plan = plan_for(change).part_for(part)
+        except BadFile as problem:
+            return GateReport(findings=[Finding.of(problem)])
+        if not find_credentials():
+            _leave_out_what_needs_a_key(plan)
+        if plan.changed or plan.model_free or plan.related:
+            pot = partial(_pot_of, repo, change, head, part, is_rehearsal)
+            _carry_out(plan, change, part, pot, sandbox, budget, is_rehearsal, traces)
         return plan.report
+
+
+def _carry_out(
+    plan: Plan,
+    change: Change,
+    part: Shard,
+    make_pot: Callable[[], Pot],
+    sandbox: bool,
+    budget: Budget | None,
+    is_rehearsal: bool,
+    traces: Traces | None,
+) -> None:
+    """Have the judge read, run the cases, and add all that is found to the plan's report."""
     report, settings, is_own_budget = plan.report, change.rules.config, budget is None
     reader = open_judge(settings.models, Budget()) if plan.to_read else None
     rules = Snapshot(
@@ -79,14 +95,16 @@ def gate(
         earlier: EarlierGates | CouldNotRun | None = None
         if reader or any(task.case.basis == "agent" for task in plan.changed + plan.related):
             try:
-                pot = _pot_of(change, head, part, is_rehearsal)
+                pot = make_pot()
                 budget = budget or resources.enter_context(_claimed_budget(pot))
                 earlier = EarlierGates.of(pot, change.rules, list(change.new.lessons.values()), is_rehearsal)
             except CouldNotRun as problem:
                 earlier = problem
         budget = budget or Budget()
         read_wordings(plan, change.rules, reader and replace(reader, budget=budget), earlier)
-        runner = resources.enter_context(open_runner(repo, change.head, rules, settings, budget, sandbox))
+        runner = resources.enter_context(
+            open_runner(change.repo, change.head, rules, settings, budget, sandbox)
+        )
         trials = Trials(runner, plan.lessons, traces.keep if traces else None)
         task_runner = _TaskRunner(trials, earlier, RunInputs(runner, plan.lessons))
         _add_results(report, excuse(report, task_runner.run(plan.changed + plan.model_free), change, sandbox))
@@ -95,7 +113,6 @@ def gate(
                 budget.max_dollars -= settings.budget.pull_request * part.share * _KEPT_FOR_LATER
             results = _within_budget(report, task_runner.run(plan.related))
             _add_results(report, excuse(report, results, change, sandbox))
-    return report
 
 
 def publish_claim(repo: Repo, job: Job, ref: str, shard: tuple[int, int]) -> None:
@@ -104,10 +121,9 @@ def publish_claim(repo: Repo, job: Job, ref: str, shard: tuple[int, int]) -> Non
         commit = resolve(repo.git, ref)
         Pot(repo, commit, repo.snapshot(commit).config.budget, job).publish_claim()
         return
-    change = Change.between(repo, ref, None)
-    with suppress(BadFile):  # the gate's own step tells of it
+    with Change.to_work_tree(repo, ref) as change, suppress(BadFile):  # the gate's own step tells of it
         if (part := Shard.of(change, *shard)).share:
-            _pot_of(change, None, part, is_rehearsal=False).publish_claim(part.index)
+            _pot_of(repo, change, None, part, is_rehearsal=False).publish_claim(part.index)
 
 
 def gate_here(repo: Repo, base: str, head: str, sandbox: bool) -> GateStatus:
@@ -266,13 +282,13 @@ def _retry_findings(judgement: Judgement) -> list[Finding]:
     return [Finding("retried", judgement.path, message, refuses=False, detail=detail)]
 
 
-def _pot_of(change: Change, head: str | None, shard: Shard, is_rehearsal: bool) -> Pot:
+def _pot_of(repo: Repo, change: Change, head: str | None, shard: Shard, is_rehearsal: bool) -> Pot:
     new = change.new
     proofs = [] if is_rehearsal else [(new.lessons[one], new.cases[one]) for one in shard.proofs]
     # A re-run may be of this shard alone. If it is of all, they take turns with what is left.
     share = 1 if (this_start() or (0, 1))[1] > 1 else shard.share
-    scope, limits = scope_of(change.repo, head, change.base), change.rules.config.budget
-    return Pot(change.repo, change.trusted, limits, "gate", scope, share, claim_marks(proofs))
+    scope, limits = scope_of(repo, head, change.base), change.rules.config.budget
+    return Pot(repo, change.trusted, limits, "gate", scope, share, claim_marks(proofs))
 
 
 def _claimed_budget(pot: Pot) -> AbstractContextManager[Budget]:

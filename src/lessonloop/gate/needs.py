@@ -35,7 +35,11 @@ class Needs:
 
 
 def needs_of_change(repo: Repo, base: str) -> Needs:
-    change = Change.between(repo, base, None)
+    with Change.to_work_tree(repo, base) as change:
+        return _needs_of(change)
+
+
+def _needs_of(change: Change) -> Needs:
     try:
         if not (reason := _concern(change)):
             return Needs("This change concerns no lesson.")

@@ -1,13 +1,16 @@
 """A change under review: two commits, and the lessons and files that differ between them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 from lessonloop.core.errors import CouldNotRun, WrongUsage
-from lessonloop.core.git import ANONYMOUS, Git, work_tree
+from lessonloop.core.git import Git
 from lessonloop.core.layout import POINTER
 from lessonloop.core.repo import Repo, Snapshot
+from lessonloop.core.work_tree import work_tree
 from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.codebase import Codebase
 from lessonloop.lessons.sync import is_generated
@@ -26,16 +29,22 @@ class Change:
     head: str
 
     @classmethod
-    def between(cls, repo: Repo, base: str, head: str | None) -> Self:
-        """The change from `base` to `head`; with no `head`, to the work tree."""
-        trusted = resolve(repo.git, base)
-        commit = resolve(repo.git, head) if head else _commit_work_tree(repo.git)
+    def between(cls, repo: Repo, base: str, head: str) -> Self:
+        trusted, commit = resolve(repo.git, base), resolve(repo.git, head)
         if merge_base := repo.git.maybe("merge-base", trusted, commit):
             return cls(repo, trusted, merge_base, commit)
         raise CouldNotRun(
             f"`{base}` shares no history with this change.",
             "In a shallow clone, run `git fetch --unshallow`.",
         )
+
+    @classmethod
+    @contextmanager
+    def to_work_tree(cls, repo: Repo, base: str) -> Iterator[Self]:
+        """The change from `base` to the work tree. Its `repo` is for reading only."""
+        resolve(repo.git, base)  # a misspelt name is told before any file is read
+        with work_tree(repo) as (with_work_tree, head):
+            yield cls.between(with_work_tree, base, head)
 
     @cached_property
     def rules(self) -> Snapshot:
@@ -93,9 +102,3 @@ def _is_set_up(snapshot: Snapshot) -> bool:
     return (
         POINTER in files or snapshot.layout.config in files or any(map(is_generated, files, files.values()))
     )
-
-
-def _commit_work_tree(git: Git) -> str:
-    """What `git add --all` and a commit would give, with no ref or index touched."""
-    parent, tree = resolve(git, "HEAD"), work_tree(git)
-    return git.run("commit-tree", "--no-gpg-sign", "-p", parent, "-m", "Work tree", tree, env=ANONYMOUS)

@@ -46,4 +46,9 @@ class Codebase:
         return found
 
     def has_merged(self, commit: str) -> bool:
-        return self.git.maybe("merge-base", "--is-ancestor", commit, self.merged) is not None
+        """A commit that a shallow clone lacks is not held against a case, whose run then says what to do."""
+        if self.git.maybe("merge-base", "--is-ancestor", commit, self.merged) is not None:
+            return True
+        return self.git.run("rev-parse", "--is-shallow-repository") == "true" and not self.git.commit_of(
+            commit
+        )

@@ -1,13 +1,15 @@
 """What every workspace starts from: the repository's files without lessons or cases."""
 
+import contextlib
 import os
 import shutil
 from pathlib import Path
 
-from lessonloop.core.files import scratch_folder, write_files
-from lessonloop.core.git import ANONYMOUS, WITHOUT_LFS, Git, work_tree
+from lessonloop.core.files import write_files
+from lessonloop.core.git import ANONYMOUS, WITHOUT_LFS, Git
 from lessonloop.core.layout import Layout
 from lessonloop.core.repo import Repo
+from lessonloop.core.work_tree import object_folders, work_tree, write_alternates
 from lessonloop.lessons.loading import respellings
 from lessonloop.lessons.paths import LOADED_FOLDERS
 from lessonloop.runner.sandbox import HOME, PROJECT
@@ -34,6 +36,13 @@ def export(repo: Repo, commit: str | None, earlier: str | None, layout: Layout, 
     `commit=None` is the work tree: tracked and untracked files, but not ignored ones. With `earlier`, the
     code is that commit's.
     """
+    with contextlib.nullcontext((repo, commit)) if commit else work_tree(repo) as (source, today):
+        for each in filter(None, (today, earlier)):
+            source.git.fetch_files(each)  # the new repository could not
+        _export(source, today, earlier, layout, base)
+
+
+def _export(repo: Repo, commit: str, earlier: str | None, layout: Layout, base: Path) -> None:
     # For a folder that has a `.gitignore` of the team's, so that a run cannot give it one.
     hidden = "".join(f"/{folder}/\n" for folder in LOADED_FOLDERS)
     write_files(base / HOME, {".config/git/ignore": hidden.encode(), ".config/git/config": _NO_LFS.encode()})
@@ -45,27 +54,15 @@ def export(repo: Repo, commit: str | None, earlier: str | None, layout: Layout, 
         config.write(_GIT_CONFIG)
     write_files(target / ".git", {"info/exclude": b""})  # scaffolds expect what a template would make
     (target / ".git" / "hooks").mkdir()
-    with scratch_folder(base) as objects:
-        (objects / "info").mkdir()
-        _borrow_objects(objects, repo.git_folder / "objects")
-        today = repo.git.run("rev-parse", f"{commit}^{{tree}}") if commit else work_tree(repo.git, objects)
-        then = _tree_with_its_files(repo.git, earlier) if earlier else None
-        alternates = _borrow_objects(target / ".git" / "objects", objects)
-        _check_out(git, workspace_entries(git, today, then, layout))
-        # Only what the commit holds. From a partial clone, `git repack` would take the whole history.
-        git.run(
-            "pack-objects", "--revs", "--window=0", ".git/objects/pack/pack", stdin=b"HEAD\n", env=_PLAIN_GIT
-        )
-        git.run("prune-packed", env=_PLAIN_GIT)
-        alternates.unlink()
+    alternates = write_alternates(target / ".git" / "objects", object_folders(repo))
+    today = repo.git.run("rev-parse", f"{commit}^{{tree}}")
+    then = repo.git.run("rev-parse", f"{earlier}^{{tree}}") if earlier else None
+    _check_out(git, workspace_entries(git, today, then, layout, store=True))
+    # Only what the commit holds. From a partial clone, `git repack` would take the whole history.
+    git.run("pack-objects", "--revs", "--window=0", ".git/objects/pack/pack", stdin=b"HEAD\n", env=_PLAIN_GIT)
+    git.run("prune-packed", env=_PLAIN_GIT)
+    alternates.unlink()
     git.run("update-index", "-q", "--refresh", env=_PLAIN_GIT)
-
-
-def _tree_with_its_files(git: Git, commit: str) -> str:
-    """The tree of `commit`. A partial clone fetches its files here, since the export could not."""
-    if git.maybe("config", "--get-regexp", r"^remote\..*\.promisor$"):
-        git.run("diff-tree", "--shortstat", git.run("hash-object", "-t", "tree", "--stdin"), commit)
-    return git.run("rev-parse", f"{commit}^{{tree}}")
 
 
 def _load_as_on_a_mac(git: Git) -> None:
@@ -74,13 +71,6 @@ def _load_as_on_a_mac(git: Git) -> None:
         if not os.path.lexists(git.root / respelled):
             shutil.copyfile(git.root / path, git.root / respelled, follow_symlinks=False)
             git.run("update-index", "--add", "--", respelled, env=_PLAIN_GIT)
-
-
-def _borrow_objects(objects: Path, other: Path) -> Path:
-    """Let the git object folder `objects` read those of `other`. Returns the file that says so."""
-    alternates = objects / "info" / "alternates"
-    alternates.write_bytes(os.fsencode(other) + b"\n")
-    return alternates
 
 
 def _check_out(git: Git, entries: Entries) -> None:

@@ -149,27 +149,6 @@ class Processes:
         for process in self._running.copy():
             process.stop()
 
-    @contextlib.contextmanager
-    def stopped_by_signals(self) -> Iterator[None]:
-        """A context in which SIGINT, SIGTERM and SIGHUP stop every process and raise `KeyboardInterrupt`.
-
-        Otherwise Ctrl-C would wait for every thread's run, and SIGTERM would skip the clean-up.
-        """
-
-        def interrupt(*_: object) -> None:
-            first = not self._stopped
-            self.stop()
-            if first:  # a second signal must not cut the clean-up short
-                raise KeyboardInterrupt
-
-        with contextlib.ExitStack() as restore:
-            if threading.current_thread() is threading.main_thread():
-                for number in signal.Signals:
-                    wanted = number.name in ("SIGINT", "SIGTERM", "SIGHUP")
-                    if wanted and signal.getsignal(number) != signal.SIG_IGN:
-                        restore.callback(signal.signal, number, signal.signal(number, interrupt))
-            yield
-
 
 class Shell:
     """One `sh` that lives as long as a run, and does all that the run does.

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from lessonloop.core.config import Config
 from lessonloop.core.errors import CouldNotRun, Failure
 from lessonloop.core.files import scratch_folder
+from lessonloop.core.interrupts import interruptible
 from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.lessons.case import Basis, Case, misfit
 from lessonloop.lessons.lesson import Lesson
@@ -173,7 +174,8 @@ def open_runner(
     Workspaces hold `commit`, or the work tree. `snapshot` gives only the layout and the judge's prompt.
     """
     processes = Processes()
-    with processes.stopped_by_signals(), scratch_folder() as scratch, contextlib.ExitStack() as cleanup:
+    # Or Ctrl-C would wait for every thread's run, and SIGTERM would skip the clean-up.
+    with interruptible(processes.stop), scratch_folder() as scratch, contextlib.ExitStack() as cleanup:
         try:
             yield Runner(repo, commit, snapshot, settings, budget, sandbox, processes, scratch, cleanup)
         finally:

@@ -23,11 +23,14 @@ _PERSONAL = (LOCAL_SETTINGS, "CLAUDE.local.md")
 _PROSE = re.compile(r"(?!requirements|constraints|cmakelists).*\.(md|mdx|markdown|rst|txt)", re.IGNORECASE)
 
 
-def workspace_entries(git: Git, today: str, then: str | None, layout: Layout) -> Entries:
-    """The files of a workspace. `today` and `then` are trees, and `layout` is today's."""
+def workspace_entries(git: Git, today: str, then: str | None, layout: Layout, store: bool = False) -> Entries:
+    """The files of a workspace. `today` and `then` are trees, and `layout` is today's.
+
+    With `store`, those that it rewrites are added to the repository's objects.
+    """
     everything = _entries(git, today)
     current = _without(everything, _folders_of(layout), _generated(git, today))
-    current |= _without_blocks(git, today, current)
+    current |= _without_blocks(git, today, current, store)
     if then is None:
         return current
     code = _entries(git, then)
@@ -62,12 +65,13 @@ def _generated(git: Git, tree: str) -> set[str]:
     return generated_paths(git.files(tree, GENERATED_FOLDERS))
 
 
-def _without_blocks(git: Git, tree: str, entries: Entries) -> Entries:
+def _without_blocks(git: Git, tree: str, entries: Entries, store: bool) -> Entries:
     """The instruction files that hold standards, without those. An arm brings its own, as rules."""
     found = {}
     for path, content in git.files(tree, INSTRUCTION_FILES).items():
         if (rest := without_blocks(path, content)) != content:
-            blob = git.run("hash-object", "-w", "--stdin", stdin=re.sub(rb"(\r?\n){3,}", rb"\1\1", rest))
+            rest = re.sub(rb"(\r?\n){3,}", rb"\1\1", rest)
+            blob = git.run("hash-object", *["-w"] * store, "--stdin", stdin=rest)
             found[path] = f"{entries[path].rpartition(' ')[0]} {blob}"
     return found
 
