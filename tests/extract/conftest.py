@@ -11,6 +11,7 @@ from lessonloop.core.state import Enrolment
 from lessonloop.store.database import open_store
 from lessonloop.store.health import read_health
 from lessonloop.store.proposals import Outbox
+from lessonloop.store.pruning import prune
 from lessonloop.store.sessions import read_counts
 from tests.support.extractor import Extractor
 from tests.support.transcript import Transcript
@@ -39,6 +40,12 @@ class Laptop:
 
     def extract(self, *args, exits=0):
         return self.project.run("extract", *args, exits=exits).output
+
+    def live_through(self, clock, weeks):
+        """The store does not age by a leap of the clock, so it is pruned each week."""
+        for _ in range(weeks):
+            clock(7)
+            self.read(prune)
 
     def status(self):
         return self.project.run("status", "--all").output

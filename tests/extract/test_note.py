@@ -63,7 +63,7 @@ def test_it_takes_the_first_place_and_waits_as_long_as_it_must(noted, clock):
     noted.detour().save()
     noted.detour().save()
     noted.extract()
-    clock(200)
+    noted.live_through(clock, weeks=14)
     noted.extract()
     assert fate(noted).startswith("drafted")
     assert "heavier lessons took the daily places" in noted.status()

@@ -76,7 +76,7 @@ def test_text_leaves_the_disk_when_it_is_no_longer_needed(laptop, extractor, clo
     assert b"early private" not in laptop.stored
     assert b"private command" in laptop.stored
     transcript.unlink()
-    clock(31)
+    laptop.live_through(clock, weeks=5)
     laptop.extract()
     assert b"private" not in laptop.stored
     assert b"last remark" not in laptop.stored

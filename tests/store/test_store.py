@@ -11,6 +11,7 @@ from lessonloop.proposal import FORMAT, Proposal
 from lessonloop.store import database
 from lessonloop.store.database import open_store
 from lessonloop.store.proposals import Outbox
+from lessonloop.store.pruning import prune
 from lessonloop.store.sessions import read_counts
 from tests.support.laptop import add_proposal
 from tests.support.project import Project
@@ -81,19 +82,20 @@ def test_a_newer_format_is_refused_and_left_alone(project, enrolment):
     assert path.read_bytes() == before
 
 
-def test_a_damaged_store_is_named(project, enrolment):
-    (enrolment.folder / "store.sqlite").write_text("not a database " * 20)
-    assert "store.sqlite cannot be used" in project.run("status", exits=3).output
-
-
 def test_what_no_model_reads_is_given_up_aloud_and_at_last_forgotten(project, enrolment, outbox):
+    def weeks_pass(weeks):
+        for _ in range(weeks):
+            clock.shift(timedelta(7))
+            prune(outbox.store)
+
     Transcript(project.root).user("Add a price.").runs("make").save()
     project.run("extract")
-    with time_machine.travel(datetime.now(UTC) + timedelta(92)) as clock:
-        project.run("extract")
+    with time_machine.travel(datetime.now(UTC)) as clock:
+        weeks_pass(12)
+        assert "no model read it" not in project.run("status").output
+        weeks_pass(1)
         assert "no model read it within 90 days" in project.run("status").output
-        clock.shift(timedelta(182))
-        project.run("extract")
+        weeks_pass(26)
         assert project.run("extract").output == "Nothing new.\n"
     tables = ("items", "sessions", "successes", "lesson_sets")
     assert [outbox.store.value(f"SELECT count(*) FROM {table}") for table in tables] == [0] * 4

@@ -1,5 +1,6 @@
 """The laptop's private state: a folder for each enrolled repository."""
 
+import codecs
 import hashlib
 import os
 import secrets
@@ -9,8 +10,9 @@ from pathlib import Path
 import platformdirs
 
 from lessonloop.core.errors import WrongUsage, check_format
-from lessonloop.core.files import write_atomically
+from lessonloop.core.files import read_or_empty, write_atomically
 from lessonloop.core.repo import Repo
+from lessonloop.core.terminal import warn
 
 FORMAT = 1
 MARKER = "lessonloop-state"
@@ -19,6 +21,7 @@ MARKER = "lessonloop-state"
 So a hook learns in one read whether and where to write, from any worktree and in any environment, and no
 commit can enrol a repository.
 """
+_ENROLLED = "repositories"
 
 
 def home() -> Path:
@@ -53,14 +56,19 @@ class Enrolment:
     folder: Path
 
     @classmethod
+    def named_in(cls, repo: Repo) -> "Enrolment | None":
+        """The enrolment that the marker names, whatever has become of its folder."""
+        named = read_or_empty(repo.git_folder / MARKER).rstrip(b"\r\n")
+        folder = Path(os.fsdecode(named))
+        return cls(repo, folder) if folder.is_absolute() and b"\0" not in named else None
+
+    @classmethod
     def find(cls, repo: Repo) -> "Enrolment | None":
-        try:
-            folder = Path(os.fsdecode((repo.git_folder / MARKER).read_bytes()))
-            found = int((folder / "format").read_bytes())
-        except FileNotFoundError:
+        enrolment = cls.named_in(repo)
+        if not (enrolment and enrolment.has_state):
             return None
-        check_format(f"The state in {folder}", found, FORMAT)
-        return cls(repo, folder)
+        enrolment._check_format()
+        return enrolment
 
     @classmethod
     def require(cls, repo: Repo) -> "Enrolment":
@@ -76,7 +84,7 @@ class Enrolment:
             marker.with_suffix(".off").replace(marker)
         if enrolment := cls.find(repo):
             return enrolment
-        folder = private_folder("repositories", secrets.token_hex(8))
+        folder = private_folder(_ENROLLED, secrets.token_hex(8))
         write_atomically(folder / "format", b"%d\n" % FORMAT)
         write_atomically(marker, os.fsencode(folder))
         return cls(repo, folder)
@@ -86,6 +94,25 @@ class Enrolment:
         """The state of `lessonloop try`. Nothing in `.git` names it, so no hook writes there."""
         name = hashlib.sha256(os.fsencode(repo.git_folder)).hexdigest()[:16]
         return cls(repo, home() / "tried" / name)
+
+    @property
+    def has_state(self) -> bool:
+        """False once the folder is deleted, or where a damaged marker names some other folder."""
+        is_ours = self.folder.parent.name == _ENROLLED
+        return (self.folder / "format").exists() or (is_ours and self.folder.is_dir())
+
+    def _check_format(self) -> None:
+        """Refuse a newer format, and write a damaged file anew: the hooks capture nothing until it is whole.
+
+        That is safe, since the database, the spool and the daily run each state their own format too.
+        """
+        file = self.folder / "format"
+        content = read_or_empty(file)
+        if (number := content.removeprefix(codecs.BOM_UTF8).strip()).isdigit() and len(number) < 10:
+            check_format(f"The state in {self.folder}", int(number), FORMAT)
+        if content.strip() != b"%d" % FORMAT:
+            write_atomically(file, b"%d\n" % FORMAT)
+            warn(f"{file} was damaged, and is whole again. Nothing else needs doing.")
 
     def end(self) -> None:
         """Stop capturing. The state stays, so that enrolling again counts no session twice."""

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import msgspec
@@ -13,7 +13,6 @@ from lessonloop.core.config import Models
 from lessonloop.core.files import changed_at
 from lessonloop.core.terminal import count
 from lessonloop.doctor.check import Detail, Installation, NotNeeded, Problem, days_since
-from lessonloop.ledger import today
 from lessonloop.models.backend import Misconfigured, Unavailable
 from lessonloop.models.budget import Budget
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS, find_credentials
@@ -97,10 +96,7 @@ def last_run(installation: Installation) -> Iterator[Problem]:
 def sharing(installation: Installation) -> Iterator[Problem]:
     """Check that no proposal has waited long to be shared."""
     health = installation.health
-    if (
-        health.unshared
-        and (days := (today() - date.fromisoformat(health.unshared_since)).days) > _UNSHARED_DAYS
-    ):
+    if (days := health.unshared_days) > _UNSHARED_DAYS:
         problem = (
             f"{count(health.unshared, 'proposal')} never left this laptop; the oldest is {days} days old."
         )
@@ -160,7 +156,7 @@ def _stalled(folder: Path, daily_run: DailyRun) -> Iterator[Problem]:
 
 def _ended_badly(folder: Path) -> bool:
     started, succeeded = last_started(folder), last_succeeded(folder)
-    if not started or (succeeded and succeeded >= started):
+    if not started or (succeeded and started <= succeeded <= datetime.now(UTC)):
         return False
     return datetime.now(UTC) - started > _LONGEST_RUN
 

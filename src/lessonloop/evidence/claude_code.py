@@ -5,6 +5,7 @@ import os
 import re
 import zlib
 from collections.abc import Container, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -91,7 +92,9 @@ def find(repo: Repo, known: Container[str]) -> Iterator[SourceFile]:
 
 def read(path: Path, cursor: bytes, with_successes: bool) -> Reading:
     with path.open("rb", buffering=1 << 16) as file:
-        earlier = msgspec.json.decode(cursor, type=_Cursor) if cursor else None
+        earlier = None
+        with suppress(ValueError):  # there is none yet, or it is damaged
+            earlier = msgspec.json.decode(cursor, type=_Cursor)
         if earlier is None or earlier.checksum != _checksum(file, earlier.offset):
             earlier = _Cursor(0, 0, _ClaudeState(session=path.stem))
         file.seek(earlier.offset)

@@ -53,7 +53,7 @@ class DailyRun(msgspec.Struct, frozen=True):
     @classmethod
     def load(cls, folder: Path) -> "DailyRun | None":
         file = job_file(folder)
-        damaged = CouldNotRun(f"{file} is damaged.", "Delete it, and run `lessonloop install`.")
+        damaged = CouldNotRun(f"{file} is damaged.", "Run `lessonloop install`, which writes it anew.")
         return decode(str(file), file.read_bytes(), cls, FORMAT, damaged) if file.exists() else None
 
     def save(self, folder: Path) -> None:
@@ -95,7 +95,11 @@ def _write_stamp(folder: Path, name: str) -> None:
 
 
 def _read_stamp(file: Path) -> datetime | None:
-    return datetime.fromisoformat(file.read_text(encoding="utf-8")) if file.exists() else None
+    """None for a damaged one too: the next run writes it anew."""
+    try:
+        return datetime.fromisoformat(file.read_text(encoding="utf-8-sig").strip()).astimezone(UTC)
+    except (FileNotFoundError, ValueError):
+        return None
 
 
 def is_running(folder: Path) -> bool:
@@ -109,7 +113,12 @@ def run_if_due(folder: Path, only_first_start: bool = False) -> int:
 
     The start that `install` asked for only tries to read the clone and the secrets.
     """
-    if not (daily_run := DailyRun.load(folder)):
+    try:
+        daily_run = DailyRun.load(folder)
+    except CouldNotRun as failure:
+        log_file(folder).write_bytes(os.fsencode(f"{failure}\n"))
+        return failure.exit_code
+    if not daily_run:
         return 0
     if (first_start := FirstStart.load(folder)) and first_start.is_awaited:
         _make_first_start(folder, daily_run)

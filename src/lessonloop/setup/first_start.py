@@ -35,7 +35,7 @@ class FirstStart(msgspec.Struct, frozen=True):
     def load(cls, folder: Path) -> "FirstStart | None":
         try:
             return msgspec.json.decode(_file(folder).read_bytes(), type=cls)
-        except (OSError, msgspec.DecodeError):
+        except (OSError, ValueError):
             return None
 
     @property

@@ -13,7 +13,7 @@ from lessonloop.core.terminal import confirm, say, warn
 from lessonloop.lessons.registration import LOCAL_SETTINGS, with_hooks, without_hooks
 from lessonloop.setup.daily_plan import DailyPlan
 from lessonloop.setup.first_start import FirstStart
-from lessonloop.setup.schedule import find_scheduler, schedule, start_once, unschedule, unschedule_orphan
+from lessonloop.setup.schedule import find_scheduler, schedule, start_once, unschedule
 from lessonloop.share import set_automatic
 from lessonloop.store.database import copy_store, open_store
 from lessonloop.store.proposals import Outbox
@@ -47,7 +47,7 @@ def install(repo: Repo, *, scheduled: bool, auto_share: bool, secrets_in_file: b
 
 
 def uninstall(repo: Repo, *, yes: bool) -> None:
-    if enrolment := Enrolment.find(repo):
+    if (enrolment := Enrolment.named_in(repo)) and enrolment.has_state:
         confirm(f"Stop capturing and the daily run for {repo.root}?", yes=yes)
         end_enrolment(repo)
         say("Nothing more is recorded. The team's lessons and guards still apply.")
@@ -58,14 +58,16 @@ def uninstall(repo: Repo, *, yes: bool) -> None:
 
 
 def end_enrolment(repo: Repo) -> None:
-    """Undo all that `install` did, or whatever is left of it."""
-    if enrolment := Enrolment.find(repo):
+    """Undo all that `install` did, or whatever is left of it. No damage to the state can prevent it."""
+    if enrolment := Enrolment.named_in(repo):
         unschedule(enrolment)
-        with open_store(enrolment) as store:
-            Outbox(store).set_automatic(False)
+        try:
+            if Enrolment.find(repo):
+                with open_store(enrolment) as store:
+                    Outbox(store).set_automatic(False)
+        except CouldNotRun as failure:
+            warn(f"{failure.cause} If sharing was automatic, it will be so again after `install`.")
         enrolment.end()
-    else:
-        unschedule_orphan(repo)
     _unregister(repo)
 
 

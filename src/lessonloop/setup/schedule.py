@@ -7,16 +7,15 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from shutil import which
 from typing import Protocol
 from xml.sax.saxutils import escape
 
-from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.errors import CouldNotRun, NewerFormat
 from lessonloop.core.files import write_atomically
-from lessonloop.core.repo import Repo
-from lessonloop.core.state import MARKER, Enrolment
+from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import progress
 from lessonloop.setup.daily import ONLY_FIRST_START, DailyRun, is_running, job_file
 from lessonloop.setup.daily_plan import DailyPlan, forget_secrets
@@ -229,9 +228,15 @@ def find_scheduler() -> str:
 
 def schedule(enrolment: Enrolment, plan: DailyPlan) -> None:
     scheduler = plan.daily_run.scheduler
-    if (before := DailyRun.load(enrolment.folder)) and before.scheduler != scheduler:
-        with contextlib.suppress(CouldNotRun):  # it may be gone, and a second start does no harm
-            _SCHEDULERS[before.scheduler].remove(_schedule_name(enrolment))
+    try:
+        before = DailyRun.load(enrolment.folder)
+        others = {before.scheduler} if before else set()
+    except NewerFormat:
+        raise
+    except CouldNotRun:  # damaged, so any scheduler may have it
+        before, others = None, set(_SCHEDULERS)
+    with contextlib.suppress(CouldNotRun):  # it may be gone, and a second start does no harm
+        _remove_from(others - {scheduler}, enrolment)
     # Saved first, so that `uninstall` finds whatever a killed `install` left.
     plan.save(enrolment.folder, before)
     _SCHEDULERS[scheduler].add(_schedule_name(enrolment), _command(enrolment))
@@ -250,29 +255,32 @@ def start_once(enrolment: Enrolment, scheduler: str) -> None:
 
 
 def unschedule(enrolment: Enrolment) -> None:
-    """Remove the daily run, its saved environment and its secrets."""
-    if daily_run := DailyRun.load(enrolment.folder):
+    """Remove the daily run, its saved environment and its secrets, even if its folder is damaged or gone."""
+    daily_run = None
+    with contextlib.suppress(CouldNotRun):
+        daily_run = DailyRun.load(enrolment.folder)
+    if daily_run and daily_run.scheduler in _SCHEDULERS:
         _SCHEDULERS[daily_run.scheduler].remove(_schedule_name(enrolment))
-    forget_secrets(enrolment.folder, daily_run)
-    job_file(enrolment.folder).unlink(missing_ok=True)
-
-
-def unschedule_orphan(repo: Repo) -> None:
-    """Remove the daily run after its state folder was deleted: the marker still gives its name."""
-    marker = repo.git_folder / MARKER
-    if marker.exists():
-        lost = Enrolment(repo, Path(os.fsdecode(marker.read_bytes())))
-        for scheduler in _SCHEDULERS.values():
-            if scheduler.works():
-                scheduler.remove(_schedule_name(lost))
+    else:
+        _remove_from(_SCHEDULERS, enrolment)
+    if enrolment.has_state:
+        forget_secrets(enrolment.folder, daily_run)
+        job_file(enrolment.folder).unlink(missing_ok=True)
+    else:
         with contextlib.suppress(KeyringUnusable):  # nothing says any more whether there was an entry
-            KeyringEntry(entry_name(lost.folder), {}).delete()
-        marker.unlink()
+            KeyringEntry(entry_name(enrolment.folder), {}).delete()
 
 
 def is_scheduled(enrolment: Enrolment) -> bool:
     daily_run = DailyRun.load(enrolment.folder)
-    return daily_run is not None and _SCHEDULERS[daily_run.scheduler].has(_schedule_name(enrolment))
+    scheduler = _SCHEDULERS.get(daily_run.scheduler) if daily_run else None
+    return scheduler is not None and scheduler.has(_schedule_name(enrolment))
+
+
+def _remove_from(names: Container[str], enrolment: Enrolment) -> None:
+    for name, scheduler in _SCHEDULERS.items():
+        if name in names and scheduler.works():
+            scheduler.remove(_schedule_name(enrolment))
 
 
 def _command(enrolment: Enrolment) -> list[str]:

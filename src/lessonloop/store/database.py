@@ -1,22 +1,29 @@
-"""The connection, its transactions and the format version. `schema.sql` describes the tables."""
+"""The connection, its transactions, its spare copy and the format version. `schema.sql` has the tables."""
 
 import hashlib
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from datetime import UTC, datetime, timedelta
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from lessonloop.core.errors import CouldNotRun, check_format
 from lessonloop.core.state import Enrolment
+from lessonloop.core.terminal import warn
+
+T = TypeVar("T")
 
 FORMAT = 3
 _STEPS = ("schema.sql", "upgrade-2.sql", "upgrade-3.sql")
 """The scripts that lead to each format from the one before."""
 _FILE = "store.sqlite"
+_SPARE = "spare.sqlite"
+"""A copy of the store as the last command left it. No transcript could give a person's decisions back."""
 _WAIT_SECONDS = 60
+_LONGEST_STEP = timedelta(days=7)
+"""The most that the store ages from one run to the next."""
 
 
 def iso_day(days_ago: int = 0) -> str:
@@ -50,11 +57,40 @@ class Store:
         with self._connection:
             yield
 
+    def decode(self, body: bytes, kind: type[T]) -> T:
+        """Return a record that a column holds as JSON."""
+        import msgspec  # `status` does without it
+
+        try:
+            return msgspec.json.decode(body, type=kind)
+        except (ValueError, TypeError):
+            raise sqlite3.DataError("a record is malformed") from None
+
     def setting(self, name: str) -> Any:
         return self.value("SELECT value FROM settings WHERE name = ?", name)
 
     def set(self, name: str, value: object) -> None:
         self.run("REPLACE INTO settings VALUES (?, ?)", name, value)
+
+    def own_day(self, days_ago: int = 0) -> str:
+        """Return today, or an earlier day, in the calendar by which rows are stamped and grow old.
+
+        It follows the clock but for its leaps, so a wrong clock makes nothing old, whichever way it errs.
+        """
+        own, passed = self._calendar()
+        today = own + passed if abs(passed) <= _LONGEST_STEP else own
+        return (today - timedelta(days_ago)).isoformat()
+
+    def days_since(self, own_day: str) -> int:
+        """Return the age of a stamp, with all the time since the last run. It decides no deletion."""
+        own, passed = self._calendar()
+        return (own + passed - date.fromisoformat(own_day)).days
+
+    def follow_the_clock(self) -> None:
+        """Record that today has come. A leap counts as one long step, which the leap back undoes."""
+        own, passed = self._calendar()
+        self.set("own day", (own + max(-_LONGEST_STEP, min(passed, _LONGEST_STEP))).isoformat())
+        self.set("clock's day", iso_day())
 
     def tally(self, name: str, amount: float = 1, day: str = "") -> None:
         """Add `amount` to a day's sum of this name; by default, to today's."""
@@ -63,8 +99,9 @@ class Store:
             self.run(add, day or iso_day(), name, amount, amount)
 
     def total(self, name: str, since: str) -> float:
-        """Add up the daily sums of this name, from the day `since` on."""
-        return float(self.value("SELECT total(amount) FROM tallies WHERE name = ? AND day >= ?", name, since))
+        """Add up the daily sums of this name, from the day `since` to today."""
+        query = "SELECT total(amount) FROM tallies WHERE name = ? AND day BETWEEN ? AND ?"
+        return float(self.value(query, name, since, iso_day()))
 
     def mark(self, session: str) -> str:
         """Return the keyed hash that stands for a session in a proposal. Only this laptop can trace it."""
@@ -79,6 +116,12 @@ class Store:
         remember = "INSERT OR IGNORE INTO seen VALUES (?)"
         return sum(self.run(remember, self.key(key)).rowcount for key in keys) == len({*keys})
 
+    def _calendar(self) -> tuple[date, timedelta]:
+        """The own day of the last run, and how far the clock has moved since."""
+        then = self.setting("clock's day") or (self.setting("last run") or iso_day())[:10]
+        own = date.fromisoformat(self.setting("own day") or then)
+        return own, date.fromisoformat(iso_day()) - date.fromisoformat(then)
+
     def _hash(self, text: str, size: int) -> bytes:
         return hashlib.blake2b(text.encode(errors="replace"), key=self._secret, digest_size=size).digest()
 
@@ -89,12 +132,24 @@ class Store:
 
 @contextmanager
 def open_store(enrolment: Enrolment) -> Iterator[Store]:
-    path = enrolment.folder / _FILE
+    """Open the store. One that is damaged or gone is first replaced with its spare copy."""
+    path, spare = enrolment.folder / _FILE, enrolment.folder / _SPARE
+    if _is_lost(path) and not _is_lost(spare):
+        _copy(spare, path)
+        warn(f"{path} was damaged or gone. Its spare copy, as the last command left it, has taken its place.")
     with _connect(path) as connection:
-        store = Store(connection)
+        store, is_suspect = Store(connection), False
         if store.value("PRAGMA user_version") != FORMAT:
             _upgrade(store, path)
-        yield store
+        try:
+            yield store
+        except sqlite3.DatabaseError:
+            is_suspect = True
+            raise
+        finally:
+            if (connection.total_changes or not spare.exists()) and not (is_suspect or _is_lost(path)):
+                with suppress(CouldNotRun, OSError):  # as on a full disk; the earlier copy stays whole
+                    _copy(path, spare)
 
 
 def copy_store(source: Enrolment, target: Enrolment) -> bool:
@@ -102,11 +157,40 @@ def copy_store(source: Enrolment, target: Enrolment) -> bool:
 
     The source is not upgraded: an earlier lessonloop may still be using it.
     """
-    if (target.folder / _FILE).exists() or not (source.folder / _FILE).exists():
+    if has_store(target):
         return False
-    with _connect(source.folder / _FILE) as old, _connect(target.folder / _FILE) as new:
+    for file in (source.folder / _FILE, source.folder / _SPARE):
+        if not _is_lost(file):
+            _copy(file, target.folder / _FILE)
+            return True
+    return False
+
+
+def has_store(enrolment: Enrolment) -> bool:
+    return (enrolment.folder / _FILE).exists() or (enrolment.folder / _SPARE).exists()
+
+
+def _is_lost(path: Path) -> bool:
+    """Whether a database is missing, empty or damaged. One that is only locked or unreadable is not."""
+    if not path.exists():
+        return True
+    try:
+        with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS)) as connection:
+            store = Store(connection)
+            return not store.value("PRAGMA user_version") or store.value("PRAGMA quick_check(1)") != "ok"
+    except UnicodeDecodeError:  # the error quotes a garbled schema
+        return True
+    except sqlite3.DatabaseError as error:
+        damage = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+        return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in damage
+
+
+def _copy(source: Path, target: Path) -> None:
+    """Copy in one transaction, and in place, so that text which the source has erased is overwritten."""
+    if _is_lost(target):
+        target.unlink(missing_ok=True)
+    with _connect(source) as old, _connect(target) as new:
         old.backup(new)
-    return True
 
 
 @contextmanager
@@ -116,9 +200,12 @@ def _connect(path: Path) -> Iterator[sqlite3.Connection]:
             connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
             yield connection
     except sqlite3.DatabaseError as error:
-        remedy = (
-            "Check its permissions and the free disk space. If it is damaged, move it away to start anew."
+        then = (
+            "its spare copy then takes its place, with all that you decided"
+            if not _is_lost(path.with_name(_SPARE))
+            else "with no sound spare copy, lessonloop then starts anew, and may propose what you dropped"
         )
+        remedy = f"Check its permissions and the free disk space. If it is damaged, move it away: {then}."
         raise CouldNotRun(f"{path} cannot be used: {error}.", remedy) from None
 
 

@@ -42,25 +42,26 @@ class Health:
     """The number of moments that wait for a model."""
     unshared: int
     """The number of proposals that wait for their author."""
-    unshared_since: str
-    """The day on which the oldest unshared proposal was made."""
+    unshared_days: int
+    """How long the oldest of them has waited."""
     losses: dict[str, int]
     """Those of `LOSSES` that happened in the last `RECENT_DAYS` days."""
 
 
 def read_health(store: Store) -> Health:
     unshared, since = store.run("SELECT count(*), min(changed) FROM ideas WHERE state = 'waiting'").fetchone()
+    latest = "SELECT datetime(max(started)) || 'Z' FROM sessions WHERE date(started) <= ?"
     return Health(
         last_run=_parse_time(store.setting("last run")),
         last_daily_run=_parse_time(store.setting("last daily run")),
         last_success=_parse_time(store.setting("last success")),
         problem=store.setting("problem") or "",
         has_model=not store.setting("no model"),
-        last_session=_parse_time(store.value("SELECT datetime(max(started)) || 'Z' FROM sessions")),
+        last_session=_parse_time(store.value(latest, iso_day(-1))),
         last_hook_event=_parse_time(store.setting("last hook event")),
         pending=store.value("SELECT count(*) FROM items WHERE state IN ('new', 'pending')"),
         unshared=unshared,
-        unshared_since=since or "",
+        unshared_days=store.days_since(since) if since else 0,
         losses={name: int(lost) for name in LOSSES if (lost := store.total(name, iso_day(RECENT_DAYS)))},
     )
 
@@ -89,7 +90,7 @@ def broken_rules(enrolment: Enrolment) -> dict[str, str]:
     changed = {file.stem: changed_at(file) for file in root.glob(".claude/lessonloop/*/*.json")}
     changed |= {file.name: changed_at(file) for file in scripts}
     return {
-        file.stem: file.read_text(encoding="utf-8")
+        file.stem: file.read_text(encoding="utf-8", errors="replace")
         for file in sorted((enrolment.folder / "hooks").glob("*.broken"))
         if file.stem in changed
         and changed_at(file) >= max(changed[file.stem], datetime.now(UTC) - _BROKEN_FOR)

@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 
 from lessonloop.evidence.moment import Cost, Moment, Sighting
-from lessonloop.store.database import Store, iso_day
+from lessonloop.store.database import Store
 
 Kind = Literal["human", "failure", "routine", "detour", "discovery", "review", "memory", "note", "flow"]
 LABEL_LENGTH = 200
@@ -39,7 +39,14 @@ class Moments:
             self.store.run(
                 "INSERT INTO items (kind, session, time, stored, moment, label, calls, tokens)"
                 " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                *(kind, moment.session, moment.time, iso_day(), msgspec.json.encode(moment), label),
+                *(
+                    kind,
+                    moment.session,
+                    moment.time,
+                    self.store.own_day(),
+                    msgspec.json.encode(moment),
+                    label,
+                ),
                 *(moment.cost.calls, moment.cost.tokens),
             )
         return True
@@ -121,6 +128,4 @@ class Moments:
 
     def _load(self, where: str, *values: object) -> list[StoredMoment]:
         rows = self.store.run(f"SELECT id, kind, moment FROM items WHERE {where}", *values)
-        return [
-            StoredMoment(number, kind, msgspec.json.decode(body, type=Moment)) for number, kind, body in rows
-        ]
+        return [StoredMoment(number, kind, self.store.decode(body, Moment)) for number, kind, body in rows]

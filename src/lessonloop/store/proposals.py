@@ -81,7 +81,7 @@ class Proposals:
     def add_refused(self, summary: str, reason: str) -> None:
         """Record a proposal that was set aside at once, so that `status` can say why."""
         add = "INSERT INTO ideas (state, summary, reason, changed) VALUES ('set-aside', ?, ?, ?)"
-        self.store.run(add, summary, reason, iso_day())
+        self.store.run(add, summary, reason, self.store.own_day())
 
     def about(self, topic: str) -> int | None:
         """Return the number of the proposal that has this topic, if there is one."""
@@ -200,7 +200,7 @@ class Proposals:
             self.store.run(
                 "UPDATE ideas SET state = 'waiting', name = ?, summary = ?, proposal = ?, grounds = NULL,"
                 " changed = ? WHERE id = ?",
-                *(proposal.id, proposal.summary, msgspec.json.encode(proposal), iso_day(), number),
+                *(proposal.id, proposal.summary, msgspec.json.encode(proposal), self.store.own_day(), number),
             )
             self.store.tally("proposed")
         return proposal
@@ -230,7 +230,7 @@ class Proposals:
             self.store.run(
                 "UPDATE ideas SET state = ?, reason = ?, changed = ?, proposal = NULL, grounds = NULL"
                 " WHERE id = ?",
-                *(state, reason, iso_day(), number),
+                *(state, reason, self.store.own_day(), number),
             )
 
     def _insert(self, proposal: Proposal, grounds: str, by_model: bool) -> int:
@@ -238,7 +238,7 @@ class Proposals:
             "INSERT INTO ideas (state, summary, worth, proposal, grounds, by_model, changed)"
             " VALUES ('drafted', ?, ?, ?, ?, ?, ?)",
             *(proposal.summary, SEVERITY_WEIGHT[proposal.severity], msgspec.json.encode(proposal)),
-            *(grounds, by_model, iso_day()),
+            *(grounds, by_model, self.store.own_day()),
         ).lastrowid
         assert number
         return number
@@ -285,7 +285,9 @@ class Outbox:
     def drop(self, proposal_id: str) -> None:
         """Mark a proposal as dropped. It is remembered, so that a repeat of it is not proposed again."""
         self.store.run(
-            "UPDATE ideas SET state = 'dropped', changed = ? WHERE name = ?", iso_day(), proposal_id
+            "UPDATE ideas SET state = 'dropped', changed = ? WHERE name = ?",
+            self.store.own_day(),
+            proposal_id,
         )
 
     def mark_shared(self, proposals: Iterable[Proposal]) -> None:
@@ -293,7 +295,7 @@ class Outbox:
         with self.store.transaction():
             for proposal in proposals:
                 first = "UPDATE ideas SET state = 'shared', changed = ? WHERE name = ? AND state = 'waiting'"
-                self.store.tally("shared", self.store.run(first, iso_day(), proposal.id).rowcount)
+                self.store.tally("shared", self.store.run(first, self.store.own_day(), proposal.id).rowcount)
                 sent = "UPDATE ideas SET sessions_shared = ? WHERE name = ?"
                 self.store.run(sent, len(proposal.sessions), proposal.id)
 
@@ -325,7 +327,7 @@ def _load(store: Store, number: int, body: bytes) -> Proposal:
     """Decode a stored proposal, with today's evidence."""
     sightings = _sightings(store, number)
     return replace(
-        msgspec.json.decode(body, type=Proposal),
+        store.decode(body, Proposal),
         format=FORMAT,
         sessions=tuple(sorted(store.mark(one.session) for one in sightings)),
         cost=sum((one.cost for one in sightings), Cost()),
@@ -334,8 +336,9 @@ def _load(store: Store, number: int, body: bytes) -> Proposal:
 
 
 def _day_of(sighting: Sighting) -> date | None:
+    """None where it is not known. A day after tomorrow is that of a wrong clock."""
     with suppress(ValueError):
-        return date.fromisoformat(sighting.time[:10])
+        return date.fromisoformat(sighting.time[:10]) if sighting.time[:10] <= iso_day(-1) else None
     return None
 
 

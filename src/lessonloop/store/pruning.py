@@ -13,27 +13,28 @@ _MAX_ROWS = {"successes": 20_000, "seen": 1_000_000}
 def prune(store: Store) -> None:
     with store.transaction():
         _give_up_waiting(store)
-        store.run("DELETE FROM successes WHERE stored < ?", iso_day(_TEXT_DAYS))
+        store.run("DELETE FROM successes WHERE stored < ?", store.own_day(_TEXT_DAYS))
         store.run(
-            "DELETE FROM names WHERE stored < ?", iso_day(2 * _WAITING_DAYS)
+            "DELETE FROM names WHERE stored < ?", store.own_day(2 * _WAITING_DAYS)
         )  # a moment's, then a proposal's
         store.run(
             "UPDATE items SET label = '' WHERE state = 'done' AND kind != 'note' AND label != ''"
             " AND stored < ?",
-            iso_day(_TEXT_DAYS),
+            store.own_day(_TEXT_DAYS),
         )
-        _forget_before(store, iso_day(HISTORY_DAYS))
+        _forget_history(store)
         for table, rows in _MAX_ROWS.items():
             store.run(f"DELETE FROM {table} WHERE rowid <= (SELECT max(rowid) FROM {table}) - ?", rows)
+        store.follow_the_clock()
 
 
 def _give_up_waiting(store: Store) -> None:
     """Set aside the moments and proposals that have waited too long. Notes wait as long as it takes."""
-    long_ago = iso_day(_WAITING_DAYS)
+    long_ago = store.own_day(_WAITING_DAYS)
     store.run(
         "UPDATE items SET state = 'set-aside', reason = ?, moment = NULL, label = '', stored = ?"
         " WHERE state IN ('new', 'pending') AND kind != 'note' AND stored < ?",
-        *(f"no model read it within {_WAITING_DAYS} days", iso_day(), long_ago),
+        *(f"no model read it within {_WAITING_DAYS} days", store.own_day(), long_ago),
     )
     for number in store.column(
         "SELECT id FROM ideas WHERE state IN ('drafted', 'approved') AND changed < ?"
@@ -43,13 +44,15 @@ def _give_up_waiting(store: Store) -> None:
         Proposals(store).set_aside(number, f"heavier lessons took the daily places for {_WAITING_DAYS} days")
 
 
-def _forget_before(store: Store, day: str) -> None:
+def _forget_history(store: Store) -> None:
+    day = store.own_day(HISTORY_DAYS)
     store.run(
         "DELETE FROM items WHERE state IN ('done', 'set-aside') AND stored < ?1 AND NOT EXISTS (SELECT 1"
         " FROM ideas WHERE ideas.id = idea AND (changed >= ?1 OR state IN ('drafted', 'approved')))",
         day,
     )
     store.run("DELETE FROM ideas WHERE state IN ('set-aside', 'merged') AND changed < ?", day)
+    day = min(day, iso_day(HISTORY_DAYS))  # the rest bear the clock's dates, and must be old by both
     store.run("DELETE FROM tallies WHERE day < ?", day)
     store.run("DELETE FROM lesson_events WHERE day < ?", day)
     store.run(

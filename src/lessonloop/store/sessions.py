@@ -81,7 +81,9 @@ class Sessions:
     def add_names(self, session: str, names: Iterable[tuple[str, Kind]]) -> None:
         """Record people and customers that a session mentions."""
         for name, kind in names:
-            self.store.run("INSERT OR IGNORE INTO names VALUES (?, ?, ?, ?)", session, name, kind, iso_day())
+            self.store.run(
+                "INSERT OR IGNORE INTO names VALUES (?, ?, ?, ?)", session, name, kind, self.store.own_day()
+            )
 
     def names(self, sessions: Iterable[str]) -> list[tuple[str, Kind]]:
         query = "SELECT DISTINCT name, kind FROM names WHERE session IN (SELECT value FROM json_each(?))"
@@ -89,7 +91,7 @@ class Sessions:
 
     def add_success(self, success: Success) -> None:
         if self.store.is_new(f"success:{call_key(success.session, success.call_id)}"):
-            self._insert_success(success, iso_day())
+            self._insert_success(success, self.store.own_day())
 
     def rewrite_old_successes(self, rewrite: Callable[[list[Success]], list[Success]]) -> None:
         """Move the calls that format 2 stored whole among the others, each session's through `rewrite`."""
@@ -99,7 +101,7 @@ class Sessions:
             rows = self.store.run(
                 "SELECT time, call FROM old_successes WHERE session = ? ORDER BY rowid", session
             )
-            whole = [Success(session, "", time, msgspec.json.decode(call, type=Call)) for time, call in rows]
+            whole = [Success(session, "", time, self.store.decode(call, Call)) for time, call in rows]
             with self.store.transaction():
                 if self.store.run("DELETE FROM old_successes WHERE session = ?", session).rowcount:
                     for success in rewrite(whole):
@@ -122,11 +124,14 @@ class Sessions:
             "SELECT session, time, call FROM successes WHERE ?1 IS NULL OR session = ?1 ORDER BY 1, 2, rowid",
             only,
         ):
-            yield Success(session, "", time, msgspec.json.decode(call, type=Call))
+            yield Success(session, "", time, self.store.decode(call, Call))
 
 
 def read_counts(store: Store) -> Counts:
-    """Return the counts of the last `HISTORY_DAYS` days. A day on which nothing happened is left out."""
+    """Return the counts of the last `HISTORY_DAYS` days. A day on which nothing happened is left out.
+
+    So is one after tomorrow, which only a wrong clock can have stamped.
+    """
     since = iso_day(HISTORY_DAYS)
     fields: dict[str, dict[str, Any]] = defaultdict(dict)
     lessons: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
@@ -140,7 +145,7 @@ def read_counts(store: Store) -> Counts:
         date.fromisoformat(day): Day(
             **fields[day], lessons={lesson: LessonDay(**sums) for lesson, sums in lessons[day].items()}
         )
-        for day in sorted(day for day in {*fields, *lessons} if day and day >= since)
+        for day in sorted(day for day in {*fields, *lessons} if day and since <= day <= iso_day(-1))
     }
     return Counts(FORMAT, days)
 
