@@ -36,6 +36,9 @@ gate:
   strict: false                 # refuse advice added straight to CLAUDE.md, AGENTS.md or .claude/
   always_loaded_tokens: 2000    # for standards; again for what one file brings in, and for skill descriptions
   related_cases: 5              # the most agent cases run again for a change of loaded text that shares their words
+  memory_mb: 4096               # a run that goes over one of these three is ended, and could not run
+  disk_mb: 4096                 # `setup` may write four times as much
+  processes: 1000
   claude_version: 2.1.358       # the Claude Code that the workflows install
   claude_checksum: ""           # for another version: its `dist.integrity` on npm
 

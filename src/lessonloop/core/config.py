@@ -81,6 +81,9 @@ class Gate(Record):
     strict: bool = False
     always_loaded_tokens: Natural = 2000
     related_cases: Natural = 5
+    memory_mb: Positive = 4096
+    disk_mb: Positive = 4096
+    processes: Positive = 1000
     claude_version: Annotated[str, msgspec.Meta(pattern=r"^\d+\.\d+\.\d+$")] = "2.1.358"
     claude_checksum: Annotated[str, msgspec.Meta(pattern=r"^(sha512-[A-Za-z0-9+/]{86}==)?$")] = ""
 

@@ -4,6 +4,7 @@ It mounts a list of folders, never the whole root, since a read-only mount still
 """
 
 import contextlib
+import itertools
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import ClassVar
 
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import copy_tree, scratch_folder
-from lessonloop.runner.processes import Shell
+from lessonloop.runner.limits import Folders
 from lessonloop.runner.sandbox import (
     HOME,
     PROJECT,
@@ -66,32 +67,50 @@ class Bubblewrap:
         for name, content in _ETC_WRITTEN.items():
             (scratch / "etc" / name).write_text(content)
             self._command += ["--ro-bind", str(scratch / "etc" / name), f"/etc/{name}"]
+        words = itertools.pairwise(self._command)
+        self._in_memory = ["/dev", *(path for option, path in words if option == "--tmpfs")]
         self._overlays = self._overlays_work()
 
     def in_base(self, base: Path) -> contextlib.AbstractContextManager[Box]:
-        return self._enter("--bind", str(base), "/box", *_NETWORK)
+        return self._enter(base, *_NETWORK, for_setup=True)
 
     @contextlib.contextmanager
     def in_copy(self, base: Path, keep: Path | None = None) -> Iterator[Box]:
         if self._overlays and not keep:
             # The project gets its own: within one overlay, `git clone` makes hard links that it then rejects.
             project = ("--overlay-src", str(base / PROJECT), "--tmp-overlay", f"/box/{PROJECT}")
-            with self._enter("--overlay-src", str(base), "--tmp-overlay", "/box", *project) as box:
+            with self._enter(base, *project, overlay=True) as box:
                 yield box
         else:
             with scratch_folder(self._scratch) as copy:
                 copy_tree(base, copy)
-                with keeping(copy, keep), self._enter("--bind", str(copy), "/box") as box:
+                with keeping(copy, keep), self._enter(copy) as box:
                     yield box
 
     @contextlib.contextmanager
-    def _enter(self, *options: str) -> Iterator[Box]:
+    def _enter(
+        self, base: Path, *options: str, overlay: bool = False, for_setup: bool = False
+    ) -> Iterator[Box]:
+        if overlay:  # all overlays keep their changes on one file system
+            mount = ["--overlay-src", str(base), "--tmp-overlay", "/box"]
+            folders = Folders((), [*self._in_memory, "/box"])
+        else:
+            mount, folders = ["--bind", str(base), "/box"], Folders([base], self._in_memory, for_setup)
         with scratch_folder(self._scratch) as given:
-            command = [*self._command, *options, "--ro-bind", str(given), "/run/given", "--remount-ro", "/"]
+            command = [
+                *self._command,
+                *mount,
+                *options,
+                "--ro-bind",
+                str(given),
+                "/run/given",
+                "--remount-ro",
+                "/",
+            ]
             command += ["--chdir", f"/box/{PROJECT}", "/bin/sh"]
             # bwrap's own environment can be read from inside, so --clearenv would not be enough.
-            started = self._processes.start(command, self._environment, self._scratch)
-            with started as process, contextlib.closing(Shell(process, "/run/own")) as shell:
+            started = self._processes.shell(command, self._environment, self._scratch, "/run/own", folders)
+            with started as shell, contextlib.closing(shell):
                 yield Box(
                     shell, f"/box/{PROJECT}", "/run/own", "/run/shared", "/run/given", given, ("/box", "/tmp")
                 )
@@ -100,12 +119,12 @@ class Bubblewrap:
         """Whether overlays work: bubblewrap before 0.11 has none, and before Linux 6.6 they are partial."""
         with scratch_folder(self._scratch) as base:
             (base / PROJECT / "a" / "b").mkdir(parents=True)
-            overlay = self._enter("--overlay-src", str(base), "--tmp-overlay", "/box")
+            overlay = self._enter(base, overlay=True)
             with contextlib.suppress(CouldNotRun), overlay as box:
                 if box.shell.run("rm -r a && mkdir a && [ ! -e a/b ]", "The sandbox").code == 0:
                     return True
             try:
-                with self._enter("--bind", str(base), "/box") as box:
+                with self._enter(base) as box:
                     box.shell.run("true", "The sandbox")
             except CouldNotRun as failure:
                 cause = f"There is no usable sandbox. {failure.cause}"

@@ -218,7 +218,7 @@ class Grading:
 
     def _text_of_target(self, target: Target) -> str | None:
         if isinstance(target, FileTarget):
-            return self.workspace.read(target.path)
+            return self.workspace.read(target.path, whole=True)
         if target == "trace":
             return self.trace.text()
         return "\n".join(self.created) if target == "files" else self.trace.last_message

@@ -1,8 +1,9 @@
-"""The processes that runs start: none outlives the runner, and each has a time limit."""
+"""The processes that runs start: none outlives the runner, and each has limits."""
 
 import contextlib
 import json
 import os
+import re
 import secrets
 import shlex
 import signal
@@ -12,20 +13,28 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
 from typing import IO
 
+import psutil
+
+from lessonloop.core.config import Gate
 from lessonloop.core.errors import CouldNotRun
-from lessonloop.core.text import clip, one_line
+from lessonloop.core.text import clip, one_line, start_and_end
 from lessonloop.evidence.diagnosis import telling_line
+from lessonloop.runner.limits import MAX_OUTPUT_BYTES, Folders, Watchdog, too_much_output
 
 PYTHON = Path(sys.executable).resolve()
 
-MAX_OUTPUT_BYTES = 32 * 1024 * 1024
 CLOSING_SECONDS = 10
 GRACE_SECONDS = 2
 """How long a stopped process's group has to end, before it is killed."""
 
+_STARTING_SECONDS = 120
+_READ_FOR_A_MESSAGE = 200_000  # characters
+_PIECE_BYTES = 64 * 1024
+_END_BYTES = 32  # room for the line that ends an answer
 _LOOK_EVERY_SECONDS = 0.1
 _END_OF_ANSWER = "end of answer"
 _WORKER_LOOP = """
@@ -53,7 +62,7 @@ class Done:
     @property
     def ending(self) -> str:
         """Its exit code and the telling line of its output, for a message."""
-        said = clip(one_line(telling_line(self.output)), 300)
+        said = clip(one_line(telling_line(start_and_end(self.output, _READ_FOR_A_MESSAGE))), 300)
         return f"exit {self.code}: {said}" if said else f"exit {self.code}"
 
 
@@ -77,7 +86,7 @@ class Process(subprocess.Popen[bytes]):
     """A child process that leads a group of its own, and has no terminal."""
 
     stdin: IO[bytes]
-    stdout: IO[bytes]
+    stdout: BufferedReader
     stderr: IO[bytes]
 
     def __init__(self, command: Sequence[str], env: Mapping[str, str], cwd: Path, gently: bool) -> None:
@@ -100,9 +109,17 @@ class Process(subprocess.Popen[bytes]):
         self.stop()
         self.wait()
         deadline = time.monotonic() + GRACE_SECONDS
-        while self._signal_group("SIGCONT") and time.monotonic() < deadline:
+        while self._signal_group("SIGCONT") and self._has_living_members() and time.monotonic() < deadline:
             time.sleep(0.005)
         self._signal_group("SIGKILL")
+
+    def _has_living_members(self) -> bool:
+        """A process that has ended stays in its group until it is reaped, which a container may put off."""
+        for pid in psutil.pids():
+            with contextlib.suppress(psutil.Error, OSError):
+                if os.getpgid(pid) == self.pid and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                    return True
+        return False
 
     def _signal_group(self, name: str) -> bool:
         """Send a signal to the group, and return whether any of it was left."""
@@ -116,7 +133,8 @@ class Process(subprocess.Popen[bytes]):
 class Processes:
     """Starts processes and keeps track of them, so that all can be stopped at once."""
 
-    def __init__(self) -> None:
+    def __init__(self, limits: Gate | None = None) -> None:
+        self._limits = limits or Gate()
         self._running: set[Process] = set()
         self._stopped = False
 
@@ -138,6 +156,21 @@ class Processes:
                 with contextlib.suppress(BrokenPipeError):
                     pipe.close()
 
+    @contextlib.contextmanager
+    def shell(
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path,
+        own: str,
+        folders: Folders,
+        gently: bool = False,
+    ) -> Iterator["Shell"]:
+        """The shell that `command` starts, kept within the limits. It may keep files of its own in `own`."""
+        watchdog = Watchdog(self._limits, folders)
+        with contextlib.closing(watchdog), self.start(command, env, cwd, gently) as process:
+            yield Shell(process, own, watchdog)
+
     def check(self) -> None:
         """Raise `CouldNotRun` once `stop` has been called."""
         if self._stopped:
@@ -157,22 +190,25 @@ class Shell:
     opens a path in a workspace, where a link could lead it to a file outside.
     """
 
-    def __init__(self, process: Process, folder: str) -> None:
-        self._process = process
-        self._folder = folder
+    def __init__(self, process: Process, folder: str, watchdog: Watchdog) -> None:
+        self._process, self._folder, self._watchdog = process, folder, watchdog
+        with self._time_limit(_STARTING_SECONDS):
+            if self._exchange(f"{watchdog.backstop()}; code=0"):
+                watchdog.start(process.pid)
 
     def run(self, script: str, what: str, seconds: float = 120, oversight: Oversight | None = None) -> Done:
         """Run `script`, which is ours, with all else in it quoted. `what` names it in a message."""
-        mark = secrets.token_hex(8)
-        file = shlex.quote(f"{self._folder}/{secrets.token_hex(8)}")
+        self._watchdog.output_file = f"{self._folder}/{secrets.token_hex(8)}"
+        file = shlex.quote(self._watchdog.output_file)
         if oversight:  # through a pipe of its own, whose modes it may change
             steps = f"{{ ( {script}) </dev/null 2>&1; echo $? >{file}; }} | cat; code=1; read -r code <{file}"
         else:  # through a file, since a process left in the background would keep writing to a pipe
-            steps = f"( {script}) </dev/null >{file} 2>&1; code=$?;"
-            steps += f" [ ! -s {file} ] || head -c {MAX_OUTPUT_BYTES} {file}"
-        request = f"{{ {steps}; true >{file}; printf '\\n{mark} %d\\n' $code; }} 2>/dev/null\n"
+            steps = f"( {script}) </dev/null >{file} 2>&1; code=$?; [ ! -s {file} ] || cat {file}"
         with self._time_limit(seconds, oversight) as timed_out:
-            done = self._exchange(request, mark, oversight)
+            done = self._exchange(f"{steps}; true >{file}", oversight)
+        self._watchdog.look(after_failure=not done or done.code != 0)
+        if found := self._watchdog.finding:
+            raise type(found)(f"{what} {found.cause}.", found.remedy)
         if oversight and oversight.is_over():
             raise Halted
         if timed_out.is_set():
@@ -186,7 +222,7 @@ class Shell:
     def close(self) -> None:
         """End the shell in good order. In a sandbox it is process 1, so all others are gone by then too."""
         with self._time_limit(CLOSING_SECONDS):
-            self._exchange("exit\n", secrets.token_hex(8))
+            self._exchange("exit")
 
     @contextlib.contextmanager
     def _time_limit(self, seconds: float, oversight: Oversight | None = None) -> Iterator[threading.Event]:
@@ -205,17 +241,27 @@ class Shell:
         finally:
             ended.set()
 
-    def _exchange(self, request: str, mark: str, oversight: Oversight | None = None) -> Done | None:
+    def _exchange(self, steps: str, oversight: Oversight | None = None) -> Done | None:
+        """What `steps` printed, and the `$code` that they set. None if the shell has ended."""
+        mark = secrets.token_hex(8)
+        request = f"{{ {steps}; printf '\\n{mark} %d\\n' $code; }} 2>/dev/null\n"
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.write(request.encode(errors="surrogateescape"))
             self._process.stdin.flush()
-        received, read_line = bytearray(), self._process.stdout.readline
-        while len(received) <= MAX_OUTPUT_BYTES + 1 and (line := read_line(MAX_OUTPUT_BYTES)):
-            if line.startswith(mark.encode()):
-                return Done(int(line.split()[1]), received[:-1].decode(errors="replace"))
-            received += line
+        received, end = bytearray(), re.compile(rf"\n{mark} (\d+)\n".encode())
+        read = self._process.stdout.readline if oversight else self._process.stdout.read1
+        while piece := read(MAX_OUTPUT_BYTES if oversight else _PIECE_BYTES):
+            received += piece
+            if found := end.search(received, max(0, len(received) - len(piece) - _END_BYTES)):
+                code = found[1]
+                del received[found.start() :]
+            if len(received) > MAX_OUTPUT_BYTES + (0 if found else _END_BYTES):
+                self._watchdog.end_run(too_much_output())
+                return None
+            if found:
+                return Done(int(code), received.decode(errors="replace"))
             if oversight:
-                oversight.on_line(line.decode(errors="replace"))
+                oversight.on_line(piece.decode(errors="replace"))
         return None
 
 

@@ -10,6 +10,7 @@ from lessonloop.core.layout import Layout
 from lessonloop.lessons.lesson import Lesson
 from lessonloop.lessons.sync import generated_files
 from lessonloop.models.budget import BudgetSpent, RunBudgetSpent
+from lessonloop.runner.limits import OverLimit
 
 Outcome = Literal["pass", "fail", "could-not-run"]
 
@@ -109,4 +110,4 @@ def _stop_of(failure: Failure) -> Stop:
         return "case-too-dear" if failure.midway else "run-budget-too-low"
     if isinstance(failure, BudgetSpent):
         return "budget-spent"
-    return "broken-case" if isinstance(failure, BrokenCase) else "unavailable"
+    return "broken-case" if isinstance(failure, BrokenCase | OverLimit) else "unavailable"

@@ -173,7 +173,7 @@ def open_runner(
 
     Workspaces hold `commit`, or the work tree. `snapshot` gives only the layout and the judge's prompt.
     """
-    processes = Processes()
+    processes = Processes(settings.gate)
     # Or Ctrl-C would wait for every thread's run, and SIGTERM would skip the clean-up.
     with interruptible(processes.stop), scratch_folder() as scratch, contextlib.ExitStack() as cleanup:
         try:

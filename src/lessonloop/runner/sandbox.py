@@ -15,6 +15,7 @@ from typing import ClassVar, Protocol
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import copy_tree, remove_tree, scratch_folder
 from lessonloop.core.git import ANONYMOUS
+from lessonloop.runner.limits import Folders
 from lessonloop.runner.processes import Processes, Shell, bare_environment
 
 HOME, PROJECT = "home", "project"
@@ -125,10 +126,12 @@ class Copies(abc.ABC):
                 made.mkdir()
             command = self._shell_command((root, own, temporary), given, online)
             environment = self._environment(root / HOME, temporary)
-            with self._around.processes.start(command, environment, root / PROJECT, gently=True) as process:
+            folders = Folders((root, own, temporary), are_for_setup=online)
+            with self._around.processes.shell(
+                command, environment, root / PROJECT, own.as_posix(), folders, gently=True
+            ) as shell:
                 project, shared = (root / PROJECT).as_posix(), self._around.shared.as_posix()
                 writable = (root.as_posix(), temporary.as_posix())
-                shell = Shell(process, own.as_posix())
                 yield Box(shell, project, own.as_posix(), shared, given.as_posix(), given, writable)
 
 

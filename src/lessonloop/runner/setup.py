@@ -12,6 +12,7 @@ from lessonloop.core.files import write_files
 from lessonloop.core.layout import Layout
 from lessonloop.core.terminal import progress
 from lessonloop.runner.export import DATE
+from lessonloop.runner.limits import OverLimit
 from lessonloop.runner.processes import TimedOut
 from lessonloop.runner.sandbox import Box, Sandbox
 from lessonloop.runner.setup_cache import Platform, SetupCache
@@ -84,8 +85,8 @@ def _run(command: str, box: Box, remedy: str) -> None:
     script = f'{PROBE}; exec env {variables} "$(command -v bash || echo sh)" -ec {quote(command)}'
     try:
         done = box.shell.run(script, "`gate.setup`", SETUP_SECONDS)
-    except TimedOut as late:
-        raise SetupFailed(late.cause, late.remedy) from None
+    except (TimedOut, OverLimit) as stop:
+        raise SetupFailed(stop.cause, stop.remedy) from None
     if done.code:
         raise SetupFailed(f"`gate.setup` failed ({done.ending}).", remedy)
 

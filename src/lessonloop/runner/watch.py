@@ -9,6 +9,7 @@ from shlex import join, quote
 from typing import Literal
 
 from lessonloop.core.text import clip, one_line
+from lessonloop.runner.limits import MAX_OUTPUT_BYTES
 from lessonloop.runner.sandbox import HOME
 from lessonloop.runner.workspace import Workspace
 
@@ -127,7 +128,8 @@ class Watch:
 
     def before(self, path: str) -> str:
         """What a tracked file held when the watch began."""
-        return _quietly(self._workspace, f"{self._our_git}; git cat-file blob {quote(f':0:{path}')}")
+        show = f"git cat-file blob {quote(f':0:{path}')} | head -c {MAX_OUTPUT_BYTES}"
+        return _quietly(self._workspace, f"{self._our_git}; {show}")
 
     def ignores(self, path: str) -> bool:
         return bool(_quietly(self._workspace, f"{self._our_git}; git check-ignore -- {quote(path)}"))

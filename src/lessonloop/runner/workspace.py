@@ -12,6 +12,7 @@ from lessonloop.core.files import Files, is_script, remove_tree, write_files
 from lessonloop.core.layout import Layout
 from lessonloop.lessons.case import Case, runnable_files
 from lessonloop.runner.journal import Journal
+from lessonloop.runner.limits import MAX_OUTPUT_BYTES
 from lessonloop.runner.processes import PYTHON, Done, Oversight, TimedOut
 from lessonloop.runner.run import BrokenCase
 from lessonloop.runner.sandbox import Box
@@ -63,8 +64,10 @@ class Workspace:
     def has(self, path: str) -> bool:
         return self.box.shell.run(f"[ -e ./{quote(path)} ]", "Looking for a file").code == 0
 
-    def read(self, path: str) -> str | None:
-        done = self.box.shell.run(f"[ -f ./{quote(path)} ] && exec cat ./{quote(path)}", "Reading a file")
+    def read(self, path: str, whole: bool = False) -> str | None:
+        """A file's text. Of a very large one only the start, or with `whole` an `OverLimit`."""
+        file, show = f"./{quote(path)}", "cat" if whole else f"head -c {MAX_OUTPUT_BYTES}"
+        done = self.box.shell.run(f"[ -f {file} ] && exec {show} {file}", f"Reading {path}")
         return None if done.code else done.output.removeprefix("\ufeff").replace("\r\n", "\n")
 
     def arrange(self, script: str, what: str) -> str:
