@@ -1,7 +1,7 @@
 """What a hook does on every call: find its clone, see which rules could match, and never fail.
 
-Importing `os` would add a quarter to a hook's time, and `json` would double it. So this module uses only
-what is built into the interpreter, and the hooks import the rest once they know that they need it.
+Importing `os` would add a quarter to a hook's time, and `json` or `re` would double it. So this module uses
+only what is built into the interpreter, the engines behind those two included.
 """
 
 import atexit
@@ -17,6 +17,7 @@ else:
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from re import Pattern
     from typing import Any
 
 __all__ = ["system"]
@@ -24,6 +25,13 @@ __all__ = ["system"]
 STATE_FORMAT = b"1"
 CACHE = __file__.removesuffix("hook_base.py") + "__pycache__"
 RULES = ".claude/lessonloop"
+SHELLS = ("Bash", "PowerShell", "Monitor")
+
+SEEN = f"{CACHE}/seen"
+DAY = 24 * 3600
+SEEN_DAYS = 30
+HEARD = "batch"
+"""The note that results are being recorded in a session."""
 
 Json = dict[str, "Any"]
 
@@ -37,14 +45,22 @@ Needs = list[list[bytes]]
 Index = dict[str, tuple[Needs, Needs, bool]]
 """By each rule's file name, what it needs of the tool's name and of the text, and whether it has a step."""
 
-INDEX_FORMAT = 2
+CACHE_FORMAT = 3
 MAX_TOOL_NAME = 200
+_FOLDED = bytes(range(256)).lower()
+
+IGNORECASE, MULTILINE = 2, 8
+_patterns: "dict[tuple[str, int], Pattern[str]]" = {}
+_is_hook = False
 
 
 class Clone:
     def __init__(self) -> None:
         self.root = _find_root()
         self.state = _find_state(self.root)  # empty unless the person enrolled this clone
+        # With `worktree.sparsePaths`, a worktree of Claude Code's may lack what the main checkout has.
+        main = self.root.partition("/.claude/worktrees/")[0]
+        self.rules = f"{self.root if exists(f'{self.root}/{RULES}') else main}/{RULES}"
 
     def remember(self, name: str, text: str = "") -> None:
         """Leave a word for `lessonloop doctor`."""
@@ -54,7 +70,8 @@ class Clone:
 
 def run(name: str, hook: "Callable[[Clone, bytes], None]") -> None:
     """Give the payload to `hook`. Whatever happens, the session goes on undisturbed."""
-    clone = Clone()
+    global _is_hook
+    clone, _is_hook = Clone(), True
     attempt(_hide_cache)
     attempt(lambda: _note_firing(clone, name))
     try:
@@ -128,12 +145,17 @@ def _find_root() -> str:
     return folder or start
 
 
-def _find_state(root: str) -> str:
+def git_folder(root: str) -> str:
+    """The one that all worktrees of a clone share."""
     git = f"{root}/.git"
     if link := _path_in(git).removeprefix("gitdir: "):  # a worktree or a submodule
         git = _from(root, link)
         git = _from(git, _path_in(f"{git}/commondir") or ".")
-    state = _path_in(f"{git}/lessonloop-state")
+    return git
+
+
+def _find_state(root: str) -> str:
+    state = _path_in(f"{git_folder(root)}/lessonloop-state")
     return state if state and read(f"{state}/format").strip() == STATE_FORMAT else ""
 
 
@@ -149,24 +171,70 @@ def _from(folder: str, path: str) -> str:
     return path if path.startswith("/") or path[1:2] == ":" else f"{folder}/{path}"
 
 
+class _JsonOptions:
+    strict, object_hook, object_pairs_hook = True, None, None
+    parse_int, parse_float, parse_constant = int, float, float
+
+
 def parse(payload: bytes) -> Json:
     """Empty for anything but an object."""
-    import json
+    from _json import make_scanner
 
+    options: Any = _JsonOptions
     try:
-        value = json.loads(payload.decode(errors="replace").removeprefix("\ufeff"))
-    except (ValueError, RecursionError):
+        value, _ = make_scanner(options)(payload.decode(errors="replace").lstrip("\ufeff \t\r\n"), 0)
+    except Exception:  # which one depends on the version, since `json` is not loaded
         return {}
     return value if isinstance(value, dict) else {}
 
 
+def as_json(value: "Json | str") -> str:
+    """For texts, and objects of them."""
+    from _json import encode_basestring_ascii
+
+    if isinstance(value, str):
+        return encode_basestring_ascii(value)
+    return "{" + ", ".join(f"{as_json(key)}: {as_json(item)}" for key, item in value.items()) + "}"
+
+
+def compiled(pattern: str, flags: int = 0) -> "Pattern[str]":
+    """As `re.compile`. A hook keeps what `re` hands to its engine, and so needs `re` once for a pattern."""
+    if not _is_hook:
+        import re
+
+        return re.compile(pattern, flags)
+    if (pattern, flags) not in _patterns:
+        _patterns[pattern, flags] = _kept_pattern(pattern, flags)
+    return _patterns[pattern, flags]
+
+
+def _kept_pattern(pattern: str, flags: int) -> "Pattern[str]":
+    engine: Any = __import__("_sre")
+    key = f"{sys.version} {flags} {pattern}"
+    name = f"{int.from_bytes(key.encode(errors='replace'), 'big') % (10**18 + 9)}.pattern"
+    kept_key, kept_parts = _unmarshal(name) or ("", ())
+    if kept_key == key:
+        found: Pattern[str] = engine.compile(*kept_parts)
+        return found
+    import re
+
+    def keep(text: str, all_flags: int, code: list[int], *groups: object) -> object:
+        parts = (text, int(all_flags), list(map(int, code)), *groups)
+        _marshal(name, (key, parts))
+        return build(*parts)
+
+    build, engine.compile = engine.compile, keep
+    try:
+        return re.compile(pattern, flags)
+    finally:
+        engine.compile = build
+
+
 def answer(output: Json) -> None:
     """Past `sys.stdout`, whose encoding is the locale's and whose last flush can fail outside our care."""
-    import json
-
     if output:
         with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
-            stream.write(json.dumps(output).encode() + b"\n")
+            stream.write(as_json(output).encode() + b"\n")
 
 
 def spool(state: str, kind: str, payload: bytes) -> None:
@@ -195,20 +263,45 @@ def candidates(clone: Clone, kind: str, payload: bytes, start: bytes) -> list[st
     at = payload.find(start)
     if at < 0:
         return []
-    tools = b" ".join([part[:MAX_TOOL_NAME] for part in payload.split(b'"tool_name"')[1:]]).lower()
-    text = payload[at + len(start) :].lower().translate(None, b"\\\"'")  # as the shell drops its quotes
-    if len(text) > 16 * 1024:
-        text = b" ".join(set(text.split()))
-    index = _index(f"{clone.root}/{RULES}/{kind}", kind)
+    index = _index(f"{clone.rules}/{kind}", kind)
+    if not index:
+        return []
+    tools = (b"bash " * runs_a_shell(payload) + _tools_in(payload)).lower()
+    text = searched_text(payload[at + len(start) :])
     return [
         name for name, (of_tool, of_text, _) in index.items() if _has(tools, of_tool) and _has(text, of_text)
     ]
 
 
-def guards_with_steps(clone: Clone) -> list[str]:
-    """The file names of the guards that require a step, as the guard hook found them before the call."""
-    names = read(f"{CACHE}/guards.steps").decode(errors="replace").splitlines()
-    return [name for name in names if exists(f"{clone.root}/{RULES}/guards/{name}")]
+def runs_a_shell(payload: bytes) -> bool:
+    tools = _tools_in(payload).lower()
+    return any(f'"{tool.lower()}"'.encode() in tools for tool in SHELLS)
+
+
+def guards_with_steps(clone: Clone, payload: bytes) -> list[str]:
+    """The file names of the guards whose step these calls may have run or undone."""
+    guards: dict[str, Needs] = _unmarshal("guards.steps") or {}  # as the guard hook found them
+    if not guards:
+        return []
+    session = Session(b"".join(payload.partition(b'"session_id"')[2].split(b'"', 2)[1:2]).decode())
+    inputs = [part.partition(b'"tool_response"')[0] for part in payload.split(b'"tool_input"')[1:]]
+    text = searched_text(b" ".join(inputs))
+    return [
+        name
+        for name, needs in guards.items()
+        if (_has(text, needs) or session.is_following(name.removesuffix(".json")))
+        and exists(f"{clone.rules}/guards/{name}")
+    ]
+
+
+def _tools_in(payload: bytes) -> bytes:
+    return b" ".join([part[:MAX_TOOL_NAME] for part in payload.split(b'"tool_name"')[1:]])
+
+
+def searched_text(text: bytes) -> bytes:
+    """What the rules' words are looked for in: lower case, without quotes as a shell drops them."""
+    text = text.translate(_FOLDED, b"\\\"'`")
+    return b" ".join(set(text.split())) if len(text) > 2048 else text
 
 
 def _has(text: bytes, needs: Needs) -> bool:
@@ -222,9 +315,11 @@ def _has(text: bytes, needs: Needs) -> bool:
 
 
 def _index(folder: str, kind: str) -> Index:
-    cache_name = f"{kind}.index"
     stamps = _stamps(folder)
-    known, needs = _cached(cache_name) if stamps else ({}, {})
+    if not stamps:
+        return {}
+    cached: tuple[dict[str, int], Index] = _unmarshal(f"{kind}.index") or ({}, {})
+    known, needs = cached
     if known == stamps:
         return needs
     from hook_rules import needs_of
@@ -233,18 +328,22 @@ def _index(folder: str, kind: str) -> Index:
         name: needs[name] if known.get(name) == stamps[name] else needs_of(f"{folder}/{name}")
         for name in sorted(stamps)
     }
-    with_steps = "\n".join(name for name, (_, _, has_step) in needs.items() if has_step)
-    attempt(lambda: replace(CACHE, f"{kind}.steps", with_steps.encode()))
-    attempt(lambda: replace(CACHE, cache_name, marshal.dumps((INDEX_FORMAT, stamps, needs))))
+    _marshal(f"{kind}.steps", {name: of_text for name, (_, of_text, has_step) in needs.items() if has_step})
+    _marshal(f"{kind}.index", (stamps, needs))
     return needs
 
 
-def _cached(cache_name: str) -> tuple[dict[str, int], Index]:
+def _marshal(name: str, value: "Any") -> None:
+    attempt(lambda: replace(CACHE, name, marshal.dumps((CACHE_FORMAT, value))))
+
+
+def _unmarshal(name: str) -> "Any":
+    """None if it is missing or damaged."""
     try:
-        cached_format, stamps, needs = marshal.loads(read(f"{CACHE}/{cache_name}"))
+        its_format, value = marshal.loads(read(f"{CACHE}/{name}"))
     except (EOFError, ValueError, TypeError):
-        return {}, {}
-    return (stamps, needs) if cached_format == INDEX_FORMAT else ({}, {})
+        return None
+    return value if its_format == CACHE_FORMAT else None
 
 
 def _stamps(folder: str) -> dict[str, int]:
@@ -262,3 +361,51 @@ def _stamps(folder: str) -> dict[str, int]:
         except OSError:  # git is replacing it
             continue
     return stamps
+
+
+class Session:
+    """What the hooks remember of a session and its subagents, by name.
+
+    It lies in their cache, so it needs no enrolment or transcript.
+    """
+
+    def __init__(self, session_id: str) -> None:
+        self.id = session_id
+
+    def claim(self, name: str) -> bool:
+        """True only the first time."""
+        if _claim(f"day-{time.time() // DAY:.0f}"):
+            attempt(_forget_old_sessions)
+        return _claim(self._file(name))
+
+    def keep(self, name: str, text: str = "") -> bool:
+        """False where nothing can be kept."""
+        return bool(self.id) and attempt(lambda: replace(SEEN, self._file(name), text.encode()))
+
+    def kept(self, name: str) -> "str | None":
+        path = f"{SEEN}/{self._file(name)}"
+        return read(path).decode(errors="replace") if exists(path) else None
+
+    def forget(self, name: str) -> None:
+        attempt(lambda: system.unlink(f"{SEEN}/{self._file(name)}"))
+
+    def has_unheard_step(self, lesson: str) -> bool:
+        """Whether the lesson's step was started, and no result of any call has come."""
+        return self.kept(f"started-{lesson}") is not None and self.kept(HEARD) is None
+
+    def is_following(self, lesson: str) -> bool:
+        return self.kept(f"passed-{lesson}") is not None or self.has_unheard_step(lesson)
+
+    def _file(self, name: str) -> str:
+        return "".join(c if c.isalnum() or c == "_" else "-" for c in f"{self.id[:60]}-{name[:140]}")
+
+
+def _claim(name: str) -> bool:
+    """Only one of several hooks at once can create the file. Where none can, each goes ahead."""
+    return attempt(lambda: write(SEEN, name, b"", "xb")) or not exists(f"{SEEN}/{name}")
+
+
+def _forget_old_sessions() -> None:
+    for entry in system.scandir(SEEN):
+        if entry.stat().st_mtime < time.time() - SEEN_DAYS * DAY:
+            system.unlink(entry.path)

@@ -3,34 +3,32 @@
 A rule that is broken or slow costs only itself.
 """
 
-import json
-import re
-import signal
 import sys
-import time
 
 from hook_base import (
-    CACHE,
-    RULES,
+    IGNORECASE,
+    MULTILINE,
+    SHELLS,
     Clone,
     Json,
     Needs,
+    Session,
     answer,
-    attempt,
+    as_json,
+    compiled,
     exists,
+    git_folder,
     parse,
     read,
-    replace,
     spool,
-    system,
-    write,
 )
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
-    from hook_shell import Command
+    from hook_shell import Command, Spelling
     from hook_steps import Steps
 
 FORMAT = 2
@@ -40,10 +38,11 @@ MAX_RECALLS = 3
 _PATHS = ("file_path", "notebook_path", "path")
 _NEW_TEXTS = ("content", "new_string", "new_source")
 _MAX_CHAIN = 8
+_CONTEXT = 12
+MAX_READ_BYTES = 4 * 1024 * 1024
 
-SEEN = f"{CACHE}/seen"
-DAY = 24 * 3600
-SEEN_DAYS = 30
+Sighting = tuple[str, str, str]
+"""A match with its line, with what leads up to it, and with what follows it."""
 
 
 class BrokenRule(Exception):
@@ -55,14 +54,14 @@ def deny(clone: Clone, names: list[str], payload: bytes) -> None:
     tool, fields = event.fields.get("tool_name"), event.fields.get("tool_input")
     if not isinstance(tool, str) or not isinstance(fields, dict):
         return
-    call = Call(tool, fields, clone.root)
+    call = Call(tool, fields, clone.root, is_upcoming=True)
 
     def denies(lesson: str, rule: Json) -> bool:
         if "requires" not in rule:
             return _in_time(lambda: call.is_blocked_by(rule))
-        steps = event.steps()
+        is_concerned = _in_time(lambda: call.is_blocked_by(rule) or call.runs(rule["requires"]))
         # Reading a large work tree is no fault of the pattern, so it is not timed.
-        return _in_time(lambda: steps.concerns(call, rule)) and steps.denies(lesson, call, rule)
+        return is_concerned and event.steps().denies(lesson, call, rule)
 
     rules = event.matching(names, denies)
     event.answer("block", rules, "permissionDecisionReason", "PreToolUse", permissionDecision="deny")
@@ -72,7 +71,7 @@ def record_steps(clone: Clone, names: list[str], payload: bytes) -> None:
     """Note which of the steps that these guards require have succeeded, and which an edit has undone."""
     event = Event(clone, "guards", payload)
     for name in names:
-        path, lesson = f"{clone.root}/{RULES}/guards/{name}", name.removesuffix(".json")
+        path, lesson = f"{clone.rules}/guards/{name}", name.removesuffix(".json")
         try:
             if "tool_calls" not in event.fields:
                 event.steps().record_failure(lesson)
@@ -107,13 +106,14 @@ def _unreported_error(call: Json) -> str:
     response = call.get("tool_response")
     if not isinstance(response, str):
         return ""
-    if refused := re.match("(?s)<tool_use_error>(.*)</tool_use_error>", response):
+    if refused := compiled("(?s)<tool_use_error>(.*)</tool_use_error>").match(response):
         return refused[1]
-    if call.get("tool_name") != "Bash" or response.startswith("Exit code "):
+    line = shell_line(str(call.get("tool_name")), call.get("tool_input", {}))
+    if not line or response.startswith("Exit code "):
         return ""
     from hook_failures import hidden_failure
 
-    return response if hidden_failure(str(call.get("tool_input", {}).get("command", "")), response) else ""
+    return response if hidden_failure(line, response) else ""
 
 
 def needs_of(path: str) -> tuple[Needs, Needs, bool]:
@@ -158,7 +158,7 @@ class Event:
         for name in names:
             lesson = name.removesuffix(".json")
             try:
-                rule = _load(f"{self.clone.root}/{RULES}/{self.kind}/{name}")
+                rule = _load(f"{self.clone.rules}/{self.kind}/{name}")
                 if test(lesson, rule):
                     found[lesson] = rule["text"]
             except BrokenRule as problem:
@@ -184,13 +184,14 @@ class Event:
         answer(output)
         for lesson in rules if self.clone.state else ():
             record = {"session_id": self.session.id, "lesson": lesson}
-            spool(self.clone.state, kind, json.dumps(record).encode())
+            spool(self.clone.state, kind, as_json(record).encode())
 
 
 def _in_time(test: "Callable[[], bool]") -> bool:
     """The limit is on CPU time, so that a busy machine switches no rule off."""
     if sys.platform == "win32":  # it has no such timer; Claude Code's time-out ends the hook
         return test()
+    signal: Any = __import__("_signal")  # `signal` itself imports much
     signal.signal(signal.SIGVTALRM, _too_slow)
     signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_PER_RULE)
     try:
@@ -205,118 +206,229 @@ def _too_slow(*_: object) -> None:
 
 def recalls(rule: Json, tool: str, error: str) -> bool:
     if "\x1b" in error:
-        error = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", error)
+        error = compiled(r"\x1b\[[0-9;]*[A-Za-z]").sub("", error)
     return covers(rule, tool) and _found(rule["error"], [error])
 
 
+def is_shell(tool: str) -> bool:
+    return any(tool.lower() == shell.lower() for shell in SHELLS)
+
+
+def shell_line(tool: str, fields: Json) -> str:
+    """What a call runs, as a line for a POSIX shell; empty if it runs none."""
+    line = fields.get("command")
+    if not (is_shell(tool) and isinstance(line, str)):
+        return ""
+    from hook_shell import from_powershell
+
+    return from_powershell(line) if tool.lower() == "powershell" else line
+
+
 class Call:
-    def __init__(self, tool: str, fields: Json, root: str) -> None:
+    """`root` is the repository's. Only a call that `is_upcoming` can be compared with the files on disk."""
+
+    def __init__(self, tool: str, fields: Json, root: str, is_upcoming: bool = False) -> None:
         self.tool = tool
         self.fields = fields
         self.root = root
+        self.is_upcoming = is_upcoming
+        self.line = shell_line(tool, fields)
         self.commands = []
-        if tool.lower() == "bash" and isinstance(fields.get("command"), str):
+        if self.line:
             from hook_shell import commands_in
 
-            self.commands = commands_in(fields["command"])
+            self.commands = commands_in(self.line)
 
     def is_blocked_by(self, rule: Json) -> bool:
         return covers(rule, self.tool) and all(
-            _found(pattern, self._texts(field, pattern)) for field, pattern in rule["match"].items()
+            self._matches(field, pattern, rule["text"]) for field, pattern in rule["match"].items()
         )
 
-    def _texts(self, field: str, pattern: str) -> list[str]:
-        if field == "command" and self.tool.lower() == "bash":
-            return [line for at in range(len(self.commands)) for line in _lines(self.commands, at, pattern)]
-        if field in _PATHS:
-            return [view for path in _values(self.fields, _PATHS) for view in self._places(path, pattern)]
-        if field in _NEW_TEXTS:
-            parts = [self.fields, *self.fields.get("edits", [])]
-            return [text for part in parts for text in _values(part, _NEW_TEXTS)]
-        return _values(self.fields, (field.removeprefix("raw_"),) if field == "raw_command" else (field,))
+    def runs(self, pattern: str, advice: str = "") -> bool:
+        return any(matched_form(self.commands, at, pattern, advice) for at in range(len(self.commands)))
 
-    def _places(self, path: str, pattern: str) -> list[str]:
-        """From the repository's root, so that where a person keeps their clone never matters."""
+    def _matches(self, field: str, pattern: str, advice: str) -> bool:
+        if field == "command" and is_shell(self.tool):
+            return self.runs(pattern, advice)
+        if field in _PATHS:
+            return any(_found(pattern, self._places(path, pattern)) for path in _values(self.fields, _PATHS))
+        if field in _NEW_TEXTS:
+            return any(
+                _found(pattern, [new]) and _adds(pattern, self._replaced(part), new)
+                for part in (self.fields, *self.fields.get("edits", []))
+                for new in _values(part, _NEW_TEXTS)
+            )
+        return _found(pattern, _values(self.fields, ("command" if field == "raw_command" else field,)))
+
+    def _replaced(self, part: Json) -> str:
+        """The text whose place the new one takes."""
+        if "old_string" in part or not self.is_upcoming or part.get("edit_mode") == "insert":
+            return "".join(_values(part, ("old_string",)))
         import os
 
-        root = os.path.abspath(self.root)
-        path = os.path.normpath(os.path.join(root, path.replace("\\", "/")))
-        for resolve in (os.path.normpath, os.path.realpath):
-            start, whole = os.path.join(resolve(root), ""), resolve(path)
-            if os.path.normcase(whole).startswith(os.path.normcase(start)):
-                inside = re.sub(r"^\.claude/worktrees/[^/]+/", "", whole[len(start) :].replace("\\", "/"))
-                return [inside] if "^" in pattern.replace("[^", "") else [inside, f"/{inside}"]
-        return [path.replace("\\", "/")]
+        path = os.path.join(self.root, *_values(part, _PATHS)[:1])
+        content = read(path) if os.path.isfile(path) and os.path.getsize(path) <= MAX_READ_BYTES else b""
+        if "new_source" not in part:
+            return content.decode(errors="replace")
+        cells = parse(content).get("cells", [])
+        return "".join("".join(cell["source"]) for cell in cells if cell.get("id", "") == part.get("cell_id"))
+
+    def _places(self, path: str, pattern: str) -> list[str]:
+        """From the root of its worktree, so that where a person keeps their clone never matters."""
+        path = path.replace("\\", "/")
+        inside = path.removeprefix(f"{self.root}/")
+        if inside.startswith(("/", "./")) or any(odd in inside for odd in ("/./", "../", "//", ":")):
+            inside = _resolved(path, self.root)
+        if not inside:
+            return [path]
+        if "worktrees" not in pattern:
+            inside = _within_worktree(inside, self.root)
+        return [inside] if "^" in pattern.replace("[^", "") else [inside, f"/{inside}"]
 
 
-def command_matches(commands: "list[Command]", at: int, pattern: str, from_start: bool = False) -> bool:
-    """Whether a pattern for `command` matches this one of a line's commands."""
-    lines = _lines(commands, at, pattern)
-    return any(re.match(pattern, line) for line in lines) if from_start else _found(pattern, lines)
+def _resolved(path: str, root: str) -> str:
+    """The path from the root of this or another worktree of the clone; empty for a file outside them."""
+    import os
+
+    root = os.path.abspath(root)
+    path = os.path.normpath(os.path.join(root, path))
+    for resolve in (os.path.normpath, os.path.realpath):
+        start, whole = os.path.join(resolve(root), ""), resolve(path)
+        if os.path.normcase(whole).startswith(os.path.normcase(start)):
+            return whole[len(start) :].replace("\\", "/")
+    return _below_worktree(whole.replace("\\", "/"), "", root)
 
 
-def _lines(commands: "list[Command]", at: int, pattern: str) -> list[str]:
-    """Assignments and neighbouring commands are shown only to a pattern that asks about them."""
+def _within_worktree(inside: str, root: str) -> str:
+    """The usual folders count by their names, so that a replay needs no real worktree."""
+    usual = compiled(r"^\.(?:claude/)?worktrees/[^/]+/")
+    return _below_worktree(inside, f"{root}/", root) or usual.sub("", inside)
+
+
+def _below_worktree(path: str, start: str, root: str) -> str:
+    """What follows the last folder of `start + path` that is a worktree of the clone at `root`."""
+    folder = path
+    while folder := folder.rpartition("/")[0]:
+        if exists(f"{start}{folder}/.git") and exists(f"{root}/.git"):
+            import os
+
+            if os.path.realpath(git_folder(start + folder)) == os.path.realpath(git_folder(root)):
+                return path[len(folder) + 1 :]
+    return ""
+
+
+def _adds(pattern: str, old: str, new: str) -> bool:
+    """Whether `new` has a match that is not one of those in `old`, kept or moved."""
+    before, after = _sightings(pattern, old), _sightings(pattern, new)
+    for sign in range(3):  # each match in `old` accounts for one in `new`, by the surest sign first
+        left: dict[str, list[Sighting]] = {}
+        for one in before:
+            left.setdefault(one[sign], []).append(one)
+        after = [one for one in after if not (left.get(one[sign]) and left[one[sign]].pop())]
+        before = [one for same in left.values() for one in same]
+    return bool(after)
+
+
+def _sightings(pattern: str, text: str) -> "list[Sighting]":
+    text, found = text.replace("\r\n", "\n"), []
+    for match in compiled(pattern, MULTILINE).finditer(text):
+        start, end = match.span()
+        before, after = text[max(0, start - 200) : start], text[end : end + 200]
+        line = before.rpartition("\n")[2] + match[0] + after.partition("\n")[0]
+        lead, trail = "".join(before.split())[-_CONTEXT:], "".join(after.split())[:_CONTEXT]
+        found.append((line.strip(), lead + match[0], match[0] + trail))
+    return found
+
+
+def matched_form(
+    commands: "list[Command]", at: int, pattern: str, advice: str = "", from_start: bool = False
+) -> str:
+    """The form in which a pattern for `command` matches this one of a line's commands; empty if in none.
+
+    Assignments and neighbouring commands are shown only to a pattern that asks about them.
+    """
+    from hook_shell import spellings
+
     command, rest = commands[at], ""
     if any(operator in pattern for operator in (r"\|", "[|]", "&&")):
         chain = commands[at : at + _MAX_CHAIN]
         rest = "".join(f" {chain[i].operator} {c.forms[0]}" for i, c in enumerate(chain[1:]))
-    with_assignments = command.assignments and "=" in pattern.replace("?=", "").replace("?<=", "")
-    assigned = [f"{command.assignments} {command.forms[0]}"] if with_assignments else []
-    return [form + rest for form in command.forms + assigned]
+    asks = command.assignments and "=" in pattern.replace("?=", "").replace("?<=", "")
+    starts = ("", f"{command.assignments} ") if asks else ("",)
+    test = getattr(compiled(pattern, MULTILINE), "match" if from_start else "search")
+
+    def first_match(forms: list[str], end: str = "") -> str:
+        matches = (form for form in reversed(forms) for start in starts if test(start + form + end + rest))
+        return next((form or " " for form in matches), "")
+
+    if form := first_match(command.forms):
+        return form
+    for other in spellings(command):
+        # An option that the pattern names is the same option after the subcommand.
+        named = "".join(f" {' '.join(one)}" for one in other.options if _names(pattern, one[0]))
+        if (form := first_match(other.command.forms, named)) and not _is_remedy(other, pattern, advice):
+            return form
+    return ""
+
+
+def _is_remedy(other: "Spelling", pattern: str, advice: str) -> bool:
+    """Whether the guard asks for what this spelling leaves out, as `^pytest` may for `uv run`."""
+    start = other.command.words[:2]
+    bans_program = _found(pattern, [" ".join([*start[:1], "x"])])
+    if bans_program and other.options and not other.runners:
+        return True  # it has seen the options as they were written, and let them pass
+    for option, *_ in other.options:
+        if _names(pattern, option):
+            if _is_negative(pattern):
+                return True
+        elif _names(advice, option) and (
+            option.startswith("--")
+            or any(f"{word} {option}" in advice.replace("`", "` ") for word in ("`", *start))
+        ):
+            return True
+    return any(_asks_for(runner, whole, pattern, advice, bans_program) for runner, whole in other.runners)
+
+
+def _asks_for(runner: str, whole: str, pattern: str, advice: str, bans_program: bool) -> bool:
+    from hook_shell import commands_in
+
+    program = runner.split()[0].rstrip("0123456789.")
+    if _names(pattern, program) and _is_negative(pattern):
+        return True
+    examples = compiled(rf"(?<![\w/-]){program}[\d.]*(?![\w-])[^`\n<…]*") if program in advice else None
+    return any(
+        bans_program
+        or (example.startswith(runner) and whole.startswith(example.rstrip(" .,")))
+        or matched_form(commands_in(example), 0, pattern)
+        for example in (examples.findall(advice) if examples else ())
+    )
+
+
+def _is_negative(pattern: str) -> bool:
+    return "(?!" in pattern or "(?<!" in pattern
+
+
+def _names(text: str, word: str) -> bool:
+    word = word.partition("=")[0]
+    plain = compiled(r"\\[bsS]").sub(" ", text).replace("\\-", "-")
+    return word != "--" and word in compiled(r"[\w-]+").findall(plain)
 
 
 def covers(rule: Json, tool: str) -> bool:
     named: str = rule["tool"]
-    return named in ("", tool) or bool(re.fullmatch(named, tool, re.IGNORECASE))
+    names = (tool, "Bash") if is_shell(tool) else (tool,)
+    return named in ("", *names) or any(map(compiled(named, IGNORECASE).fullmatch, names))
 
 
 def _found(pattern: str, texts: list[str]) -> bool:
-    search = re.compile(pattern, re.MULTILINE).search
+    search = compiled(pattern, MULTILINE).search
     return any(search(text.replace("\r\n", "\n")) for text in texts)
 
 
 def _values(fields: Json, names: tuple[str, ...]) -> list[str]:
     values = [fields[name] for name in names if name in fields]
+    if all(isinstance(value, str) for value in values):
+        return values
+    import json
+
     return [value if isinstance(value, str) else json.dumps(value, ensure_ascii=False) for value in values]
-
-
-class Session:
-    """What the hooks remember of a session and its subagents, by name.
-
-    It lies in their cache, so it needs no enrolment or transcript.
-    """
-
-    def __init__(self, session_id: str) -> None:
-        self.id = session_id
-
-    def claim(self, name: str) -> bool:
-        """True only the first time."""
-        if _claim(f"day-{time.time() // DAY:.0f}"):
-            attempt(_forget_old_sessions)
-        return _claim(self._file(name))
-
-    def keep(self, name: str, text: str = "") -> bool:
-        """False where nothing can be kept."""
-        return bool(self.id) and attempt(lambda: replace(SEEN, self._file(name), text.encode()))
-
-    def kept(self, name: str) -> "str | None":
-        path = f"{SEEN}/{self._file(name)}"
-        return read(path).decode(errors="replace") if exists(path) else None
-
-    def forget(self, name: str) -> None:
-        attempt(lambda: system.unlink(f"{SEEN}/{self._file(name)}"))
-
-    def _file(self, name: str) -> str:
-        return "".join(c if c.isalnum() or c == "_" else "-" for c in f"{self.id[:60]}-{name[:140]}")
-
-
-def _claim(name: str) -> bool:
-    """Only one of several hooks at once can create the file. Where none can, each goes ahead."""
-    return attempt(lambda: write(SEEN, name, b"", "xb")) or not exists(f"{SEEN}/{name}")
-
-
-def _forget_old_sessions() -> None:
-    for entry in system.scandir(SEEN):
-        if entry.stat().st_mtime < time.time() - SEEN_DAYS * DAY:
-            system.unlink(entry.path)

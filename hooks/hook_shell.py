@@ -3,15 +3,19 @@
 It runs nothing, and takes any text, well-formed or not.
 """
 
-import re
+from hook_base import compiled
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import re
 
 MAX_DEPTH = 32
 
 _REDIRECTIONS = ("<<<", "<<-", "&>>", "<<", ">>", ">&", "<&", "&>", ">|", "<", ">")
 _WORD_ENDS = " \t\r\n;&|()<>"
-_PLAIN = re.compile(rf"""[^{_WORD_ENDS}'"\\$`]*""")
-_PLAIN_IN_QUOTES = re.compile(r'[^"\\$`]*')
-_PIECE = re.compile(
+_PLAIN = compiled(rf"""[^{_WORD_ENDS}'"\\$`]*""")
+_PLAIN_IN_QUOTES = compiled(r'[^"\\$`]*')
+_PIECE = compiled(
     r"(?:[ \t\r]|\\\n)*(?:(?P<nothing>#.*|\Z)|(?P<bracket>[()])|(?P<process>[<>]\()"
     rf"|(?P<redirection>(?=&?>|<))|(?P<operator>&&|\|[|&]|;;|[|&;\n])|(?P<word>{_PLAIN.pattern}))"
 )
@@ -26,10 +30,14 @@ _SYSTEM_FOLDERS = {"/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "
 # Programs that run their arguments, each with those of its options that take a value.
 _WRAPPERS = {
     "builtin": "",
+    "caffeinate": "-t -w",
+    "chronic": "",
     "command": "",
     "doas": "-u -C",
     "env": "-u -C --unset --chdir",
     "exec": "-a",
+    "gtimeout": "-k -s --kill-after --signal",
+    "ionice": "-c -n",
     "nice": "-n --adjustment",
     "nohup": "",
     "setsid": "",
@@ -37,13 +45,45 @@ _WRAPPERS = {
     "sudo": "-u -g -h -p -C -D -R -T -U --user --group --chdir",
     "time": "-f -o",
     "timeout": "-k -s --kill-after --signal",
+    "unbuffer": "",
     "watch": "-n --interval",
+    "winpty": "",
     "xargs": "-a -d -E -I -L -n -P -s",
 }
 # Where an argument of several words is something said or searched for, and never run.
 _PROSE_PROGRAMS = {"echo", "printf", "grep", "egrep", "fgrep", "rg", "ag", "sed", "awk", "jq", "gh", "glab"}
 _PROSE_GIT = {"commit", "tag", "notes", "stash", "merge", "revert", "log", "grep"}
 _PROSE_OPTIONS = {"-m", "--message", "--title", "--body", "--description", "--comment", "--reason"}
+
+MAX_SPELLINGS = 64
+# What starts a program in some environment of this machine. So does `exec` after most other programs.
+_RUNNER = (
+    r"(?:(?:mise|rtx|npm|bun) x|(?:pnpm|yarn) dlx|uv tool run|go tool|(?:python|pypy)[\d.]* -m|py -m"
+    r"|(?:uv|poetry|pipenv|pipx|pdm|hatch|rye|pixi|conda|mamba|micromamba|volta|devbox|dotenvx?|doppler|op"
+    r"|infisical|rustup) run|nix (?:develop|shell)|devenv shell|flox activate"
+    r"|(?!docker|podman|nerdctl|kubectl|oc |lxc|incus|git |codex)[\w-]+ exec"
+    r"|npx|pnpx|bunx|uvx|corepack|cross-env|dotenv|env-cmd|nix-shell|xcrun|xvfb-run|flock|rtk"
+    r"|(?:pnpm|yarn|bun)(?! (?:rm|ls|ln|link|unlink|install|test|patch|env|run|login|logout|info)\b))(?= |\Z)"
+)
+_ALSO_RUNNERS = ("pnpm", "yarn", "bun")
+"""They run a program where they have no subcommand or script of that name."""
+_RUNNERS_WITH_OPERAND = ("direnv exec", "rustup run", "flock")
+_WITH_SUBCOMMANDS = r"(?:docker|podman) (?:compose|buildx)|(?:gh|glab|aws|gcloud|az) [a-z]\S*"
+# Any other option is read both ways: as taking the next word, and as not.
+_TAKES_VALUE = (
+    r"-[CcFnp]|--(?:filter|prefix|cwd|dir|directory|project|git-dir|work-tree|with|from|package|python|group"
+    r"|extra|name|namespace|context|profile|region|workspace|config|file|env)"
+)
+_TAKES_NONE = (
+    r"--|\+.*|-.*=.*|-[qvyPD]|--no-.*|--(?:quiet|silent|verbose|debug|yes|recursive|global|frozen|locked)"
+)
+_SCRIPT_OPTIONS = ("-c", "--call", "--command", "--run")
+_WINDOWS_SHELLS = {"pwsh", "powershell", "cmd"}
+_POWERSHELL_PIECE = (
+    r"""(?s)@(?P<quote>['"])\r?\n(?P<document>.*?)(?:\n(?P=quote)@|\Z)|'(?P<literal>(?:[^']|'')*)'"""
+    r"""|"(?P<quoted>(?:[^"`]|`.|"")*)"|(?P<comment><#.*?(?:#>|\Z)|(?<!\S)#[^\n]*|`\r?\n)"""
+    r"|(?P<assignment>\$(?!env:)[\w:]+ *\+?=)|(?P<variable>\$\{[^{}]*\})|`(?P<escaped>.)|[{}\\]"
+)
 
 
 class Simple:
@@ -221,6 +261,7 @@ class Command:
         while len(layers) < MAX_NESTING and (inner := _unwrap(layers[-1])):
             layers.append(inner)
         self.words = layers[-1]
+        self.stdin = simple.stdin
         self.redirections = simple.redirections
         self.scripts = _scripts(layers[-1], simple.stdin)
         shown = _without_prose(layers[-1], self.scripts)
@@ -254,6 +295,114 @@ def commands_in_order(line: str, nesting: int = 0) -> list[Command]:
     return found
 
 
+class Spelling:
+    """The same command without a runner before it, or without options before its subcommand."""
+
+    def __init__(self, command: Command, runners: "Runners" = (), options: "Options" = ()) -> None:
+        self.command = command
+        self.runners = runners
+        self.options = options
+
+
+Runners = tuple[tuple[str, str], ...]
+"""Each runner that was left out, as `uv run`, with the command as it stood behind it."""
+Options = tuple[tuple[str, ...], ...]
+"""Each option that was left out, with its value."""
+
+
+def spellings(command: Command) -> list[Spelling]:
+    """The other ways to write a command: `git push` for `mise exec -- git -C api push`."""
+    found, seen = [Spelling(command)], set()
+    for one in found:
+        for other in _next_spellings(one) if one.command.words and len(found) < MAX_SPELLINGS else ():
+            if other.command.forms[0] not in seen:
+                seen.add(other.command.forms[0])
+                found.append(other)
+    return found[1:]
+
+
+def _next_spellings(one: Spelling) -> list[Spelling]:
+    words, runners, options = one.command.words, one.runners, one.options
+
+    def command_of(words: list[str]) -> Command:
+        simple = Simple()
+        simple.words, simple.redirections, simple.stdin = words, one.command.redirections, one.command.stdin
+        return Command(simple)
+
+    if (program := _plain_program(words[0])) != words[0]:
+        return [Spelling(command_of([program, *words[1:]]), runners, options)]
+    if program in _PROSE_PROGRAMS and program not in ("gh", "glab"):
+        return []
+    start = " ".join(words[:3])
+    runner = compiled(_RUNNER).match(start)
+    named = runner or compiled(_WITH_SUBCOMMANDS).match(start)
+    at = named[0].count(" ") + 1 if named else 1
+    is_runner = bool(runner and runner[0] not in _ALSO_RUNNERS)
+    found = [
+        Spelling(command_of(words[:at] + words[end:]), runners, (*options, tuple(words[at:end])))
+        for end in _ends_of_option(words, at, before_program=is_runner)
+        if end < len(words)
+    ]
+    scripts = _windows_scripts(words) + (one.command.scripts if runners else [])
+    if runner:
+        rest = words[at + (runner[0] in _RUNNERS_WITH_OPERAND) :]
+        runners = (*runners, (runner[0], " ".join(words)))
+        inner = [rest] if words[at:] and words[at][:1] != "-" else []
+        ends = (
+            ("--", *_SCRIPT_OPTIONS) if program in ("nix", "mise", "nix-shell", "npx", "flock") else ("--",)
+        )
+        for end, word in enumerate(words[at:-1] if is_runner else [], at):
+            if word in ends:
+                inner.append(words[end + 1 :])
+                scripts += [words[end + 1]] * (word != "--")
+                break
+        found += [Spelling(command_of(words), runners, options) for words in inner if words]
+    return found + [Spelling(inner, runners, options) for text in scripts for inner in commands_in(text)]
+
+
+def _plain_program(word: str) -> str:
+    """`npm` for `NPM.cmd`, `C:/nodejs/npm.cmd` and `npm@10`."""
+    windows = compiled(r"(?i)(?:[a-z]:.*[/\\])?([\w.-]+)\.(?:exe|cmd|bat|ps1)").fullmatch(word)
+    return windows[1].lower() if windows else word[:1] + word[1:].partition("@")[0]
+
+
+def _ends_of_option(words: list[str], at: int, before_program: bool) -> list[int]:
+    option = words[at] if at < len(words) else ""
+    if not option.startswith(("-", "+")):
+        return [at + 2] if words[:2] == ["yarn", "workspace"] else []
+    if compiled(_TAKES_NONE).fullmatch(option) or "".join(words[at + 1 : at + 2]).startswith("-"):
+        return [at + 1]
+    if compiled(_TAKES_VALUE).fullmatch(option):
+        return [at + 2]
+    return [at + 1] if before_program and "".join(words[at + 1 : at + 2]).isalpha() else [at + 1, at + 2]
+
+
+def _windows_scripts(words: list[str]) -> list[str]:
+    if words[0].lower() in ("iex", "invoke-expression"):
+        return [from_powershell(" ".join(words[1:]))]
+    places = (at for at, word in enumerate(words) if word.lower() in ("-c", "-command", "/c", "//c"))
+    at = next(places, 0) if words[0].lower() in _WINDOWS_SHELLS else 0
+    return [from_powershell(" ".join(words[at + 1 :]))] if at else []
+
+
+def from_powershell(line: str) -> str:
+    """A line for a POSIX shell with the same commands in it."""
+    return compiled(_POWERSHELL_PIECE).sub(_posix_piece, line)
+
+
+def _posix_piece(piece: "re.Match[str]") -> str:
+    kind = piece.lastgroup
+    if kind in ("document", "literal"):
+        return "'" + piece[kind].replace("''", "'").replace("\\", "/").replace("'", "'\\''") + "'"
+    if kind == "quoted":
+        return '"' + piece[kind].replace("\\", "/").replace('""', '`"').replace("`", "\\") + '"'
+    if kind == "escaped":
+        return f"\\{piece[kind]}"
+    if kind == "variable":
+        return piece[kind]
+    return " " if kind else "/" if piece[0] == "\\" else ";"
+
+
 def _count_leading(words: list[str], names: set[str]) -> int:
     return next((at for at, word in enumerate(words) if word not in names), len(words))
 
@@ -282,7 +431,7 @@ def _unwrap(words: list[str]) -> list[str]:
     at = 1
     while at < len(words) and words[at].startswith("-"):
         at += 2 if words[at] in _WRAPPERS[name].split() else 1
-    rest = words[at + (name == "timeout") :]
+    rest = words[at + name.endswith("timeout") :]
     return rest[_count_assignments(rest) :]
 
 

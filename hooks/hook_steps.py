@@ -1,20 +1,16 @@
 """Guards that require a step first: the recall hook notes each success, and the guard hook asks for one."""
 
-import functools
 import os
-import re
 
-from hook_base import Json
+from hook_base import HEARD, Json, Session, compiled
 from hook_failures import exited_well, reads_as_green, was_run
-from hook_rules import Call, Session, command_matches
+from hook_rules import MAX_READ_BYTES, Call, matched_form, shell_line
 from hook_shell import Command, commands_in_order
 
 _PIPES = ("|", "|&")
 
 _EDITS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _SUBAGENTS = ("Task", "Agent")
-_HEARD = "batch"
-"""The note that results are being recorded in this session."""
 
 _LOOKS = (
     r"(?:cd|pushd|popd|pwd|ls|tree|cat|bat|less|head|tail|[ef]?grep|rg|ag|find|fd|sed|awk|jq|yq|cut|tr|sort"
@@ -33,7 +29,6 @@ _IN_PLACE = r"(?:g?sed|perl|ruby|yq)(?: .*)? (?:-[a-zA-Z]{0,3}i|--in-?place)"
 _PATCHES = r"patch\b|git (?:apply(?!.* --(?:check|stat|cached))|am|mv|rm(?!.* --cached))(?: |\Z)"
 
 GIT_SECONDS = 2
-MAX_READ_BYTES = 4 * 1024 * 1024
 
 
 class Line:
@@ -41,7 +36,7 @@ class Line:
         self.text = text
         self.commands = commands_in_order(text)
         self.steps = [at for at in range(len(self.commands)) if self._is_step(at, rule["requires"])]
-        self._match = rule["match"].get("command")
+        self._match, self._advice = rule["match"].get("command"), rule["text"]
         # The places of the commands, other than the step, that surely edit, and of those that may.
         self.writes: list[int] = []
         self._unknown: list[int] = []
@@ -59,7 +54,9 @@ class Line:
         `has_passed` is whether the step has succeeded since the last edit before this line.
         """
         places = range(len(self.commands))
-        guarded = [at for at in places if self._match and command_matches(self.commands, at, self._match)]
+        guarded = [
+            at for at in places if self._match and matched_form(self.commands, at, self._match, self._advice)
+        ]
         return bool(places) and all(
             at in self.steps
             or (has_passed and not self.edits(0, at, guarded))
@@ -85,10 +82,10 @@ class Line:
 
     def _is_step(self, at: int, pattern: str) -> bool:
         command = self.commands[at]
-        if not command_matches(self.commands, at, pattern) or {"--help", "--version"} & set(command.words):
+        if not matched_form(self.commands, at, pattern) or {"--help", "--version"} & set(command.words):
             return False
         # `cat lint.sh` only names the step.
-        return not only_looks(command) or command_matches(self.commands, at, pattern, from_start=True)
+        return not only_looks(command) or bool(matched_form(self.commands, at, pattern, from_start=True))
 
     def _belongs_to_step(self, at: int) -> bool:
         """The step itself, or the `tee` that keeps its output."""
@@ -118,18 +115,18 @@ class Line:
             if not _shows_the_end(self.commands[at], output):
                 return False
         redirections = [one for command in self.commands[step : at + 1] for one in command.redirections]
-        is_sent_away = any(re.match(r"[\d&]?>+\|? ", one) for one in redirections)
+        is_sent_away = any(compiled(r"[\d&]?>+\|? ").match(one) for one in redirections)
         return self._always_runs(step) and self.commands[at].operator in (";", "&&") and not is_sent_away
 
 
 def _sets_pipefail(command: Command) -> bool:
-    return bool(re.match(r"set (?:-\w+ )*-\w*o pipefail", command.forms[-1]))
+    return bool(compiled(r"set (?:-\w+ )*-\w*o pipefail").match(command.forms[-1]))
 
 
 def _shows_the_end(command: Command, output: str) -> bool:
     if command.words[:1] != ["head"]:
         return command.words[:1] in (["tail"], ["tee"], ["cat"])
-    limit = re.search(r"\d+", command.forms[-1])
+    limit = compiled(r"\d+").search(command.forms[-1])
     return "-c" not in command.words and output.count("\n") + 1 < (int(limit[0]) if limit else 10)
 
 
@@ -140,9 +137,7 @@ class Steps:
         self.session = session
         self.root = root
         self.folder = folder or root
-
-    def concerns(self, call: Call, rule: Json) -> bool:
-        return call.is_blocked_by(rule) or bool(self._line(call.tool, call.fields, rule).steps)
+        self._known_digest: str | None = None
 
     def denies(self, lesson: str, call: Call, rule: Json) -> bool:
         """Whether to deny a call. Where a success could not be known of, none is denied."""
@@ -159,8 +154,8 @@ class Steps:
 
     def record(self, lesson: str, calls: list[Json], rule: Json) -> None:
         """Take in the results of a batch, in order."""
-        if self.session.kept(_HEARD) is None:
-            self.session.claim(_HEARD)
+        if self.session.kept(HEARD) is None:
+            self.session.claim(HEARD)
         has_passed = False
         for call in calls:
             tool, fields, result = call["tool_name"], call["tool_input"], str(call.get("tool_response", ""))
@@ -173,7 +168,8 @@ class Steps:
             # The digest is taken after the whole batch, so it would not show what these change.
             if tool in _SUBAGENTS or line.edits(0, len(line.commands)):
                 has_passed = False
-            if line.steps and exited_well(result) and not fields.get("run_in_background"):
+            is_in_background = tool == "Monitor" or fields.get("run_in_background")
+            if line.steps and exited_well(result) and not is_in_background:
                 has_passed = has_passed or line.passed(result)
         if has_passed:
             self.session.keep(f"passed-{lesson}", self._digest)
@@ -188,25 +184,24 @@ class Steps:
 
     def _is_recording(self, lesson: str) -> bool:
         """False if the step was started and no result has ever come, or if no note can be kept."""
-        is_deaf = self.session.kept(f"started-{lesson}") is not None and self.session.kept(_HEARD) is None
-        return not is_deaf and self.session.keep("denied", lesson)
+        return not self.session.has_unheard_step(lesson) and self.session.keep("denied", lesson)
 
     def _is_edit(self, tool: str, fields: Json) -> bool:
         path = str(fields.get("file_path") or fields.get("notebook_path") or "")
         return tool in _EDITS and is_inside(path, self.folder, self.root)
 
     def _line(self, tool: str, fields: Json, rule: Json) -> Line:
-        return Line(
-            str(fields.get("command", "")) if tool.lower() == "bash" else "", rule, self.folder, self.root
-        )
+        return Line(shell_line(tool, fields), rule, self.folder, self.root)
 
-    @functools.cached_property
+    @property
     def _digest(self) -> str:
-        return digest(self.root)
+        if self._known_digest is None:
+            self._known_digest = digest(self.root)
+        return self._known_digest
 
 
 def only_looks(command: Command) -> bool:
-    return bool(re.match(_LOOKS, command.forms[-1]))
+    return bool(compiled(_LOOKS).match(command.forms[-1]))
 
 
 def may_edit(command: Command) -> bool:
@@ -214,7 +209,7 @@ def may_edit(command: Command) -> bool:
     if only_looks(command):
         return " -delete" in command.forms[-1]
     name = " ".join(word for word in command.words[:4] if not word.startswith("-") and " " not in word)
-    is_check = re.search(_CHECKS, name) and not re.search(_MENDS, command.forms[-1])
+    is_check = compiled(_CHECKS).search(name) and not compiled(_MENDS).search(command.forms[-1])
     return not (is_check or "--check" in command.words)
 
 
@@ -246,9 +241,9 @@ def _written(command: Command) -> list[str]:
     named = [word for word in words if not word.startswith("-")]
     if program in ("tee", "rm", "mv", "touch", "truncate"):
         return paths + named
-    if program in ("cp", "ln", "install", "rsync") or re.match(_IN_PLACE, command.forms[-1]):
+    if program in ("cp", "ln", "install", "rsync") or compiled(_IN_PLACE).match(command.forms[-1]):
         return paths + named[-1:]
-    return [*paths, "."] if re.match(_PATCHES, command.forms[-1]) else paths
+    return [*paths, "."] if compiled(_PATCHES).match(command.forms[-1]) else paths
 
 
 def digest(root: str) -> str:

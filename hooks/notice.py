@@ -9,7 +9,7 @@ if __name__ == "__main__":  # `python3 -I` leaves the script's folder off the pa
 
 import hook_base
 
-DAY = 24 * 3600
+DAY = hook_base.DAY
 QUIET_SECONDS = {"failing": DAY, "waiting": 7 * DAY}
 STALLED_DAYS = 4
 STALLED = "lessonloop: the daily run has not happened for days. Run `lessonloop doctor`."

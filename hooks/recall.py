@@ -12,7 +12,7 @@ import hook_base
 
 
 def recall(clone: hook_base.Clone, payload: bytes) -> None:
-    if guards := hook_base.guards_with_steps(clone):
+    if guards := hook_base.guards_with_steps(clone, payload):
         from hook_rules import record_steps
 
         record_steps(clone, guards, payload)
@@ -20,7 +20,7 @@ def recall(clone: hook_base.Clone, payload: bytes) -> None:
     if b'"tool_calls"' not in payload:
         start = b'"error"'
     else:
-        start = b'"tool_response"' if b'"Bash"' in payload else b"<tool_use_error>"
+        start = b'"tool_response"' if hook_base.runs_a_shell(payload) else b"<tool_use_error>"
     if names := hook_base.candidates(clone, "known-cases", payload, start):
         from hook_rules import remind
 

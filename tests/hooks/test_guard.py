@@ -27,14 +27,15 @@ def test_the_quick_look_misses_no_spelling_that_the_shell_accepts(hooks, command
     assert hooks.denial(call(command))
 
 
-def test_a_call_that_no_rule_can_match_imports_neither_json_nor_re(hooks):
+def test_only_the_first_use_of_a_pattern_imports_re(hooks):
     def imported(command):
         script = [sys.executable, "-I", "-S", "-X", "importtime", "hooks/guard.py"]
         done = subprocess.run(script, cwd=hooks.project.root, input=call(command), capture_output=True)
         return {line.split()[-1] for line in done.stderr.decode().splitlines()}
 
-    assert {"json", "re"} <= imported("pip install x")
-    assert not {"json", "re", "os"} & imported("ls")
+    assert "re" in imported("pip install x")
+    assert not {"json", "re", "os"} & imported("pip install y")
+    assert "hook_rules" not in imported("ls")
 
 
 @pytest.mark.parametrize("flags", [[], ["-I", "-S"]])
@@ -65,8 +66,11 @@ def test_follows_edits_and_removals(hooks):
 
 
 def test_a_damaged_cache_is_rebuilt(hooks):
-    hooks.fire("guard", call("ls"))
-    hooks.project.write({"hooks/__pycache__/guards.index": b"\xff\x00"})
+    hooks.fire("guard", call("pip install x"))
+    kept = [*hooks.project.root.glob("hooks/__pycache__/*.pattern")]
+    assert kept
+    for file in [*kept, hooks.project.root / "hooks/__pycache__/guards.index"]:
+        file.write_bytes(file.read_bytes()[:-9])
     assert hooks.denial(call("pip install x"))
 
 
@@ -103,3 +107,43 @@ def test_a_missing_part_blocks_nothing(hooks, tmp_path, missing):
     with hooks.start("guard", **({"PATH": str(tmp_path)} if missing == "interpreter" else {})) as process:
         output, _ = process.communicate(call("pip install x"))
     assert (process.returncode, output) == (0, b"")
+
+
+FILE_GUARDS = {
+    "hooks/guards/no-gen.md": "---\ntool: Write\nmatch: {file_path: ^src/gen/}\n---\nIt is generated.\n",
+    "hooks/guards/no-print.md": "---\ntool: Write|NotebookEdit\nmatch: {content: 'print\\('}\n---\nLog it.\n",
+}
+
+
+@pytest.mark.parametrize("tool", ["Monitor", "PowerShell"])
+def test_a_guard_on_bash_denies_through_each_shell_tool(hooks, tool):
+    assert hooks.denial(call("cd api; pip install x", tool))
+
+
+def test_a_path_is_guarded_in_each_worktree_from_each_other(project, tmp_path):
+    hooks = Hooks(project, FILE_GUARDS)
+    trees = [project.root / "trees/a", tmp_path / "beside"]
+    for tree in trees:
+        project.git("worktree", "add", "--detach", tree)
+    strangers = [Project.create(folder).root for folder in (tmp_path / "other", project.root / "vendor")]
+
+    def is_denied(tree, start):
+        return bool(hooks.denial(call(tool="Write", file_path=f"{tree}/src/gen/a.py"), folder=start))
+
+    assert all(is_denied(tree, start) for tree in (project.root, *trees) for start in (project.root, *trees))
+    assert not any(is_denied(tree, project.root) for tree in strangers)
+
+
+def test_writing_a_file_or_a_cell_anew_is_judged_by_what_it_adds(project):
+    hooks = Hooks(project, FILE_GUARDS)
+    cells = [{"id": "one", "source": ["a = 1\n", "print(a)"]}, {"id": "two", "source": "b = 1"}]
+    project.write({"a.py": "a = 1\nprint(a)\n", "a.ipynb": json.dumps({"cells": cells})})
+    kept = "a = 2\nprint(a)\n"
+
+    assert not hooks.denial(call(tool="Write", file_path=f"{project.root}/a.py", content=kept))
+    assert hooks.denial(call(tool="Write", file_path=f"{project.root}/a.py", content=kept + "print(2)"))
+    assert hooks.denial(call(tool="Write", file_path=f"{project.root}/b.py", content=kept))
+    cell = {"tool": "NotebookEdit", "notebook_path": f"{project.root}/a.ipynb", "new_source": kept}
+    assert not hooks.denial(call(**cell, cell_id="one"))
+    assert hooks.denial(call(**cell, cell_id="two"))
+    assert hooks.denial(call(**cell, cell_id="one", edit_mode="insert"))

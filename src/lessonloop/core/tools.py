@@ -4,7 +4,7 @@ from typing import Literal
 
 BASH = "Bash"
 SHELLS = (BASH, "PowerShell", "Monitor")
-"""The tools that run their `command` in a shell. A lesson that names Bash is about them all."""
+"""The tools that run their `command` in a shell. The hooks, which cannot import this, list them too."""
 READ, WRITE, EDIT = "Read", "Write", "Edit"
 SKILL = "Skill"
 ASK = "AskUserQuestion"

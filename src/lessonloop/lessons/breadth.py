@@ -65,7 +65,7 @@ def objection_to(lesson: Lesson, blocks: Sequence[ReplayCall], codebase: Codebas
         return _of_errors(lesson)
     if not isinstance(lesson.meta, Guard):
         return None
-    matcher = GuardMatcher(lesson.meta)
+    matcher = GuardMatcher(lesson.meta, lesson.body)
     return _of_files(lesson.meta, matcher, codebase) or next(
         _of_commands(lesson.meta, matcher, blocks, codebase), None
     )
@@ -84,7 +84,7 @@ def _of_errors(lesson: Lesson) -> Objection | None:
 
 def _of_files(guard: Guard, matcher: GuardMatcher, codebase: Codebase) -> Objection | None:
     def hits(path: str, text: str) -> bool:
-        inputs = {READ: {}, WRITE: {"content": text}, EDIT: {"old_string": text, "new_string": text}}
+        inputs = {READ: {}, WRITE: {"content": text}, EDIT: {"old_string": "", "new_string": text}}
         return any(matcher.matches(tool, {"file_path": path, **more}) for tool, more in inputs.items())
 
     if not any(map(matcher.covers, (READ, WRITE, EDIT))):

@@ -91,21 +91,21 @@ def would_block(lesson: Lesson, tool: str, tool_input: Mapping[str, Any], root: 
     """
     if not isinstance(lesson.meta, Guard):
         return False
-    rule = rule_of(lesson.meta, "")
+    rule = rule_of(lesson.meta, lesson.body)
     call = shipped.hook_module("hook_rules").Call(tool, dict(tool_input), str(root))
     if not call.is_blocked_by(rule):
         return False
     if not (lesson.meta.requires and call.commands):
         return True
-    line = shipped.hook_module("hook_steps").Line(tool_input["command"], rule, str(root), str(root))
+    line = shipped.hook_module("hook_steps").Line(call.line, rule, str(root), str(root))
     return not line.is_covered(has_passed=False)
 
 
 class GuardMatcher:
     """Tries one guard's `tool` and `match` on many calls. Check `pattern_problems` first."""
 
-    def __init__(self, guard: Guard) -> None:
-        self._rule = rule_of(Guard(guard.tool, guard.match), "")
+    def __init__(self, guard: Guard, body: str) -> None:
+        self._rule = rule_of(Guard(guard.tool, guard.match), body)
         self._matching = shipped.hook_module("hook_rules")
         self.fields = set(self._rule["match"])
 
@@ -124,19 +124,14 @@ class GuardMatcher:
         if not call.is_blocked_by(self._rule):
             return ""
         pattern = self._rule["match"].get("command") or self._rule["match"].get("raw_command", "")
-        forms = [form for command in call.commands for form in reversed(command.forms)]
-        places = range(len(call.commands))
-        chained = [
-            call.commands[at].forms[-1]
-            for at in places
-            if self._matching.command_matches(call.commands, at, pattern)
-        ]
-        return next(filter(str.strip, [*filter(re.compile(pattern).search, forms), *chained, *forms]), line)
+        places, advice = range(len(call.commands)), self._rule["text"]
+        matched = [self._matching.matched_form(call.commands, at, pattern, advice) for at in places]
+        return next(filter(str.strip, [*matched, *(command.forms[-1] for command in call.commands)]), line)
 
 
 def runs_step(guard: Guard, tool: str, tool_input: Mapping[str, Any]) -> bool:
     """Whether the call runs the step that the guard requires. Check `pattern_problems` first."""
-    command = str(tool_input.get("command", "")) if tool == BASH else ""
+    command = shipped.hook_module("hook_rules").shell_line(tool, tool_input)
     return bool(shipped.hook_module("hook_steps").Line(command, rule_of(guard, ""), "", "").steps)
 
 
