@@ -1,9 +1,11 @@
 """Each hook as a whole process, beside a bare interpreter, with 200 guards and 200 known cases."""
 
+import argparse
 import itertools
 import os
 import random
 import sys
+from pathlib import Path
 
 from faker import Faker
 
@@ -16,6 +18,7 @@ from tests.support.hooks import LESSONS, LINT_FIRST, Hooks, call, failure, paylo
 from tests.support.project import Project
 
 REPEATS = 41
+NO_MATCH, ALL_WORDS = 1.2, 1.55
 BARE = "python3 -I -S -c pass"
 PROGRAMS = ["git", "npm", "docker", "make", "pytest", "cargo", "kubectl", "uv", "psql", "terraform"]
 COMMANDS = [r"^{0} {1}\b", r"^{0}\s+.*--{1}[= ]{2}", r"(?i)\b{0} ({1}|{2}) -f", r"^(\S+/)?{0} \w+ {1}-{2}$"]
@@ -29,7 +32,7 @@ def lessons(fake):
     def pattern(shapes):
         return fake.random.choice(shapes).format(fake.random.choice(PROGRAMS), *fake.words(2))
 
-    files = dict(LESSONS)
+    files = {**LESSONS, "hooks/guards/lint-first.md": LINT_FIRST}
     for number in range(199):
         guard = Guard("Bash", {"command": pattern(COMMANDS)})
         if number % 5 == 0:
@@ -68,30 +71,35 @@ def rows(scratch):
             "the same, by the registered command", whole, baseline=base, against=f"`{BARE}`", max_ratio=target
         )
 
-    yield from compare("a failure", "capture", failure(TRACE), 1.4)
+    yield from compare("a failure", "capture", failure(TRACE), NO_MATCH)
     spool.acknowledge(enrolment, [event.id for event in spool.waiting(enrolment)])
     for number in range(10_000):
         (enrolment.folder / "spool" / f"{number}-1.hook.1").write_bytes(failure(TRACE))
     spool.acknowledge(enrolment, [])
-    yield from compare("10,000 events waiting", "capture", failure(TRACE), 1.4)
-    yield from compare("a 100 KB failure", "capture", failure(TRACE * 1000), 1.4)
+    yield from compare("10,000 events waiting", "capture", failure(TRACE), NO_MATCH)
+    yield from compare("a 100 KB failure", "capture", failure(TRACE * 1000), NO_MATCH)
 
-    source = (root / "hooks/hook_shell.py").read_text(encoding="utf-8")
-    written = call(tool="Write", file_path=f"{root}/src/shell.py", content=source * 16)
-    yield from compare("no match", "guard", call("git status --short && pytest -q tests | tail -5"), 1.55)
-    yield from compare("no match, a 100 KB Write", "guard", written, 1.55)
-    yield from compare("no match, but a rule's words occur", "guard", call("uv pip install x"), 1.55)
+    source = Path(argparse.__file__).read_text(encoding="utf-8")[:100_000]
+    written = call(tool="Write", file_path=f"{root}/src/shell.py", content=source)
+    yield from compare("no match", "guard", call("git status --short && pytest -q tests | tail -5"), NO_MATCH)
+    yield from compare("all of a rule's words", "guard", call("uv pip install x"), ALL_WORDS)
+    yield from compare("all of a rule's words in a 100 KB Write", "guard", written, ALL_WORDS)
+    yield from compare("the words of a rule with a step", "guard", call("git log --grep commit"), ALL_WORDS)
     yield from compare("a match", "guard", call("cd api && pip install x"), 2.8, answers=True)
+    yield from compare("a match that requires a step", "guard", call("git commit"), 2.8, answers=True)
 
-    results = [{"tool_name": "Read", "tool_input": {}, "tool_response": source * 16}]
-    yield from compare("no match", "recall", failure(TRACE), 1.55)
-    yield from compare("no match, a 10 KB error", "recall", failure(TRACE * 100), 1.55)
-    yield from compare("100 KB of good results", "recall", payload("PostToolBatch", tool_calls=results), 1.55)
-    results = [{"tool_name": "Bash", "tool_input": {"command": "make | tail"}, "tool_response": TRACE * 30}]
-    yield from compare("a command's output", "recall", payload("PostToolBatch", tool_calls=results), 1.55)
+    log = "".join(
+        f"tests/test_{fake.word()}.py::test_{'_'.join(fake.words(3))} PASSED\n" for _ in range(2000)
+    )
+    yield from compare("no match", "recall", failure(TRACE), NO_MATCH)
+    yield from compare("no match, a 10 KB error", "recall", failure(TRACE * 100), NO_MATCH)
+    yield from compare("100 KB read", "recall", batch("Read", source), NO_MATCH)
+    yield from compare("a command's output", "recall", batch("Bash", TRACE * 30), NO_MATCH)
+    yield from compare("100 KB of a test's log", "recall", batch("Bash", log[:100_000]), NO_MATCH)
+    yield from compare("100 KB of code from a command", "recall", batch("Bash", source), NO_MATCH)
     yield from compare("a match", "recall", failure(TRACE + "schema is stale"), 2.8, answers=True)
 
-    hooks.project.write({"hooks/guards/lint-first.md": LINT_FIRST})
-    hooks.project.run("sync")
-    yield from compare("a call that requires a step", "guard", call("git commit"), None, answers=True)
-    yield from compare("with such a guard", "recall", payload("PostToolBatch", tool_calls=results), None)
+
+def batch(tool, output):
+    done = {"tool_name": tool, "tool_input": {"command": "make | tee log"}, "tool_response": output}
+    return payload("PostToolBatch", tool_calls=[done])

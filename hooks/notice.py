@@ -16,6 +16,8 @@ STALLED = "lessonloop: the daily run has not happened for days. Run `lessonloop 
 
 
 def notice(clone: hook_base.Clone, payload: bytes) -> None:
+    if not hook_base.exists(clone.rules):
+        sys.exit(1)  # the registered command then says that guards cannot run
     if not clone.state or os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "0":
         return
     folder = f"{clone.state}/notices"

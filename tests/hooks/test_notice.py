@@ -1,11 +1,13 @@
+import json
 import os
 import time
 
 import pytest
 
+from lessonloop.core.layout import POINTER, Layout
 from lessonloop.setup.daily_plan import DailyPlan
 from lessonloop.store.health import set_notice
-from tests.support.hooks import payload
+from tests.support.hooks import LESSONS, Hooks, call, payload
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs /bin/sh")
 
@@ -54,3 +56,17 @@ def test_a_schedule_that_never_starts_is_noticed_after_four_days_of_work(hooks):
         assert shown(hooks) is None
         (enrolment.folder / "spool" / f"{time.time_ns() - days_ago * DAY * 10**9}-1.hook.1").touch()
     assert "lessonloop doctor" in shown(hooks)
+
+
+@pytest.mark.parametrize("folders", [["api", ".claude"], ["api", "hooks"], ["api"]])
+def test_a_sparse_checkout_in_which_guards_cannot_run_says_so_with_a_remedy_that_works(project, folders):
+    hooks = Hooks(project, {**LESSONS, POINTER: Layout().pointer(), "api/a.py": ""})
+    project.git("sparse-checkout", "set", *folders)
+
+    with hooks.start("notice") as process:
+        said = json.loads(process.communicate(payload("SessionStart"))[0])["systemMessage"]
+
+    assert process.returncode == 0
+    project.git(*said.split("`")[1].split()[1:])
+    assert hooks.denial(call("pip install x"))
+    assert not hooks.fire("notice", payload("SessionStart"))

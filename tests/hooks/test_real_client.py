@@ -156,3 +156,17 @@ def test_without_the_recording_hook_nobody_is_locked_out(model_api, unlinted):
     model_api.script("Get to work", commit("unlinted"), bash("sh lint.sh"), commit("linted"))
     session(unlinted.root)
     assert unlinted.git("log", "-2", "--format=%s").split() == ["linted", "start"]
+
+
+def test_guards_run_in_a_sparse_worktree_of_the_client(model_api, project):
+    project.write({".claude/settings.json": '{"worktree": {"sparsePaths": ["api"]}}', "api/a.py": ""})
+    project.run("init", "--yes")
+    project.write(LESSONS)
+    project.run("sync")
+    project.commit()
+    model_api.script("Get to work", bash("mise exec -- pip install --no-index nothing"))
+
+    session(project.root, "--worktree", "try")
+
+    assert not (project.root / ".claude/worktrees/try/hooks").exists()
+    assert "Use `uv add`." in model_api.requests[-1].text

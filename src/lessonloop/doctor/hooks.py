@@ -30,6 +30,7 @@ from lessonloop.lessons.registration import (
     LOCAL_SETTINGS,
     SETTINGS,
     TIMEOUT_SECONDS,
+    hides_hooks_from_worktrees,
     hook_command,
     hook_files,
     missing_hooks,
@@ -85,6 +86,10 @@ def registration(installation: Installation) -> Iterator[Problem]:
             f"{LOCAL_SETTINGS} lacks the hooks, so they do not fire in a session started in a subfolder."
         )
         yield Problem(problem, f"Run {installation.install_again}.")
+    for path, content in files.items():
+        if hides_hooks_from_worktrees(content, path):
+            problem = f"`worktree.sparsePaths` in {path} lacks `.claude`, so `claude -w` loads no lesson."
+            yield Problem(problem, 'Add ".claude" to that list.')
     yield from _switched_off(files)
     yield from blocked_hooks()
 

@@ -3,8 +3,10 @@
 import codecs
 import json
 import re
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 import msgspec
@@ -30,6 +32,10 @@ EVENTS = {
 
 TIMEOUT_SECONDS = 10
 
+_NOT_RUNNING = (
+    "lessonloop: guards and known cases cannot run here. In a sparse checkout, run "
+    "`git sparse-checkout add .claude {hooks}`. Otherwise run `lessonloop doctor`."
+)
 _OUR_COMMAND = re.compile(r"; : lessonloop \w+\Z")
 _GAP = re.compile(r"[\s:,]*")
 
@@ -44,21 +50,43 @@ def hook_command(name: str, layout: Layout) -> str:
     """A line for a POSIX shell that finds the repository's root, runs the hook, and always exits 0.
 
     The hook is imported, which is quicker than compiling it at each start. Windows has `python` alone.
+    A sparse worktree of Claude Code's borrows the main checkout's hooks.
     """
-    start = f"import sys;sys.path.append(sys.argv[1]);import {name};{name}.main()"
+    start = f"import sys;sys.path+=sys.argv[1:];import {name};{name}.main()"
+    hooks = layout.path("hooks")
+    folders = f'"$d/{hooks}" "${{d%%/.claude/worktrees/*}}/{hooks}"'
+    # The index tells a sparse checkout from a repository that lessonloop has left.
+    tell = (
+        f'git -C "$d" ls-files --error-unmatch {POINTER} >/dev/null 2>&1 && '
+        f"echo {shlex.quote(json.dumps({'systemMessage': _NOT_RUNNING.format(hooks=hooks)}))}; "
+    )
     return (
         'd=$CLAUDE_PROJECT_DIR; while [ ! -e "$d/.git" ] && [ "$d" != "${d%[/\\\\]*}" ]; '
         "do d=${d%[/\\\\]*}; done; "
         '[ -e "$d/.git" ] || d=$CLAUDE_PROJECT_DIR; '
-        f"for p in python3 python; do $p -I -S -c '{start}' \"$d/{layout.path('hooks')}\" && break; done"
-        f"; : lessonloop {name}"
+        f"for p in python3 python; do $p -I -S -c '{start}' {folders} && exit; done; "
+        f"{tell if name == 'notice' else ''}: lessonloop {name}"
     )
 
 
 def with_hooks(settings: bytes, layout: Layout, names: Iterable[str] = EVENTS, path: str = SETTINGS) -> bytes:
     """`settings` with exactly these of our hooks. `path` names the file in an error."""
     wanted = [(event, hook_command(name, layout)) for name in names for event in EVENTS[name]]
+    if hides_hooks_from_worktrees(settings, path):
+        worktree = setting(path, settings, "worktree", dict[str, Any]) or {}
+        worktree["sparsePaths"].append(".claude")
+        settings = _with_setting(path, settings, "worktree", worktree)
     return _with_entries(path, settings, wanted)
+
+
+def hides_hooks_from_worktrees(settings: bytes, path: str = SETTINGS) -> bool:
+    """Whether `claude --worktree` would check out no `.claude`, and so load no hook, rule or skill."""
+    folders = (setting(path, settings, "worktree", dict[str, Any]) or {}).get("sparsePaths")
+    return (
+        isinstance(folders, list)
+        and bool(folders)
+        and ".claude" not in [PurePosixPath(str(one)).as_posix() for one in folders]
+    )
 
 
 def without_hooks(settings: bytes, path: str = SETTINGS) -> bytes:
