@@ -42,12 +42,13 @@ MAX_DROPS = 1_000_000
 
 Needs = list[list[bytes]]
 """One word of each inner list must be there."""
-Index = dict[str, tuple[Needs, Needs, bool]]
-"""By each rule's file name, what it needs of the tool's name and of the text, and whether it has a step."""
+Entry = tuple[Needs, Needs, Needs, bool]
+"""What a rule needs of the text's letters, of the tool's name and of the text, and whether it has a step."""
+Index = dict[str, Entry]
 
 CACHE_FORMAT = 3
 MAX_TOOL_NAME = 200
-_FOLDED = bytes(range(256)).lower()
+_LETTERS = b" " * 97 + b"abcdefghijklmnopqrstuvwxyz" + b" " * 133
 
 IGNORECASE, MULTILINE = 2, 8
 _patterns: "dict[tuple[str, int], Pattern[str]]" = {}
@@ -156,7 +157,9 @@ def git_folder(root: str) -> str:
 
 def _find_state(root: str) -> str:
     state = _path_in(f"{git_folder(root)}/lessonloop-state")
-    return state if state and read(f"{state}/format").strip() == STATE_FORMAT else ""
+    its_format = read(f"{state}/format").strip() if state else b""
+    is_newer = its_format.isdigit() and its_format != STATE_FORMAT  # a damaged one must cost no event
+    return state if state and exists(f"{state}/format") and not is_newer else ""
 
 
 def _path_in(file: str) -> str:
@@ -268,8 +271,12 @@ def candidates(clone: Clone, kind: str, payload: bytes, start: bytes) -> list[st
         return []
     tools = (b"bash " * runs_a_shell(payload) + _tools_in(payload)).lower()
     text = searched_text(payload[at + len(start) :])
+    # A search takes as long as the text, so a long one's distinct runs of letters rule most rules out first.
+    letters = b" ".join(set(text.translate(_LETTERS).split())) if len(text) > 4096 else text
     return [
-        name for name, (of_tool, of_text, _) in index.items() if _has(tools, of_tool) and _has(text, of_text)
+        name
+        for name, (of_letters, of_tool, of_text, _) in index.items()
+        if _has(tools, of_tool) and _has(letters, of_letters) and _has(text, of_text)
     ]
 
 
@@ -300,8 +307,7 @@ def _tools_in(payload: bytes) -> bytes:
 
 def searched_text(text: bytes) -> bytes:
     """What the rules' words are looked for in: lower case, without quotes as a shell drops them."""
-    text = text.translate(_FOLDED, b"\\\"'`")
-    return b" ".join(set(text.split())) if len(text) > 2048 else text
+    return text.lower().translate(None, b"\\\"'`")
 
 
 def _has(text: bytes, needs: Needs) -> bool:
@@ -322,15 +328,21 @@ def _index(folder: str, kind: str) -> Index:
     known, needs = cached
     if known == stamps:
         return needs
-    from hook_rules import needs_of
-
     needs = {
-        name: needs[name] if known.get(name) == stamps[name] else needs_of(f"{folder}/{name}")
+        name: needs[name] if known.get(name) == stamps[name] else _entry(f"{folder}/{name}")
         for name in sorted(stamps)
     }
-    _marshal(f"{kind}.steps", {name: of_text for name, (_, of_text, has_step) in needs.items() if has_step})
+    _marshal(f"{kind}.steps", {name: of_text for name, (*_, of_text, has_step) in needs.items() if has_step})
     _marshal(f"{kind}.index", (stamps, needs))
     return needs
+
+
+def _entry(path: str) -> Entry:
+    from hook_rules import needs_of
+
+    of_tool, of_text, has_step = needs_of(path)
+    runs = [[max(word.translate(_LETTERS).split(b" "), key=len) for word in words] for words in of_text]
+    return runs, of_tool, of_text, has_step
 
 
 def _marshal(name: str, value: "Any") -> None:

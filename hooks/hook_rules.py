@@ -83,37 +83,55 @@ def record_steps(clone: Clone, names: list[str], payload: bytes) -> None:
 
 def remind(clone: Clone, names: list[str], payload: bytes) -> None:
     event = Event(clone, "known-cases", payload)
-    failures = _failures(event.fields)
+    results = _results(event.fields)
     rules: dict[str, str] = {}
-    found = event.matching(
-        names, lambda _, rule: _in_time(lambda: any(recalls(rule, *failure) for failure in failures))
-    )
+
+    def is_recalled(_: str, rule: Json) -> bool:
+        # Telling whether a result is a failure takes longest, and is no fault of the pattern.
+        return any(
+            _in_time(lambda: recalls(rule, one.tool, one.text)) and one.is_failure() for one in results
+        )
+
+    found = event.matching(names, is_recalled)
     for lesson, text in found.items():
         if len(rules) < MAX_RECALLS and event.is_first(f"recall-{lesson}"):
             rules[lesson] = text
     event.answer("recall", rules, "additionalContext", event.fields.get("hook_event_name", ""))
 
 
-def _failures(fields: Json) -> list[tuple[str, str]]:
+class Result:
+    def __init__(self, call: Json, text: str, has_failed: "bool | None") -> None:
+        self.call = call
+        self.tool = str(call.get("tool_name"))
+        self.text = text
+        self._has_failed = has_failed  # None until its output has been read
+
+    def is_failure(self) -> bool:
+        if self._has_failed is None:
+            from hook_failures import hidden_failure
+
+            self._has_failed = hidden_failure(shell_line(self.tool, self.call["tool_input"]), self.text)
+        return self._has_failed
+
+
+def _results(fields: Json) -> list[Result]:
+    """Of a batch, those for which no failure event fires: a refused edit, and a command that exited 0."""
     if isinstance(fields.get("error"), str):
-        return [] if fields.get("is_interrupt") else [(str(fields.get("tool_name")), fields["error"])]
-    calls = fields.get("tool_calls", [])
-    return [(str(call.get("tool_name")), error) for call in calls if (error := _unreported_error(call))]
-
-
-def _unreported_error(call: Json) -> str:
-    """The error in a result for which no failure event fires: a refused edit, or a red run that exits 0."""
-    response = call.get("tool_response")
-    if not isinstance(response, str):
-        return ""
-    if refused := compiled("(?s)<tool_use_error>(.*)</tool_use_error>").match(response):
-        return refused[1]
-    line = shell_line(str(call.get("tool_name")), call.get("tool_input", {}))
-    if not line or response.startswith("Exit code "):
-        return ""
-    from hook_failures import hidden_failure
-
-    return response if hidden_failure(line, response) else ""
+        return [Result(fields, fields["error"], not fields.get("is_interrupt"))]
+    found = []
+    for call in fields.get("tool_calls", []):
+        text = call.get("tool_response")
+        if not isinstance(text, str):
+            continue
+        if refused := compiled("(?s)<tool_use_error>(.*)</tool_use_error>").match(text):
+            found.append(Result(call, refused[1], True))
+        elif (
+            is_shell(str(call.get("tool_name")))
+            and "tool_input" in call
+            and not text.startswith("Exit code ")
+        ):
+            found.append(Result(call, text, None))
+    return found
 
 
 def needs_of(path: str) -> tuple[Needs, Needs, bool]:

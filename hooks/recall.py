@@ -10,6 +10,10 @@ if __name__ == "__main__":  # `python3 -I` leaves the script's folder off the pa
 
 import hook_base
 
+RESULT = b'"tool_response"'
+MAX_RESULT_BYTES = 64 * 1024
+"""By default Claude Code cuts a command's output to 30,000 characters. Only a file's text is longer."""
+
 
 def recall(clone: hook_base.Clone, payload: bytes) -> None:
     if guards := hook_base.guards_with_steps(clone, payload):
@@ -20,11 +24,17 @@ def recall(clone: hook_base.Clone, payload: bytes) -> None:
     if b'"tool_calls"' not in payload:
         start = b'"error"'
     else:
-        start = b'"tool_response"' if hook_base.runs_a_shell(payload) else b"<tool_use_error>"
-    if names := hook_base.candidates(clone, "known-cases", payload, start):
+        start = RESULT if hook_base.runs_a_shell(payload) else b"<tool_use_error>"
+    searched = RESULT.join(map(_telling_part, payload.split(RESULT))) if start == RESULT else payload
+    if names := hook_base.candidates(clone, "known-cases", searched, start):
         from hook_rules import remind
 
         remind(clone, names, payload)
+
+
+def _telling_part(result: bytes) -> bytes:
+    ends = result[:1024] + b" " + result[-3072:]
+    return ends if len(result) > MAX_RESULT_BYTES and b"fail" not in ends.lower() else result
 
 
 def main() -> None:

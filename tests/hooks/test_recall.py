@@ -86,3 +86,13 @@ def test_covers_a_red_run_that_exits_0_but_not_a_look_at_its_log(hooks):
     assert not hooks.recalled(ran("pytest -s | tail -2", "schema is stale\n1 passed in 0.1s"))
     assert not hooks.recalled(ran("pytest; exit 1", f"Exit code 1\n{red}"))  # its failure event recalls it
     assert "make schema" in hooks.recalled(ran("pytest | tail -2", red))
+
+
+@pytest.mark.parametrize("tool", ["Bash", "PowerShell"])
+@pytest.mark.parametrize("lines", [0, 1000, 5000])
+def test_finds_its_error_in_the_middle_of_a_long_red_run_in_each_shell(hooks, tool, lines):
+    log = "".join(f"ok  shop/part_{number}\n" for number in range(lines))
+    red = f"{log}--- FAIL: TestOrder\nschema is stale\n{log}FAIL\n"
+    done = {"tool_name": tool, "tool_input": {"command": "go test ./... | tee log"}, "tool_response": red}
+    assert hooks.recalled(payload("PostToolBatch", tool_calls=[done]))
+    assert hooks.recalled(failure(red, tool_name=tool, session_id="two"))
