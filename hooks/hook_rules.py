@@ -26,10 +26,12 @@ from hook_base import (
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, TypeVar
 
     from hook_shell import Command, Spelling
     from hook_steps import Steps
+
+    T = TypeVar("T")
 
 FORMAT = 2
 CPU_SECONDS_PER_RULE = 0.25
@@ -87,10 +89,9 @@ def remind(clone: Clone, names: list[str], payload: bytes) -> None:
     rules: dict[str, str] = {}
 
     def is_recalled(_: str, rule: Json) -> bool:
+        matched = _in_time(lambda: [one for one in results if recalls(rule, one.tool, one.text)])
         # Telling whether a result is a failure takes longest, and is no fault of the pattern.
-        return any(
-            _in_time(lambda: recalls(rule, one.tool, one.text)) and one.is_failure() for one in results
-        )
+        return any(one.is_failure() for one in matched)
 
     found = event.matching(names, is_recalled)
     for lesson, text in found.items():
@@ -205,7 +206,7 @@ class Event:
             spool(self.clone.state, kind, as_json(record).encode())
 
 
-def _in_time(test: "Callable[[], bool]") -> bool:
+def _in_time(test: "Callable[[], T]") -> "T":
     """The limit is on CPU time, so that a busy machine switches no rule off."""
     if sys.platform == "win32":  # it has no such timer; Claude Code's time-out ends the hook
         return test()

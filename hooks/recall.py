@@ -32,9 +32,10 @@ def recall(clone: hook_base.Clone, payload: bytes) -> None:
         remind(clone, names, payload)
 
 
-def _telling_part(result: bytes) -> bytes:
+def _telling_part(part: bytes) -> bytes:
+    result, name, next_call = part.partition(b'"tool_name"')
     ends = result[:1024] + b" " + result[-3072:]
-    return ends if len(result) > MAX_RESULT_BYTES and b"fail" not in ends.lower() else result
+    return ends + name + next_call if len(result) > MAX_RESULT_BYTES and b"fail" not in ends.lower() else part
 
 
 def main() -> None:
