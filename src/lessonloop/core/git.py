@@ -5,12 +5,16 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
-from lessonloop.core.errors import CouldNotRun
-from lessonloop.core.files import Changes, is_script
+from lessonloop.core.errors import CouldNotRun, WrongUsage
+from lessonloop.core.files import Changes, is_script, scratch_folder
 
 # Set when we are started by a git hook; they would point every call at that hook's repository.
 _REDIRECTS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}
@@ -19,6 +23,9 @@ _ALWAYS = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", "GIT_LFS_SKIP_SMUDGE": "1"
 WITHOUT_LFS = {"process": "", "smudge": "", "clean": "", "required": "false"}
 """The settings of `filter.lfs` that turn it off."""
 _REGULAR_MODES = {"100644", "100755"}
+_PATIENCE = "LESSONLOOP_REMOTE_SECONDS"
+_LOOKS = 10
+"""How often, within the time limit, a slow git is looked at."""
 
 ANONYMOUS = {
     f"GIT_{role}_{field}": value
@@ -26,6 +33,17 @@ ANONYMOUS = {
     for field, value in (("NAME", "lessonloop"), ("EMAIL", "lessonloop@invalid"))
 }
 """The environment for a commit that names no person."""
+
+
+class NoAnswer(CouldNotRun):
+    """A remote or an API has been silent for too long."""
+
+    def __init__(self, who: str, seconds: float) -> None:
+        super().__init__(
+            f"{who} gave no answer for {seconds:g} s.",
+            f"Check your network, and that `git fetch` works without asking for a login. {_PATIENCE}"
+            " sets a longer limit.",
+        )
 
 
 @dataclass(frozen=True)
@@ -43,19 +61,23 @@ class Git:
     root: Path
 
     def attempt(
-        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, patience: float = 0
     ) -> subprocess.CompletedProcess[bytes]:
-        """Run git, and return the finished process, whatever its exit code."""
+        """Run git, and return the finished process, whatever its exit code.
+
+        Raises `NoAnswer` once it has waited for a remote for `patience` seconds, by default the usual limit.
+        """
         inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
-        try:
-            return subprocess.run(
-                ["git", "--literal-pathspecs", *_lfs_options(), "-C", str(self.root), *args],
-                input=stdin,
-                capture_output=True,
-                env={**inherited, **_ALWAYS, **(env or {})},
-            )
-        except FileNotFoundError:
-            raise CouldNotRun("git was not found.", "Install git and put it on PATH.") from None
+        command = ["git", "--literal-pathspecs", *_lfs_options(), "-C", str(self.root), *args]
+        is_remote, pipe = _asks_a_remote(args), subprocess.PIPE
+        with ExitStack() as stack:
+            traces = stack.enter_context(_traces()) if is_remote else {}
+            variables = {**traces, **inherited, **_ALWAYS, **(env or {})}
+            try:
+                process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=variables)
+            except FileNotFoundError:
+                raise CouldNotRun("git was not found.", "Install git and put it on PATH.") from None
+            return _finish(process, stdin, is_remote, patience or remote_seconds())
 
     def output(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         """Run git, and return its raw output. Raises `CouldNotRun` if it fails."""
@@ -165,6 +187,54 @@ class Git:
         return f"{0 if content is None else 100755 if is_script(content) else 100644} {sha}"
 
 
+def remote_seconds() -> float:
+    """How long a remote, or GitHub's API, may be silent."""
+    given = os.environ.get(_PATIENCE) or "30"
+    with suppress(ValueError):
+        if 0 < float(given) <= 86400:
+            return float(given)
+    raise WrongUsage(f"{_PATIENCE} is `{given}`.", "Set it to a number of seconds up to 86400, or unset it.")
+
+
+def _asks_a_remote(args: Sequence[str]) -> bool:
+    while args[0] == "-c":
+        args = args[2:]
+    return args[0] in ("fetch", "push", "ls-remote", "clone")
+
+
+@contextmanager
+def _traces() -> Iterator[dict[str, str]]:
+    """The variables that make git write down what arrives, keep-alives too: it shows no other sign."""
+    with scratch_folder() as scratch:
+        yield dict.fromkeys(("GIT_TRACE_PACKET", "GIT_TRACE_PACKFILE"), str(scratch / "trace"))
+
+
+def _finish(
+    process: subprocess.Popen[bytes], stdin: bytes, is_remote: bool, patience: float
+) -> subprocess.CompletedProcess[bytes]:
+    printed: list[bytes] = []
+    # In a thread, since a stray child can hold the pipes open after git has been ended.
+    talking = threading.Thread(target=lambda: printed.extend(process.communicate(stdin)), daemon=True)
+    started, progress = time.monotonic(), None
+    try:
+        talking.start()
+        talking.join(patience / _LOOKS)
+        while talking.is_alive():
+            from lessonloop.core.git_processes import Progress  # late, since few calls take so long
+
+            progress = progress or Progress(process.pid, is_remote, started)
+            if progress.idle_seconds() >= patience:
+                raise NoAnswer("The remote", patience)
+            talking.join(patience / _LOOKS)
+    except BaseException:
+        from lessonloop.core.git_processes import end_with_children
+
+        if process.poll() is None:
+            end_with_children(process.pid)
+        raise
+    return subprocess.CompletedProcess(process.args, process.returncode, *printed)
+
+
 def _lfs_options() -> list[str]:
     """Turn the filter off where it is set up but its program is out of reach, as on a scheduler's PATH."""
     settings = {} if shutil.which("git-lfs") else WITHOUT_LFS
@@ -203,6 +273,12 @@ def how_to_unhide(git: Git, hidden: Iterable[str]) -> str:
 def identity(git: Git) -> dict[str, str]:
     """The environment for a commit by the person running this; anonymous where git does not know them."""
     return {} if git.maybe("var", "GIT_COMMITTER_IDENT") else ANONYMOUS
+
+
+def anonymous_today() -> dict[str, str]:
+    """The environment for a commit that gives away no name, time zone or working hours."""
+    day = f"{datetime.now(UTC):%Y-%m-%d}T00:00:00+0000"
+    return {**ANONYMOUS, "GIT_AUTHOR_DATE": day, "GIT_COMMITTER_DATE": day}
 
 
 def is_machine(email: str) -> bool:

@@ -16,6 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.git import NoAnswer, remote_seconds
 from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import progress
 from lessonloop.core.text import clip, one_line
@@ -120,6 +121,7 @@ class GitHubClient:
         self._token = token
         self.name = address.name
         self._next_write = 0.0
+        self._silence: NoAnswer | None = None
 
     @classmethod
     def for_repo(cls, repo: Repo, remote: str = "origin") -> "GitHubClient | None":
@@ -175,7 +177,7 @@ class GitHubClient:
         if token := self._token or self.address.token():
             headers["Authorization"] = f"Bearer {token}"
         # A redirect to another host is followed without the token.
-        return httpx2.Client(headers=headers, timeout=30, follow_redirects=True)
+        return httpx2.Client(headers=headers, timeout=remote_seconds(), follow_redirects=True)
 
     def _next_page(self, response: httpx2.Response) -> str:
         url: str = response.links.get("next", {}).get("url", "")
@@ -212,8 +214,13 @@ class GitHubClient:
         raise GitHubRefusal(what, response.status_code, _error_message(response), needed)
 
     def _request(self, method: str, url: str, **options: Any) -> httpx2.Response:
+        if self._silence:  # or a command would wait once for each of its questions
+            raise self._silence
         try:
             return self._http.request(method, url, **options)
+        except httpx2.TimeoutException:
+            self._silence = NoAnswer(f"GitHub at {self.address.api}", remote_seconds())
+            raise self._silence from None
         except httpx2.HTTPError as error:
             # Only the error's kind: its text can quote a header, and so the token.
             cause = f"GitHub at {self.address.api} cannot be reached ({type(error).__name__})."
