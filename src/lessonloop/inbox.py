@@ -74,7 +74,7 @@ def send_to_inbox(
     files = {proposal.id + _PROPOSAL_SUFFIX: encode(proposal) for proposal in proposals}
     if counts:
         files[COUNTS_FILE] = encode(counts)
-    RefStore(remote, _REF_PREFIX + laptop).update(lambda _: files, "Share")
+    RefStore(remote, _REF_PREFIX + laptop, None).update(lambda _: files, "Share")
 
 
 def read_inbox(remote: Remote) -> Inbox:

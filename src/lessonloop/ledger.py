@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Container, Iterable
 from datetime import UTC, date, datetime
+from functools import partial
 from typing import Literal
 
 import msgspec
@@ -12,9 +13,10 @@ from lessonloop.core.causes import Settings, changed_since, settings_behind
 from lessonloop.core.config import Config
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import Changes, Files
-from lessonloop.core.formats import Dollars, Natural, Record, decode
+from lessonloop.core.formats import Dollars, Natural, Record, decode, fingerprint
 from lessonloop.core.text import clip
 from lessonloop.evidence.moment import Cost
+from lessonloop.hosts.copies import Recovery
 from lessonloop.hosts.host import RequestState
 from lessonloop.hosts.remote import RefStore, Remote
 from lessonloop.lessons.draft import Draft, Name, note
@@ -148,6 +150,8 @@ class Theme(_Changeable):
 
     def weigh(self, sessions: int, people: int = 0) -> None:
         self.sessions, self.people = sessions, people
+        if self.members and self.rejection and not self.rejection.sessions:  # it was not known then
+            self.rejection = replace(self.rejection, sessions=sessions)
 
     def rank(self, repeated: bool, cost: Cost, severity: Severity) -> None:
         self.repeated, self.cost, self.severity = repeated, cost, severity
@@ -305,7 +309,9 @@ class Theme(_Changeable):
 
     def reject(self, reason: str) -> None:
         self._enter("rejected", reason or "No reason was given.")
-        self.rejection, self.draft = Setback(self.sessions, self.reason), None
+        # An inbox that is lost for a while takes its sessions along, and they must not pass for new ones.
+        sessions = max(self.sessions, self.draft.weight if self.draft else 0)
+        self.rejection, self.draft = Setback(sessions, self.reason), None
 
     def _merge(self, lesson_id: str) -> None:
         self._enter("merged")
@@ -391,6 +397,14 @@ class Ledger(_Changeable):
         themes = (theme for theme in self.themes.values() if theme.state in states)
         return sorted(themes, key=lambda theme: theme.weight, reverse=True)
 
+    def standing_rejections(self) -> dict[str, str]:
+        """Return the reason of each rejection that its theme's evidence has not outgrown, by id."""
+        return {
+            one.id: one.rejection.reason
+            for one in self.themes.values()
+            if one.rejection and one.sessions < one.rejection.lifted_at
+        }
+
     def begin_run(self) -> None:
         self.run, self.after = secrets.token_hex(8), self.run
         self.format = FORMAT
@@ -413,6 +427,29 @@ class Ledger(_Changeable):
         into.add_signatures(theme.signatures)
         del self.themes[theme.id]
 
+    def take_over(self, lost: "Ledger") -> None:
+        """Add what a ledger knew that was lost before this one was written. People's decisions stand."""
+        holders = {key: theme.id for theme in self.themes.values() for key in theme.members}
+        for old in lost.themes.values():
+            names = dict.fromkeys([old.id, *(holders[key] for key in old.members if key in holders)])
+            alike = [self.themes[name] for name in names if name in self.themes]
+            if alike and not old.was_put_forward:
+                continue
+            shown = [one for one in alike if one.was_put_forward]
+            heir = next((one for one in shown if one.members), shown[0] if shown else old)
+            heir.members, heir.made_by = old.members | heir.members, heir.made_by or old.made_by
+            if old.rejection and not heir.rejection and heir.state != "merged":
+                heir.rejection = old.rejection
+            for one in alike:
+                if not one.was_put_forward:
+                    self.fold(one, heir)
+            self.themes[heir.id] = heir
+        for name, week in lost.weeks.items():
+            own = self.weeks.setdefault(name, week).dollars
+            own |= {job: max(dollars, own.get(job, 0)) for job, dollars in week.dollars.items()}
+        self.audits, self.format = lost.audits | self.audits, FORMAT
+        self.run = fingerprint([self.run, lost.run])[:16]  # a job that began without all this must not write
+
 
 def today() -> date:
     return datetime.now(UTC).date()
@@ -422,20 +459,29 @@ def week_of(day: date) -> str:
     return day.strftime("%G-W%V")
 
 
+def ledger_store(remote: Remote) -> RefStore:
+    def merge(lost: bytes, current: bytes) -> bytes:
+        ledger = _decode_ledger(remote, {_FILE: current})
+        ledger.take_over(_decode_ledger(remote, {_FILE: lost}))
+        return msgspec.json.encode(ledger)
+
+    return RefStore(remote, "ledger", Recovery(partial(_decode_ledger, remote), merge))
+
+
 def read_ledger(remote: Remote) -> Ledger:
-    return _decode_ledger(remote, RefStore(remote, "ledger").read())
+    return _decode_ledger(remote, ledger_store(remote).read())
 
 
 def write_ledger(remote: Remote, ledger: Ledger) -> None:
     """Store the ledger, unless another run has written one since this was read."""
 
     def changes(files: Files) -> Changes:
-        if _decode_ledger(remote, files).run not in (ledger.after, ledger.run):
+        if _FILE in files and _decode_ledger(remote, files).run not in (ledger.after, ledger.run):
             cause = "Another run has written the ledger since this one read it."
             raise CouldNotRun(cause, "Draft again; this run changed nothing further.")
         return {_FILE: msgspec.json.encode(ledger)}
 
-    RefStore(remote, "ledger").update(changes, "Update the ledger")
+    ledger_store(remote).update(changes, "Update the ledger")
 
 
 def _decode_ledger(remote: Remote, files: Files) -> Ledger:

@@ -8,10 +8,12 @@ from typing import Literal
 
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.formats import Natural, Record, decode, encode
+from lessonloop.hosts.host import Gist
 from lessonloop.hosts.remote import RefStore, Remote
 from lessonloop.lessons.lesson import Destination
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds `gist` and `reason`, to a rejection."""
 
 Kind = Literal["add", "edit", "escalate", "retire", "other"]
 Decision = Literal["accepted", "rejected", "skipped"]
@@ -30,17 +32,24 @@ class Review(Record, kw_only=True):
     edited: bool
     seconds: Natural
     day: date
+    gist: Gist | None = None
+    """What was rejected, so that it stays away even if the ledger and the requests are lost."""
+    reason: str = ""
+
+
+def reviews_store(remote: Remote) -> RefStore:
+    return RefStore(remote, "reviews")
 
 
 def record_reviews(remote: Remote, reviews: Iterable[Review]) -> None:
     files = {f"{review.day}-{secrets.token_hex(6)}.json": encode(review) for review in reviews}
-    RefStore(remote, "reviews").update(lambda _: files, "Review")
+    reviews_store(remote).update(lambda _: files, "Review")
 
 
 def read_reviews(remote: Remote) -> list[Review]:
     """Return all reviews, by day. A record that cannot be read is left out of the figures."""
     reviews = []
-    for name, content in RefStore(remote, "reviews").read().items():
+    for name, content in reviews_store(remote).read().items():
         with suppress(CouldNotRun):
             reviews.append(decode(name, content, Review, FORMAT))
     return reviews

@@ -7,7 +7,9 @@ from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.layout import POINTER
 from lessonloop.doctor.check import Detail, Installation, NotNeeded, Problem, days_since, listed
 from lessonloop.inbox import member_key, read_inbox
-from lessonloop.ledger import today, week_of
+from lessonloop.ledger import ledger_store, today, week_of
+from lessonloop.records import lost_records
+from lessonloop.reviews import read_reviews
 from lessonloop.runner.runner import check_sandbox, platform_sandboxes
 
 _UNREAD_DAYS = 7
@@ -35,6 +37,21 @@ def weekly_job(installation: Installation) -> Iterator[Problem]:
         yield from map(Problem.on_host, installation.host.weekly_job_problems(problem if is_late else ""))
     elif is_late and _has_unseen_proposals(installation):
         yield Problem(f"{problem} Shared proposals wait for it.", "Run `lessonloop propose`, once a week.")
+
+
+def records(installation: Installation) -> Iterator[Problem]:
+    """Check that none of the team's refs has been deleted or rewound."""
+    remote = installation.remote
+    if lost := [store.ref for store in lost_records(remote)]:
+        yield Problem(
+            f"Deleted or rewound, as by `git push --mirror`: {', '.join(lost)}.",
+            "Run `lessonloop share` or `lessonloop review` here, which puts back this clone's copy.",
+        )
+    elif not installation.ledger.run and read_reviews(remote):
+        yield Problem(
+            f"Lessons have been reviewed, but there is no {ledger_store(remote).ref}, nor a copy here.",
+            "Run `lessonloop review` in a clone that has used it. Otherwise the next weekly job begins anew.",
+        )
 
 
 def reviewing(installation: Installation) -> Iterator[Problem]:

@@ -19,7 +19,7 @@ from lessonloop.core.text import clip, one_line
 from lessonloop.drafting.publish import publish, title_of
 from lessonloop.drafting.team import Team, catch_up
 from lessonloop.hosts.host import inert
-from lessonloop.ledger import FORMAT, Ledger, State, Theme, write_ledger
+from lessonloop.ledger import FORMAT, Ledger, State, Theme, ledger_store, write_ledger
 from lessonloop.lessons.draft import Draft
 from lessonloop.models.budget import Budget
 
@@ -83,6 +83,8 @@ def open_job(repo: Repo, name: Literal["propose", "audit"], draft_to: Path | Non
     stop_workflow_commands()  # a model wrote much of what is printed
     team = Team.find(repo)
     team.ledger.begin_run()
+    if not team.ledger.after:
+        _say_that_there_is_no_ledger(team)
     catch_up(team)
     spent, stop = team.ledger.this_week.dollars, None
     in_ledger: dict[Job, float] = {"propose": spent.get("propose", 0), "audit": spent.get("audit", 0)}
@@ -102,6 +104,20 @@ def open_job(repo: Repo, name: Literal["propose", "audit"], draft_to: Path | Non
         publish(repo, team.ledger, _show_summary if name == "propose" else _show_requests)
     if stop:
         raise stop
+
+
+def _say_that_there_is_no_ledger(team: Team) -> None:
+    ref = ledger_store(team.remote).ref
+    remedy = "Run `lessonloop review` in a clone that has a copy, which puts it back."
+    if copy := team.remote.copy_from_elsewhere(ref):
+        remedy = (
+            f"This clone has one from an earlier remote: `git push --force {team.remote.name} {copy}:{ref}`."
+        )
+    show_page(
+        "No ledger",
+        f"There is no {ref}, so this run begins one. If the job has run before, the ledger was lost, and a"
+        f" rejected lesson can come back unless its request or its review is still on record. {remedy}\n",
+    )
 
 
 def publish_file(repo: Repo, file: Path) -> None:

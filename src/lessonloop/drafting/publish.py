@@ -24,6 +24,7 @@ from lessonloop.lessons.draft import Draft, note
 from lessonloop.lessons.lesson import Evidence, Lesson
 from lessonloop.lessons.sync import with_generated
 from lessonloop.lessons.tokens import TokenCount
+from lessonloop.records import restore_records
 
 _LESSON_CHARACTERS = 4000
 _VERBS = {
@@ -67,6 +68,7 @@ def publish(repo: Repo, ledger: Ledger, show: Callable[[Team], None]) -> None:
     The ledger is written first, so that a run which dies later has lost no draft.
     """
     team = Team.find(repo)  # afresh, since drafting takes long enough for people to act meanwhile
+    restore_records(team.remote)
     stored, team.ledger = team.ledger, ledger
     catch_up(team)
     for theme in ledger.themes.values():

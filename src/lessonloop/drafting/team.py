@@ -11,17 +11,19 @@ from lessonloop.core.errors import Refused
 from lessonloop.core.formats import fingerprint
 from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.core.shortlist import Shortlist
+from lessonloop.core.text import clip
 from lessonloop.hosts import host_of
-from lessonloop.hosts.host import Host, Request, latest_by_id
+from lessonloop.hosts.host import Gist, Host, Request, latest_by_id
 from lessonloop.hosts.remote import Remote
 from lessonloop.ledger import Ledger, Theme, read_ledger
-from lessonloop.lessons.catalog import Catalog, catalog_of, read_catalog
+from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.codebase import Codebase
 from lessonloop.lessons.instructions import Instruction, read_instructions
-from lessonloop.lessons.lesson import Lesson
+from lessonloop.lessons.lesson import ID
 from lessonloop.lessons.loading import loaded_files
 from lessonloop.lessons.paths import owner_of, place_of
 from lessonloop.redaction.redactor import Redactor
+from lessonloop.reviews import read_reviews
 
 
 @dataclass
@@ -141,7 +143,8 @@ def catch_up(team: Team) -> None:
         themes.setdefault(lesson.id, Theme(lesson.id, "", lesson.destination))
     for request in team.latest.values():
         if request.id not in themes and request.state in ("open", "rejected"):
-            themes[request.id] = _theme_of_unknown_request(team, request)
+            themes[request.id] = _theme_of_unknown_request(team, request.id, team.host.gist(request))
+    _follow_lost_rejections(team)
     for theme in themes.values():
         if theme.id in team.latest:
             _follow_request(team, theme, team.latest[theme.id])
@@ -151,15 +154,24 @@ def catch_up(team: Team) -> None:
         theme.follow_settings(team.base.config)
 
 
-def _theme_of_unknown_request(team: Team, request: Request) -> Theme:
+def _theme_of_unknown_request(team: Team, name: str, gist: Gist | None) -> Theme:
     """Make a theme for a request that the ledger has never seen, so that nothing repeats it."""
-    theme = Theme(request.id, request.id.replace("-", " "), "standard")
-    if team.host.fetch(request):
-        lessons = catalog_of(team.remote.repo.snapshot(request.head), request.id).lessons
-        if lesson := lessons.get(request.id):
-            _describe(team, theme, lesson)
-            theme.weigh(lesson.meta.evidence.sessions if lesson.meta.evidence else 0)
+    theme = Theme(name, name.replace("-", " "), "standard")
+    if gist:
+        _describe(team, theme, gist)
+        theme.weigh(gist.sessions)
     return theme
+
+
+def _follow_lost_rejections(team: Team) -> None:
+    """Take from the reviewers' records each rejection whose request the host no longer knows."""
+    decided = (one for one in read_reviews(team.remote) if one.decision != "skipped")
+    for name, review in {one.request.rpartition(".")[0]: one for one in decided}.items():
+        if review.decision == "rejected" and name not in team.latest and ID.fullmatch(name):
+            theme = team.ledger.themes.get(name) or _theme_of_unknown_request(team, name, review.gist)
+            team.ledger.themes[name] = theme
+            if theme.state != "merged":
+                theme.follow_request(clip(review.request, 200), "rejected", review.reason)
 
 
 def _follow_request(team: Team, theme: Theme, request: Request) -> None:
@@ -173,12 +185,12 @@ def _follow_default_branch(team: Team, theme: Theme) -> None:
         # A formatter rewords nothing. 0.1.0 stored the hash of the exact text, which holds while that does.
         exact = fingerprint(lesson.advice)
         theme.follow_lesson(exact if theme.advice_hash == exact else fingerprint(lesson.meaning))
-        _describe(team, theme, lesson)
+        _describe(team, theme, Gist.of(lesson))
     elif theme.state == "merged" and theme.lesson == theme.id and theme.id not in team.catalog.broken:
         theme.reject("It was merged, and later removed.")
     theme.follow_instructions(team.instructions)
 
 
-def _describe(team: Team, theme: Theme, lesson: Lesson) -> None:
-    theme.describe(team.redactor.for_model(lesson.summary), lesson.destination)
-    theme.add_signatures(lesson.meta.provenance.signatures if lesson.meta.provenance else ())
+def _describe(team: Team, theme: Theme, gist: Gist) -> None:
+    theme.describe(team.redactor.for_model(gist.summary), gist.destination)
+    theme.add_signatures(gist.signatures)

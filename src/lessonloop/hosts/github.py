@@ -14,9 +14,11 @@ from msgspec.structs import replace
 
 from lessonloop.core.config import Config
 from lessonloop.core.errors import CouldNotRun, Refused
+from lessonloop.core.files import Files
 from lessonloop.core.formats import Record, decode, encode
 from lessonloop.core.terminal import say, warn
 from lessonloop.core.text import clip
+from lessonloop.hosts.copies import Recovery
 from lessonloop.hosts.github_api import (
     GitHubClient,
     GitHubRefusal,
@@ -233,11 +235,10 @@ class GitHub(Host):
 
     @property
     def _store(self) -> RefStore:
-        return RefStore(self.remote, "pulls")
+        return pulls_store(self.remote)
 
     def _known_closed(self) -> _ClosedRequests:
-        if self._closed_cache is None and (stored := self._store.read().get("closed.json")):
-            self._closed_cache = decode(self._store.ref, stored, _ClosedRequests, FORMAT)
+        self._closed_cache = self._closed_cache or _closed_in(self._store.read())
         return self._closed_cache or _ClosedRequests(FORMAT, datetime.fromtimestamp(0, UTC), {})
 
     def _refresh_closed(self) -> _ClosedRequests:
@@ -383,6 +384,15 @@ class GitHub(Host):
     @cached_property
     def _merge_method(self) -> str:
         return self._rules.merge_method(self.github.get("", Repository))
+
+
+def pulls_store(remote: Remote) -> RefStore:
+    return RefStore(remote, "pulls", Recovery(_closed_in))
+
+
+def _closed_in(files: Files) -> _ClosedRequests | None:
+    stored = files.get("closed.json")
+    return decode("The ref of closed pull requests", stored, _ClosedRequests, FORMAT) if stored else None
 
 
 def _is_ours(pull: Pull) -> bool:

@@ -3,21 +3,23 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import ClassVar, Literal, Self
 
 from lessonloop.core.config import Config
-from lessonloop.core.errors import CouldNotRun, Refused
-from lessonloop.core.formats import Record
+from lessonloop.core.errors import BadFile, CouldNotRun, Refused
+from lessonloop.core.formats import Natural, Record
 from lessonloop.core.git import is_machine
 from lessonloop.core.terminal import printable, warn
 from lessonloop.core.text import fenced
 from lessonloop.hosts.remote import Move, Moved, Remote
 from lessonloop.hosts.signing import signed
 from lessonloop.hosts.titles import Convention, convention_of
-from lessonloop.lessons.lesson import ID
+from lessonloop.lessons.catalog import catalog_of
+from lessonloop.lessons.lesson import ID, Destination, Lesson
 
 BRANCHES = "lessonloop/"
 
@@ -66,6 +68,21 @@ class Request(Record, kw_only=True):
     @property
     def edited(self) -> bool:
         return self.head != self.proposed
+
+
+class Gist(Record):
+    """Enough of a request's lesson to know it again, should the ledger and its branch both be gone."""
+
+    summary: str
+    destination: Destination
+    sessions: Natural
+    signatures: tuple[str, ...]
+
+    @classmethod
+    def of(cls, lesson: Lesson) -> Self:
+        evidence, provenance = lesson.meta.evidence, lesson.meta.provenance
+        signatures = provenance.signatures if provenance else ()
+        return cls(lesson.summary, lesson.destination, evidence.sessions if evidence else 0, signatures)
 
 
 class GateStatus(Record):
@@ -179,6 +196,14 @@ class Host(ABC):
     def fetch(self, request: Request) -> bool:
         """Fetch a closed request's head, and return whether it can still be had."""
         return self.remote.git.commit_of(request.head) is not None
+
+    def gist(self, request: Request) -> Gist | None:
+        """None where its commit is gone, or holds no lesson of its id."""
+        with suppress(BadFile):
+            if self.fetch(request):
+                lessons = catalog_of(self.remote.repo.snapshot(request.head), request.id).lessons
+                return Gist.of(lessons[request.id]) if request.id in lessons else None
+        return None
 
     @abstractmethod
     def gate(self, request: Request) -> GateStatus:

@@ -6,23 +6,26 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from typing import Self
 
 from msgspec.structs import replace
 
 from lessonloop.core.errors import Failure, Refused
+from lessonloop.core.files import Files
 from lessonloop.core.formats import Record, decode, encode
 from lessonloop.core.git import Git, identity
 from lessonloop.core.terminal import say, warn
 from lessonloop.core.text import one_line
-from lessonloop.hosts.host import GateStatus, Host, Request, RequestState, RunGate
+from lessonloop.hosts.copies import Recovery
+from lessonloop.hosts.host import GateStatus, Gist, Host, Request, RequestState, RunGate
 from lessonloop.hosts.remote import Move, Moved, RefStore, Remote
 from lessonloop.hosts.signing import signed
 
 FORMAT = 2
 """The format of a request's file.
 
-Format 2 adds `gate.codes`. A file that has none is written as format 1, which 0.1.0 can read.
+Format 2 adds `gate.codes` and `gist`. A file that has neither is written as format 1, which 0.1.0 can read.
 """
 _NOT_GATED = GateStatus("missing")
 
@@ -37,6 +40,7 @@ class _RequestFile(Record):
     paths: tuple[str, ...]
     """What the request changes. With `fork`, it shows a merge by hand after the branch is gone."""
     gate: GateStatus = _NOT_GATED
+    gist: Gist | None = None
 
 
 @dataclass
@@ -68,6 +72,11 @@ class PlainGit(Host):
             if (entry.request.key, entry.request.head) == (request.key, request.head):
                 return entry.gate
         return _NOT_GATED
+
+    def gist(self, request: Request) -> Gist | None:
+        if super().fetch(request):
+            return super().gist(request)
+        return next((entry.gist for entry in self._entries() if entry.request.key == request.key), None)
 
     def record_gate(self, request: Request, status: GateStatus) -> None:
         self._write(request, {}, status)
@@ -157,21 +166,31 @@ class PlainGit(Host):
 
     @property
     def _store(self) -> RefStore:
-        return RefStore(self.remote, "requests")
+        return requests_store(self.remote)
 
     def _entries(self) -> list[_RequestFile]:
-        files = self._store.read().items()
-        stored = (
-            decode(f"{self._store.ref}:{name}", content, _RequestFile, FORMAT) for name, content in files
-        )
-        return [_with_codes(entry) if entry.format == 1 else entry for entry in stored]
+        return _entries_in(self._store.ref, self._store.read())
 
     def _write(self, request: Request, also: Mapping[str, Move], gate: GateStatus = _NOT_GATED) -> None:
         base = self.remote.base()
         paths = self.remote.git.changed(f"{base}...{request.head}") if request.state == "open" else []
-        entry = _RequestFile(FORMAT if gate.codes else 1, request, base, tuple(paths), gate)
+        gist = self.gist(request)
+        entry = _RequestFile(FORMAT if gate.codes or gist else 1, request, base, tuple(paths), gate, gist)
         changes = {f"{request.key}.json": encode(entry)}
         self._store.update(lambda _: changes, f"Record {request.id} as {request.state}", also)
+
+
+def requests_store(remote: Remote) -> RefStore:
+    return RefStore(remote, "requests", Recovery(partial(_entries_in, ""), _decided_one))
+
+
+def _entries_in(ref: str, files: Files) -> list[_RequestFile]:
+    stored = (decode(f"{ref}:{name}", content, _RequestFile, FORMAT) for name, content in files.items())
+    return [_with_codes(entry) if entry.format == 1 else entry for entry in stored]
+
+
+def _decided_one(lost: bytes, current: bytes) -> bytes:
+    return current if decode("", lost, _RequestFile, FORMAT).request.state == "open" else lost
 
 
 def _with_codes(entry: _RequestFile) -> _RequestFile:

@@ -150,6 +150,11 @@ class _Sorter:
         self.by_member = {key: theme for theme in themes for key in theme.members}
         self.by_signature = {signature: theme for theme in themes for signature in theme.signatures}
         self.taken = team.names_in_use
+        # Made from a request after the ledger was lost, so their proposals have yet to find them again.
+        orphans = (
+            one for one in themes if one.state in ("open", "rejected") and not (one.members or one.made_by)
+        )
+        self.orphans = {clue: theme for theme in orphans for clue in (theme.id, *theme.signatures)}
 
     def objection(self, shared: Shared) -> str:
         """Return why a new proposal must be set aside, or "".
@@ -165,13 +170,23 @@ class _Sorter:
         key, proposal = member_key(shared), shared.proposal
         signatures = [clip(one, 2000) for one in _failure_signatures(proposal)]
         alike = next((self.by_signature[one] for one in signatures if one in self.by_signature), None)
-        theme = self.by_member.get(key) or alike or self.new_theme(key, proposal)
+        orphan = self.orphan_of(proposal, signatures)
+        theme = self.by_member.get(key) or alike or orphan or self.new_theme(key, proposal)
+        if orphan and not theme.was_put_forward:  # as in a ledger rewound to before its request
+            self.ledger.fold(theme, orphan)
+            self.by_member |= dict.fromkeys(theme.members, orphan)
+            self.by_signature |= dict.fromkeys(theme.signatures, orphan)
+            theme = orphan
         self.ledger.this_week.proposals += len(proposal.sessions) > theme.members.get(key, 0)
         theme.add_member(key, len(proposal.sessions))
         for signature in signatures:
             if signature not in self.by_signature:
                 self.by_signature[signature] = theme
                 theme.add_signatures([signature])
+
+    def orphan_of(self, proposal: Proposal, signatures: list[str]) -> Theme | None:
+        clues = (*signatures, signature_of(proposal.id), id_of(proposal)) if self.orphans else ()
+        return next((self.orphans[clue] for clue in clues if clue in self.orphans), None)
 
     def new_theme(self, key: str, proposal: Proposal) -> Theme:
         summary = one_line(proposal.summary)

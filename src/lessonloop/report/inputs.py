@@ -18,6 +18,7 @@ from lessonloop.inbox import COUNTS_FILE, read_inbox
 from lessonloop.ledger import Ledger, read_ledger
 from lessonloop.lessons.codebase import Codebase
 from lessonloop.lessons.tokens import TokenCount
+from lessonloop.records import lost_records
 from lessonloop.report.activity import is_plausible
 from lessonloop.report.history import LessonHistory, read_history
 from lessonloop.report.model import Scope
@@ -71,6 +72,7 @@ def read_inputs(repo: Repo, laptop: bool = False) -> Inputs:
         inputs.counts = inputs.try_read("The shared counts", lambda: _shared_counts(inputs, remote)) or []
     inputs.history = inputs.try_read("Merge dates and reverts", lambda: _lesson_history(inputs))
     if remote and (base := inputs.commit):
+        inputs.try_read("The team's records", lambda: _check_records(remote))
         inputs.ledger = inputs.try_read("Themes and the weekly job's spend", lambda: read_ledger(remote))
         inputs.requests = inputs.try_read("Pull requests", lambda: host_of(remote).all())
         inputs.reviews = inputs.try_read("Review time", lambda: read_reviews(remote))
@@ -92,6 +94,12 @@ def _open_inputs(repo: Repo) -> tuple[Inputs, Remote | None]:
         missing = f"The team's counts, themes, pull requests, reviews and rechecks: {failure}"
         return Inputs(repo, known, repo.snapshot(known), missing=[missing]), None
     return Inputs(repo, commit, repo.snapshot(commit)), remote
+
+
+def _check_records(remote: Remote) -> None:
+    if lost := ", ".join(store.ref for store in lost_records(remote)):
+        cause = f"{lost} had been deleted or rewound, so the figures come from a copy."
+        raise CouldNotRun(cause, "`lessonloop share` or `lessonloop review` puts it back.")
 
 
 def _own_counts(enrolment: Enrolment) -> list[Counts]:

@@ -3,17 +3,21 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from lessonloop.core.errors import Failure, Refused
+from msgspec.structs import replace
+
+from lessonloop.core.errors import CouldNotRun, Failure, Refused
 from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import ask_line, choose, count, say, warn
 from lessonloop.drafting.publish import unfinished_drafts
 from lessonloop.hosts import host_of
-from lessonloop.hosts.host import Host, Request, RunGate
+from lessonloop.hosts.host import Gist, Host, Request, RunGate
 from lessonloop.hosts.remote import Remote
+from lessonloop.ledger import read_ledger
+from lessonloop.records import restore_records
 from lessonloop.redaction.redactor import Redactor
 from lessonloop.review.editing import edit, settle
 from lessonloop.review.submission import Submission, show_submission
@@ -30,6 +34,9 @@ class _Reviewer:
     base: str
     reviews: list[Review] = field(default_factory=list)
     has_quit: bool = False
+    rejections: dict[str, str] = field(default_factory=dict)
+    """The reasons that still stand against requests which were opened while the ledger was lost."""
+    _reason: str = ""
     _started: float = field(default_factory=time.monotonic)
     _counted: int = 0
     """Seconds that earlier submissions have taken."""
@@ -41,6 +48,8 @@ class _Reviewer:
 
     def review(self, submission: Submission, place: str) -> None:
         show_submission(submission, place)
+        if reason := self.rejections.get(submission.id):
+            warn(f"This lesson was rejected before, and its evidence has not doubled since: {reason}")
         decision = None
         while not (decision or self.has_quit):
             say(f"\n({self.time_used}) ", nl=False, dim=True)
@@ -96,6 +105,7 @@ class _Reviewer:
         redactor = Redactor.for_repo(submission.change.repo, submission.change.before.config)
         (reason,) = redactor.for_team([reason]).texts
         self.host.reject(submission.request or submission.publish(self.host), reason)
+        self._reason = reason
         say("Rejected.")
         return "rejected"
 
@@ -107,7 +117,7 @@ class _Reviewer:
     def _record(self, submission: Submission, decision: Decision) -> None:
         lesson, seconds = submission.change.lesson, self._seconds()
         review = Review(
-            format=FORMAT,
+            format=1,
             request=submission.request.key if submission.request else "",
             lesson=lesson.id if lesson else submission.id,
             destination=lesson.destination if lesson else None,
@@ -117,6 +127,8 @@ class _Reviewer:
             seconds=seconds - self._counted,
             day=datetime.now(UTC).date(),
         )
+        if decision == "rejected":
+            review = replace(review, format=FORMAT, gist=lesson and Gist.of(lesson), reason=self._reason)
         self.reviews.append(review)
         self._counted = seconds
 
@@ -127,10 +139,14 @@ class _Reviewer:
 def review(repo: Repo, run_gate: RunGate) -> int:
     """Go through the open requests and a few failed drafts, and return the exit code."""
     remote = Remote.of(repo, repo.snapshot().config.share)
-    host = host_of(remote)
+    host, codes = host_of(remote), [0]
+    with _continuing_on_failure(codes):
+        restore_records(remote)
     waiting = host.waiting()
     say(f"{count(len(waiting), 'lesson')} to review." if waiting else "No lesson waits for review.")
-    reviewer, codes = _Reviewer(host, remote.base()), [0]
+    reviewer = _Reviewer(host, remote.base())
+    with suppress(CouldNotRun):  # the failed drafts need it too, and tell of it
+        reviewer.rejections = read_ledger(remote).standing_rejections() if waiting else {}
     try:
         for place, request in enumerate(waiting, 1):
             with _continuing_on_failure(codes):

@@ -16,9 +16,9 @@ from lessonloop.core.layout import POINTER
 from lessonloop.core.repo import Repo, refuse_links, warn_if_ignored
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import confirm, count, say, warn
+from lessonloop.hosts.copies import FETCHED_REFS
 from lessonloop.hosts.github_rules import REQUIRED_CHECK
 from lessonloop.hosts.host import BRANCHES
-from lessonloop.hosts.remote import FETCHED_REFS
 from lessonloop.lessons.blocks import blocks_in
 from lessonloop.lessons.registration import is_registered
 from lessonloop.lessons.sync import generated_paths
