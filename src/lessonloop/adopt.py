@@ -5,25 +5,35 @@ import difflib
 import itertools
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from lessonloop.core.errors import Refused, WrongUsage
-from lessonloop.core.files import Changes, Files, apply_changes, as_text, is_within
-from lessonloop.core.git import ignored
+from lessonloop.core.files import Changes, Files, as_text, is_within, unix_lines
+from lessonloop.core.ignoring import unseen
 from lessonloop.core.manifest import FORMAT as MANIFEST_FORMAT
 from lessonloop.core.manifest import read_manifest
-from lessonloop.core.repo import INSTRUCTION_FILES, Repo, Snapshot, refuse_links, warn_if_ignored
+from lessonloop.core.repo import INSTRUCTION_FILES, Repo, Snapshot, refuse_links
 from lessonloop.core.terminal import confirm, count, say, warn
 from lessonloop.core.text import estimate_tokens
 from lessonloop.lessons.blocks import block_of, blocks_in
 from lessonloop.lessons.catalog import read_catalog
+from lessonloop.lessons.front_matter import split_as_loaded
 from lessonloop.lessons.instructions import is_bundled
-from lessonloop.lessons.lesson import Destination, Lesson, Provenance, parse_lesson, split_front_matter
+from lessonloop.lessons.lesson import (
+    ID,
+    Destination,
+    Lesson,
+    Provenance,
+    as_loaded,
+    parse_lesson,
+    split_front_matter,
+)
 from lessonloop.lessons.loading import loaded_instruction_files, respellings
-from lessonloop.lessons.paths import place_of
-from lessonloop.lessons.sync import generated_paths, sync_changes
+from lessonloop.lessons.paths import owner_of, place_of
+from lessonloop.lessons.sync import generated_paths, sources_of, sync_changes
 from lessonloop.lessons.tokens import loaded_part
+from lessonloop.lessons.writing import write_changes
 
 _HEADING = re.compile(r"\ufeff? {0,3}(#{1,6})[ \t]+(.*?)(?:[ \t]+#+)?\s*\Z")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
@@ -56,7 +66,8 @@ class _Candidate:
 
 
 def show_candidates(repo: Repo) -> None:
-    found = list(_candidates(repo.snapshot()))
+    snapshot = repo.snapshot()
+    found = list(_candidates(snapshot.changed(dict.fromkeys(_unseen(repo, snapshot, snapshot.files)))))
     for one in found:
         part = f'  --section "{one.section.title}"' if one.section else ""
         say(f"{estimate_tokens(one.content.decode(errors='replace')):>6,} tokens  {one.source}{part}")
@@ -64,7 +75,9 @@ def show_candidates(repo: Repo) -> None:
 
 
 def adopt(repo: Repo, source: str, titles: Sequence[str], lesson_id: str | None, *, yes: bool) -> None:
-    snapshot = _without_ignored(repo, repo.snapshot(), source)
+    snapshot = repo.snapshot()
+    source = snapshot.links.loaded(source)
+    snapshot = _without_ignored(repo, snapshot, source)
     if read_manifest(snapshot.files).format < MANIFEST_FORMAT:
         cause = "This repository's gate is from an older lessonloop, which cannot read what `adopt` writes."
         raise Refused(cause, "Run `lessonloop init` first, and merge the result.")
@@ -81,35 +94,71 @@ def adopt(repo: Repo, source: str, titles: Sequence[str], lesson_id: str | None,
     _check_that_it_loads(snapshot, source)
     lessons = _lesson_files(snapshot, chosen)
     leftovers = _leftovers(snapshot, source, chosen)
-    generated = sync_changes(snapshot.changed({**lessons, **leftovers}))
-    refuse_links(repo, [*lessons, *generated])
+    changes = _with_generated(snapshot, lessons, leftovers)
+    refuse_links(repo, changes)
     for one in chosen:
         part = f' "{one.section.title}"' if one.section else ""
         say(f"  {one.source}{part} -> {snapshot.layout.lesson_path(one.destination, one.id)}")
     confirm(f"Adopt {count(len(chosen), 'lesson')}?", yes=yes)
-    # The old text goes last, so that a run which is killed has lost nothing.
-    apply_changes(
-        repo.root, {**lessons, **generated} | {p: c for p, c in leftovers.items() if p not in generated}
-    )
+    write_changes(repo, snapshot, changes)
+    _keep_tracked(repo, snapshot, chosen)
     if source in INSTRUCTION_FILES:
         say(
             f"The text stays in {source} too. Edit it in either place, and `lessonloop sync` copies the edit."
         )
     say("Commit this. It needs no case until an instruction changes; `lessonloop audit` tries to draft one.")
-    warn_if_ignored(repo, [*lessons, *generated])
+
+
+def _with_generated(snapshot: Snapshot, lessons: Changes, leftovers: Changes) -> Changes:
+    """The lessons go first, so that a run which is killed has lost nothing."""
+    moved = snapshot.changed({**lessons, **leftovers})
+    catalog = read_catalog(moved)
+    after = moved.changed(sync_changes(moved, catalog)).files
+    # Only `sync` switches a broken lesson off, since it says so.
+    broken = catalog.broken.keys() - catalog.lessons.keys()
+    spared = {
+        path for path, one in sources_of(snapshot.files).items() if owner_of(moved.layout, one) in broken
+    }
+    changes = {
+        path: after.get(path)
+        for path in (*lessons, *after, *snapshot.files)
+        if path not in spared and not _is_unchanged(snapshot.files.get(path), after.get(path))
+    }
+    return snapshot.links.for_git(changes)
+
+
+def _is_unchanged(old: bytes | None, new: bytes | None) -> bool:
+    """A skill's `.bat` file keeps its line ends."""
+    return old == new or (old is not None and unix_lines(old) == new)
+
+
+def _keep_tracked(repo: Repo, snapshot: Snapshot, chosen: Sequence[_Candidate]) -> None:
+    """A skill's file that git has stays in git, even where an ignore rule matches its new path."""
+    folders = {one.id: posixpath.dirname(snapshot.layout.lesson_path("skill", one.id)) for one in chosen}
+    copies = [f"{folders[one.id]}/{name}" for one in chosen for name in one.extras]
+    hidden = unseen(repo.git, [*copies, *(f"{folder}/SKILL.md" for folder in folders.values() if copies)])
+    if hidden and not any(f"{folder}/SKILL.md" in hidden for folder in folders.values()):
+        sparse = ["--sparse"] if repo.checkout().outside(hidden) else []
+        repo.git.run("add", "--force", "--intent-to-add", *sparse, "--", *hidden)
+
+
+def _unseen(repo: Repo, snapshot: Snapshot, paths: Iterable[str]) -> list[str]:
+    return sorted(map(snapshot.links.loaded, unseen(repo.git, [snapshot.links.stored(one) for one in paths])))
 
 
 def _without_ignored(repo: Repo, snapshot: Snapshot, source: str) -> Snapshot:
     """Leave out what git ignores at `source`, such as a skill's `.env`. That stays where it is."""
     source = source.removesuffix("/SKILL.md")
-    hidden = ignored(repo.git, (path for path in snapshot.files if is_within(path, source)))
+    if source.startswith("../") or (source not in INSTRUCTION_FILES and snapshot.links.barrier(source)):
+        raise Refused(f"{source} is not kept in this repository.", "Copy it in first, if it is for the team.")
+    hidden = _unseen(repo, snapshot, (path for path in snapshot.files if is_within(path, source)))
     if main := {source, f"{source}/SKILL.md"}.intersection(hidden):
         raise Refused(
             f"git ignores {main.pop()}, and a lesson is for the whole team.",
             "Commit it first, if it is to be.",
         )
     if hidden:
-        warn(f"git ignores {count(len(hidden), 'file')}, such as {hidden[0]}. No such file is copied.")
+        warn(f"git ignores {count(len(hidden), 'file')}, such as {hidden[0]}. Each stays, and is not copied.")
     return snapshot.changed(dict.fromkeys(hidden))
 
 
@@ -136,7 +185,7 @@ def _count_as_adopted(repo: Repo, snapshot: Snapshot, source: str, *, yes: bool)
     if not changes:
         raise WrongUsage(f"{source} has no lesson without a case and a `provenance`.", "It needs nothing.")
     confirm(f"Take {count(len(changes), 'adopted lesson')} out of the budget for tokens?", yes=yes)
-    apply_changes(repo.root, changes)
+    repo.apply(changes)
     say(f"Commit this. {count(len(changes), 'lesson')} will no longer count against the budget for tokens.")
 
 
@@ -144,8 +193,11 @@ def _with_provenance(snapshot: Snapshot, lesson: Lesson, source: str) -> bytes:
     """A lesson's file, with its origin and its tokens added to the front matter. No other line changes."""
     if lesson.meta.provenance:
         return lesson.text.encode()
-    provenance = Provenance(source=source, adopted_tokens=estimate_tokens(loaded_part(lesson)))
-    front_matter, _, body = split_front_matter(lesson.path, lesson.text)
+    place = "" if lesson.front_matter is None else source
+    provenance = Provenance(source=source, adopted_tokens=estimate_tokens(loaded_part(lesson)), place=place)
+    front_matter, body = (
+        split_as_loaded(lesson.text) if place else split_front_matter(lesson.path, lesson.text)[::2]
+    )
     gap = "" if lesson.text != body else "\n"
     return f"---\n{front_matter}{snapshot.style.yaml({'provenance': provenance})}---\n{gap}{body}".encode()
 
@@ -197,7 +249,8 @@ def _candidates(snapshot: Snapshot) -> Iterator[_Candidate]:
             folder = posixpath.dirname(path)
             beside = (other for other in snapshot.files if other.startswith(f"{folder}/") and other != path)
             extras = {posixpath.relpath(other, folder): snapshot.files[other] for other in beside}
-            yield _Candidate(folder, skill[1], "skill", content, extras)
+            name = skill[1] if ID.fullmatch(skill[1]) else _id_from(skill[1])
+            yield _Candidate(folder, name, "skill", content, extras)
 
 
 def _section_candidates(path: str, content: bytes) -> Iterator[_Candidate]:
@@ -264,12 +317,13 @@ def _imports(candidate: _Candidate) -> str:
 
 
 def _with_free_ids(snapshot: Snapshot, chosen: Sequence[_Candidate]) -> list[_Candidate]:
-    """Number each section whose name is taken, since a file may well have two called `Examples`."""
-    if not any(one.section for one in chosen):
-        return list(chosen)
+    """Number each lesson whose name is taken, since a file may well have two sections called `Examples`."""
     catalog, named = read_catalog(snapshot), []
     places = (place_of(snapshot.layout, path) for path in snapshot.files)
-    taken = {place.lesson.lower() for place in places if place}
+    is_section = any(one.section for one in chosen)
+    taken = {"readme"} | {
+        one.lesson.lower() for one in places if one and (is_section or one.role == "lesson")
+    }
     # A run that was killed has left lessons that have neither a block nor a rule.
     unplaced = catalog.lessons.keys() - {block.id for block in blocks_in(snapshot.files)}
     left = {
@@ -277,11 +331,17 @@ def _with_free_ids(snapshot: Snapshot, chosen: Sequence[_Candidate]) -> list[_Ca
         for name in unplaced
         if f".claude/rules/{name}.md" not in snapshot.files
     }
+    # For a rule or a skill, it has left a lesson with that place.
+    halfway = {
+        lesson.place: lesson.id for lesson in catalog.lessons.values() if lesson.front_matter is not None
+    }
     for one in chosen:
         names = itertools.chain([one.id], (f"{one.id}-{number}" for number in itertools.count(2)))
-        name = next(
-            name for name in names if name not in taken or left.get(name) == one.content.decode().strip()
+        text = one.content.decode(errors="replace").strip()
+        free = (
+            name for name in names if name.lower() not in taken or (one.section and left.get(name) == text)
         )
+        name = halfway.get(one.source) or next(free)
         taken.add(name)
         left.pop(name, None)
         named.append(replace(one, id=name))
@@ -293,12 +353,17 @@ def _lesson_files(snapshot: Snapshot, chosen: Sequence[_Candidate]) -> Changes:
     for one in chosen:
         if imports := _imports(one):
             raise Refused(f"`{one.id}` imports {imports}.", "Move that line out of the section first.")
-        lesson = parse_lesson(one.id, one.destination, one.source, one.content, one.extras)
+        if one.section:
+            lesson = parse_lesson(one.id, one.destination, one.source, one.content)
+        else:
+            lesson = as_loaded(
+                one.id, one.destination, one.source, as_text(one.source, one.content), one.extras
+            )
         path = snapshot.layout.lesson_path(one.destination, one.id)
         if one.id in catalog.broken or catalog.lessons.get(one.id, lesson).advice != lesson.advice:
             raise Refused(f"There is another lesson called `{one.id}`.", "Give this one a name with --id.")
         files[path] = _with_provenance(snapshot, lesson, one.source)
-        parse_lesson(one.id, one.destination, one.source, files[path])  # front matter in `{}` takes no line
+        parse_lesson(one.id, one.destination, one.source, files[path])  # checks the id
         files |= {posixpath.join(posixpath.dirname(path), name): held for name, held in one.extras.items()}
     return files
 

@@ -1,7 +1,6 @@
 """`lessonloop new`: a lesson and a case of the fitting kind, for a person to fill in."""
 
 from lessonloop.core.errors import Refused, WrongUsage
-from lessonloop.core.files import apply_changes
 from lessonloop.core.layout import Layout
 from lessonloop.core.repo import Repo
 from lessonloop.core.text import slug
@@ -12,6 +11,7 @@ from lessonloop.lessons.lesson import ID, Destination, Lesson, parse_lesson
 from lessonloop.lessons.schemas import schema_header
 from lessonloop.lessons.screening import PLACEHOLDER
 from lessonloop.lessons.sync import generated_files, sync_changes
+from lessonloop.lessons.writing import write_changes
 
 _LESSON_TEMPLATES = {
     "standard": """\
@@ -96,9 +96,9 @@ def start_lesson(repo: Repo, destination: Destination, lesson_id: str, case_name
         files[path] = (schema_header(snapshot, path) + text).encode()
     if not files:
         raise Refused(f"{lesson.path} and that case exist.", "Add a further case with `--case NAME`.")
-    own = generated_files([lesson], layout)
+    own = snapshot.links.for_git(generated_files([lesson], layout))
     generated = {path: new for path, new in sync_changes(snapshot.changed(files)).items() if path in own}
-    apply_changes(repo.root, files | generated)
+    write_changes(repo, snapshot, files | generated)
     return list(files)
 
 

@@ -1,24 +1,27 @@
 """`lessonloop sync`: brings the work tree's generated files in step with its lessons."""
 
 from lessonloop.core.errors import Refused
-from lessonloop.core.files import Changes, apply_changes, is_within, unix_lines
-from lessonloop.core.repo import Repo, Snapshot, refuse_links, warn_if_ignored
+from lessonloop.core.files import Changes, is_within, unix_lines
+from lessonloop.core.repo import Repo, Snapshot, refuse_links
 from lessonloop.core.terminal import count, say, warn
 from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.rules import RULES, pattern_problems
 from lessonloop.lessons.sync import generated_files, sync_changes
+from lessonloop.lessons.writing import remember_in_step, write_changes
 
 
-def sync(repo: Repo, *, check: bool) -> None:
+def sync(repo: Repo, *, check: bool, discard_edits: bool = False) -> None:
     snapshot = repo.snapshot()
     catalog = read_catalog(snapshot)
     changes = sync_changes(snapshot, catalog)
-    if not check:
-        changes = {**changes, **_restyled(repo, snapshot, catalog)}
-    refuse_links(repo, changes)
-    if not check:
-        apply_changes(repo.root, changes)
-        warn_if_ignored(repo, changes)
+    kept: list[str] = []
+    if check:
+        refuse_links(repo, changes)
+    else:
+        changes = {**changes, **snapshot.links.for_git(_restyled(repo, snapshot, catalog))}
+        remember_in_step(repo, snapshot, changes)
+        written = write_changes(repo, snapshot, changes, discard_edits=discard_edits)
+        changes, kept = written.changes, written.kept
     for path, content in changes.items():
         say(f"{'out of step' if check else 'removed' if content is None else 'wrote'}: {path}")
     problems = _problems(catalog, snapshot.layout.evals)
@@ -26,6 +29,11 @@ def sync(repo: Repo, *, check: bool) -> None:
         warn(problem)
     if problems:
         raise Refused("Each lesson named above is switched off.", "Correct it, and run `lessonloop sync`.")
+    if kept:
+        raise Refused(
+            "The lessons of those files are not in step.",
+            "Move each edit into its lesson. Then run `lessonloop sync --discard-edits`.",
+        )
     if check and changes:
         raise Refused("Generated files are out of step.", "Run `lessonloop sync`, and commit what it wrote.")
     say(f"{count(len(catalog.lessons), 'lesson')} in step.")

@@ -1,5 +1,4 @@
 import json
-import os
 import re
 
 import pytest
@@ -46,7 +45,7 @@ def test_everything_moves_word_for_word_and_passes_the_gate_unproven_with_no_key
     assert re.sub("<!--.*-->\n\n", "", team.read("CLAUDE.md")) == CLAUDE_MD
     assert re.sub("provenance:\n(  .*\n)+", "", team.read("skills/release/SKILL.md")) == SKILL
     assert team.read(".claude/skills/release/tag.sh") == team.read("skills/release/tag.sh")
-    assert not (team.root / ".claude/rules/api").exists()
+    assert "standards/api-errors.md" in team.read(".claude/rules/api/errors.md")
     assert sorted(gate(team)["unproven"]) == ["api-errors", "größen", "release", "testing"]
 
 
@@ -116,27 +115,6 @@ def test_sections_with_one_name_are_numbered_and_a_second_run_finds_nothing(proj
     assert "On Linux" in project.run("adopt", ".claude/claude.md", "--yes").stderr
     assert gate(project)["unproven"] == ["notes-2", "notes-3"]
     assert "nothing more" in project.run("adopt", ".claude/claude.md", "--yes").stdout
-
-
-@pytest.mark.parametrize("options", [(), ("--id", "ship")])
-def test_a_skills_ignored_file_is_copied_neither_way(team, options):
-    team.commit({".gitignore": "/.claude/skills/release/.env\n/skills/*/local.txt\n"})
-    team.write({".claude/skills/release/.env": "A=1"})
-    team.run("adopt", ".claude/skills/release", "--yes", *options)
-    team.write({f"skills/{options[-1] if options else 'release'}/local.txt": "B=2"})
-    team.run("sync")
-    assert not re.search("env|local", team.git("status", "--porcelain", "--untracked-files=all"))
-    assert team.read(".claude/skills/release/.env") == "A=1"
-    assert len(gate(team)["unproven"]) == 1
-
-
-@pytest.mark.skipif(os.name == "nt", reason="needs links")
-def test_a_linked_rules_folder_is_not_written_through(project):
-    project.write({".claude/skills/release/SKILL.md": SKILL, "docs/flaky-tests.md": "Ours."})
-    project.write({"standards/flaky-tests.md": "Never retry.", POINTER: Layout().pointer()})
-    (project.root / ".claude/rules").symlink_to("../docs")
-    assert "is a link" in project.run("adopt", ".claude/skills/release", "--yes", exits=1).stderr
-    assert project.read("docs/flaky-tests.md") == "Ours."
 
 
 @pytest.mark.parametrize(

@@ -67,3 +67,22 @@ def test_what_looks_like_a_secret_in_the_base_is_a_remark_and_a_new_one_is_refus
     assert gate(shop).codes == {"old-secret": False, "corrected": False}
     edit(shop, {"standards/money.md": shop.read("standards/money.md").replace(old, new)})
     assert gate(shop, exits=1).verdicts == {"money": "invalid"}
+
+
+def test_a_committed_value_is_no_new_leak_in_a_reworded_line(shop):
+    shop.commit({".claude/rules/login.md": "In tests, type the password `password123` and wait.\n"})
+    shop.run("adopt", ".claude/rules/login.md", "--yes")
+    assert gate(shop).codes == {"old-secret": False}
+    shop.commit()
+    edit(shop, {"standards/login.md": shop.read("standards/login.md").replace("In tests", "in tests")})
+    assert gate(shop).codes == {"old-secret": False, "corrected": False}
+
+
+def test_a_new_key_below_an_old_first_line_is_a_new_leak(shop):
+    old, new = (Fakes(seed=seed).private_key() for seed in (1, 2))
+    shop.commit({".claude/rules/keys.md": f"A key looks like this.\n\n{old}\n"})
+    shop.run("adopt", ".claude/rules/keys.md", "--yes")
+    gate(shop)
+    shop.commit()
+    edit(shop, {"standards/keys.md": shop.read("standards/keys.md").replace(old, new)})
+    assert gate(shop, exits=1).verdicts == {"keys": "invalid"}

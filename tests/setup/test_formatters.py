@@ -139,7 +139,7 @@ def test_a_real_edit_among_the_reformatting_is_noticed(team):
     }
     team.write({path: team.read(path).replace(*edit).encode() for path, edit in edits.items()})
     assert team.run("sync", "--check", exits=1).stdout.count("out of step") == 4
-    team.run("sync")
+    team.run("sync", "--discard-edits")
     report = gate(team, exits=1)
     assert {lesson["id"] for lesson in report["lessons"]} == {"cents", "release"}
     assert "direct-advice" in [finding["code"] for finding in report["findings"]]

@@ -331,17 +331,9 @@ def test_the_next_steps_name_what_the_workflows_read(project, credentials):
 
 def test_skills_are_adopted_only_when_asked_and_a_misfit_stays(project):
     skill = "---\ndescription: Cuts a release.\n---\nTag it.\n"
-    project.commit({".claude/skills/release/SKILL.md": skill, ".claude/skills/odd/SKILL.md": "---\nNo end."})
+    project.commit({".claude/skills/release/SKILL.md": skill, ".claude/skills/odd/SKILL.md": b"Caf\xe9"})
     assert "--adopt-skills" in project.run("init", "--yes").stdout
     assert not (project.root / "skills").exists()
     assert ".claude/skills/odd" in project.run("init", "--yes", "--adopt-skills").stderr
     assert re.sub("provenance:\n(  .*\n)+", "", project.read("skills/release/SKILL.md")) == skill
     assert json.loads(project.run("gate", "--base", "HEAD", "--json").stdout)["unproven"] == ["release"]
-
-
-@pytest.mark.skipif(os.name == "nt", reason="needs links")
-def test_a_linked_skills_folder_costs_only_the_note_skill(project):
-    project.write({".agents/skills/a/SKILL.md": "A.\n", ".claude/settings.json": "{}"})
-    (project.root / ".claude/skills").symlink_to("../.agents/skills")
-    assert NOTE_SKILL_PATH in project.run("init", "--yes").stderr
-    assert os.listdir(project.root / ".agents/skills") == ["a"]

@@ -5,7 +5,7 @@ import click
 
 
 @click.command("adopt")
-@click.argument("path", required=False, type=click.Path(exists=True, resolve_path=True, path_type=Path))
+@click.argument("path", required=False, type=click.Path(path_type=Path))
 @click.option(
     "--section", "titles", metavar="HEADING", multiple=True, help="Only this section. May be repeated."
 )
@@ -24,7 +24,7 @@ def command(path: Path | None, titles: tuple[str, ...], lesson_id: str | None, y
     repo = Repo.find()
     if path:
         refuse_before_nesting(repo)
-        adopt(repo, Path(os.path.relpath(path, repo.root)).as_posix(), titles, lesson_id, yes=yes)
+        adopt(repo, Path(os.path.relpath(path.resolve(), repo.root)).as_posix(), titles, lesson_id, yes=yes)
     elif titles or lesson_id:
         raise click.UsageError("--section and --id need a PATH, such as CLAUDE.md.")
     else:

@@ -3,9 +3,10 @@ import click
 
 @click.command("sync")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if anything is out of step.")
-def command(check: bool) -> None:
+@click.option("--discard-edits", is_flag=True, help="Also replace generated files that were edited by hand.")
+def command(check: bool, discard_edits: bool) -> None:
     """Compile lessons into the files that Claude Code loads."""
     from lessonloop.core.repo import Repo
     from lessonloop.sync import sync
 
-    sync(Repo.find(), check=check)
+    sync(Repo.find(), check=check, discard_edits=discard_edits)

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
-from lessonloop.core.errors import BadFile, Refused
+from lessonloop.core.errors import BadFile, CouldNotRun, Refused
 
 Files = Mapping[str, bytes]
 """Contents by path from the repository's root, written with `/`."""
@@ -63,8 +63,16 @@ def read_files(root: Path, paths: Iterable[str]) -> dict[str, bytes]:
     for start in (root / path for path in paths):
         for file in sorted(start.rglob("*")) if start.is_dir() and not start.is_symlink() else [start]:
             if file.is_file() and not file.is_symlink() and "__pycache__" not in file.parts:
-                found[file.relative_to(root).as_posix()] = file.read_bytes()
+                found[file.relative_to(root).as_posix()] = _read(file)
     return found
+
+
+def _read(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        remedy = "Give yourself the permission to read it, or move it away."
+        raise CouldNotRun(f"{file} cannot be read: {error.strerror}.", remedy) from None
 
 
 def write_files(folder: Path, files: Files) -> None:

@@ -61,6 +61,11 @@ class Layout:
     def lesson_folders(self) -> list[str]:
         return [self.path(folder) for folder in LESSON_FOLDERS.values()]
 
+    @property
+    def folders(self) -> list[str]:
+        """All that the team keeps for lessonloop."""
+        return [*self.lesson_folders, self.evals, self.path("hooks"), self.path("extractor")]
+
     def lesson_path(self, destination: str, lesson_id: str) -> str:
         name = f"{lesson_id}/SKILL.md" if destination == "skill" else f"{lesson_id}.md"
         return self.path(f"{LESSON_FOLDERS[destination]}/{name}")

@@ -1,5 +1,6 @@
 """The repository that a command works on, and its team's files at one point in time."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,21 +9,19 @@ from typing import TYPE_CHECKING
 
 from lessonloop.core import shipped
 from lessonloop.core.errors import Refused, WrongUsage
-from lessonloop.core.files import Changes, Files, as_text, read_files, with_changes
+from lessonloop.core.files import Changes, Files, apply_changes, as_text, with_changes
 from lessonloop.core.git import Git, how_to_unhide, ignored
+from lessonloop.core.ignoring import keeping_ignored, unseen
 from lessonloop.core.layout import POINTER, Layout
-from lessonloop.core.terminal import warn
+from lessonloop.core.links import GENERATED_FOLDERS as GENERATED_FOLDERS
+from lessonloop.core.links import INSTRUCTION_FILES as INSTRUCTION_FILES
+from lessonloop.core.links import Links
+from lessonloop.core.terminal import count, warn
+from lessonloop.core.trees import Checkout, GitTree, Tree
 
 if TYPE_CHECKING:
     from lessonloop.core.config import Config
     from lessonloop.core.style import Style
-
-# A Mac finds `claude.md` too, when it looks for `CLAUDE.md`.
-INSTRUCTION_FILES = (
-    "AGENTS.md",
-    *(f"{folder}{name}.md" for folder in ("", ".claude/") for name in ("CLAUDE", "Claude", "claude")),
-)
-GENERATED_FOLDERS = (".claude/rules", ".claude/skills", ".claude/lessonloop")
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,17 @@ class Snapshot:
 
     layout: Layout
     files: Files
+    """By the paths that Claude Code loads them from, which differ from git's behind a link."""
+    links: Links = field(default_factory=Links)
+
+    @classmethod
+    def of(cls, tree: Tree, new_layout: Layout | None = None) -> "Snapshot":
+        """`new_layout` holds where `tree` names none."""
+        pointer = Links.of_claude_folder(tree).read(tree, [POINTER])
+        layout = new_layout if new_layout and not pointer else Layout.read(pointer)
+        links = Links.find(tree, layout.folders)
+        files = links.read(tree, [POINTER, *layout.folders, *INSTRUCTION_FILES, *GENERATED_FOLDERS])
+        return cls(layout, files, links)
 
     @cached_property
     def config(self) -> "Config":
@@ -57,7 +67,9 @@ class Snapshot:
         return as_text(own, self.files.get(own) or shipped.read(f"extractor/{name}.md"))
 
     def changed(self, changes: Changes) -> "Snapshot":
-        return Snapshot(self.layout, with_changes(self.files, changes))
+        """`changes` may have either kind of path."""
+        loaded = {self.links.loaded(path): content for path, content in changes.items()}
+        return Snapshot(self.layout, with_changes(self.files, loaded), self.links)
 
 
 @dataclass(frozen=True)
@@ -86,40 +98,49 @@ class Repo:
     def git(self) -> Git:
         return Git(self.root)
 
-    def snapshot(self, commit: str | None = None) -> Snapshot:
+    def checkout(self) -> Checkout:
+        return Checkout(self.git, self.git_folder)
+
+    def snapshot(self, commit: str | None = None, new_layout: Layout | None = None) -> Snapshot:
         """The team's files in `commit`, or in the work tree."""
+        if commit:
+            return Snapshot.of(GitTree(self.git, commit, self._contents), new_layout)
+        snapshot = Snapshot.of(self.checkout(), new_layout)
+        return snapshot.changed(dict.fromkeys([*self._ignored_extras(snapshot), *self._respelt(snapshot)]))
 
-        def read(*paths: str) -> Files:
-            return self._committed(commit, paths) if commit else read_files(self.root, paths)
+    def read(self, *paths: str) -> Files:
+        """The work tree's files at or below `paths`, through links, and checked out or not."""
+        tree = self.checkout()
+        return Links.find(tree).read(tree, paths) if paths else {}
 
-        layout = Layout.read(read(POINTER))
-        owned = [*layout.lesson_folders, layout.evals, layout.path("hooks"), layout.path("extractor")]
-        instructions = INSTRUCTION_FILES if commit else instruction_files(self.root)
-        files = read(POINTER, *owned, *instructions, *GENERATED_FOLDERS)
-        return Snapshot(layout, files if commit else self._without_ignored_extras(layout, files))
+    def apply(self, changes: Changes) -> None:
+        """Write to the work tree, under git's paths."""
+        tree = self.checkout()
+        absent = os.fsencode("".join(f"{path}\0" for path in changes if path in tree.left_out))
+        with keeping_ignored(self.git, self.git_folder, changes):
+            apply_changes(self.root, changes)
+        if absent:  # or git would not notice the change
+            self.git.run("update-index", "--no-skip-worktree", "-z", "--stdin", stdin=absent)
+        if outside := tree.outside(changes):
+            warn(
+                f"Your sparse checkout leaves out {count(len(outside), 'changed file')}, such as "
+                f"{min(outside)}. Stage the change with `git add --sparse`."
+            )
 
-    def _without_ignored_extras(self, layout: Layout, files: Files) -> Files:
+    def _ignored_extras(self, snapshot: Snapshot) -> list[str]:
         """A file such as `.env` beside a skill is no part of it, or `sync` would copy it into git's sight."""
-        folder = f"{layout.path('skills')}/"
-        skills = {path: path[len(folder) :].partition("/") for path in files if path.startswith(folder)}
+        folder = f"{snapshot.layout.path('skills')}/"
+        skills = {p: p[len(folder) :].partition("/") for p in snapshot.files if p.startswith(folder)}
         if all(name in ("", "SKILL.md") for _, _, name in skills.values()):
-            return files
-        hidden = set(ignored(self.git, skills))
-        return with_changes(
-            files, {path: None for path in hidden if f"{folder}{skills[path][0]}/SKILL.md" not in hidden}
-        )
+            return []
+        hidden = unseen(self.git, skills)
+        return [path for path in hidden if f"{folder}{skills[path][0]}/SKILL.md" not in hidden]
 
-    def _committed(self, commit: str, paths: Iterable[str]) -> Files:
-        blobs = self.git.blobs(commit, paths)
-        if unread := {blob.sha: blob for blob in blobs.values() if blob.sha not in self._contents}:
-            self._contents.update(self.git.read(unread))
-        return {path: self._contents[blob.sha] for path, blob in blobs.items()}
-
-
-def instruction_files(root: Path) -> list[str]:
-    """Those of `INSTRUCTION_FILES` that a work tree has, each once where letter case does not count."""
-    there = {file.relative_to(root).as_posix() for one in ("*", ".claude/*") for file in root.glob(one)}
-    return [path for path in INSTRUCTION_FILES if path in there]
+    def _respelt(self, snapshot: Snapshot) -> list[str]:
+        """The instruction files that were only found because the file system ignores letter case."""
+        found = (self.root / path for path in INSTRUCTION_FILES if path in snapshot.files)
+        wrong = (file for file in found if file.exists() and file.name not in os.listdir(file.parent))
+        return [file.relative_to(self.root).as_posix() for file in wrong]
 
 
 def refuse_links(repo: Repo, paths: Iterable[str]) -> None:

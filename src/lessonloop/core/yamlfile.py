@@ -27,8 +27,8 @@ _ANY = kinds.AnyType()
 _type_info: Callable[[Any], kinds.Type] = functools.cache(kinds.type_info)
 
 
-def decode(path: str, text: str, target: type[T], first_line: int = 1) -> T:
-    reader = _Reader(path, first_line)
+def decode(path: str, text: str, target: type[T], first_line: int = 1, *, last_key_wins: bool = False) -> T:
+    reader = _Reader(path, first_line, last_key_wins)
     root = reader.compose(text)
     plain = {} if root is None or _is_blank(root) else reader.value(root, _type_info(target), "$", 0)
     try:
@@ -67,9 +67,10 @@ def _folded(name: str) -> str:
 class _Reader:
     """Turns YAML nodes into plain values, guided by the target type, and notes the line of each."""
 
-    def __init__(self, path: str, first_line: int) -> None:
+    def __init__(self, path: str, first_line: int, last_key_wins: bool) -> None:
         self.path = path
         self.first_line = first_line
+        self.last_key_wins = last_key_wins
         self.lines: dict[str, int] = {}
         self.values = 0
 
@@ -120,7 +121,7 @@ class _Reader:
             if not isinstance(key, yaml.ScalarNode):
                 raise self.bad(key.start_mark, "a key is not plain text.", "Put the value in quotes.")
             name = key.value if fields is None else self.choose(key, fields, "key")
-            if name in seen:
+            if name in seen and not self.last_key_wins:
                 raise self.bad(key.start_mark, f"`{name}` is given twice.", "Keep one of them.")
             seen.add(name)
             if not _is_blank(item):

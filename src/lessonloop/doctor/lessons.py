@@ -14,7 +14,7 @@ from lessonloop.lessons.codebase import Codebase
 from lessonloop.lessons.loading import respellings
 from lessonloop.lessons.registration import SETTINGS, hook_files
 from lessonloop.lessons.rules import pattern_problems
-from lessonloop.lessons.sync import generated_files, sync_changes
+from lessonloop.lessons.sync import generated_paths, sync_changes
 from lessonloop.store.health import broken_rules
 from lessonloop.upkeep import faults_of_merged
 
@@ -55,16 +55,15 @@ def current_checks(installation: Installation) -> Iterator[Problem]:
 
 def generated(installation: Installation) -> Iterator[Problem]:
     """Check that the generated files are in step, and that git ignores nothing that the team needs."""
-    wanted = generated_files(installation.catalog.lessons.values(), installation.layout)
-    sources = (lesson.path for lesson in installation.catalog.lessons.values())
-    if hidden := ignored(
-        installation.repo.git, [POINTER, SETTINGS, *hook_files(installation.layout), *wanted, *sources]
-    ):
+    snapshot, lessons = installation.snapshot, installation.catalog.lessons.values()
+    needed = [POINTER, SETTINGS, *hook_files(installation.layout), *generated_paths(snapshot.files)]
+    needed = [*map(snapshot.links.stored, needed), *(lesson.path for lesson in lessons)]
+    if hidden := ignored(installation.repo.git, [*needed, *snapshot.links.leading_to(needed)]):
         yield Problem(
             f"git ignores {listed(hidden)}, so your team never gets them.",
             how_to_unhide(installation.repo.git, hidden),
         )
-    if changes := sync_changes(installation.snapshot, installation.catalog):
+    if changes := sync_changes(snapshot, installation.catalog):
         problem = f"What the agent loads is out of step with the lessons: {listed(changes)}."
         yield Problem(problem, "Run `lessonloop sync`, and commit what it writes.")
 

@@ -205,10 +205,8 @@ def why_unsafe(team: Team, draft: Draft) -> str:
 
 def _private_text(team: Team, draft: Draft) -> str:
     for path, text in draft.files.items():
-        old = team.base.files.get(path, b"").decode(errors="replace").split("\n")
-        lines = (text or "").split("\n")
-        for leak in team.redactor.leaks(text or ""):
-            if lines[leak.line - 1] not in old:
+        for leak in team.redactor.leaks(text or "", team.base.files.values()):
+            if not leak.is_old:
                 return f"Line {leak.line} of {path} holds private text ({leak.kind}). Write it without."
     return ""
 

@@ -1,10 +1,9 @@
-"""What adopted text is let off: a case for its move or a correction, old leaks, and the token budget."""
+"""What adopted text is let off: a case for its move or a correction, and the token budget."""
 
 import difflib
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from lessonloop.core.text import estimate_tokens, one_line
+from lessonloop.core.text import estimate_tokens
 from lessonloop.gate.corrections import corrections
 from lessonloop.gate.revision import Revision
 from lessonloop.lessons.change import Change
@@ -26,27 +25,6 @@ def correction(change: Change, revision: Revision) -> Finding | None:
         return None
     message = "This only corrects adopted text, so it needs no case."
     return Finding("corrected", lesson.path, message, refuses=False, detail="\n".join(found))
-
-
-def excuse_old_secrets(
-    change: Change, revision: Revision, moved_in: Sequence[Lesson], leaks: list[Finding]
-) -> list[Finding]:
-    """Make a remark of each secret in a line of adopted text that the base has too.
-
-    This change did not leak it, and to reword a line that only looks like one would need a case.
-    """
-    old = revision.old
-    is_adopted = revision.lesson in moved_in or (old and adopted_tokens(old))
-    if not (is_adopted and leaks):
-        return leaks
-    known = {line for content in change.before.files.values() for line in _lines(content)}
-    message = "This line seems to hold a secret, which the base has already."
-    return [
-        replace(leak, code="old-secret", message=message, remedy="If it is one, revoke it.", refuses=False)
-        if leak.code == "secret" and _lines(change.after.files[leak.path])[leak.line - 1] in known
-        else leak
-        for leak in leaks
-    ]
 
 
 def unearned_tokens(revision: Revision, moved_in: Sequence[Lesson]) -> Iterator[Finding]:
@@ -81,7 +59,3 @@ def _earned(revision: Revision) -> int:
 
 def _has_never_had_a_case(revision: Revision) -> bool:
     return all(case.is_quiet for case in revision.old_cases)
-
-
-def _lines(content: bytes) -> list[str]:
-    return [one_line(line) for line in content.decode(errors="replace").split("\n")]

@@ -12,9 +12,10 @@ from lessonloop.core.layout import POINTER
 from lessonloop.core.meaning import is_same
 from lessonloop.core.repo import GENERATED_FOLDERS
 from lessonloop.core.terminal import count
+from lessonloop.core.trees import LINK, SUBMODULE
 from lessonloop.gate.edits import DirectEdit
 from lessonloop.gate.revision import difference
-from lessonloop.lessons.change import LINK, SUBMODULE, Change
+from lessonloop.lessons.change import Change
 from lessonloop.lessons.lesson import Lesson
 from lessonloop.lessons.paths import place_of
 from lessonloop.lessons.screening import Finding
@@ -48,7 +49,7 @@ def find_leaks(change: Change) -> dict[str, list[Finding]]:
     if owners := {path: place.lesson for path, place in places.items() if place and place.role != "loaded"}:
         redactor = Redactor.for_repo(change.repo, change.rules.config)
         for path, lesson_id in owners.items():
-            for leak in redactor.leaks(files[path].decode(errors="replace")):
+            for leak in redactor.leaks(files[path].decode(errors="replace"), change.before.files.values()):
                 found[lesson_id].append(_leak_finding(path, leak))
     return found
 
@@ -74,8 +75,11 @@ def _hiding_links(change: Change) -> Iterator[Finding]:
     layout = change.after.layout
     watched = [*layout.lesson_folders, layout.evals, layout.config, POINTER, *GENERATED_FOLDERS]
     for path in change.touched if change.before.layout == layout else change.modes:
-        if change.modes.get(path) in (LINK, SUBMODULE) and (
-            is_within(path, *watched) or any(is_within(inner, path) for inner in watched)
+        if change.modes.get(path) not in (LINK, SUBMODULE):
+            continue
+        place = change.after.links.loaded(path)
+        if not change.after.links.targets.get(place) and (
+            is_within(place, *watched) or any(is_within(inner, place) for inner in watched)
         ):
             message = "A link or submodule stands where the gate reads lessons, and would hide what it holds."
             yield Finding("link", path, message, "Replace it with real files.")
@@ -165,6 +169,9 @@ def _direct_advice(edits: Sequence[DirectEdit], strict: bool) -> Iterator[Findin
 
 
 def _leak_finding(path: str, leak: Leak) -> Finding:
+    if leak.kind == "secret" and leak.is_old:
+        message = "This line seems to hold a secret, which the base has already."
+        return Finding("old-secret", path, message, "If it is one, revoke it.", refuses=False, line=leak.line)
     if leak.kind == "secret":
         remedy = "Revoke it, and take it out of the branch's history; have a scaffold build any fake one."
         return Finding("secret", path, "This line holds a secret.", remedy, line=leak.line)

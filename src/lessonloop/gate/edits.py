@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 from lessonloop.core.files import is_within
 from lessonloop.core.meaning import is_same
+from lessonloop.core.trees import LINK
 from lessonloop.lessons.blocks import without_blocks
-from lessonloop.lessons.change import LINK, Change
+from lessonloop.lessons.change import Change
 from lessonloop.lessons.instructions import is_bundled
-from lessonloop.lessons.sync import generated_paths
+from lessonloop.lessons.sync import generated_in_git
 
 _ADVICE_FILE = re.compile(
     r"(.*/)?((CLAUDE(\.local)?|AGENTS)\.md|\.claude(/(rules|skills|agents|commands|output-styles)(/.+)?)?)",
@@ -48,11 +49,11 @@ class DirectEdit:
 
 def direct_edits(change: Change) -> list[DirectEdit]:
     """Return the change's edits of loaded files that `sync` does not write."""
-    sources = _imported_or_linked(change)
+    sources, loaded = _imported_or_linked(change), change.after.links.loaded
     paths = [
         path
         for path in change.touched
-        if path in _SETTINGS_FILES or _is_advice(change, path) or is_within(path, *sources)
+        if loaded(path) in _SETTINGS_FILES or _is_advice(change, path) or is_within(path, *sources)
     ]
     before, after = (_hand_written(change, commit, paths) for commit in (change.base, change.head))
     after |= {
@@ -63,18 +64,22 @@ def direct_edits(change: Change) -> list[DirectEdit]:
     for path in sorted(after.keys() - before.keys()):
         if old := gone.pop(path.lower(), None):
             before[path] = before.pop(old)
-    edits = (DirectEdit(path, before.get(path, ""), after.get(path, "")) for path in paths)
+    names = {path: loaded(path) if loaded(path) in _SETTINGS_FILES else path for path in paths}
+    edits = (DirectEdit(names[path], before.get(path, ""), after.get(path, "")) for path in paths)
     return [edit for edit in edits if (edit.added or edit.removed) and not edit.only_reformats]
 
 
 def _is_advice(change: Change, path: str) -> bool:
-    return bool(_ADVICE_FILE.fullmatch(path)) and not is_within(path, change.after.layout.evals)
+    names = path, change.after.links.loaded(path)
+    return any(map(_ADVICE_FILE.fullmatch, names)) and not is_within(path, change.after.layout.evals)
 
 
 def _imported_or_linked(change: Change) -> set[str]:
     """Return the files and folders that loaded files import or link to, however indirectly."""
     found: set[str] = set()
     paths = {path for path in change.modes if _is_advice(change, path)}
+    # Behind a followed `.claude`, each file is judged by its own name.
+    paths -= {".claude"} if change.after.links.targets.get(".claude") else set()
     while paths:
         linked = {_link_target(change, path) for path in paths if change.modes.get(path) == LINK}
         texts = _hand_written(change, change.head, paths & change.modes.keys())
@@ -97,14 +102,14 @@ def _relative_to(path: str, name: str) -> str:
 def _hand_written(change: Change, commit: str, paths: Iterable[str]) -> dict[str, str]:
     """Read those of `paths` at `commit` that lessonloop neither generated nor shipped."""
     git, snapshot = change.repo.git, change.after if commit == change.head else change.before
-    wanted = set(paths) - generated_paths(snapshot.files)
+    wanted = set(paths) - generated_in_git(snapshot)
     # By top folder, since thousands of paths would not fit on a command line.
     blobs = git.blobs(commit, {path.partition("/")[0] for path in wanted}) if wanted else {}
     files = git.read({path: blob for path, blob in blobs.items() if path in wanted})
     return {
-        path: without_blocks(path, content).decode("utf-8-sig", errors="replace")
+        path: without_blocks(snapshot.links.loaded(path), content).decode("utf-8-sig", errors="replace")
         for path, content in files.items()
-        if not is_bundled(path, content)
+        if not is_bundled(snapshot.links.loaded(path), content)
     }
 
 

@@ -80,11 +80,14 @@ def _concern(change: Change) -> str:
     watched = [POINTER, *GENERATED_FOLDERS, *_THE_GATE_ITSELF]
     for layout in (change.before.layout, change.after.layout):
         watched += [*layout.lesson_folders, layout.evals, layout.path("hooks"), layout.path("extractor")]
-    for path in change.touched:
+    if change.before.links != change.after.links:
+        return "It changes a link through which the agent loads files."
+    touched = list(map(change.after.links.loaded, change.touched))
+    for path in touched:
         # A link can stand where a folder above one of them should be.
         if is_within(path, *watched) or any(is_within(inner, path) for inner in watched):
             return f"It changes {path}."
-    if any(path in INSTRUCTION_FILES for path in change.touched) and _standards_in_blocks_differ(change):
+    if any(path in INSTRUCTION_FILES for path in touched) and _standards_in_blocks_differ(change):
         return "It changes a standard's block, or whether Claude Code loads that."
     if edits := direct_edits(change):
         return f"The agent loads {edits[0].path}."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from lessonloop.gate.adoption import correction, excuse_old_secrets, unearned_tokens
+from lessonloop.gate.adoption import correction, unearned_tokens
 from lessonloop.gate.checks import check_change, find_leaks, over_budget
 from lessonloop.gate.edits import DirectEdit, direct_edits
 from lessonloop.gate.related import changed_words, most_related
@@ -52,7 +52,7 @@ def plan_for(change: Change) -> Plan:
     every, edits = revisions(change.old, change.new), direct_edits(change)
     moved_in = adopted(change, (each.lesson for each in every if each.old is None))
     plan = Plan(GateReport(findings=[*check_change(change, edits), *over_budget(change, moved_in)]))
-    problems = _problems_by_lesson(change, every, moved_in)
+    problems = _problems_by_lesson(change, every)
     for revision in every:
         found = problems.pop(revision.lesson.id, [])
         if any_refuses(found):
@@ -71,16 +71,12 @@ def plan_for(change: Change) -> Plan:
     return plan
 
 
-def _problems_by_lesson(
-    change: Change, every: Sequence[Revision], moved_in: Sequence[Lesson]
-) -> dict[str, list[Finding]]:
+def _problems_by_lesson(change: Change, every: Sequence[Revision]) -> dict[str, list[Finding]]:
     """Return each lesson's leaks, unreadable files and screening findings.
 
     A file that could not be read before either holds up only its own lesson's changes.
     """
     found = find_leaks(change)
-    for each in (each for each in every if each.lesson.id in found):
-        found[each.lesson.id] = excuse_old_secrets(change, each, moved_in, found[each.lesson.id])
     changed = {each.lesson.id: each for each in every if each.is_changed}
     for lesson_id, broken in change.new.broken.items():
         known = [] if lesson_id in changed else [*map(str, change.old.broken.get(lesson_id, []))]

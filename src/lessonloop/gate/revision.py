@@ -14,7 +14,6 @@ from functools import cached_property
 from deepdiff import DeepDiff
 from deepdiff.helper import notpresent
 
-from lessonloop.core import yamlfile
 from lessonloop.core.errors import BadFile
 from lessonloop.core.files import Files, as_text, is_within
 from lessonloop.core.formats import fingerprint
@@ -25,11 +24,12 @@ from lessonloop.lessons.blocks import without_blocks
 from lessonloop.lessons.case import Case, case_meaning, substance
 from lessonloop.lessons.catalog import Catalog
 from lessonloop.lessons.change import Change
+from lessonloop.lessons.front_matter import loaded_keys, loaded_paths, split_as_loaded
 from lessonloop.lessons.lesson import (
     Lesson,
     Standard,
+    as_loaded,
     parse_lesson,
-    split_front_matter,
 )
 from lessonloop.lessons.loading import loaded_instruction_files
 from lessonloop.lessons.screening import Finding
@@ -127,8 +127,8 @@ class _HandWritten:
             found[frozenset()].append(self.files[path].decode("utf-8-sig", errors="replace"))
         for path in (p for p in self.files if is_within(p, ".claude/rules") and p.endswith(".md")):
             with contextlib.suppress(BadFile):
-                paths, body = _read_rule(path, self.files[path])
-                found[paths].append(body)
+                front_matter, body = split_as_loaded(as_text(path, self.files[path]))
+                found[frozenset(loaded_paths(loaded_keys(front_matter)))].append(body)
         return found
 
     @cached_property
@@ -136,9 +136,12 @@ class _HandWritten:
         """A hash of each skill's advice."""
         found = []
         for path in (p for p in self.files if re.fullmatch(r"\.claude/skills/[^/]+/SKILL\.md", p)):
-            with contextlib.suppress(BadFile):
-                skill = parse_lesson("any", "skill", path, self.files[path], _files_beside(self.files, path))
-                found.append(fingerprint(skill.meaning))
+            content, extras = self.files[path], _files_beside(self.files, path)
+            with contextlib.suppress(BadFile):  # as `adopt` takes it, and as a person moves it
+                found.append(
+                    fingerprint(as_loaded("any", "skill", path, as_text(path, content), extras).meaning)
+                )
+                found.append(fingerprint(parse_lesson("any", "skill", path, content, extras).meaning))
         return found
 
 
@@ -205,12 +208,6 @@ def _is_as_strict(new: Case, old: Case) -> bool:
     after, before = case_meaning(new), case_meaning(old)
     demands = [(before.pop(name, ()), after.pop(name, ())) for name in _DEMANDS]
     return before == after and all(entry in now for was, now in demands for entry in was)
-
-
-def _read_rule(path: str, content: bytes) -> tuple[frozenset[str], str]:
-    front_matter, _, body = split_front_matter(path, as_text(path, content))
-    scope = yamlfile.decode(path, front_matter, dict[str, tuple[str, ...]])
-    return frozenset(scope.get("paths", ())), body
 
 
 def _files_beside(files: Files, main: str) -> dict[str, bytes]:

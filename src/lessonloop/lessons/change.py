@@ -15,9 +15,6 @@ from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.codebase import Codebase
 from lessonloop.lessons.sync import is_generated
 
-LINK, SUBMODULE = "120000", "160000"
-"""The git modes of a symbolic link and of a submodule."""
-
 
 @dataclass(frozen=True)
 class Change:
@@ -53,7 +50,8 @@ class Change:
 
     @cached_property
     def before(self) -> Snapshot:
-        return self.repo.snapshot(self.base)
+        # A link to `skills/` is followed only under the nested layout that `init` then chooses.
+        return self.repo.snapshot(self.base, self.after.layout if self.after.links.targets else None)
 
     @cached_property
     def after(self) -> Snapshot:

@@ -1,5 +1,6 @@
 """One lesson: a Markdown file whose front matter depends on its destination."""
 
+import contextlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,11 +12,18 @@ import msgspec
 
 from lessonloop.core import yamlfile
 from lessonloop.core.errors import BadFile
-from lessonloop.core.files import as_text
+from lessonloop.core.files import Files, as_text
 from lessonloop.core.formats import Natural, Record, Text
 from lessonloop.core.meaning import meaning, meaning_in, trimmed_values
 from lessonloop.core.style import Style
 from lessonloop.core.text import clip, one_line
+from lessonloop.lessons.front_matter import (
+    loaded_description,
+    loaded_keys,
+    loaded_paths,
+    split_as_loaded,
+    take_key,
+)
 
 Destination = Literal["standard", "skill", "known-case", "guard"]
 Trust = Literal["verified", "reported", "inferred"]
@@ -23,6 +31,12 @@ Trust = Literal["verified", "reported", "inferred"]
 ID = re.compile(r"[^\W_][\w-]{0,63}")
 _FRONT_MATTER = re.compile(r"\A(\s*)---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _PATTERNS = ("error", "match", "requires")
+_NAME = r"(?!(?i:\.|\.\.|\.git)(?:/|\Z))[^/\\\x00-\x1f]+"
+PLACES = {
+    "standard": re.compile(rf"\.claude/rules(?:/{_NAME})+\.md"),
+    "skill": re.compile(rf"\.claude/skills/{_NAME}"),
+}
+"""Where Claude Code finds a rule, and a skill's folder."""
 
 
 class Provenance(Record):
@@ -38,6 +52,8 @@ class Provenance(Record):
     """The failures that it is about, so that a repeat is recognised with no model."""
     adopted_tokens: Natural = 0
     """The tokens that were loaded before `adopt` made it a lesson, which the budget leaves out."""
+    place: str = ""
+    """The rule or the skill's folder that was adopted. It is generated there, with its own front matter."""
 
 
 class Evidence(Record):
@@ -71,9 +87,11 @@ class Skill(FrontMatter, rename="kebab"):
     allowed_tools: Any = None
     argument_hint: Any = None
     arguments: Any = None
+    background: Any = None
     compatibility: Any = None
     context: Any = None
     disable_model_invocation: Any = None
+    disallowed_tools: Any = None
     effort: Any = None
     hooks: Any = None
     license: Any = None
@@ -131,6 +149,15 @@ class Lesson:
     body: str
     extras: Mapping[str, bytes] = field(default_factory=dict)
     """A skill's other files, by path from its folder."""
+    front_matter: str | None = None
+    """An adopted rule's or skill's own, which reaches Claude Code as it was written, YAML or not."""
+
+    @property
+    def place(self) -> str:
+        """Where Claude Code loads a standard's rule, or a skill's folder."""
+        if self.front_matter is not None and self.meta.provenance:
+            return self.meta.provenance.place
+        return f".claude/skills/{self.id}" if self.destination == "skill" else f".claude/rules/{self.id}.md"
 
     @property
     def summary(self) -> str:
@@ -146,7 +173,8 @@ class Lesson:
         """All that can change what the agent does: equal where only evidence, provenance or the id differ."""
         unnamed = {"name": ""} if isinstance(self.meta, Skill) else {}
         meta = msgspec.structs.replace(self.meta, provenance=None, evidence=None, **unnamed)
-        return self.destination, meta, self.body, dict(self.extras)
+        as_written = () if self.front_matter is None else (self.front_matter,)  # its hash is stored
+        return self.destination, meta, self.body, dict(self.extras), *as_written
 
     @cached_property
     def meaning(self) -> tuple[object, ...]:
@@ -155,6 +183,8 @@ class Lesson:
             key: value if key in _PATTERNS else trimmed_values(value)
             for key, value in msgspec.to_builtins(self.advice[1]).items()
         }
+        if self.front_matter is not None:
+            meta["as written"] = meaning_in("yaml", self.front_matter)
         extras = {name: meaning(name, content) for name, content in self.extras.items()}
         return self.destination, meta, meaning_in("md", self.body), extras
 
@@ -170,11 +200,54 @@ def parse_lesson(
         remedy = "Rename it with up to 64 letters, digits and hyphens."
         raise BadFile(path, f"`{lesson_id}` cannot be a lesson's id.", remedy)
     text = as_text(path, content)
+    lesson = _adopted(lesson_id, destination, path, text, extras or {})
+    if lesson:
+        return lesson
     front_matter, line, body = split_front_matter(path, text)
     meta: Meta = yamlfile.decode(path, front_matter, _FRONT_MATTER_OF[destination], line)
     if not body.strip():
         raise BadFile(path, "the lesson has no text.", "Write the advice below the front matter.")
     return Lesson(lesson_id, destination, path, text, meta, body.strip(), extras or {})
+
+
+def as_loaded(lesson_id: str, destination: Destination, path: str, text: str, extras: Files) -> Lesson:
+    """A hand-written rule or skill, as Claude Code reads it."""
+    front_matter, body = split_as_loaded(text)
+    meta = _loaded_meta(destination, front_matter, body)
+    return Lesson(lesson_id, destination, path, text, meta, body.strip(), extras, front_matter)
+
+
+def _adopted(lesson_id: str, destination: Destination, path: str, text: str, extras: Files) -> Lesson | None:
+    """A lesson whose provenance has a `place`. Only our own two keys must be YAML."""
+    if destination not in PLACES or "place" not in text:
+        return None
+    whole, body = split_as_loaded(text)
+    written, front_matter = take_key(whole, "provenance")
+    if not re.search(r"[\s{,]place:", written):
+        return None
+    line = whole.count("\n", 0, whole.rfind(written)) + 2
+    provenance = yamlfile.decode(path, written, FrontMatter, line).provenance
+    if not (provenance and provenance.place):
+        return None
+    if not PLACES[destination].fullmatch(provenance.place):
+        remedy = "Name a file in .claude/rules for a standard, or a folder in .claude/skills for a skill."
+        raise BadFile(path, "Claude Code would not load it from its `place`.", remedy, line)
+    evidence, (counts, rest) = None, take_key(front_matter, "evidence")
+    with contextlib.suppress(BadFile):  # the key may be the file's own
+        evidence = yamlfile.decode(path, counts, FrontMatter).evidence
+    front_matter = rest if evidence else front_matter
+    meta = _loaded_meta(destination, front_matter, body)
+    meta = msgspec.structs.replace(meta, provenance=provenance, evidence=evidence)
+    return Lesson(lesson_id, destination, path, text, meta, body.strip(), extras, front_matter)
+
+
+def _loaded_meta(destination: Destination, front_matter: str, body: str) -> Standard | Skill:
+    keys = loaded_keys(front_matter)
+    if destination == "standard":
+        return Standard(paths=loaded_paths(keys))
+    known = {key: keys[key] for key in Skill.__struct_encode_fields__ if key in keys}
+    own = {"description": loaded_description(keys, body), "name": str(keys.get("name", ""))}
+    return msgspec.convert(known | own | {"provenance": None, "evidence": None}, Skill)
 
 
 def render_lesson(meta: Meta, body: str, style: Style | None = None) -> bytes:

@@ -27,16 +27,18 @@ def loaded_files(git: Git, commit: str, base: Snapshot) -> dict[str, bytes]:
 
     This lists the whole commit, which a `Snapshot` never does, so it is for the weekly jobs alone.
     """
-    links, paths = {}, set()
+    links, paths, behind = {}, set(), base.links.in_claude_folder
     for entry in git.entries("ls-tree", "-r", "-z", "--full-tree", commit):
-        details, path = entry.split("\t", 1)
-        if not is_within(path, base.layout.evals):  # a case's own files never reach a session
+        details, stored = entry.split("\t", 1)
+        path = behind.loaded(stored)
+        is_followed = details.startswith(LINK_MODE) and path in behind.targets
+        if not (is_followed or is_within(path, base.layout.evals)):  # a case's files never reach a session
             paths.add(path)
             if details.startswith(LINK_MODE):
                 links[path] = details.split()[2]
 
     def read(wanted: Sequence[str]) -> Files:
-        blobs = git.blobs(commit, wanted)
+        blobs = {behind.loaded(p): one for p, one in git.blobs(commit, map(behind.stored, wanted)).items()}
         found = git.read({path: blob for path, blob in blobs.items() if blob.size <= MAX_TEXT_BYTES})
         # A link loads its target, as an import does.
         targets = {path: git.output("cat-file", "blob", links[path]) for path in wanted if path in links}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lessonloop.core.config import Config, Redaction
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import Enrolment
+from lessonloop.core.text import one_line
 from lessonloop.redaction import (
     accounts,
     customers,
@@ -63,6 +64,8 @@ class Leak:
 
     kind: Kind
     line: int
+    is_old: bool = False
+    """Whether it is committed already, and so no new leak."""
 
 
 class ForTeam(NamedTuple):
@@ -132,14 +135,31 @@ class Redactor:
             if kind == "secret" or not self._committed.is_widespread(value)
         ]
 
-    def leaks(self, text: str) -> list[Leak]:
+    def leaks(self, text: str, committed: Iterable[bytes] = ()) -> list[Leak]:
         """What `for_model` would hide, but for the numbers and addresses of fixtures. No value is quoted."""
         line_ends = [position for position, character in enumerate(text) if character == "\n"]
         (found,) = self._find([text], self._certain, {})
-        spans = (
+        spans = [
             span for span in found if not accounts.TEXTBOOK_ADDRESS.fullmatch(text, span.start, span.end)
+        ]
+        earlier = {one.decode(errors="replace") for one in committed} if spans else set()
+        leaks = (
+            Leak(span.kind, bisect_left(line_ends, span.start) + 1, self._is_old(text, span, earlier))
+            for span in spans
         )
-        return list(dict.fromkeys(Leak(span.kind, bisect_left(line_ends, span.start) + 1) for span in spans))
+        return list(dict.fromkeys(leaks))
+
+    def _is_old(self, text: str, span: Span, earlier: Iterable[str]) -> bool:
+        """Whether an earlier text has the same lines, or has the value where it looks just as private."""
+        value = one_line(text[span.start : span.end])
+        start, rest = text.rfind("\n", 0, span.start) + 1, text[span.end :].partition("\n")[0]
+        lines = _whole_lines(text[start : span.end] + rest)
+        holders = [one for one in earlier if value in one_line(one)]
+        return any(lines in _whole_lines(one) for one in holders) or any(
+            value == one_line(one[start:end])
+            for one in holders
+            for start, end, _ in self._find([one], self._certain, {})[0]
+        )
 
     @cached_property
     def _certain(self) -> Sequence[Detector]:
@@ -207,3 +227,7 @@ class Redactor:
         for span in outside_placeholders(view.text, spans):
             if span.kind == "name" or view.text[span.start : span.end].casefold() not in self._keep:
                 yield span
+
+
+def _whole_lines(text: str) -> str:
+    return "".join(f"\n{one_line(line)}\n" for line in text.removeprefix("\ufeff").split("\n"))

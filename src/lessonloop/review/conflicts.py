@@ -9,7 +9,7 @@ from pathlib import Path
 from lessonloop.core.files import Changes, Files, apply_changes
 from lessonloop.core.git import Git
 from lessonloop.lessons.change import Change
-from lessonloop.lessons.sync import generated_paths
+from lessonloop.lessons.sync import generated_in_git
 
 MARKER = re.compile(rb"(?m)^(<<<<<<< this request|>>>>>>> the default branch)\r?$")
 _SIDES = ("this request", "before both", "the default branch")
@@ -37,7 +37,7 @@ def merge_of(change: Change) -> Merge | None:
     for path in sorted(both):
         changes[path], is_clean = _merged(git, path, versions)
         conflicts += [] if is_clean else [path]
-    generated = generated_paths(change.after.files) | generated_paths(change.rules.files)
+    generated = generated_in_git(change.after) | generated_in_git(change.rules)
     kept = {path: content for path, content in changes.items() if path not in generated & both}
     to_read = [path for path in conflicts if path not in generated]
     return Merge(kept, conflicts, to_read) if conflicts else None

@@ -18,7 +18,13 @@ from lessonloop.lessons.catalog import Catalog, read_catalog
 from lessonloop.lessons.change import Change
 from lessonloop.lessons.lesson import Lesson
 from lessonloop.lessons.paths import place_of
-from lessonloop.lessons.sync import generated_paths, sync_changes, with_generated
+from lessonloop.lessons.sync import (
+    generated_in_git,
+    generated_paths,
+    sources_of,
+    sync_changes,
+    with_generated,
+)
 from lessonloop.review.conflicts import Merge, merge_of
 from lessonloop.reviews import Kind
 
@@ -55,8 +61,8 @@ class ReviewedChange(Change):
     @cached_property
     def generated(self) -> set[str]:
         """The changed files that are exactly what `sync` makes of the lessons, and so need no reading."""
-        gone = generated_paths(self.before.files) - self.after.files.keys()
-        return (generated_paths(self.after.files) | gone) & set(self.touched) - self.out_of_step.keys()
+        gone = map(self.before.links.stored, generated_paths(self.before.files) - self.after.files.keys())
+        return generated_in_git(self.after).union(gone) & set(self.touched) - self.out_of_step.keys()
 
     def diff(self) -> str:
         """Return the diff: any other files first, then lessons, then cases, and no generated files."""
@@ -102,8 +108,11 @@ class ReviewedChange(Change):
     def _touched_lessons_only(self, snapshot: Snapshot) -> Snapshot:
         """Keep only the touched lessons' files: parsing hundreds of others would take a second."""
 
+        sources = sources_of(snapshot.files)
+
         def lesson_at(path: str) -> str | None:
-            place = place_of(snapshot.layout, path)
+            path = snapshot.links.loaded(path)
+            place = place_of(snapshot.layout, sources.get(path, path)) or place_of(snapshot.layout, path)
             return place.lesson.casefold() if place else None
 
         # A block whose standard was left out would seem stale.
@@ -115,7 +124,7 @@ class ReviewedChange(Change):
             for path, content in snapshot.files.items()
             if lesson_at(path) in ids or path in INSTRUCTION_FILES
         }
-        return Snapshot(snapshot.layout, own)
+        return Snapshot(snapshot.layout, own, snapshot.links)
 
 
 @dataclass

@@ -9,7 +9,9 @@ from lessonloop.core.errors import Failure
 from lessonloop.core.files import is_within
 from lessonloop.core.git import Git
 from lessonloop.core.layout import POINTER, Layout
+from lessonloop.core.links import Links
 from lessonloop.core.repo import GENERATED_FOLDERS, INSTRUCTION_FILES, Snapshot
+from lessonloop.core.trees import GitTree
 from lessonloop.lessons.blocks import without_blocks
 from lessonloop.lessons.loading import LINK_MODE, is_for_the_agent, loaded_files
 from lessonloop.lessons.paths import owner_of, place_of
@@ -28,14 +30,14 @@ def workspace_entries(git: Git, today: str, then: str | None, layout: Layout, st
 
     With `store`, those that it rewrites are added to the repository's objects.
     """
-    everything = _entries(git, today)
-    current = _without(everything, _folders_of(layout), _generated(git, today))
-    current |= _without_blocks(git, today, current, store)
+    everything = _entries(git, today, layout, store)
+    current = _without(everything, _folders_of(layout), _generated(git, today, layout))
+    current |= _without_blocks(git, today, layout, current, store)
     if then is None:
         return current
-    code = _entries(git, then)
+    code = _entries(git, then, layout, store)
     lessons = _lessons_then(git, then, code, layout, {owner_of(layout, path) for path in everything})
-    code = _without(code, lessons, _generated(git, then))
+    code = _without(code, lessons, _generated(git, then, layout))
     # A document that was imported then, and is still there, is now only a document.
     dropped = {path for path in _imported(git, then, layout) - current.keys() if _is_prose(path)}
     code = _without(code, (), _instructions(git, code) | dropped)
@@ -45,9 +47,25 @@ def workspace_entries(git: Git, today: str, then: str | None, layout: Layout, st
     return code | {path: current[path] for path in carried if not _lies_below_a_file(path, code)}
 
 
-def _entries(git: Git, tree: str) -> Entries:
+def _entries(git: Git, tree: str, layout: Layout, store: bool) -> Entries:
+    """A link such as `.claude/skills -> ../.agents/skills` is turned round, so that a run can add lessons."""
     listed = (entry.split("\t", 1) for entry in git.entries("ls-tree", "-r", "-z", "--full-tree", tree))
-    return {path: details for details, path in listed}
+    links = _links(git, tree, layout).in_claude_folder
+    entries = {
+        links.loaded(path): details
+        for details, path in listed
+        if not (details.startswith(LINK_MODE) and links.loaded(path) in links.targets)
+    }
+    for link in links.targets:
+        folder, name = posixpath.split(links.stored(link))
+        way_back = posixpath.relpath(f"/{link}", f"/{links.loaded(folder)}")
+        blob = git.run("hash-object", *["-w"] * store, "--stdin", stdin=os.fsencode(way_back))
+        entries[posixpath.join(links.loaded(folder), name)] = f"{LINK_MODE} blob {blob}"
+    return entries
+
+
+def _links(git: Git, tree: str, layout: Layout) -> Links:
+    return Links.find(GitTree(git, tree), layout.folders)
 
 
 def _without(entries: Entries, places: Iterable[str], paths: set[str]) -> Entries:
@@ -61,25 +79,26 @@ def _folders_of(layout: Layout) -> list[str]:
     return [layout.evals, *layout.lesson_folders]
 
 
-def _generated(git: Git, tree: str) -> set[str]:
-    return generated_paths(git.files(tree, GENERATED_FOLDERS))
+def _generated(git: Git, tree: str, layout: Layout) -> set[str]:
+    return generated_paths(_links(git, tree, layout).read(GitTree(git, tree), GENERATED_FOLDERS))
 
 
-def _without_blocks(git: Git, tree: str, entries: Entries, store: bool) -> Entries:
+def _without_blocks(git: Git, tree: str, layout: Layout, entries: Entries, store: bool) -> Entries:
     """The instruction files that hold standards, without those. An arm brings its own, as rules."""
-    found = {}
-    for path, content in git.files(tree, INSTRUCTION_FILES).items():
+    found, links = {}, _links(git, tree, layout)
+    for path, content in links.read(GitTree(git, tree), INSTRUCTION_FILES).items():
         if (rest := without_blocks(path, content)) != content:
             rest = re.sub(rb"(\r?\n){3,}", rb"\1\1", rest)
             blob = git.run("hash-object", *["-w"] * store, "--stdin", stdin=rest)
-            found[path] = f"{entries[path].rpartition(' ')[0]} {blob}"
+            file = links.in_claude_folder.loaded(links.stored(path))
+            found[file] = f"{entries[file].rpartition(' ')[0]} {blob}"
     return found
 
 
 def _lessons_then(git: Git, tree: str, code: Entries, today: Layout, ids: set[str | None]) -> list[str]:
     """Where an earlier commit kept its lessons and cases. `ids` are those of today's lessons."""
     try:
-        if pointer := git.files(tree, [POINTER]):
+        if pointer := _links(git, tree, today).read(GitTree(git, tree), [POINTER]):
             return _folders_of(Layout.read(pointer))
     except Failure:
         pass
@@ -90,7 +109,9 @@ def _lessons_then(git: Git, tree: str, code: Entries, today: Layout, ids: set[st
         with_case = {
             one.lesson for one in places if one.role == "lesson" and layout.case_path(one.lesson) in code
         }
-        compiled = {place.lesson for path in _generated(git, tree) if (place := place_of(layout, path))}
+        compiled = {
+            place.lesson for path in _generated(git, tree, today) if (place := place_of(layout, path))
+        }
         known = (with_case | compiled | ids) - {None}
         found += [path for path in code if owner_of(layout, path) in known]
     return found

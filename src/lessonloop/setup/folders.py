@@ -2,20 +2,21 @@
 
 import itertools
 import posixpath
-from pathlib import Path
+from functools import cached_property
 from typing import get_args
 
 from lessonloop.core.config import read_config
 from lessonloop.core.errors import BadFile, Refused, WrongUsage
-from lessonloop.core.files import Files, read_files
+from lessonloop.core.files import Files, is_within
 from lessonloop.core.layout import POINTER, SAFE_FOLDER, Layout
+from lessonloop.core.links import Links
 from lessonloop.core.meaning import is_same
 from lessonloop.core.repo import GENERATED_FOLDERS, INSTRUCTION_FILES, Repo, Snapshot
 from lessonloop.lessons.blocks import blocks_in
 from lessonloop.lessons.lesson import Destination
 from lessonloop.lessons.paths import owner_of
 from lessonloop.lessons.registration import hook_files
-from lessonloop.lessons.sync import is_generated
+from lessonloop.lessons.sync import sources_of
 from lessonloop.setup.copies import available_copies
 
 _FOLDERS = ("hooks", "extractor", "standards", "skills", "known-cases", "evals")
@@ -24,8 +25,8 @@ _HARMLESS = {"readme.md", ".gitkeep", ".ds_store"}
 
 def choose_layout(repo: Repo, folder: str | None = None) -> Layout:
     """Return the repository's layout, or else a new one: in `folder`, or wherever the names are free."""
-    if (repo.root / POINTER).exists():
-        chosen = Layout.read(read_files(repo.root, [POINTER]))
+    if pointer := repo.read(POINTER):
+        chosen = Layout.read(pointer)
         if folder is not None and _parse_layout(folder) != chosen:
             raise Refused(
                 f"This repository already keeps its lessons in `{chosen.folder or '.'}`.",
@@ -43,7 +44,7 @@ def choose_layout(repo: Repo, folder: str | None = None) -> Layout:
 
 def refuse_before_nesting(repo: Repo) -> None:
     """Lessons that were written before an `init` that has to nest would be left behind."""
-    if not (repo.root / POINTER).exists() and (cause := why_taken(repo, Layout())):
+    if not repo.read(POINTER) and (cause := why_taken(repo, Layout())):
         raise Refused(cause, "Run `lessonloop init` first, which nests them; `init --dir` chooses where.")
 
 
@@ -51,15 +52,17 @@ def why_taken(repo: Repo, layout: Layout) -> str:
     """A sentence that names those of the layout's folders that are in other use; empty if none is."""
     copies = available_copies(Snapshot(layout, {})).values()
     ours = hook_files(layout) | {path: content for files in copies for path, content in files.items()}
-    taken = [f"`{layout.path(name)}`" for name in _FOLDERS if _is_taken(repo.root, layout, name, ours)]
+    folders = _FolderUse(repo, layout, ours)
+    taken = [f"`{layout.path(name)}`" for name in _FOLDERS if folders.is_taken(name)]
     return f"This repository already uses {', '.join(taken)} for something else." if taken else ""
 
 
 def _is_free(repo: Repo, layout: Layout) -> bool:
     """Whether a folder is new, or holds nothing but ours, as after its pointer was deleted."""
     folder = repo.root / layout.folder
-    others = [one for one in folder.iterdir() if one.name not in _FOLDERS] if folder.is_dir() else []
-    return not others and not why_taken(repo, layout)
+    names = {one.name for one in folder.iterdir()} if folder.is_dir() else set()
+    names |= {path.split("/")[1] for path in repo.checkout().left_out if path.startswith(f"{layout.folder}/")}
+    return names.issubset(_FOLDERS) and not why_taken(repo, layout)
 
 
 def _parse_layout(folder: str) -> Layout:
@@ -76,44 +79,55 @@ def _parse_layout(folder: str) -> Layout:
     return Layout(folder)
 
 
-def _is_taken(root: Path, layout: Layout, name: str, ours: Files) -> bool:
-    folder = root / layout.path(name)
-    for place in (place for place in (folder, *folder.parents) if root in place.parents):
-        # On a teammate's Mac, `Skills` and `skills` are one folder.
-        beside = {one.name for one in place.parent.iterdir()} if place.parent.is_dir() else set()
-        is_respelt = place.name in {other.lower() for other in beside - {place.name}}
-        if place.is_file() or place.is_symlink() or is_respelt:
+class _FolderUse:
+    """Finds out who uses a layout's folders, also those that a sparse checkout leaves out."""
+
+    def __init__(self, repo: Repo, layout: Layout, ours: Files) -> None:
+        self.root, self.tree, self.layout, self.ours = repo.root, repo.checkout(), layout, ours
+        self.links = Links.find(self.tree)
+
+    def is_taken(self, name: str) -> bool:
+        path = self.layout.path(name)
+        folder = self.root / path
+        for place in (place for place in (folder, *folder.parents) if self.root in place.parents):
+            # On a teammate's Mac, `Skills` and `skills` are one folder.
+            beside = {one.name for one in place.parent.iterdir()} if place.parent.is_dir() else set()
+            is_respelt = place.name in {other.lower() for other in beside - {place.name}}
+            if place.is_file() or place.is_symlink() or is_respelt:
+                return True
+        if any(end and is_within(end, path) for end in self.links.targets.values()):
             return True
-    files = (file for file in folder.rglob("*") if not file.is_dir() and "__pycache__" not in file.parts)
-    return not all(_belongs(root, layout, file.relative_to(root).as_posix(), ours) for file in files)
+        files = (file for file in folder.rglob("*") if not file.is_dir() and "__pycache__" not in file.parts)
+        absent = (one for one in self.tree.left_out if is_within(one, path))
+        paths = itertools.chain((file.relative_to(self.root).as_posix() for file in files), absent)
+        return not all(map(self._belongs, paths))
 
+    def _belongs(self, path: str) -> bool:
+        """Whether a file that is in one of our folders already is ours, or is harmless there.
 
-def _belongs(root: Path, layout: Layout, path: str, ours: Files) -> bool:
-    """Whether a file that is in one of our folders already is ours, or is harmless there.
+        Lessons may have been written before `init`. Other Markdown must not turn into rules by accident.
+        """
+        if posixpath.basename(path).lower() in _HARMLESS:
+            return True
+        if path == self.layout.config:
+            return _is_config(path, self.tree.files([path]).get(path, b""))
+        if path in self.ours:
+            return path.endswith(".md") or is_same(path, self.tree.files([path]).get(path), self.ours[path])
+        if not (lesson := owner_of(self.layout, path)):
+            return False
+        places = (self.layout.lesson_path(destination, lesson) for destination in get_args(Destination))
+        has_case = self._exists(self.layout.case_path(lesson))
+        return (has_case or lesson in self._compiled) and any(map(self._exists, places))
 
-    Lessons may have been written before `init`. Other Markdown must not turn into rules by accident.
-    """
-    if posixpath.basename(path).lower() in _HARMLESS:
-        return True
-    if path == layout.config:
-        return _is_config(path, (root / path).read_bytes())
-    if path in ours:
-        return path.endswith(".md") or is_same(path, (root / path).read_bytes(), ours[path])
-    if not (lesson := owner_of(layout, path)):
-        return False
-    places = (root / layout.lesson_path(destination, lesson) for destination in get_args(Destination))
-    has_case = (root / layout.case_path(lesson)).exists()
-    return (has_case or _is_compiled(root, lesson)) and any(place.exists() for place in places)
+    def _exists(self, path: str) -> bool:
+        return (self.root / path).exists() or path in self.tree.left_out
 
-
-def _is_compiled(root: Path, lesson: str) -> bool:
-    """Whether `sync` has generated a file or a block of this lesson.
-
-    That shows one which `adopt` moved, with no case.
-    """
-    files = read_files(root, [f".claude/rules/{lesson}.md", f".claude/skills/{lesson}/SKILL.md"])
-    blocks = blocks_in(read_files(root, INSTRUCTION_FILES))
-    return any(map(is_generated, files, files.values())) or any(block.id == lesson for block in blocks)
+    @cached_property
+    def _compiled(self) -> set[str | None]:
+        """The lessons that `sync` has generated a file or a block of, as after `adopt`, with no case."""
+        files = self.links.read(self.tree, [*GENERATED_FOLDERS, *INSTRUCTION_FILES])
+        sources = [*sources_of(files).values(), *(block.source for block in blocks_in(files))]
+        return {owner_of(self.layout, source) for source in sources}
 
 
 def _is_config(path: str, content: bytes) -> bool:

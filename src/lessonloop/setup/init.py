@@ -8,8 +8,9 @@ from typing import get_args
 import msgspec
 
 from lessonloop.core.errors import Refused
-from lessonloop.core.files import Changes, apply_changes, is_within, read_files
+from lessonloop.core.files import Changes, is_within
 from lessonloop.core.layout import POINTER, Layout
+from lessonloop.core.links import Links
 from lessonloop.core.manifest import MANIFEST, Manifest, own_version, read_manifest
 from lessonloop.core.meaning import is_same
 from lessonloop.core.repo import Repo, Snapshot, refuse_links, warn_if_ignored
@@ -45,14 +46,14 @@ class InitOptions:
 
 
 def init(repo: Repo, options: InitOptions) -> None:
-    layout, earlier = choose_layout(repo, options.folder), read_manifest(read_files(repo.root, [MANIFEST]))
+    layout, earlier = choose_layout(repo, options.folder), read_manifest(repo.read(MANIFEST))
     folders = (layout.evals, layout.path("extractor"), layout.path("hooks"), ".github")
-    present = read_files(
-        repo.root, {POINTER, SETTINGS, MANIFEST, NOTE_SKILL_PATH, *folders, *_listed(earlier)}
-    )
-    plan = _InitPlan(repo, Snapshot(layout, present), earlier, options, find_package(repo))
+    tree = repo.checkout()
+    links = Links.find(tree, layout.folders)
+    present = links.read(tree, [POINTER, SETTINGS, MANIFEST, NOTE_SKILL_PATH, *folders, *_listed(earlier)])
+    plan = _InitPlan(repo, Snapshot(layout, present, links), earlier, options, find_package(repo))
     plan.refuse_another_build()
-    changes, is_new = plan.changes(), POINTER not in present
+    changes, is_new = links.for_git(plan.changes()), POINTER not in present
     refuse_links(repo, changes)
     if is_new and options.folder is None and layout.folder:
         say(f"{why_taken(repo, Layout())} So the folders go in `{layout.folder}/`. --dir names another.")
@@ -63,7 +64,7 @@ def init(repo: Repo, options: InitOptions) -> None:
         if plan.adds_setup:
             say(f"`gate.setup`, from your lock files: {plan.setup}")
         confirm(f"Change {count(len(changes), 'file')} in {repo.root}?", yes=options.yes)
-        apply_changes(repo.root, changes)
+        repo.apply(changes)
     if Enrolment.find(repo):  # both registrations must hold the same text, or each hook fires twice
         register(repo, registered_settings(repo))
     has_adopted = (is_new or options.adopt_skills) and offer_skills(
@@ -75,13 +76,14 @@ def init(repo: Repo, options: InitOptions) -> None:
         say("Commit these files." if changes or has_adopted else "Nothing to change.")
         if plan.credentials != (earlier.credentials or "anthropic"):
             say(credentials_step(plan.credentials))
-    warn_if_ignored(repo, [POINTER, SETTINGS, MANIFEST, layout.config, *plan.offered])
+    needed = list(map(links.stored, [POINTER, SETTINGS, MANIFEST, layout.config, *plan.offered]))
+    warn_if_ignored(repo, [*needed, *links.leading_to(needed)])
 
 
 def installed_files(repo: Repo) -> dict[str, bool]:
     """The files in the manifest that are still there, and whether each is as `init` left it."""
-    manifest = read_manifest(read_files(repo.root, [MANIFEST]))
-    files = read_files(repo.root, _listed(manifest))
+    manifest = read_manifest(repo.read(MANIFEST))
+    files = repo.read(*_listed(manifest))
     kept = unedited(manifest, files)
     return {path: path in kept for path in manifest.files if path in files}
 
@@ -166,7 +168,7 @@ class _InitPlan:
             f"Kept your version of {path}, which lessonloop no longer needs. You can delete it."
             for path in sorted(self._no_longer_offered - self.unedited)
         ]
-        linked = f"Left out {NOTE_SKILL_PATH}, since .claude/skills is a link. No skill can be a lesson yet."
+        linked = f"Left out {NOTE_SKILL_PATH}, which lies behind a link that lessonloop cannot write through."
         return [*kept, *retired, *([] if NOTE_SKILL_PATH in self.offered else [linked])]
 
     @cached_property
@@ -175,7 +177,7 @@ class _InitPlan:
         return listed - self.offered.keys() - {self.before.layout.config}
 
     def _own_files(self, credentials: Family) -> dict[str, bytes]:
-        note = {} if (self.repo.root / ".claude/skills").is_symlink() else {NOTE_SKILL_PATH: NOTE_SKILL}
+        note = {} if self.before.links.barrier(NOTE_SKILL_PATH) else {NOTE_SKILL_PATH: NOTE_SKILL}
         for_github = {
             path: self._style.requoted(content) if path.endswith(".yml") else content
             for path, content in workflow_files(self.package, credentials).items()
@@ -235,4 +237,5 @@ def _listed(manifest: Manifest) -> list[str]:
 
 def _show_changes(changes: Changes, before: Snapshot) -> None:
     for path, content in sorted(changes.items()):
-        say(f"  {'remove' if content is None else 'update' if path in before.files else 'create'} {path}")
+        is_there = before.links.loaded(path) in before.files
+        say(f"  {'remove' if content is None else 'update' if is_there else 'create'} {path}")

@@ -6,7 +6,9 @@ from lessonloop.core import state
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import apply_changes, read_files, read_or_empty, write_atomically
 from lessonloop.core.git import Git
+from lessonloop.core.ignoring import set_excluded
 from lessonloop.core.layout import POINTER, Layout
+from lessonloop.core.links import Links
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import confirm, say, warn
@@ -90,6 +92,9 @@ def registered_settings(repo: Repo) -> dict[Path, bytes]:
 def register(repo: Repo, settings: dict[Path, bytes]) -> None:
     """Write these local settings files, and keep them out of git."""
     exclude = repo.git_folder / "info" / "exclude"
+    # Where `.claude` is a link, git sees the file under another path.
+    stored = Links.of_claude_folder(repo.checkout()).stored(LOCAL_SETTINGS)
+    set_excluded(repo.git_folder, add={stored} - {LOCAL_SETTINGS} if settings else ())
     if settings and _EXCLUSION not in read_or_empty(exclude):
         write_atomically(exclude, read_or_empty(exclude) + _EXCLUSION)
     for file, content in settings.items():

@@ -9,6 +9,7 @@ from pathlib import Path
 from shlex import quote
 from typing import Any
 
+from lessonloop.core.files import scratch_folder, write_files
 from lessonloop.core.repo import Repo
 
 # A lock file in one of these is not that of the product.
@@ -25,6 +26,7 @@ _JAVASCRIPT_LOCKS = {
 }
 """In order of choice: `package-lock.json` is the one that gets left behind by mistake."""
 LOCK_FILES = ("uv.lock", *_JAVASCRIPT_LOCKS)
+_Recipe = Callable[[Path, set[str]], list[str]]
 
 
 def propose_setup(repo: Repo) -> str:
@@ -36,11 +38,11 @@ def propose_setup(repo: Repo) -> str:
     tops = {path.partition("/")[0] for path in tracked if "/" in path}
     below = sorted(folder for folder in tops if not _ASIDE.fullmatch(folder.lower()))
 
-    def recipes(recipe: Callable[[Path, set[str]], list[str]], folders: list[str]) -> list[str]:
+    def recipes(recipe: _Recipe, folders: list[str]) -> list[str]:
         found = []
         for folder in folders:
             locks = {name for name in LOCK_FILES if posixpath.join(folder, name) in tracked}
-            if locks and (steps := recipe(repo.root / folder, locks)):
+            if locks and (steps := _with_manifests(repo, folder, locks, recipe)):
                 found.append(
                     f"(cd {quote(f'./{folder}')}; {'; '.join(steps)})" if folder else "; ".join(steps)
                 )
@@ -52,6 +54,16 @@ def propose_setup(repo: Repo) -> str:
     # A run has no network, and uv would ask the registry whenever it builds the project again.
     offline = ["mkdir -p ~/.config/uv", "echo 'offline = true' > ~/.config/uv/uv.toml"] if python else []
     return "; ".join([*python, *javascript, *offline])
+
+
+def _with_manifests(repo: Repo, folder: str, locks: set[str], recipe: _Recipe) -> list[str]:
+    """Apply a recipe to a folder, or to a copy of its manifests where a sparse checkout leaves it out."""
+    if (repo.root / folder).is_dir():
+        return recipe(repo.root / folder, locks)
+    names = ("pyproject.toml", "uv.toml", "package.json", "pnpm-lock.yaml")
+    with scratch_folder() as scratch:
+        write_files(scratch, repo.read(*(f"{folder}/{name}" for name in names)))
+        return recipe(scratch / folder, locks)
 
 
 def _python(folder: Path, locks: set[str]) -> list[str]:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from lessonloop.core.errors import BadFile
-from lessonloop.core.files import Files, is_within, read_files, unix_lines, with_changes
+from lessonloop.core.files import Files, is_within, unix_lines, with_changes
+from lessonloop.core.ignoring import unseen
 from lessonloop.core.layout import POINTER
 from lessonloop.core.manifest import MANIFEST
 from lessonloop.core.meaning import is_same
@@ -20,7 +21,8 @@ from lessonloop.lessons.paths import owner_of
 from lessonloop.lessons.plain import denials, plain_rule
 from lessonloop.lessons.registration import SETTINGS, hook_files, with_denials, without_hooks
 from lessonloop.lessons.rules import RULES
-from lessonloop.lessons.sync import generated_paths, sync_changes, without_mark
+from lessonloop.lessons.sync import generated_paths, sources_of, sync_changes, without_mark
+from lessonloop.lessons.writing import HandEdits
 from lessonloop.setup.init import installed_files
 from lessonloop.setup.recipes import propose_setup
 from lessonloop.setup.settings import STARTER, with_setup
@@ -31,6 +33,8 @@ class Removal:
     changes: dict[str, bytes | None] = field(default_factory=dict)
     kept: dict[str, str] = field(default_factory=dict)
     """The files of lessonloop's that stay, each with the reason."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """The lesson's file behind each plain one."""
     weakened: list[str] = field(default_factory=list)
     """For each guard and known case, what it has become."""
     tokens: int = 0
@@ -48,7 +52,8 @@ class _Planner:
         self.repo, self.snapshot, self.removal = repo, repo.snapshot(), Removal()
         self.layout, self.catalog = self.snapshot.layout, read_catalog(self.snapshot)
         self.installed = installed_files(repo)
-        self.files = {**self.snapshot.files, **read_files(repo.root, [SETTINGS, *self.installed])}
+        self.files = {**self.snapshot.files, **repo.read(SETTINGS, *self.installed)}
+        self.personal = unseen(repo.git, [lesson.path for lesson in self.catalog.lessons.values()])
         head = repo.git.commit_of("HEAD")
         self.committed: Files = repo.snapshot(head).files if head else {}
 
@@ -62,7 +67,8 @@ class _Planner:
         loaded = self._plain_files()
         written = {path: new for path, new in loaded.items() if new is not None}
         wanted = {**written, SETTINGS: self._settings(), **loaded, **dict.fromkeys(self._deletions())}
-        self.removal.changes = {path: new for path, new in wanted.items() if new != self.files.get(path)}
+        changes = {path: new for path, new in wanted.items() if new != self.files.get(path)}
+        self.removal.changes = self.snapshot.links.for_git(changes)
         self.removal.workflows = "".join(
             self.files[path].decode(errors="replace") for path in self.installed if path.endswith(".yml")
         )
@@ -70,12 +76,15 @@ class _Planner:
 
     def _plain_files(self) -> dict[str, bytes | None]:
         """Each file stays where it is, so that it loads as before."""
-        synced, ours = dict(sync_changes(self.snapshot, self.catalog)), generated_paths(self.files)
-        for path in ours & synced.keys():
-            if not self._is_committed(path):
+        changes, ours = sync_changes(self.snapshot, self.catalog), generated_paths(self.files)
+        synced = {self.snapshot.links.loaded(path): new for path, new in changes.items()}
+        edits = HandEdits(self.repo, self.snapshot)
+        for path in edits.among(changes):
+            if not edits.is_committed(path):
                 del synced[path]
                 self.removal.kept[path] = "it has uncommitted changes that its lesson lacks"
         files = with_changes(self.snapshot.files, synced)
+        self.removal.sources = sources_of(files)
         plain: dict[str, bytes | None] = {path: None for path in ours if path not in self.removal.kept}
         for path in sorted(generated_paths(files)):
             if not is_within(path, RULES):
@@ -87,13 +96,17 @@ class _Planner:
                 path = f".claude/rules/{lesson.id}.md"
                 while path.lower() in map(str.lower, {*files, *plain}):
                     path = path.removesuffix(".md") + f"-{lesson.destination}.md"
+                self.removal.sources[path] = lesson.path
                 plain[path] = rule = plain_rule(lesson)
                 self.removal.tokens += estimate_tokens(rule.decode())
-                self.removal.weakened.append(_what_is_left(lesson))
+                self.removal.weakened.append(
+                    _what_is_left(lesson, is_shared=lesson.path not in self.personal)
+                )
         return plain
 
     def _settings(self) -> bytes | None:
-        guards = (one.meta for one in self.catalog.lessons.values() if isinstance(one.meta, Guard))
+        shared = (one for one in self.catalog.lessons.values() if one.path not in self.personal)
+        guards = (one.meta for one in shared if isinstance(one.meta, Guard))
         before = self.files.get(SETTINGS, b"")
         after = with_denials(without_hooks(before), [entry for guard in guards for entry in denials(guard)])
         if after == before:
@@ -154,10 +167,10 @@ class _Planner:
         return path in self.committed and unix_lines(self.committed[path]) == unix_lines(self.files[path])
 
 
-def _what_is_left(lesson: Lesson) -> str:
+def _what_is_left(lesson: Lesson, *, is_shared: bool) -> str:
     if not isinstance(lesson.meta, Guard):
         return f"The known case {lesson.id} is a rule, and is no longer recalled when its error occurs."
-    if entries := denials(lesson.meta):
+    if is_shared and (entries := denials(lesson.meta)):
         return (
             f"The guard {lesson.id} is a rule, and the permission {', '.join(entries)} denies its plain form."
         )

@@ -10,7 +10,7 @@ import msgspec
 
 from lessonloop.core.config import Share
 from lessonloop.core.errors import BadFile, CouldNotRun
-from lessonloop.core.files import apply_changes, read_files, read_or_empty, write_atomically
+from lessonloop.core.files import read_or_empty, write_atomically
 from lessonloop.core.formats import decode
 from lessonloop.core.layout import POINTER
 from lessonloop.core.repo import Repo, refuse_links, warn_if_ignored
@@ -22,6 +22,7 @@ from lessonloop.hosts.host import BRANCHES
 from lessonloop.lessons.blocks import blocks_in
 from lessonloop.lessons.registration import is_registered
 from lessonloop.lessons.sync import generated_paths
+from lessonloop.lessons.writing import WRITTEN, keep_personal
 from lessonloop.setup.install import end_enrolment
 from lessonloop.setup.removal import Removal, plan_removal
 
@@ -85,6 +86,8 @@ def _agree(repo: Repo, *, yes: bool) -> _Agreement | None:
     if enrolment or is_registered(repo):
         say("This clone's `install` is undone: its hooks, its capture and its daily run.")
     confirm(f"Take lessonloop out of {repo.root}?", yes=yes)
+    if removal.changes:
+        keep_personal(repo, repo.snapshot(), removal.sources)
     steps = [_FileChange(path, _hash(repo.root / path), after) for path, after in removal.changes.items()]
     closing = [_what_remains(repo, removal) if steps else "Done."]
     if enrolment:
@@ -114,12 +117,15 @@ def _show(repo: Repo, removal: Removal) -> None:
 
 
 def _carry_out(repo: Repo, steps: list[_FileChange]) -> None:
+    changes = {}
     for step in steps:
         file = repo.root / step.path
         if _hash(file) == step.before or (step.after is None and not file.exists()):
-            apply_changes(repo.root, {step.path: step.after})
+            changes[step.path] = step.after
         elif read_or_empty(file) != step.after:
             warn(f"Left {step.path} as it is, since it has changed meanwhile.")
+    repo.apply(changes)
+    (repo.git_folder / WRITTEN).unlink(missing_ok=True)
 
 
 def _hash(file: Path) -> str:
@@ -149,7 +155,7 @@ def _secret_commands(repo: Repo, removal: Removal) -> list[str]:
     def named(text: str) -> set[tuple[str, str]]:
         return set(re.findall(r"\b(secrets|vars)\.([A-Z][A-Z_0-9]*)", text))
 
-    files = read_files(repo.root, [".github"])
+    files = repo.read(".github")
     others = (held.decode(errors="replace") for path, held in files.items() if path not in removal.changes)
     ours = sorted(named(removal.workflows) - named("\n".join(others)) - {("secrets", "GITHUB_TOKEN")})
     return [f"gh {'secret' if kind == 'secrets' else 'variable'} delete {name}" for kind, name in ours]

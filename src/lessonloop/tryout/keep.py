@@ -1,12 +1,12 @@
 """`lessonloop try --keep`: writes the lessons that `try` last showed into the work tree. It asks no model."""
 
 from lessonloop.core.errors import Refused
-from lessonloop.core.files import apply_changes
 from lessonloop.core.layout import POINTER
-from lessonloop.core.repo import Repo, refuse_links, warn_if_ignored
+from lessonloop.core.repo import Repo
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import count, say, warn
 from lessonloop.lessons.sync import with_generated
+from lessonloop.lessons.writing import write_changes
 from lessonloop.tryout.saved import Saved
 from lessonloop.tryout.scratch import team_files
 
@@ -30,12 +30,9 @@ def keep(repo: Repo) -> None:
             warn(f"Left out {draft.lesson}: its files are there already, or have changed since.")
     if not changes:
         return
-    everything = with_generated(base, changes)
-    refuse_links(repo, everything)
-    apply_changes(repo.root, everything)
+    everything = write_changes(repo, base, with_generated(base, changes)).changes
     for path, content in everything.items():
         say(f"  {'removed' if content is None else 'wrote'} {path}")
-    warn_if_ignored(repo, everything)
     say(f"Kept {count(len(fitting), 'lesson')}. Read each with its case, which is code, before you commit.")
     if not (repo.root / POINTER).exists():
         option = f" --dir {base.layout.folder}" if base.layout.folder else ""

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lessonloop.core.files import read_files, read_or_empty, remove_tree, write_files
+from lessonloop.core.files import read_or_empty, remove_tree, write_files
 from lessonloop.core.git import Git
 from lessonloop.core.layout import POINTER
-from lessonloop.core.repo import GENERATED_FOLDERS, Repo, Snapshot, instruction_files
+from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.setup.folders import choose_layout
 from lessonloop.setup.recipes import propose_setup
 from lessonloop.setup.settings import with_setup
@@ -26,12 +26,7 @@ _GIT_SETTINGS = {
 
 def team_files(repo: Repo) -> Snapshot:
     """Return the work tree's lessons, settings and instructions, in a layout that `init` would accept."""
-    layout = choose_layout(repo)
-    if (repo.root / POINTER).exists() or not layout.folder:
-        return repo.snapshot()
-    return Snapshot(
-        layout, read_files(repo.root, [layout.folder, *instruction_files(repo.root), *GENERATED_FOLDERS])
-    )
+    return repo.snapshot(new_layout=choose_layout(repo))
 
 
 @contextmanager
@@ -49,8 +44,8 @@ def scratch_clone(repo: Repo, folder: Path, *, with_recipe: bool) -> Iterator[Re
         if with_recipe and (recipe := propose_setup(repo)):
             path = ours.layout.config
             files[path] = with_setup(path, files.get(path, b""), recipe, even_if_blank=False)
-        committed = repo.snapshot(head).files if head else {}
-        changes = {path: content for path, content in files.items() if content != committed.get(path)}
+        committed = repo.snapshot(head, ours.layout).files if head else {}
+        changes = {ours.links.stored(path): new for path, new in files.items() if new != committed.get(path)}
         clone.git.run("update-ref", "HEAD", clone.git.commit([head] if head else [], changes, "Work tree"))
         clone.git.run("remote", "add", ours.config.share.remote, str(folder))
         write_files(folder, files)  # the steps read all else from commits
