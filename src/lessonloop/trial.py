@@ -215,19 +215,25 @@ class Trials:
 
     def _run_batch(self, task: Task, more: More) -> Iterator[Run]:
         """Yield runs as they end. Each is shown only once it is recorded, so no cancelling can hide it."""
-        with ThreadPoolExecutor(more.runs) as pool:
-            started = [pool.submit(self._run_once, task, more.with_lesson) for _ in range(more.runs)]
-            for run in (each.result() for each in as_completed(started)):
-                yield run
-                if self._keep:
-                    self._keep(task, more.with_lesson, run)
-                if task.case.basis == "agent":
-                    arm, cost = "with" if more.with_lesson else "without", f"${run.dollars:.2f}"
-                    progress(f"  {task.case.label}, {arm}: {run.outcome} ({run.seconds:.0f} s, {cost})")
+        for run in _side_by_side(partial(self._run_once, task, more.with_lesson), more.runs):
+            yield run
+            if self._keep:
+                self._keep(task, more.with_lesson, run)
+            if task.case.basis == "agent":
+                arm, cost = "with" if more.with_lesson else "without", f"${run.dollars:.2f}"
+                progress(f"  {task.case.label}, {arm}: {run.outcome} ({run.seconds:.0f} s, {cost})")
 
     def _run_once(self, task: Task, with_lesson: bool) -> Run:
         with self._slots[task.case.basis]:
             return self.runner.run(task.case, task.lesson, task.arm(self.lessons, with_lesson))
+
+
+def _side_by_side(run: Callable[[], Run], times: int) -> Iterator[Run]:
+    if times == 1:  # a thread would cost as much as a replay case does
+        yield run()
+        return
+    with ThreadPoolExecutor(times) as pool:
+        yield from (each.result() for each in as_completed([pool.submit(run) for _ in range(times)]))
 
 
 def stages(

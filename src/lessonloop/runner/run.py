@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from lessonloop.core.errors import CouldNotRun, Failure
@@ -86,7 +87,7 @@ class Arm:
     lessons: Sequence[Lesson]
     compiler: Compiler
 
-    @property
+    @cached_property
     def has_subject(self) -> bool:
         """Whether this is the arm with the lesson. An earlier version of it is just another lesson."""
         return any(one.id == self.subject.id and one.advice == self.subject.advice for one in self.lessons)

@@ -71,8 +71,7 @@ class Runner:
         self._matcher = self._cleanup.enter_context(
             contextlib.closing(Matcher(self._processes, self._scratch))
         )
-        # Nearly all arms with their lesson are the same, so their hooks get a folder that seldom changes.
-        self._hooks = {True: Once(self._make_hooks), False: Once(self._make_hooks)}
+        self._hooks = Once(self._make_hooks)
         self._sandbox = Once(self._make_sandbox)
         self._bases = Bases(self.repo.git, self._scratch, self._build_base)
         self._agent = Once(self._make_agent)
@@ -100,6 +99,8 @@ class Runner:
         kinds = platform_sandboxes() if self.confined else [Unconfined]
         if self.settings.gate.setup.strip() and any(kind.takes_turns for kind in kinds):
             return 1
+        if basis == "replay":  # one process answers for the hooks
+            return 1
         return PARALLEL_AGENTS if basis == "agent" else min((os.cpu_count() or 1) + 1, 16)
 
     def _run(self, case: Case, arm: Arm, budget: Budget, journal: Journal) -> Run:
@@ -107,9 +108,9 @@ class Runner:
         if problem := misfit(case, arm.subject):
             return Run("could-not-run", problem, stop="broken-case")
         if spec.replay:
-            return run_replay(spec.replay, arm, self._hooks[arm.has_subject]())
+            return run_replay(spec.replay, arm, self._hooks())
         if spec.repro:
-            hooks = self._hooks[arm.has_subject]()
+            hooks = self._hooks()
             workspace_for = functools.partial(self._workspace, journal=journal)
             return Reproduction(
                 case, spec.repro, arm, workspace_for, hooks, self._matcher, self.confined
