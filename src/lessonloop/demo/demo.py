@@ -5,7 +5,6 @@ import os
 import secrets
 import shlex
 import subprocess
-import sys
 import textwrap
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -20,6 +19,7 @@ from lessonloop.core.layout import Layout
 from lessonloop.core.state import download_cache
 from lessonloop.core.terminal import say
 from lessonloop.core.tools import BASH
+from lessonloop.demo.starter import LESSONLOOP, Starter, open_starter
 from lessonloop.evidence import read_transcript
 from lessonloop.lessons.registration import hook_command
 
@@ -68,6 +68,8 @@ _INHERITED = ("PATH", "SYSTEMROOT", "LANG")
 class _Laptop:
     """A pretend developer's machine: a scratch home, a clone, and an environment of its own."""
 
+    starter: Starter | None = None
+
     def __init__(self, folder: Path) -> None:
         self.name = folder.name
         self.home = folder
@@ -96,16 +98,21 @@ class _Laptop:
         done = subprocess.run(
             command, cwd=self.clone, env=self.environment, input=stdin, capture_output=True, encoding="utf-8"
         )
+        return self._output_of(done, exits)
+
+    def _output_of(self, done: subprocess.CompletedProcess[str], exits: int) -> str:
         if done.returncode != exits:
-            cause = f"`{shlex.join(command)}` exited with {done.returncode}:\n{done.stdout}{done.stderr}"
+            cause = f"`{shlex.join(done.args)}` exited with {done.returncode}:\n{done.stdout}{done.stderr}"
             raise CouldNotRun(cause, f"The demo stopped there; its files are in {self.home.parent}.")
         return done.stdout or done.stderr
 
     def git(self, *args: str) -> str:
         return self.run("git", *args).strip()
 
-    def lessonloop(self, *args: str, stdin: str = "", exits: int = 0) -> str:
-        return self.run(sys.executable, "-m", "lessonloop", *args, stdin=stdin, exits=exits)
+    def lessonloop(self, *args: str, exits: int = 0) -> str:
+        if not self.starter:
+            return self.run(*LESSONLOOP, *args, exits=exits)
+        return self._output_of(self.starter.run(args, self.clone, self.environment), exits)
 
     def demonstrate(self, *args: str, exits: int = 0) -> None:
         """Run a lessonloop command, and show it with its output."""
@@ -126,7 +133,16 @@ class _Laptop:
 
 def run_demo(folder: Path) -> None:
     say(f"Two developers share a small project. There is no model here, and all is kept in {folder}.")
-    first, second = _set_up(folder)
+    first, second = _Laptop(folder / "laptop-1"), _Laptop(folder / "laptop-2")
+    with open_starter(folder, first.environment) as starter:
+        _set_up(first, second, str(folder / "shop.git"))  # while the starter loads
+        first.starter = second.starter = starter
+        _tell_the_story(first, second)
+    say(f"\nThe lesson, its case and the generated files are in {second.clone}. Delete {folder} when done.")
+    say("Next: `lessonloop scan` shows what keeps going wrong in your own sessions.")
+
+
+def _tell_the_story(first: _Laptop, second: _Laptop) -> None:
     _step("1. Captured: the same failure, in a session on each laptop")
     task = _capture(first, "first")
     _capture(second, "second")
@@ -146,8 +162,6 @@ def run_demo(folder: Path) -> None:
     _step("6. Recall: after the merge, the failure brings back its fix")
     first.git("push", "origin", f"{branch}:main")
     _recall(second)
-    say(f"\nThe lesson, its case and the generated files are in {second.clone}. Delete {folder} when done.")
-    say("Next: `lessonloop scan` shows what keeps going wrong in your own sessions.")
 
 
 def _show(output: str) -> None:
@@ -158,12 +172,7 @@ def _step(title: str) -> None:
     say(f"\n{title}", bold=True)
 
 
-def _set_up(folder: Path) -> tuple[_Laptop, _Laptop]:
-    first, second, remote = (
-        _Laptop(folder / "laptop-1"),
-        _Laptop(folder / "laptop-2"),
-        str(folder / "shop.git"),
-    )
+def _set_up(first: _Laptop, second: _Laptop, remote: str) -> None:
     first.git("init", "--bare", "--initial-branch=main", remote)
     first.git("init", "--initial-branch=main")
     first.git("remote", "add", "origin", remote)
@@ -174,7 +183,6 @@ def _set_up(folder: Path) -> tuple[_Laptop, _Laptop]:
     second.git("clone", remote, ".")
     for laptop in (first, second):
         laptop.lessonloop("install", "--yes", "--no-schedule")
-    return first, second
 
 
 def _capture(laptop: _Laptop, name: str) -> str:

@@ -11,9 +11,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from deepdiff import DeepDiff
-from deepdiff.helper import notpresent
-
 from lessonloop.core.errors import BadFile
 from lessonloop.core.files import Files, as_text, is_within
 from lessonloop.core.formats import fingerprint
@@ -175,16 +172,19 @@ def adopted(change: Change, lessons: Iterable[Lesson]) -> list[Lesson]:
 
 def difference(before: object, after: object) -> str:
     """One line for each value that differs, such as `gate.strict: from false to true`."""
+    # Imported late: it loads NumPy and Pydantic, and most changes weaken nothing.
+    from deepdiff import DeepDiff
+    from deepdiff.helper import notpresent
+
+    def shown(value: object) -> str:
+        return "nothing" if value is notpresent else json.dumps(value, ensure_ascii=False, default=str)
+
     changes = DeepDiff(before, after, view="tree", threshold_to_diff_deeper=0)
     return "\n".join(
-        f"{'.'.join(map(str, one.path(output_format='list')))}: from {_shown(one.t1)} to {_shown(one.t2)}"
+        f"{'.'.join(map(str, one.path(output_format='list')))}: from {shown(one.t1)} to {shown(one.t2)}"
         for kind in changes.values()
         for one in kind
     )
-
-
-def _shown(value: object) -> str:
-    return "nothing" if value is notpresent else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _weakening(old: Case, new: Case | None) -> Finding:
