@@ -19,6 +19,20 @@ _LABEL = re.compile(
 _LONG_LINE = re.compile(r"(\n.{350}).{2,}(.{49})")
 """Cut short, it cannot make a pattern slow. It keeps its end, where linters name their rule."""
 
+_POWERSHELL_FRAME = (
+    r"\n.*\nLine \|\n *\d+ \|.*\n +\| +~+(\n) +\| "  # PowerShell 7 puts it before the message
+    r"|\nAt .* char:\d+\n\+ .*\n\+ +~+|\n +\+ (?:CategoryInfo|FullyQualifiedErrorId) .*"
+)
+"""The place and the quoted code, which PowerShell prints around an error."""
+NOT_RECOGNIZED = r"'([^'\n]+)' is not recognized as "
+"""How PowerShell and cmd say `command not found`."""
+LOOKING_CMDLET = (
+    r"(?i:(?:get|test|select|where|sort|group|measure|compare|resolve|convertto|convertfrom)-[a-z]+"
+    r"|format-(?:table|list)|out-(?:string|null|host)|write-(?:output|host)|(?:set|push|pop)-location"
+    r"|start-sleep|gci|gc|gi|gcm|sls|dir|select|where(?:\.exe)?|findstr|ft|fl)"
+)
+"""PowerShell's commands that only read and print, with their usual short names."""
+
 _NOT_RUN = (
     r"<tool_use_error>|(?:Hook )?PreToolUse:|The user doesn't want|Permission (?:to|for) |E[A-Z]+: .*spawn"
     r"|Claude requested permission|.{0,400}(?:(?:needs|requires?) (?:\w+ )?approval|was blocked\b)"
@@ -26,7 +40,7 @@ _NOT_RUN = (
 _NOT_FINISHED = r"Exit code \d|\[Request interrupted|Command (?:did not complete|timed out|.{0,30}background)"
 _OBJECTION = r"(?i).*\b(?:commands?|can't|cannot|contains|denied|approv\w+|expansion|syntax|parse)\b.*\Z"
 """With nobody to ask for approval, the client gives one line on why it would have asked, in many wordings."""
-_NO_OUTPUT = "(Bash completed with no output)"
+_NO_OUTPUT = r"\(\w+ completed with no output\)"
 _BANNER = r"\n(?:[$>] |yarn run |Shell cwd was reset).*"
 _ALL_IS_WELL = (
     r"(?i)\b(?:ok|pass(?:ed|ing)?|success\w*|clean|finished|done|unchanged|all (?:good|matched)"
@@ -49,6 +63,7 @@ _COULD_NOT_START = _line_of(
     r"\S+: ?(?:line )?\d+: (?:\S+: )?(?:command not found|no matches found|(?:=\S* )?not found$)",
     r"(?=\S*sh: )(?:\S*/)?(?:ba|z)?sh: (?:\S+: )?command not found|ModuleNotFoundError: ",
     r"\S*python[\d.]*: No module named",
+    rf"(?:\S+ ?: )?(?:The term )?{NOT_RECOGNIZED}",
 )
 _RED_COUNT = _line_of(
     rf"{_MARGIN}(?:Test(?:s| \w+)?:? +)?(?:\d+ \w+[,|] )*[1-9]\d* fail(?:ed|ing)?(?:$|,| ?[(|]| in \d)",
@@ -112,6 +127,7 @@ _REFUSED_WORD = r"\n\S+:\d+: (?:no matches found: (\S+)|(=\S*) not found)"
 
 _SHOWS_TEXT = re.compile(
     r"(?:\S*/)?(?:z?cat|bat|less|more|head|tail|[efz]?grep|rg|ag|sed|awk|jq|yq|nl|tac|cut|strings|diff"
+    rf"|{LOOKING_CMDLET}"
     r"|curl|wget|find|fd|ls|journalctl|glab|gh(?! \w+ (?:create|edit|merge|comment)\b)"
     r"|git(?: -[Cc] \S+| --\S+)* (?:(?:stash )?show|log|diff|grep|blame|cat-file|status|branch|reflog)"
     r"|(?:docker|podman|kubectl|fly|heroku|ssh)\b.* (?:logs|cat|tail|grep))(?: |\Z)"
@@ -158,6 +174,8 @@ def is_red_check(text: str) -> bool:
 def plain(output: str) -> str:
     """Each line after a line break, without colours and without the label that a task runner gave it."""
     text = "\n" + without_colours(output).replace("\r\n", "\n").replace("\r", "\n")
+    if "\nLine |" in text or "+ CategoryInfo" in text:
+        text = re.sub(_POWERSHELL_FRAME, r"\1", text)
     return _LABEL.sub("\n", _LONG_LINE.sub(r"\1…\2", text))
 
 
@@ -205,5 +223,5 @@ def reads_as_green(line: str, output: str) -> bool:
     """For a command whose exit status was lost: it said that all is well, or nothing at all."""
     if output.startswith("<persisted-output>") or hidden_failure(line, output):
         return False
-    text = re.sub(_BANNER, "", plain(output.replace(_NO_OUTPUT, "")))
+    text = re.sub(_BANNER, "", plain(re.sub(_NO_OUTPUT, "", output)))
     return not text.strip() or bool(re.search(_ALL_IS_WELL, text) and not re.search(_DOUBTFUL, text))

@@ -50,6 +50,49 @@ def test_a_damaged_line_costs_that_line_alone(saved, junk, place):
     assert (told(reading.moments), reading.damaged) == (told(read_transcript(saved).moments), 1)
 
 
+@given(st.data(), st.sampled_from([b"", bytes(300)]))
+def test_a_whole_record_behind_a_torn_one_is_read(saved, data, hole):
+    lines = saved.read_bytes().splitlines(keepends=True)
+    nested = json.dumps({"data": {"type": "user", "message": {"content": "a subagent's task"}}, "more": 1})
+    torn = data.draw(st.sampled_from([*lines, nested.encode() + b"\n"]))
+    torn = torn[: data.draw(st.integers(0 if hole else 1, len(torn) - 2))] + hole
+    at = data.draw(st.integers(0, len(lines) - 1))
+    lines[at] = torn + lines[at] if data.draw(st.booleans()) else lines[at][:-1] + torn + b"\n"
+    damaged = saved.with_name("torn.jsonl")
+    damaged.write_bytes(b"".join(lines).removesuffix(data.draw(st.sampled_from([b"", b"\n"]))))
+    reading = read_transcript(damaged)
+    if reading.bytes_read == damaged.stat().st_size:  # or else the torn one is last, and may yet grow
+        assert (told(reading.moments), reading.damaged) == (told(read_transcript(saved).moments), 1)
+    else:
+        assert at == len(lines) - 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"task_id":"b1","task_type":"local_bash"}',
+        '{ "task_type": "local_agent",\n  "description": "Look", "task_id": "a1" }',
+        '{"type":"idle_notification","from":"tester"}',
+        '[{"type":"shutdown"}]',
+        "<monitor-event>the build is done</monitor-event>",
+        {"task_id": "b1"},
+    ],
+)
+def test_what_the_client_queues_for_itself_is_nobodys_words(content):
+    session = Transcript().user("Build it.").row("queue-operation", operation="enqueue", content=content)
+    session.row("queue-operation", operation="enqueue", content="<Cart> is the wrong place")
+    assert [one.text for one in read_transcript(session.save()).moments] == [
+        "Build it.",
+        "<Cart> is the wrong place",
+    ]
+
+
+def test_json_that_a_person_queued_is_read_from_the_row_that_delivers_it():
+    pasted = '{"error": "no such cart"}'
+    session = Transcript().user("Build it.").row("queue-operation", operation="enqueue", content=pasted)
+    assert [one.text for one in read_transcript(session.user(pasted).save()).moments] == ["Build it.", pasted]
+
+
 @pytest.mark.parametrize(
     "resave",
     [

@@ -29,13 +29,15 @@ from lessonloop.evidence.claude_rows import (
     text_of,
     typed_words,
 )
+from lessonloop.evidence.claude_shells import OTHER_SHELLS, as_bash
 from lessonloop.evidence.moment import IssuedCall, Moment, Reading, Session, Via, object_of, text_key
 from lessonloop.evidence.recorder import MAX_REMEMBERED, Recorder, SessionState
 from lessonloop.evidence.review_comments import fetches_comments
 from lessonloop.evidence.source import SourceFile, entries_in, files_below
 
 _FAILED_TASK = re.compile(r"<tool-use-id>([^<]+)<.*<status>failed<.*<summary>([^<]*)<", re.DOTALL)
-_SLASH_OR_SHELL_COMMAND = re.compile(r"/[\w:-]+(\s|\Z)|!")
+_NOT_WORDS = re.compile(r"""/[\w:-]+(\s|\Z)|!|(<[a-z][\w-]*[ >].*>|\[?\s*\{\s*".*[}\]])\Z""", re.DOTALL)
+"""A slash or shell command, or the client's own XML or JSON. If a person sent it, a later row says so."""
 _CWD = re.compile(rb'"cwd": ?("(?:[^"\\]|\\.)*")')
 
 _SHORT_OUTPUT_BYTES = 1500
@@ -190,6 +192,9 @@ class _Conversation:
         self.reading.messages += 1
         for block in row.message.content:
             if block.type == "tool_use":
+                if block.name in OTHER_SHELLS:
+                    block.name, fields = as_bash(block.name, object_of(block.input))
+                    block.input = msgspec.Raw(msgspec.json.encode(fields))
                 self.recorder.called(block.id, block.name, block.input)
             elif block.text:
                 self.recorder.said(block.text)
@@ -264,7 +269,9 @@ class _Conversation:
         """Record a result that is not marked as an error. It may still show a failure."""
         if issued.tool == BASH:
             output = bytes(result.content)
-            if len(output) < _SHORT_OUTPUT_BYTES and b"in background" in output:
+            if len(output) < _SHORT_OUTPUT_BYTES and (
+                b"in background" in output or b"Monitor started" in output
+            ):
                 self.state.open_calls[result.tool_use_id] = issued
             if self.state.trails or failures.may_hide_failure(output):
                 text = text_of(result.content)
@@ -312,7 +319,7 @@ class _Conversation:
             self._place(row)
             typed = text_of(row.content)
             text, _ = typed_words(typed)
-            if text and self.state.attended and not _SLASH_OR_SHELL_COMMAND.match(text):
+            if text and self.state.attended and not _NOT_WORDS.match(text):
                 self.queued.append(self.recorder.human_moment(text, "queued", row.uuid, pasted_parts(typed)))
                 self._report_queued(keep=MAX_REMEMBERED)
 

@@ -18,6 +18,8 @@ INTERRUPT = "[Request interrupted by user"
 _ABSENT = Raw(b"null")
 _USED_TYPES = ("user", "assistant", "attachment", "queue-operation")
 _HEADLESS_ENTRYPOINTS = ("sdk", "mcp", "claude-code-github-action")
+_OBJECT_START = re.compile(r'\{ ?"\w+" ?:')
+_MOST_BROKEN_OBJECTS = 100
 
 _ATTACHED = re.compile(
     r"<(ide_\w+|system-reminder|browser_instruction)\b[^>]{0,200}>.*?(?:</\1>|\Z)", re.DOTALL
@@ -26,7 +28,7 @@ _IMAGE = re.compile(r"\[Image(?:: (?:source:|original) [^\]\n]{0,500}| #\d+)\]")
 _MACHINE_TEXT = re.compile(
     r"""<(?:local-command|bash|command|task|teammate|agent|cross-session|scheduled|mcp|ci|github)-[a-z-]+[\s>]
     | <(?:user-prompt-submit-hook|session-start-hook|post-tool-use-hook|channel|tick)[\s>]
-    | \[Request\ interrupted\ by\ user | \{"task_id":.*"task_type":
+    | \[Request\ interrupted\ by\ user | \{(?=(?s:.*)"task_id":)(?s:.*)"task_type":
     | Implement\ the\ following\ plan:
     | Operation\ stopped\ by\ hook | (?:Subagent)?Stop\ hook\ (?:feedback|blocking|error)
     | [A-Z]\w+(?::\w+)?\ (?:hook\ (?:feedback|error|blocking)|operation\ blocked\ by\ hook)
@@ -163,7 +165,9 @@ class RowStream:
             try:
                 rows += _decode_line(line)
             except (ValueError, RecursionError):
-                if line.endswith((b"\n", b"\r")):
+                whole, ends_whole = _whole_records_in(line)
+                if ends_whole or line.endswith((b"\n", b"\r")):
+                    rows += whole
                     self.damaged += 1
                 else:
                     self.offset -= len(line)
@@ -250,5 +254,27 @@ def _decode_line(line: bytes) -> list[Row]:
         return []
     except ValueError:
         # The client cuts text inside surrogate pairs, which only the standard library's decoder accepts.
-        value = json.loads(line.decode("utf-8-sig", errors="replace"))
-        return _ROW_DECODER.decode_lines(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        return _as_rows(json.loads(line.decode("utf-8-sig", errors="replace")))
+
+
+def _as_rows(value: object) -> list[Row]:
+    return _ROW_DECODER.decode_lines(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
+def _whole_records_in(line: bytes) -> tuple[list[Row], bool]:
+    """The rows of a damaged line that are whole, and whether the line ends with one.
+
+    After a crash, the client writes on behind half a record or a run of NUL bytes. Only a record names its
+    session: a message that is nested in the broken one does not.
+    """
+    text, rows, at, end, failures = line.decode(errors="replace").rstrip(), [], 0, -1, 0
+    while failures < _MOST_BROKEN_OBJECTS and (found := _OBJECT_START.search(text, at)):
+        at = found.start() + 1
+        try:
+            value, at = json.JSONDecoder().raw_decode(text, found.start())
+            if "sessionId" in value and value.get("type") in _USED_TYPES:
+                rows += _as_rows(value)
+                end = at
+        except (ValueError, RecursionError):
+            failures += 1
+    return rows, end == len(text)

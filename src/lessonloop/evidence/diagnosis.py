@@ -13,6 +13,8 @@ MAX_ERROR = 12_000
 """Of a longer error only the start and the end are kept, since tools say what is wrong first or last."""
 _MAX_LINE = 400
 _MAX_CAUSES = 40
+_ERRORS_HELD = 256
+"""A check that is run again, or a session that is resumed, gives the same error again."""
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 # Patterns that are written in lower case are tried on lower-cased lines.
@@ -129,7 +131,7 @@ class Cause(NamedTuple):
     """Whether the line says which test failed, and not why."""
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=_ERRORS_HELD)
 def causes(error: str) -> tuple[Cause, ...]:
     """An error's diagnostic lines, the most telling first. There are none where it has only banners."""
     text = _plain_lines(error)
@@ -158,7 +160,7 @@ def plain_error(error: str) -> str:
     return _ENVELOPE.sub("", text, count=1).removesuffix("</tool_use_error>").strip()
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=_ERRORS_HELD)
 def is_red_check(error: str) -> bool:
     """Whether an error is the report of a test, a compiler, a linter or a formatter."""
     return bool(shipped.hook_module("hook_failures").is_red_check(_plain_lines(error)))

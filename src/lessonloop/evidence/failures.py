@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from types import ModuleType
 
+from ahocorasick_rs import BytesAhoCorasick, Implementation
+
 from lessonloop.core import shipped
 from lessonloop.core.text import clip, one_line
 from lessonloop.core.tools import BASH
@@ -39,6 +41,7 @@ _CLIENT_NOISE = re.compile(
 )
 _WRONG_PATH = re.compile(
     r"(?:ls|lsd|cat|cd|grep|rg|head|tail|find|sed|wc|rm|mv|cp|stat|diff): .*no such file or directory"
+    r"|[a-z]+-[a-z]+ ?: cannot find path "
     r"|no such file or directory: |error: file or directory not found|.*\be902\b"
 )
 _OUTAGE = re.compile(
@@ -74,16 +77,15 @@ _ASSERTION_WORDS = re.compile(
 )
 _SIGNS = (
     "fail,error,found,fatal,panic,exit,err!,err_,exception,traceback,assert,no module,not ok,data race,✘,●"
-    ",go: ,.go:,.py:,.kt,node:internal,-->,***,%],* , issues,reformat,diff in,conflict ("
-    ",import cycle,denied,no such"
+    ",go: ,.go:,.py:,.kt,node:internal,-->,***,%],* , issues:,style issues,reformat,diff in,conflict ("
+    ",import cycle,denied,no such,not recognized"
 )
-_SIGNS_OF_FAILURE = _SIGNS.encode().decode("latin-1").split(",")
+_SIGNS_OF_FAILURE = BytesAhoCorasick(_SIGNS.encode().split(b","), implementation=Implementation.DFA)
 
 
 def may_hide_failure(output: bytes) -> bool:
     """A quick look at a result's raw JSON, which spares decoding most outputs."""
-    text = output.lower().decode("latin-1")  # `in` is slower on bytes
-    return any(map(text.__contains__, _SIGNS_OF_FAILURE))
+    return bool(_SIGNS_OF_FAILURE.find_matches_as_indexes(output.lower()))
 
 
 def hidden_failure(line: str, output: str) -> bool:
@@ -156,6 +158,7 @@ def _file_name(path: str) -> str:
     return "/".join(parts[-2:]) if _COMMON_FILE_NAME.match(parts[-1]) else parts[-1]
 
 
+@functools.lru_cache(maxsize=1024)
 def _short_form(cause: Cause) -> str:
     line = one_line(cause.line.lower()).removeprefix("e ").removeprefix("vet: ").removesuffix(" (typecheck)")
     if cause.rule and not ENVIRONMENT.search(line):
@@ -183,18 +186,26 @@ def _innermost(message: str) -> str:
     return next((tail for tail in reversed(tails) if len(re.findall(r"\w+", tail)) >= 4), message)
 
 
-def _replacing(*pairs: tuple[str, str]) -> Callable[[str], str]:
-    compiled = [(re.compile(pattern), replacement) for pattern, replacement in pairs]
-    return lambda text: functools.reduce(lambda done, pair: pair[0].sub(pair[1], done), compiled, text)
+def _replacing(*rules: tuple[str, str, str]) -> Callable[[str], str]:
+    """Each rule is a text without which its pattern cannot match, the pattern, and its replacement."""
+    compiled = [(needed, re.compile(pattern), replacement) for needed, pattern, replacement in rules]
+
+    def replaced(text: str) -> str:
+        for needed, pattern, replacement in compiled:
+            text = pattern.sub(replacement, text) if needed in text else text
+        return text
+
+    return replaced
 
 
 _in_one_spelling = _replacing(
-    (r"\Acommand not found: (\S+).*|\A(\S+): not found\Z", r"\1\2: command not found"),
-    (r"\A(no matches found):.*", r"\1"),
-    (r"\b\w+://[^\s'\"]+", "<url>"),
+    ("not found", r"\Acommand not found: (\S+).*|\A(\S+): not found\Z", r"\1\2: command not found"),
+    ("not recognized", rf"\A.*?{_hook().NOT_RECOGNIZED}.*", r"\1: command not found"),
+    ("no matches", r"\A(no matches found):.*", r"\1"),
+    ("://", r"\b\w+://[^\s'\"]+", "<url>"),
 )
 _without_ids = _replacing(
-    (r"['\"`]<path>['\"`]", "<path>"),
-    (r"\b[0-9a-f]{8}-[0-9a-f-]{27}\b|\b0x[0-9a-f]+|\b(?=[a-f]*\d)[0-9a-f]{6,}\b", "<n>"),
-    (r"\b(?=(?:[a-z_]*\d){3})\w{8,}\b|\bv?\d[\w.:-]*(?<![.:])|(?<=[a-z]_)\d+\b", "<n>"),
+    ("<path>", r"['\"`]<path>['\"`]", "<path>"),
+    ("", r"\b(?:[0-9a-f]{8}-[0-9a-f-]{27}\b|0x[0-9a-f]+|(?=[a-f]*\d)[0-9a-f]{6,}\b)", "<n>"),
+    ("", r"\b(?=[a-z_]*+\d)(?:(?=(?:[a-z_]*\d){3})\w{8,}\b|v?\d[\w.:-]*(?<![.:]))|(?<=[a-z]_)\d+\b", "<n>"),
 )

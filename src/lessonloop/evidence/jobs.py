@@ -5,22 +5,25 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from lessonloop.core import shipped
 from lessonloop.core.shell import ShellCommand, shell_commands
 
+_CMDLET = shipped.hook_module("hook_failures").LOOKING_CMDLET
 _READ_ONLY_COMMAND = re.compile(
-    r"(?:ls|cat|head|tail|grep|rg|find|which|type|command -v|pwd|echo|wc|tree|file|stat|sed -n|sleep"
-    r"|printenv|ps|lsof|true|sort|test|cd|pip3? (?:list|show|freeze)"
+    rf"(?:{_CMDLET}|ls|cat|head|tail|grep|rg|find|which|type|command -v|pwd|echo|wc|tree|file|stat|sed -n"
+    r"|sleep|printenv|ps|lsof|true|sort|test|cd|pip3? (?:list|show|freeze)"
     r"|git (?:-C \S+ )?(?:status|log|diff|show|branch|blame|rev-parse|rev-list|merge-base|ls-\w+|cat-file))"
-    r"(?:\s|\Z)|.*\s--(?:version|help)\s*\Z|(?:env)?\Z"
+    r"(?:\s|\Z)|.*\s--(?:version|help)\s*\Z|(?:env)?\Z|\$(?:_|PSItem)\b"
 )
 _CHANGING_FORM = re.compile(
     r"find .* -delete\b|git (?:-C \S+ )?branch (?:[^-]|(?:.* )?-(?:[dDmMcCfu]|-delete|-move)\b)"
 )
 """The forms in which one of those commands changes something after all."""
 _FILTERS = {"head", "tail", "tee", "cat", "sort", "uniq", "grep", "egrep", "rg", "wc", "sed", "awk", "cut"}
+_ASIDES = ("cd", "echo", "set-location", "write-output", "write-host")
 _LAUNCHER = re.compile(
     r"(?:(?:\w+=\S*|sudo|env|time|do|then|else|timeout \d+\w?|npx|bunx|uvx|(?:uv|poetry|pipenv|pdm) run"
-    r"|(?:bundle|pnpm|mise) exec(?: --)?|(?:\S*/)?python[\d.]* -m) )*"
+    r"|(?:bundle|pnpm|mise) exec(?: --)?|(?:\S*/)?py(?:thon)?[\d.]* -m) )*"
 )
 _RUNNER = re.compile(
     r"(?:(?:npm|pnpm|yarn|bun)(?: (?:--filter|-F|-C|--prefix|-w) \S+| -r| --\S+=\S+)*(?: run)?|mise run"
@@ -67,7 +70,7 @@ class Job(NamedTuple):
         return bool(_CHECK.search(self.name.rpartition("/")[2].replace("_", " ")))
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=512)
 def jobs_of(line: str) -> tuple[Job, ...]:
     """What a shell line is run for: its commands that do more than look, or else its looks.
 
@@ -75,7 +78,7 @@ def jobs_of(line: str) -> tuple[Job, ...]:
     """
     commands = [one for one in shell_commands(line) if not (is_filter(one) or one.follows == "||")]
     doing = [one for one in commands if not is_a_look(one)]
-    return tuple(map(job_of, doing or [one for one in commands if one.program not in ("cd", "echo")]))
+    return tuple(map(job_of, doing or [one for one in commands if one.program.lower() not in _ASIDES]))
 
 
 def is_a_look(command: ShellCommand) -> bool:
@@ -97,14 +100,17 @@ def blinds_in(line: str) -> Iterator[str]:
 
 
 def is_filter(command: ShellCommand) -> bool:
-    return command.is_piped_into and command.program in _FILTERS
+    return command.is_piped_into and (
+        command.program in _FILTERS or bool(re.fullmatch(_CMDLET, command.program))
+    )
 
 
 def _lets_failure_through(command: ShellCommand) -> bool:
-    if command.program in ("head", "tail"):
+    program = command.program.lower()
+    if program in ("head", "tail", "select", "select-object"):
         return not re.search(r"[ n-][01]\b", command.text)  # one line is seldom the verdict
-    if command.program not in ("grep", "egrep", "rg"):
-        return command.program in ("tee", "cat", "sort", "uniq")
+    if program not in ("grep", "egrep", "rg", "select-string", "sls", "findstr"):
+        return program in ("tee", "cat", "sort", "uniq", "out-string", "out-host")
     flags = "".join(word for word in command.words if re.fullmatch(r"-[a-zA-Z]+", word))
     if "v" in flags:
         return bool(re.fullmatch(r"(?i)(?:\W|ok|pass|no test files|cached)*", command.words[-1]))

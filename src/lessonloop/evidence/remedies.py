@@ -19,7 +19,9 @@ NARROWS = re.compile(
 )
 A_TEST = re.compile(r"(?:\A|[/_.])(?:tests?|specs?)(?:[/_.]|\Z)|Tests?\.\w+\Z")
 _EDITING = re.compile(
-    r"(?:sed|perl) (?:\S+ )*?-\w*i|patch |git apply|(?:python|node)\S* .*\bwrite", re.DOTALL
+    r"(?:sed|perl) (?:\S+ )*?-\w*i|patch |git apply|(?:python|node)\S* .*\bwrite"
+    r"|(?i:(?:set|add)-content|out-file) (?!.*\.env)",
+    re.DOTALL,
 )
 _UNDOING = ("git stash", "git checkout", "git switch", "git restore", "git reset", "git revert")
 _PREPARING = re.compile(
@@ -112,7 +114,9 @@ def _edits(job: Job) -> bool:
 
 
 def _removes_a_test(job: Job) -> bool:
-    return job.name in ("rm", "mv", "git rm", "git mv") and any(map(A_TEST.search, job.arguments))
+    return job.name in ("rm", "mv", "git rm", "git mv", "Remove-Item", "Move-Item") and any(
+        map(A_TEST.search, job.arguments)
+    )
 
 
 def _can_cure(job: Job, is_about_git: bool) -> bool:

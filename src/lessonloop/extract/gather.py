@@ -7,11 +7,14 @@ from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from lessonloop.core.repo import GENERATED_FOLDERS, INSTRUCTION_FILES
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import count, progress, warn
 from lessonloop.evidence import claude_memory, files_under, find_transcripts, read_transcript, spool
 from lessonloop.evidence.claude_code import find_session
+from lessonloop.evidence.claude_shells import as_bash
 from lessonloop.evidence.moment import Moment, Reading, Session, call_key, call_of
 from lessonloop.evidence.recorder import failure_moment
 from lessonloop.evidence.source import SourceFile
@@ -143,12 +146,13 @@ def _read_new_part(extraction: Extraction, file: SourceFile) -> Reading | None:
     except OSError as error:
         problem = error.strerror
     else:
+        if not cursor:
+            extraction.history.hold(file.path, reading)
         is_foreign = reading.damaged and not (reading.rows or cursor)
-        reading.successes = as_stored(extraction, reading.successes)
         if reading.messages or (
             reading.rows + reading.damaged < _ROWS_THAT_HOLD_A_MESSAGE and not is_foreign
         ):
-            return reading
+            return replace(reading, successes=as_stored(extraction, reading.successes))
         problem = "it holds no message in a format that this lessonloop knows"
     warn(f"Passed over the transcript {file.identity}: {problem}.")
     with extraction.store.transaction():
@@ -217,4 +221,4 @@ def _add_moment(extraction: Extraction, moment: Moment) -> bool:
 def _failure_moment(event: ToolFailure) -> Moment:
     keys = [call_key(event.session_id, event.tool_use_id or event.id)]
     moment = Moment(event.session_id, "failure", "", event.at.isoformat(), keys, event.cwd)
-    return failure_moment(moment, call_of(event.tool_name, event.tool_input), event.error)
+    return failure_moment(moment, call_of(*as_bash(event.tool_name, event.tool_input)), event.error)

@@ -15,7 +15,7 @@ from lessonloop.core.shortlist import Shortlist, stems
 from lessonloop.core.text import head
 from lessonloop.evidence import printed_in, read_transcript
 from lessonloop.evidence.failures import telling_line
-from lessonloop.evidence.moment import Moment, Success
+from lessonloop.evidence.moment import Moment, Reading, Success
 from lessonloop.evidence.recorder import task_after
 from lessonloop.redaction.text import StringFinder, after, ascii_lower, before
 from lessonloop.redaction.words import folded
@@ -26,7 +26,11 @@ _MOST_BYTES = 2**30
 _MAX_INDEXED = 600
 _FEWEST_WORDS, _ALIKE, _MOST_ALIKE = 4, 0.7, 30
 _SESSIONS_HELD, _MOST_PASSAGES, _MOST_PLACES_OF_A_WORD = 8, 500, 100
-_ABOUT_A_SECRET = re.compile(r"pass|pwd|secret|token|key|:\S{1,200}@", re.IGNORECASE)
+# These are tried on lower-cased text.
+_ABOUT_A_SECRET = re.compile(r"pass(?:w|phrase|code)|pwd|secret|api.?key|private key")
+_MAY_BE_ABOUT_A_SECRET = re.compile(r"pass(?<!--- pass)(?!e[ds]|ing)|token|key|:\S{1,200}@")
+_REACH = 200
+"""How far from such a word a secret may stand."""
 _SETTING = re.compile(r"""(?:pass|pwd|secret|token|key)[\w"']{0,12} ?[:=] ?["']?([^\s"',;]{6,200})""")
 
 
@@ -37,14 +41,36 @@ class _Incident:
     moment: Moment
     sessions: set[str]
 
+    @functools.cached_property
+    def typed(self) -> set[str]:
+        """The stems of a person's words; none for a failure."""
+        return stems(self.moment.text) if self.moment.kind == "human" else set()
+
 
 class History:
     """Searches earlier sessions. Nothing is read until the first search."""
 
     def __init__(self, sessions: Sessions, moments: Moments) -> None:
         self._sessions, self._stored = sessions, moments
+        self._held: dict[Path, Reading] = {}
+        self._held_bytes = 0
         self._said = functools.lru_cache(_SESSIONS_HELD)(self._read_said)
         self._printed = functools.lru_cache(_SESSIONS_HELD)(self._read_printed)
+
+    def hold(self, path: Path, reading: Reading) -> None:
+        """Keep a reading of a whole transcript, with its calls, so that this run need not read it again."""
+        if self._held_bytes < _MOST_BYTES:
+            self._held[path] = reading
+            self._held_bytes += reading.bytes_read
+
+    def readings(self, session: str | None = None) -> Iterator[Reading]:
+        """Yield a reading of each transcript, of one session or of all."""
+        for name in [session] if session else sorted(self._paths):
+            for path in self._paths.get(name, ()):
+                with suppress(OSError):  # `gather` reports what cannot be read
+                    if not (reading := self._held.get(path)):
+                        self.hold(path, reading := read_transcript(path))
+                    yield reading
 
     def of_session(self, session: str) -> list[Moment]:
         """Return a session's words of the person's and its failures, in order."""
@@ -58,13 +84,13 @@ class History:
         """Return where the person typed nearly these words in other sessions."""
         if len(moment.text.split()) < _FEWEST_WORDS or len(moment.text) > _MAX_INDEXED:
             return []
-        near = self._nearest(moment.text, _MOST_ALIKE, {moment.session})
-        return [one for one in near if one.kind == "human" and _say_the_same(one.text, moment.text)]
+        words, near = stems(moment.text), self._nearest(moment.text, _MOST_ALIKE, {moment.session})
+        return [self._as_counted(one) for one in near if _are_the_same(one.typed, words)]
 
     def most_like(self, text: str, limit: int, other_than: Container[str]) -> list[Moment]:
         """Return the person's words and failures that are most like `text`, one from each other session."""
         found: dict[str, Moment] = {}
-        for moment in self._nearest(text, 10 * limit, other_than):
+        for moment in map(self._as_counted, self._nearest(text, 10 * limit, other_than)):
             found.setdefault(moment.session, moment)
         return list(found.values())[:limit]
 
@@ -89,14 +115,11 @@ class History:
 
     def successes(self, session: str | None = None) -> Iterator[Success]:
         """Yield the calls that worked, with all of their input, of one session or of all."""
-        for name in [session] if session else self._paths:
-            for path in self._paths.get(name, ()):
-                with suppress(OSError):
-                    yield from read_transcript(path).successes
+        return (success for reading in self.readings(session) for success in reading.successes)
 
     def about_secrets(self, session: str, texts: str) -> list[str]:
         """Return what may label a secret that `texts` repeat: calls, words, errors and printed settings."""
-        said = [text for text in self._said(session) if _ABOUT_A_SECRET.search(text)]
+        said = list(filter(None, map(_part_about_secrets, dict.fromkeys(self._said(session)))))
         printed = self._printed(session) or ""
         settings = {
             before(printed, found.start()) + printed[found.start() : found.end() + 1]
@@ -137,12 +160,16 @@ class History:
             paths[identity.partition("/")[0]].append(path)
         return dict(paths)
 
-    def _nearest(self, text: str, limit: int, other_than: Container[str]) -> Iterator[Moment]:
+    def _nearest(self, text: str, limit: int, other_than: Container[str]) -> Iterator[_Incident]:
         incidents, shortlist = self._index
         for incident in (incidents[key] for key in shortlist.nearest(text, limit)):
             if not any(session in other_than for session in incident.sessions):
-                copies = (replace(incident.moment, session=session) for session in sorted(incident.sessions))
-                yield next(filter(self._stored.has, copies), incident.moment)  # the copy that was counted
+                yield incident
+
+    def _as_counted(self, incident: _Incident) -> Moment:
+        """Return that copy of it which the store has counted."""
+        copies = (replace(incident.moment, session=session) for session in sorted(incident.sessions))
+        return next(filter(self._stored.has, copies), incident.moment)
 
     @functools.cached_property
     def _by_session(self) -> dict[str, list[Moment]]:
@@ -171,17 +198,33 @@ class History:
         moments, read = [], 0
         for path in self._sessions.paths().values():
             with suppress(OSError):  # `gather` reports what cannot be read
-                reading = read_transcript(path, with_successes=False)
+                reading = self._held.get(path) or read_transcript(path, with_successes=False)
                 read += reading.bytes_read
                 moments += [
-                    one for one in reading.moments if one.kind in ("human", "failure") and not one.noise
+                    replace(one, ending=None)
+                    for one in reading.moments
+                    if one.kind in ("human", "failure") and not one.noise
                 ]
             if read > _MOST_BYTES:
                 break
         return moments
 
 
-def _say_the_same(one: str, other: str) -> bool:
+def _part_about_secrets(text: str) -> str:
+    """Code is full of keys and tokens, so where a text has only such words, take the lines near them."""
+    lower = ascii_lower(text)
+    if _ABOUT_A_SECRET.search(lower):
+        return text
+    parts, end = [], 0
+    for found in _MAY_BE_ABOUT_A_SECRET.finditer(lower):
+        start = max(end, text.rfind("\n", 0, max(0, found.start() - _REACH // 2)))
+        end = text.find("\n", found.end() + _REACH)
+        end = len(text) if end < 0 else end
+        parts.append(text[start:end])
+    return "".join(parts)
+
+
+def _are_the_same(one: set[str], other: set[str]) -> bool:
     """Whether one has the other's words and a few more. With a word changed, it may ask something else."""
-    fewer, more = sorted((stems(one), stems(other)), key=len)
-    return fewer <= more and len(fewer) >= _ALIKE * len(more)
+    fewer, more = sorted((one, other), key=len)
+    return bool(fewer) and fewer <= more and len(fewer) >= _ALIKE * len(more)
