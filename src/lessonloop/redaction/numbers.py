@@ -23,7 +23,7 @@ _DISTINCTIVE = 0.5
 """Presidio's score for a format that little else has. With right check digits it gives 1."""
 
 _NUMBER = re.compile(
-    r"""(?<![A-Za-z0-9+])(?<!\d[.:/-])
+    r"""(?=[A-Z\d(+])(?<![A-Za-z0-9+])(?<!\d[.:/-])
         (?:\+|\((?=\+?\d{1,5}\))\+?|[A-Z]{1,3}-|[A-Z]{2}[ ](?=\d\d[ ]))?[A-Z]{0,6}+\d[A-Z\d]{0,33}+
         (?:(?:[ ./+-]|\)[ -]?|[ ]?\()      # further groups, which may be a bank's code or a last letter
            (?:[A-Z]{0,3}\d[A-Z\d]{0,16}+|[A-Z]{4}(?=[ ]\d{4})|(?!I\b)[A-Z](?![\w'’]))){0,8}
@@ -80,6 +80,8 @@ _TEST_CARD = re.compile(r"(?:42)+|41+|40{9}\d+|5{12}4444|378282246310005|(\d)\1+
 _CUSTOMER_ID = re.compile(
     r"(?<![^\W_])(?:cus|cust|customer|acct|usr|user|org|tenant|pm|card)_(?=[A-Za-z]*\d)[A-Za-z0-9]{12,40}\b"
 )
+_CUSTOMER_ID_END = re.compile(r"_[A-Za-z0-9]{12}")
+"""A part of that, which is much quicker to search for."""
 _LONGEST_ID = 14
 """What is longer may be a card or an account."""
 
@@ -95,7 +97,8 @@ def personal_numbers(text: str) -> Iterator[Span]:
     for found in _NUMBER.finditer(text):
         if len(found[0]) > 6 and len(digits := re.sub(r"\D", "", found[0])) > 3:
             yield from () if _TEST_CARD.fullmatch(digits) else _judged(found, digits)
-    yield from (Span(*found.span(), "id") for found in _CUSTOMER_ID.finditer(text))
+    if _CUSTOMER_ID_END.search(text):
+        yield from (Span(*found.span(), "id") for found in _CUSTOMER_ID.finditer(text))
 
 
 def _judged(found: re.Match[str], digits: str) -> Iterator[Span]:

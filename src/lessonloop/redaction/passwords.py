@@ -71,13 +71,14 @@ _WALLET_PHRASE = re.compile(
 )
 _NOT_IN_WALLETS = {"the", "and", "for", "with", "are", "was", "not", "but", "has", "from", "its", "our"}
 _ALSO_IN_WALLETS = NAMELIKE | {"satoshi"}
-_RECOVERY_LABEL = any_case(r"(?:backup|recovery|scratch)[ _-](?:codes?|key)\b")
+_RECOVERY_LABEL = re.compile(r"(?:backup|recovery|scratch)[ _-](?:codes?|key)\b")
 _RECOVERY_CODE = any_case(r"(?<![\w-])(?=[a-z-]*\d)(?:[a-z\d]{4,6}(?:-[a-z\d]{4,6}){1,7}|\d{8,10})(?![\w-])")
 _WALLET_WORD = any_case(r"mnemonic|wallet|seed|recovery|phrase")
 _IN_MANY_LANGUAGES = either(r"""
     passwor[dt]|\bpw\b|kennwort|contraseña|senha|mot de passe|wachtwoord|hasło|heslo|şifre|lösenord|salasana
     парол|パスワード|密[码碼]|비밀번호
 """)
+_THEIR_STEMS = StringFinder(re.sub(r"\(\?:|\)|\\b|\[.*?\]", "", _IN_MANY_LANGUAGES).split("|"))
 _IS = r"(?:: |['’]s | (?:ist?|est?|é|è|är|je|jest|lautet|—) |[：は是为為는은] ?)"
 _PASSWORD_IN_ANY_LANGUAGE = any_case(
     rf"""{_IN_MANY_LANGUAGES}[^\n，。]{{0,50}}?{_IS}["'`「]?(?a:(\w(?:[\w@#$%&*!^+-]|\.\w){{5,200}}+))"""
@@ -111,10 +112,11 @@ def passwords_pointed_to(text: str) -> Iterator[Span]:
 
 def passphrases(text: str) -> Iterator[Span]:
     """Find passwords made of several plain words, which only their place tells from a sentence."""
-    for found in _QUOTED_PHRASE.finditer(text):
+    labelled = text if "pass" in text.casefold() else ""
+    for found in _QUOTED_PHRASE.finditer(labelled):
         if fills_a_slot(found[1]):
             yield captured(found, "secret")
-    for found in _BARE_PHRASE.finditer(text):
+    for found in _BARE_PHRASE.finditer(labelled):
         words = found[1].split()
         is_rare = [not is_common(word) and (is_english(word) or len(words) > 2) for word in words]
         if sum(is_rare) * 2 > len(words) and GRAMMAR.isdisjoint(words) and not is_abstract(words[-1]):
@@ -146,7 +148,7 @@ def _may_be_in_a_wallet(word: re.Match[str]) -> bool:
 
 
 def recovery_codes(text: str) -> Iterator[Span]:
-    for label in _RECOVERY_LABEL.finditer(text):
+    for label in _RECOVERY_LABEL.finditer(ascii_lower(text)):
         codes = _RECOVERY_CODE.finditer(text, label.end(), surroundings(text, label.end(), 400)[1])
         yield from (Span(*code.span(), "secret") for code in codes)
 
@@ -156,6 +158,9 @@ def passwords_in_any_language(text: str) -> Iterator[Span]:
 
     What follows may also be a foreign word, which our dictionary lacks.
     """
+    lower = text.replace("İ", "i").casefold()
+    if not any(_THEIR_STEMS.occurrences(lower)):  # the pattern is slow, and few texts need it
+        return
     for found in _PASSWORD_IN_ANY_LANGUAGE.finditer(text):
         value, span = found[1], captured(found, "secret")
         may_be_a_word = value.isalpha() and not (_UNSPEAKABLE.search(value) or looks_like_password(value))

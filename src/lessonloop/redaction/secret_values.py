@@ -186,6 +186,7 @@ def _mostly_technical(words: list[str]) -> bool:
 
 
 @lru_cache(maxsize=10_000)
+@lru_cache(maxsize=20_000)
 def looks_like_password(value: str) -> bool:
     """Whether a value has a shape that people or generators give to passwords."""
     if not 6 <= len(value) <= 200 or is_technical(value) or is_stand_in(value):

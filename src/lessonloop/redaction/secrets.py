@@ -63,7 +63,7 @@ _PUBLIC_BLOCK = re.compile(r"BEGIN (?:CERTIFICATE|(?:RSA )?PUBLIC KEY)-{5}[\sA-Z
 _SELF_EVIDENT = [
     re.compile(r"\[(?:\d{1,3}, ?){63}\d{1,3}\]"),  # a key pair, as Solana stores it
     re.compile(r"A[KS]IA(?<![^\W_]A[KS]IA)(?!\w{9}EXAMPLE)[A-Z2-7]{16}\b"),
-    re.compile(r"(?<!\d)\d{8,10}+:AA[\w-]{30,}+"),  # Telegram's, which its URLs join to `bot`
+    re.compile(r"\d(?<!\d\d)\d{7,9}+:AA[\w-]{30,}+"),  # Telegram's, which its URLs join to `bot`
     re.compile(r"eyJ(?<![\w-]eyJ)[\w-]{8,}+(?:\.[\w-]{8,}+){1,4}"),
     re.compile(r"\$(?:2[abxy]|[156y]|apr1|argon2(?:id?|d)|scrypt|pbkdf2[\w-]{0,8})\$[\w./$=,+-]{16,}+"),
 ]
@@ -72,6 +72,8 @@ _TOKEN = re.compile(r"(?<![\w+/-])[\w+/-]{8,}+={0,2}(?!\w)", re.A)
 _WITH_MARKS = re.compile(
     r"(?<![^\s\"'`=:])[A-Za-z0-9]{1,30}+(?:(?![&;]\w{1,30}=|%[0-7][0-9A-F])[#$%&*!^(;?~]{1,2}[A-Za-z0-9]{1,30}+){2,8}[!#$*]?"
 )
+_MARK_IN_A_WORD = re.compile(r"[#$%&*!^(;?~][A-Za-z0-9]{1,30}+[#$%&*!^(;?~]{1,2}[A-Za-z0-9]")
+"""A part of that, which is much quicker to search for."""
 _PUBLIC_LABEL = re.compile(
     r"""(?:\bh1:|sha\d{1,3}[:=]|;base64,|(?:ssh-(?:rsa|dss|ed25519)|nistp\d{3})[ ]
         |(?:integrity|checksum|digest|content.?hash|etag|fingerprint|md5|nonce|cursor|public.?key|page.?token
@@ -94,7 +96,7 @@ def self_evident_secrets(text: str) -> Iterator[Span]:
     """Web tokens, password hashes, and passwords written to satisfy a policy."""
     for pattern in (*_SELF_EVIDENT, _WORD_DIGITS_MARK):
         yield from (Span(*found.span(), "secret") for found in pattern.finditer(text))
-    for found in _WITH_MARKS.finditer(text):
+    for found in _WITH_MARKS.finditer(text) if _MARK_IN_A_WORD.search(text) else ():
         if len(found[0]) >= 12 and looks_like_password(found[0]):
             yield Span(*found.span(), "secret")
 

@@ -177,8 +177,12 @@ class _Folding(dict[int, str]):
 
 
 _FOLDING = _Folding()
+_NOT_ASCII = re.compile(r"([^\0-\x7f]+)")
+_LONG_TEXT = 1000
 
 
 def folded(text: str) -> str:
     """Lower case without accents, and a space for every mark. Each character keeps its position."""
-    return text.translate(_FOLDING)
+    if text.isascii() or len(text) < _LONG_TEXT:
+        return text.translate(_FOLDING)
+    return "".join(part.translate(_FOLDING) for part in _NOT_ASCII.split(text))  # ASCII alone is far faster
