@@ -13,16 +13,16 @@ from tests.support.environment import replaced_environment
 AREAS = [
     one.name for one in pkgutil.iter_modules(benchmarks.__path__) if one.name[0] != "_" and not one.ispkg
 ]
-ON_A_HISTORY = {"yield": "command", "proofs": "proofs"}
+ON_A_HISTORY = {"yield": "lesson_yield.command", "proofs": "lesson_yield.proofs", "history": "_history"}
 """These need a history, so they run only when they are named."""
 
 
 def main(arguments):
     if arguments and arguments[0] in ON_A_HISTORY:
-        module = importlib.import_module(f"benchmarks.lesson_yield.{ON_A_HISTORY[arguments[0]]}")
+        module = importlib.import_module(f"benchmarks.{ON_A_HISTORY[arguments[0]]}")
         return module.command(arguments[1:], f"python -m benchmarks {arguments[0]}")
     if unknown := set(arguments) - set(AREAS):
-        return f"No such area: {', '.join(unknown)}. Choose {', '.join(AREAS)}; or `yield` or `proofs`."
+        return f"No such area: {', '.join(unknown)}. Choose {', '.join(AREAS)}; or {', '.join(ON_A_HISTORY)}."
     misses = 0
     for area in arguments or AREAS:
         with tempfile.TemporaryDirectory() as scratch, replaced_environment(Path(scratch, "home")):

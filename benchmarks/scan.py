@@ -41,6 +41,17 @@ def corpus(folder, sessions, size):
     return folder
 
 
+def beside_json_loads(folder, what, target):
+    baseline, *ours = median_seconds(
+        process(sys.executable, "-c", BASELINE, folder),
+        process(LESSONLOOP, "scan", folder),
+        process(LESSONLOOP, "scan", "--jsonl", folder),
+        repeats=3,
+    )
+    for command, seconds in zip(("scan", "scan --jsonl"), ours, strict=True):
+        yield Row(f"`{command}`, {what}", seconds, "s", baseline, "`json.loads`", max_ratio=target)
+
+
 def rows(scratch):
     sessions, source = [path.read_bytes() for path in SHARED.glob("transcripts/**/*.jsonl")], "real"
     if not sessions:
@@ -52,20 +63,6 @@ def rows(scratch):
         ("1 GB", 10**9, 0.25),
     ):
         folder = corpus(scratch / label, sessions, size)
-        baseline, *ours = median_seconds(
-            process(sys.executable, "-c", BASELINE, folder),
-            process(LESSONLOOP, "scan", folder),
-            process(LESSONLOOP, "scan", "--jsonl", folder),
-            repeats=3,
-        )
-        for command, seconds in zip(("scan", "scan --jsonl"), ours, strict=True):
-            yield Row(
-                f"`{command}`, {label} of {source} sessions",
-                seconds,
-                "s",
-                baseline,
-                "`json.loads`",
-                max_ratio=target,
-            )
+        yield from beside_json_loads(folder, f"{label} of {source} sessions", target)
     _, peak = seconds_and_megabytes(LESSONLOOP, "scan", folder)
     yield Row("`scan`, 1 GB, largest process", peak, "MB", under=100)

@@ -21,7 +21,7 @@ _FIRST_REACTION = 6
 _AT_LENGTH = 8
 """From so many calls on, what the agent found with nobody's prompt is a discovery."""
 _MOST_CHANGES, _MOST_FINDINGS, _CALLS_PER_FINDING = 4, 5, 10
-_MAX_SAID, _MAX_CHANGE, _MAX_REPLY = 1000, 800, 400  # characters
+_MAX_SAID, _MAX_CHANGE, _MAX_REPLY = 1000, 400, 400  # characters
 
 _EXPLAINS = re.compile(
     r"root cause|because|culprit|turn(?:s|ed) out|(?:issue|problem|bug|cause|fix|reason)(?: is| was|:)"
@@ -179,7 +179,7 @@ def tries_again(failed: Call, later: Call) -> bool:
     return any(
         was.name == now.name and (not _targets(now) or not _targets(was).isdisjoint(_targets(now)))
         for was in jobs_of(failed.gist)[-1:]
-        if was.name.partition(" ")[0] in later.gist
+        if all(map(later.gist.__contains__, was.name.split()))  # which spares parsing most lines
         for now in jobs_of(later.gist)
     )
 
@@ -220,9 +220,18 @@ def _changes(steps: Sequence[Step]) -> Iterator[Call]:
         is_idle = jobs and all(is_a_look(job.command) or (seen and job.is_check) for job in jobs)
         if call.gist not in seen and not is_idle:
             seen.add(call.gist)
-            yield Call(call.tool, {name: head(text, _MAX_CHANGE) for name, text in call.input.items()})
+            yield _in_short(call)
         if len(seen) == _MOST_CHANGES:
             return
+
+
+def _in_short(call: Call) -> Call:
+    """Of an edit, the start of what it adds; every character that is kept has to be redacted."""
+    if call.tool not in EDITS:
+        return Call(call.tool, {name: head(text, 2 * _MAX_CHANGE) for name, text in call.input.items()})
+    fields = {name: text for name, text in call.input.items() if name != "old_string"}
+    fields |= {"new_string": call.written} if "new_string" in fields else {}
+    return Call(call.tool, {name: head(text, _MAX_CHANGE) for name, text in fields.items()})
 
 
 def _may_change(call: IssuedCall) -> bool:

@@ -30,6 +30,13 @@ class Call(msgspec.Struct, omit_defaults=True):
         """The command, or the file, or else all of the input."""
         return self.input.get("command") or self.input.get("file_path") or " ".join(self.input.values())
 
+    @property
+    def written(self) -> str:
+        """What an edit wrote, without the lines that it only keeps as context."""
+        new = self.input.get("new_string") or self.input.get("content", "")
+        kept = set(old.split("\n")) if (old := self.input.get("old_string")) else set()
+        return "\n".join(line for line in new.split("\n") if line not in kept)
+
 
 class IssuedCall(msgspec.Struct, gc=False):
     """A tool call that the agent made. Its input stays undecoded until it matters."""

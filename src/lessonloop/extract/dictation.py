@@ -16,7 +16,7 @@ from lessonloop.extract.digest import calls_that_worked
 
 _BORROWED_WORDS = 7
 """So many words in a row count as copied."""
-_TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--", "`")
+_TYPOGRAPHY = {"‘": "'", "’": "'", "“": '"', "”": '"', "–": "-", "—": "-", "`": ""}
 _URL = re.compile(r"https?://[\w.-]+")
 _OWN_TASK = re.compile(
     r"(?:(?:uv|poetry) run |bundle exec )?"
@@ -105,7 +105,10 @@ def addresses_in(text: str) -> list[str]:
 
 def normalised(text: str) -> str:
     """Return `text` on one line, in lower case and plain punctuation, for comparing."""
-    return one_line(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)).casefold()
+    text = unicodedata.normalize("NFKC", text)
+    for mark, plain in _TYPOGRAPHY.items():  # many times faster than `translate`
+        text = text.replace(mark, plain)
+    return one_line(text).casefold()
 
 
 def _is_usual(command: str) -> bool:

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from lessonloop.core.files import holds_secrets
 from lessonloop.core.shortlist import stems
@@ -44,6 +45,11 @@ class Entry:
     @property
     def moment(self) -> Moment:
         return self.stored.moment
+
+    @cached_property
+    def fields(self) -> dict[str, object]:
+        """What its line says. An entry is written several times, to size its batch and to send it."""
+        return _entry_fields(self)
 
 
 def entries_of(moments: Moments, pending: Sequence[StoredMoment]) -> list[Entry]:
@@ -97,7 +103,7 @@ def render_digest(entries: Sequence[Entry], beside: Sequence[Entry] = ()) -> str
     lines = []
     for n, entry in enumerate(entries, 1):
         session = entry.moment.session
-        fields = {"n": n, "session": sessions.setdefault(session, len(sessions) + 1), **_entry_fields(entry)}
+        fields = {"n": n, "session": sessions.setdefault(session, len(sessions) + 1), **entry.fields}
         # A failure is shown whole, since it stands for other sessions too.
         for name in ("request", "then_person") if entry.moment.signature else _ONCE_IN_A_SESSION:
             if isinstance(value := fields.get(name), list):
@@ -130,10 +136,8 @@ def calls_that_worked(moment: Moment) -> list[Call]:
 def shown_call(call: Call, limit: int = _MAX_CALL) -> str:
     """Describe a call in a short text: its command, or its tool, its file and what it wrote."""
     is_private = holds_secrets(call.gist) or re.match(r"[/~]|\w:", call.gist)  # ours are relative by now
-    written = not is_private and (call.input.get("new_string") or call.input.get("content"))
+    written = not is_private and call.written
     text = call.gist if call.tool == BASH else f"{call.tool} {call.gist}"
-    if written and (old := call.input.get("old_string")):
-        written = _added_lines(old, written)
     return clip(f"{text}: {one_line(written)}" if written else text, limit)
 
 
@@ -235,12 +239,6 @@ def _shown_error(text: str) -> str:
 
 def _without_middle(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit * 3 // 4]} […] {text[-limit // 4 :]}"
-
-
-def _added_lines(old: str, new: str) -> str:
-    """Return an edit's new text without the lines that it only keeps as context."""
-    kept = set(old.split("\n"))
-    return "\n".join(line for line in new.split("\n") if line not in kept)
 
 
 def _plain(markdown: str) -> str:

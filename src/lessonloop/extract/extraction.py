@@ -49,6 +49,8 @@ class Extraction:
         self.moments = Moments(self.store)
         self.proposals = Proposals(self.store)
         self.history = History(self.sessions, self.moments)
+        self.redacted: set[int] = set()
+        """The ids of the moments that this run has redacted."""
         self.read_with: dict[str, int] = {}
         """For each session that the model read in this run, the newest proposal that it knew by then."""
 

@@ -1,6 +1,7 @@
 """The extractor: shows a model the digest and the known lessons, and keeps what code can confirm."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import get_args
 
@@ -75,7 +76,8 @@ def find_lessons(extraction: Extraction, asker: Asker) -> None:
 
     def ask(batch: list[Entry]) -> None:
         batch, known = _redacted_again(extraction, batch), KnownLessons(extraction)
-        digest = render_digest(batch, beside=entries)
+        sessions = {entry.moment.session for entry in batch}
+        digest = render_digest(batch, beside=[one for one in entries if one.moment.session in sessions])
         question = f"Today is {datetime.now(UTC).date()}.\n\n{known.render()}\n\nDigest:\n{digest}"
         answer = asker.ask("extractor", "extract", question, Findings)
         with extraction.store.transaction():
@@ -93,6 +95,10 @@ def digest_tokens(extraction: Extraction) -> int:
     return sum(
         estimate_tokens(render_digest(batch)) for batch in digest_batches(_pending_entries(extraction))
     )
+
+
+def has_digest(extraction: Extraction) -> bool:
+    return extraction.moments.any_pending(*_KINDS)
 
 
 def set_aside(extraction: Extraction, entry: Entry, reason: str) -> None:
@@ -116,11 +122,10 @@ def _with_repeats(extraction: Extraction, entry: Entry) -> Entry:
 
 
 def _redacted_again(extraction: Extraction, batch: Sequence[Entry]) -> list[Entry]:
-    """Redact a batch once more, since a name may have been listed as private while it waited."""
-    redacted = redact_moments(extraction, [entry.stored for entry in batch])
-    return [
-        Entry(stored, entry.alike, entry.sightings) for stored, entry in zip(redacted, batch, strict=True)
-    ]
+    """Redact what an earlier run left once more, since a name may have been listed as private since."""
+    waited = [entry.stored for entry in batch if entry.stored.id not in extraction.redacted]
+    again = {stored.id: stored for stored in redact_moments(extraction, waited)}
+    return [replace(one, stored=again[one.stored.id]) if one.stored.id in again else one for one in batch]
 
 
 def _store_answer(

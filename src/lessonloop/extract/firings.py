@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from lessonloop.evidence.firing import fires_on
+from lessonloop.evidence.firing import fired_on
 from lessonloop.evidence.moment import Moment, Success
 from lessonloop.extract.extraction import Extraction
 from lessonloop.first_rule import first_rule
@@ -24,7 +24,7 @@ def with_firings(extraction: Extraction, proposal: Proposal) -> Proposal:
     if not lesson or pattern_problems(lesson):
         return replace(proposal, guard=None)
     calls = list(_calls(extraction, lesson))
-    fired = [one for one in calls if fires_on(lesson, one, extraction.repo.root)]
+    fired = list(fired_on(lesson, calls, extraction.repo.root))
     unfounded = [one for one in fired if extraction.store.mark(one.session) not in proposal.sessions]
     if not proposal.guard:
         return replace(proposal, firings=Firings(len(calls), len(fired), len(unfounded)))

@@ -52,6 +52,7 @@ def triage(extraction: Extraction) -> int:
         with extraction.store.transaction():
             for stored in redacted:
                 extraction.moments.keep_pending(stored, _label(stored))
+                extraction.redacted.add(stored.id)
                 if stored.moment.signature:
                     _settle_if_known(extraction, stored, merged.about(stored.moment))
         done += len(moments)
@@ -93,6 +94,8 @@ def redact_moments(
             (fields.get("call"), fields.get("instead"), ending.get("passed"), *ending.get("changes", ())),
         ):
             call["input"] = _with_field_names(call["input"])
+    if originals:  # as the moments, so that a text which is in both is searched once
+        context = _relative(_root_pattern(originals[0].moment.cwd, extraction.repo.root), list(context))
     answers = _labelled_answers(stored.moment for stored in originals)
     rewrite_texts([texts, answers, list(context)], extraction.redactor.all_for_model)
     moments = (msgspec.convert(moment | fields, Moment) for moment, fields in zip(plain, texts, strict=True))

@@ -59,8 +59,10 @@ class Moments:
         """Return the redacted moments of these kinds that wait for a model."""
         return self._load(f"state = 'pending' AND kind IN ({','.join('?' * len(kinds))}) ORDER BY id", *kinds)
 
-    def any_pending(self) -> bool:
-        return bool(self.store.value("SELECT 1 FROM items WHERE state = 'pending' LIMIT 1"))
+    def any_pending(self, *kinds: Kind) -> bool:
+        """Whether a moment waits for a model: one of these kinds, if any are given."""
+        waiting = self.store.column("SELECT DISTINCT kind FROM items WHERE state = 'pending'")
+        return any(kind in kinds or not kinds for kind in waiting)
 
     def has(self, moment: Moment) -> bool:
         """Whether a moment of this time is stored under its session, and not under a fork of that."""

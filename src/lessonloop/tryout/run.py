@@ -15,7 +15,7 @@ from lessonloop.evidence import files_under, find_transcripts
 from lessonloop.evidence.moment import Sighting
 from lessonloop.evidence.source import SourceFile
 from lessonloop.extract.extraction import Extraction
-from lessonloop.extract.extractor import digest_tokens
+from lessonloop.extract.extractor import digest_tokens, has_digest
 from lessonloop.extract.gather import gather
 from lessonloop.extract.run import make_proposals
 from lessonloop.extract.triage import triage
@@ -141,7 +141,7 @@ class _Tryout:
         """Extract, share and propose, and again while too few lessons stand. Return what stopped a step."""
         stops: list[CouldNotRun] = []
         for _ in range(_MOST_ROUNDS):
-            if self.scratch.free_places or digest_tokens(self.extraction):
+            if self.scratch.free_places or has_digest(self.extraction):
                 stops += self._extract()
             outgoing = (for_team(one, self.extraction.redactor)[0] for one in self._proposals().values())
             send_to_inbox(self.scratch.team.remote, self.state.laptop, outgoing)
@@ -181,7 +181,7 @@ class _Tryout:
             drafted = self.scratch.team.base.changed(draft.changes)
             lesson = catalog_of(drafted, draft.lesson).lessons.get(draft.lesson)
         if lesson and sightings and has_rule(lesson):
-            firings = replay(lesson, self.files, self.state.repo.root)
+            firings = replay(lesson, self.extraction.history, self.state.repo.root)
         return Found(
             theme, lesson, covering, self._members(theme), sightings, firings, self.scratch.result_of(theme)
         )
