@@ -13,7 +13,12 @@ from tests.support.environment import replaced_environment
 AREAS = [
     one.name for one in pkgutil.iter_modules(benchmarks.__path__) if one.name[0] != "_" and not one.ispkg
 ]
-ON_A_HISTORY = {"yield": "lesson_yield.command", "proofs": "lesson_yield.proofs", "history": "_history"}
+ON_A_HISTORY = {
+    "yield": "lesson_yield.command",
+    "proofs": "lesson_yield.proofs",
+    "history": "_history",
+    "guards": "_guard_replay",
+}
 """These need a history, so they run only when they are named."""
 
 
