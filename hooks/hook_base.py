@@ -175,17 +175,20 @@ def _from(folder: str, path: str) -> str:
 
 
 class _JsonOptions:
-    strict, object_hook, object_pairs_hook = True, None, None
-    parse_int, parse_float, parse_constant = int, float, float
+    strict, parse_int, parse_float, parse_constant = True, int, float, float
+
+    def __getattr__(self, hook: str) -> None:
+        """Newer Pythons ask for more kinds of hook."""
 
 
 def parse(payload: bytes) -> Json:
     """Empty for anything but an object."""
     from _json import make_scanner
 
-    options: Any = _JsonOptions
+    options: Any = _JsonOptions()
+    scan = make_scanner(options)
     try:
-        value, _ = make_scanner(options)(payload.decode(errors="replace").lstrip("\ufeff \t\r\n"), 0)
+        value, _ = scan(payload.decode(errors="replace").lstrip("\ufeff \t\r\n"), 0)
     except Exception:  # which one depends on the version, since `json` is not loaded
         return {}
     return value if isinstance(value, dict) else {}

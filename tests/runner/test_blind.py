@@ -157,6 +157,7 @@ def test_a_copy_is_removed_wherever_it_stands_and_other_text_stays(start, end, p
         ),
         (["bash -c 'mise run lint' && git commit"], True),
         (["mise run lint", "git commit"], True),
+        (["mise run lint", "direnv exec . git -C api commit"], True),
         (["echo 'Lint, then git commit' && mise run lint && git commit"], True),
         (["git commit -m x && mise run lint"], False),
         (["out=$(git commit) && mise run lint"], False),

@@ -73,7 +73,7 @@ class Deed(NamedTuple):
     """One thing that a shell line does."""
 
     forms: tuple[str, ...]
-    """The command as a guard sees it, without messages: as written, and then without each wrapper."""
+    """The command as a guard sees it, without messages. The last form is as written, less its wrappers."""
     spelling: str
     """The command with its messages, each in double quotes."""
     is_in_order: bool
@@ -91,6 +91,7 @@ def deeds(line: str, depth: int = 0) -> list[Deed]:
         inner = [
             one for script in command.scripts if depth < _MAX_NESTING for one in deeds(script, depth + 1)
         ]
-        own = [Deed(tuple(command.forms), spelling, True), *inner]
+        others = [form for other in hooks.spellings(command) for form in other.command.forms]
+        own = [Deed((*others, *command.forms), spelling, True), *inner]
         found += [one._replace(is_in_order=one.is_in_order and at < len(outer)) for one in own]
     return found
