@@ -1,5 +1,7 @@
 """The gate through its command, and its rule's exact figures."""
 
+import os
+
 from benchmarks._measure import LESSONLOOP, Row, median_seconds, process
 from benchmarks._odds import odds, simpler_rule, useless_ever_passes_at_most, useless_passes_at_most
 from lessonloop.trial import prove_by_agent
@@ -13,7 +15,9 @@ SIMPLER = "3, 5, 8 or 10 passes; gives up at the 4th"
 def rows(scratch):
     yield from rule_rows()
     yield from suite_rows(scratch)
+    yield from guard_rows(scratch)
     yield from large_repository_rows(scratch)
+    yield from demo_rows(scratch)
 
 
 def rule_rows():
@@ -65,6 +69,34 @@ def suite_rows(scratch):
         project.commit()
     yield suite_row("merged cases, half repro and half replay", mixed)
     yield suite_row("merged repro cases", repro)
+
+
+def cpu_seconds(job):
+    before = sum(os.times()[2:4])
+    job()
+    return sum(os.times()[2:4]) - before
+
+
+def guard_rows(scratch):
+    projects = {size: suite(scratch / f"guards-{size}", size, [guard]) for size in (50, 500, 2000)}
+    for project in projects.values():
+        project.commit()
+    changes = ("a README change", {"README.md": "New.\n"}, 5), ("one new guard", guard(9999), None)
+    for what, files, under in changes:
+        seconds = {}
+        for size, project in projects.items():
+            edit(project, files)
+            seconds[size] = cpu_seconds(gate_job(project))
+        yield Row(f"`gate`, {what}, 500 guards, CPU", seconds[500], "s", seconds[50], "50", max_ratio=10)
+        yield Row("the same, 2,000 guards", seconds[2000], "s", seconds[500], "500", under=under, max_ratio=4)
+
+
+def demo_rows(scratch):
+    own = {**os.environ, "LESSONLOOP_CACHE": str(scratch / "cache"), "TMPDIR": str(scratch)}
+    for what in ("the first time on a machine", "again"):
+        yield Row(
+            f"`demo`, {what}", *median_seconds(process(LESSONLOOP, "demo", env=own), repeats=1), at_most=8
+        )
 
 
 def large_repository_rows(scratch):

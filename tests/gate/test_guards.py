@@ -172,3 +172,14 @@ def test_a_broad_guard_that_is_merged_stays_on_and_holds_up_no_other_change(shop
     assert "git" in shop.read(".claude/lessonloop/guards/subject.json")
     edit(shop, guard())
     assert gate(shop).verdicts["no-pip"] == "proven"
+
+
+def test_many_replay_cases_run_unless_a_change_is_to_code_alone(shop, monkeypatch):
+    monkeypatch.setattr("lessonloop.gate.shards.REPLAYS_ALWAYS_RUN", 0)
+    merged(shop, guard())
+    assert gate(shop)["still_pass"] == ["no-pip"]
+    shop.write({"README.md": "New.\n"})
+    found = gate(shop)
+    assert (found["still_pass"], found.codes) == ([], {"replays-not-run": False})
+    shop.write({".github/lessonloop/action.yml": "# Another lessonloop, with other hooks.\n"})
+    assert gate(shop)["still_pass"] == ["no-pip"]

@@ -111,8 +111,7 @@ def test_a_merge_in_progress_is_judged_as_it_would_be_committed(shop):
     merged(shop, guard() | {"README.md": "theirs"})
     shop.git("switch", "mine")
     assert shop.repo.git.attempt("merge", "main").returncode
-    found = gate(shop)
-    assert (found.verdicts, found["still_pass"]) == ({}, ["no-pip"])
+    assert gate(shop).verdicts == {}
     assert b"<<<<" in files_of(shop)["README.md"]
 
 

@@ -6,7 +6,7 @@ The target type decides what a scalar means, so `no`, `on` and `1.10` stay text 
 import difflib
 import functools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 import msgspec
@@ -110,7 +110,7 @@ class _Reader:
         if isinstance(kind, kinds.BoolType):
             return _BOOLEANS.get(node.value.lower(), node.value)
         if isinstance(kind, kinds.LiteralType):
-            return self.choose(node, map(str, kind.values), "value")
+            return self.choose(node, [*map(str, kind.values)], "value")
         return node.value
 
     def mapping(self, node: yaml.MappingNode, kind: kinds.Type, place: str, depth: int) -> dict[str, Any]:
@@ -145,10 +145,12 @@ class _Reader:
                 return by_tag[self.choose(item, by_tag, "value")]
         return structs[0] if len(structs) == 1 else _ANY
 
-    def choose(self, node: yaml.Node, names: Iterable[str], what: str) -> str:
+    def choose(self, node: yaml.Node, names: Collection[str], what: str) -> str:
         """The valid name that `node` spells, in any letter case."""
-        valid = {_folded(name): name for name in names}
         written = node.value if isinstance(node, yaml.ScalarNode) else "…"
+        if written in names:
+            return written
+        valid = {_folded(name): name for name in names}
         if _folded(written) in valid:
             return valid[_folded(written)]
         nearest = [

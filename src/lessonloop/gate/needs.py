@@ -16,13 +16,11 @@ from lessonloop.core.terminal import count, say, tell_runner
 from lessonloop.core.text import one_line
 from lessonloop.gate.edits import direct_edits
 from lessonloop.gate.reach import reached_cases
-from lessonloop.gate.shards import Workload
+from lessonloop.gate.shards import THE_GATE_ITSELF, Workload
 from lessonloop.lessons.blocks import blocks_in
 from lessonloop.lessons.catalog import read_catalog
 from lessonloop.lessons.change import Change, resolve
 from lessonloop.lessons.loading import loaded_instruction_files
-
-_THE_GATE_ITSELF = (".github/lessonloop", ".github/workflows/lessonloop-gate.yml")
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ def show_needs(needs: Needs, as_json: bool) -> None:
 
 def _concern(change: Change) -> str:
     """Why the gate has to run; empty if it need not."""
-    watched = [POINTER, *GENERATED_FOLDERS, *_THE_GATE_ITSELF]
+    watched = [POINTER, *GENERATED_FOLDERS, *THE_GATE_ITSELF]
     for layout in (change.before.layout, change.after.layout):
         watched += [*layout.lesson_folders, layout.evals, layout.path("hooks"), layout.path("extractor")]
     if change.before.links != change.after.links:

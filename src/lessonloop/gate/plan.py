@@ -9,7 +9,7 @@ from lessonloop.gate.edits import DirectEdit, direct_edits
 from lessonloop.gate.related import changed_words, most_related
 from lessonloop.gate.report import GateReport, any_refuses, no_case, refused_unrun
 from lessonloop.gate.revision import Revision, adopted, revisions
-from lessonloop.gate.shards import Shard
+from lessonloop.gate.shards import Shard, Workload
 from lessonloop.lessons.change import Change
 from lessonloop.lessons.lesson import Lesson, advice_text
 from lessonloop.lessons.screening import Finding, screen
@@ -67,6 +67,12 @@ def plan_for(change: Change) -> Plan:
         _refuse(plan.report, change, lesson_id, found)
     kept = {each.old.id for each in every if each.old} | change.new.broken.keys()
     plan.report.removed = sorted(change.old.lessons.keys() - kept)
+    if Workload(change).skips_replays:
+        message = "The change is to code alone, which no replay case reads, so they did not run."
+        plan.report.findings.append(
+            Finding("replays-not-run", change.after.layout.evals, message, refuses=False)
+        )
+        plan.model_free = [task for task in plan.model_free if task.case.basis != "replay"]
     plan.related = _related_tasks(change, plan, every, edits)
     return plan
 

@@ -6,11 +6,14 @@ from functools import cached_property
 from typing import Self
 
 from lessonloop.core.config import PAYING_SHARDS
+from lessonloop.core.files import is_within
 from lessonloop.gate.edits import direct_edits
 from lessonloop.lessons.case import Basis
 from lessonloop.lessons.change import Change
 
 MOST_SHARDS = 16
+REPLAYS_ALWAYS_RUN = 500
+THE_GATE_ITSELF = (".github/lessonloop", ".github/workflows/lessonloop-gate.yml")
 
 _PROOF = 6
 """The runs of a proof that goes well. The judge's reading counts as one more."""
@@ -48,9 +51,18 @@ class Workload:
         return sum(case.basis == basis for name in new.lessons for case in new.cases.get(name, []))
 
     @property
+    def skips_replays(self) -> bool:
+        """Whether the replay cases are many, and the change is to code alone, which none of them reads."""
+        change = self.change
+        is_upgrade = any(is_within(path, *THE_GATE_ITSELF) for path in change.touched)
+        is_to_code = bool(change.touched) and change.keeps_team_files and not is_upgrade
+        return is_to_code and self.cases("replay") > REPLAYS_ALWAYS_RUN
+
+    @property
     def shards(self) -> int:
         paying = math.ceil((sum(self.lessons.values()) + self.related) / _A_SHARD["agent"])
-        free = math.ceil(self.cases("repro") / _A_SHARD["repro"] + self.cases("replay") / _A_SHARD["replay"])
+        replays = 0 if self.skips_replays else self.cases("replay")
+        free = math.ceil(self.cases("repro") / _A_SHARD["repro"] + replays / _A_SHARD["replay"])
         return max(1, min(paying, PAYING_SHARDS, len(self.lessons) + self.related), min(free, MOST_SHARDS))
 
 

@@ -58,13 +58,18 @@ class Change:
         return self.repo.snapshot(self.head)
 
     @cached_property
+    def keeps_team_files(self) -> bool:
+        """Whether all lessons, cases, hooks, settings and instructions are as they were."""
+        return self.before.files == self.after.files
+
+    @cached_property
     def old(self) -> Catalog:
         """The lessons and cases before the change.
 
         It has no lessons if the change is `init`: a folder such as `skills/` then held none that the gate let
         in.
         """
-        catalog = read_catalog(self.before)
+        catalog = self.new if self.keeps_team_files else read_catalog(self.before)
         if _is_set_up(self.after) and not _is_set_up(self.before):
             catalog.lessons.clear()
         return catalog

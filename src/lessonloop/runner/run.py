@@ -1,5 +1,7 @@
 """A run: one execution of a case. `Arm` is the lessons that it is given, and `Run` is what came of it."""
 
+import itertools
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -90,7 +92,10 @@ class Arm:
     @cached_property
     def has_subject(self) -> bool:
         """Whether this is the arm with the lesson. An earlier version of it is just another lesson."""
-        return any(one.id == self.subject.id and one.advice == self.subject.advice for one in self.lessons)
+        if any(map(operator.is_, self.lessons, itertools.repeat(self.subject))):  # quick among thousands
+            return True
+        name = self.subject.id
+        return self.subject.advice in [one.advice for one in self.lessons if one.id == name]
 
     def generated(self) -> Files:
         """The files that the lessons compile to."""
