@@ -1,22 +1,21 @@
 """Tells from its output how a shell line ended, even if it failed and exited 0, as `pytest | tail` does.
 
-Compiling all of its patterns would take much of the hook's time. Those that it can often do without are
-left as text, for `re` to compile at their first use.
+Compiling all of its patterns would take much of the hook's time. So they are left as text, and each
+is compiled at its first use.
 """
 
-import re
-
+from hook_base import compiled
 from hook_shell import Command, commands_in
 
 _COLOUR = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))"
-_LABEL = re.compile(
+_LABEL = (
     r"\n(?:\[(?!error\]|warn\]|info\])[a-z\d@/][\w:@/.-]*\] "  # mise, concurrently
     r"|[a-z@/][\w@/.-]*(?::[a-z][a-z\d-]*)+: "  # turbo
     r"|(?:[\w.-]+/[\w./-]+|\.) (?:test|lint|build|type-?check|check)[\w:-]*: "  # pnpm -r
     r"|#\d+ \d+\.\d+ "  # docker build
     r"|\d+:(?![\d ]\d|\d))"  # grep -n
 )
-_LONG_LINE = re.compile(r"(\n.{350}).{2,}(.{49})")
+_LONG_LINE = r"(\n.{350}).{2,}(.{49})"
 """Cut short, it cannot make a pattern slow. It keeps its end, where linters name their rule."""
 
 _POWERSHELL_FRAME = (
@@ -125,14 +124,14 @@ _GREEN = _line_of(
 _REFUSED_WORD = r"\n\S+:\d+: (?:no matches found: (\S+)|(=\S*) not found)"
 """zsh refuses a glob that matches nothing, and a word such as `===`."""
 
-_SHOWS_TEXT = re.compile(
+_SHOWS_TEXT = (
     r"(?:\S*/)?(?:z?cat|bat|less|more|head|tail|[efz]?grep|rg|ag|sed|awk|jq|yq|nl|tac|cut|strings|diff"
     rf"|{LOOKING_CMDLET}"
     r"|curl|wget|find|fd|ls|journalctl|glab|gh(?! \w+ (?:create|edit|merge|comment)\b)"
     r"|git(?: -[Cc] \S+| --\S+)* (?:(?:stash )?show|log|diff|grep|blame|cat-file|status|branch|reflog)"
     r"|(?:docker|podman|kubectl|fly|heroku|ssh)\b.* (?:logs|cat|tail|grep))(?: |\Z)"
 )
-_RUNS_NOTHING = re.compile(
+_RUNS_NOTHING = (
     r"(?:echo|printf|cd|pushd|popd|pwd|sleep|true|false|test|\[\[?|export|set|unset|source|\.|for|done|fi|\}"
     r"|exit|read|wait|kill|break|continue|sort|uniq|wc|tr|tee|column|base64|which|type|command|date|mkdir"
     r"|rm|cp|mv|touch|unzip|tar|git (?:fetch|rev-parse|stash list))(?: |\Z)|\Z|[<>\d]"
@@ -142,7 +141,7 @@ _PIPES = ("|", "|&")
 
 def hidden_failure(line: str, output: str) -> bool:
     """Whether a shell line that exited 0 failed all the same. Showing an old failure's text is no failure."""
-    refused = " found" in output and re.search(_REFUSED_WORD, f"\n{output}")
+    refused = " found" in output and compiled(_REFUSED_WORD).search(f"\n{output}")
     if refused and (refused[1] or refused[2]) in line:
         return True
     # Either the output or the line can rule a failure out, so read the quicker one first.
@@ -153,10 +152,10 @@ def hidden_failure(line: str, output: str) -> bool:
     if any(_status_is_lost(commands[at:]) for at in places):
         return _tells_of_failure(plain(output))
     # Each program exited 0. A script may have lost the status inside, but nothing else may explain the text.
-    if not places or any(_SHOWS_TEXT.match(command.forms[-1]) for command in commands):
+    if not places or any(compiled(_SHOWS_TEXT).match(command.forms[-1]) for command in commands):
         return False
     text = plain(output)
-    last_green = max((green.start() for green in re.finditer(_GREEN, text)), default=0)
+    last_green = max((green.start() for green in compiled(_GREEN).finditer(text)), default=0)
     return _is_red(text[last_green:])
 
 
@@ -168,27 +167,28 @@ def only_shows(line: str) -> bool:
 
 def is_red_check(text: str) -> bool:
     """Whether `plain` text is the report of a test, a compiler, a linter or a formatter that found fault."""
-    return bool(re.search(_RED_COUNT, text) or re.search(_RED_REPORT, text))
+    return bool(compiled(_RED_COUNT).search(text) or compiled(_RED_REPORT).search(text))
 
 
 def plain(output: str) -> str:
     """Each line after a line break, without colours and without the label that a task runner gave it."""
     text = "\n" + without_colours(output).replace("\r\n", "\n").replace("\r", "\n")
     if "\nLine |" in text or "+ CategoryInfo" in text:
-        text = re.sub(_POWERSHELL_FRAME, r"\1", text)
-    return _LABEL.sub("\n", _LONG_LINE.sub(r"\1…\2", text))
+        text = compiled(_POWERSHELL_FRAME).sub(lambda frame: frame[1] or "", text)
+    text = compiled(_LONG_LINE).sub(lambda line: f"{line[1]}…{line[2]}", text)
+    return compiled(_LABEL).sub("\n", text)
 
 
 def without_colours(text: str) -> str:
-    return re.sub(_COLOUR, "", text) if "\x1b" in text else text
+    return compiled(_COLOUR).sub("", text) if "\x1b" in text else text
 
 
 def _is_red(text: str) -> bool:
-    return any(re.search(verdict, text) for verdict in _VERDICTS)
+    return any(compiled(verdict).search(text) for verdict in _VERDICTS)
 
 
 def _tells_of_failure(text: str) -> bool:
-    return bool(re.search(_COMPLAINT, text) and not re.search(_GREEN, text)) or _is_red(text)
+    return bool(compiled(_COMPLAINT).search(text) and not compiled(_GREEN).search(text)) or _is_red(text)
 
 
 def _programs_run(commands: list[Command]) -> list[int]:
@@ -196,8 +196,8 @@ def _programs_run(commands: list[Command]) -> list[int]:
     places, passes_on = [], False
     for at, command in enumerate(commands):
         form = command.forms[-1]
-        passes_on = passes_on or bool(_SHOWS_TEXT.match(form))
-        if not (passes_on or command.scripts or _RUNS_NOTHING.match(form)):
+        passes_on = passes_on or bool(compiled(_SHOWS_TEXT).match(form))
+        if not (passes_on or command.scripts or compiled(_RUNS_NOTHING).match(form)):
             places.append(at)
         passes_on = passes_on and command.operator in _PIPES
     return places
@@ -211,17 +211,23 @@ def _status_is_lost(commands: list[Command]) -> bool:
 
 def was_run(result: str) -> bool:
     """A batch of results has no error flag, so only the text can tell."""
-    return not re.match(_NOT_RUN, result)
+    return not compiled(_NOT_RUN).match(result)
 
 
 def exited_well(result: str) -> bool:
-    is_objection = len(result) < 1000 and re.match(_OBJECTION, result) and not re.search(_ALL_IS_WELL, result)
-    return was_run(result) and not is_objection and not re.match(_NOT_FINISHED, result)
+    is_objection = (
+        len(result) < 1000
+        and compiled(_OBJECTION).match(result)
+        and not compiled(_ALL_IS_WELL).search(result)
+    )
+    return was_run(result) and not is_objection and not compiled(_NOT_FINISHED).match(result)
 
 
 def reads_as_green(line: str, output: str) -> bool:
     """For a command whose exit status was lost: it said that all is well, or nothing at all."""
     if output.startswith("<persisted-output>") or hidden_failure(line, output):
         return False
-    text = re.sub(_BANNER, "", plain(re.sub(_NO_OUTPUT, "", output)))
-    return not text.strip() or bool(re.search(_ALL_IS_WELL, text) and not re.search(_DOUBTFUL, text))
+    text = compiled(_BANNER).sub("", plain(compiled(_NO_OUTPUT).sub("", output)))
+    return not text.strip() or bool(
+        compiled(_ALL_IS_WELL).search(text) and not compiled(_DOUBTFUL).search(text)
+    )

@@ -149,6 +149,7 @@ def _hook() -> ModuleType:
     return shipped.hook_module("hook_failures")
 
 
+@functools.lru_cache(maxsize=4)
 def _opening(error: str) -> str:
     return plain_error(error[:1000]).lower()
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from lessonloop.core import shipped
 from lessonloop.evidence.moment import Call, Moment, Success
 from lessonloop.lessons.lesson import Guard, Lesson
 from lessonloop.lessons.rules import rule_of, would_block, would_recall
@@ -23,5 +24,6 @@ def fired_on(lesson: Lesson, events: Iterable[Moment | Success], root: Path) -> 
 
 def _holds(call: Call, needs: list[list[str]]) -> bool:
     """Whether a call has the words that a guard needs. As in the hook, few calls are then parsed."""
-    text = " ".join(call.input.values()).lower().replace("\\", "").replace("'", "").replace('"', "")
+    given = " ".join(call.input.values()).encode(errors="replace")
+    text = shipped.hook_module("hook_base").searched_text(given).decode()
     return all(any(word in text for word in words) for words in needs)

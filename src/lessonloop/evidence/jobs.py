@@ -23,7 +23,7 @@ _FILTERS = {"head", "tail", "tee", "cat", "sort", "uniq", "grep", "egrep", "rg",
 _ASIDES = ("cd", "echo", "set-location", "write-output", "write-host")
 _LAUNCHER = re.compile(
     r"(?:(?:\w+=\S*|sudo|env|time|do|then|else|timeout \d+\w?|npx|bunx|uvx|(?:uv|poetry|pipenv|pdm) run"
-    r"|(?:bundle|pnpm|mise) exec(?: --)?|(?:\S*/)?py(?:thon)?[\d.]* -m) )*"
+    r"|(?:bundle|pnpm|mise) exec(?: --)?|mise x --|direnv exec \S+|(?:\S*/)?py(?:thon)?[\d.]* -m) )*"
 )
 _RUNNER = re.compile(
     r"(?:(?:npm|pnpm|yarn|bun)(?: (?:--filter|-F|-C|--prefix|-w) \S+| -r| --\S+=\S+)*(?: run)?|mise run"

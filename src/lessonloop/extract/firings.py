@@ -20,7 +20,10 @@ def with_firings(extraction: Extraction, proposal: Proposal) -> Proposal:
     A guard whose pattern is broken, matches everything or could hang is dropped: the drafter then writes one.
     """
     rule = first_rule(proposal)
-    lesson = rule and Lesson("trial", "guard" if isinstance(rule, Guard) else "known-case", "", "", rule, "")
+    advice = f"{proposal.summary}\n{proposal.should_have}"  # a guard allows the runner that its text names
+    lesson = rule and Lesson(
+        "trial", "guard" if isinstance(rule, Guard) else "known-case", "", "", rule, advice
+    )
     if not lesson or pattern_problems(lesson):
         return replace(proposal, guard=None)
     calls = list(_calls(extraction, lesson))
