@@ -8,11 +8,12 @@ if __name__ == "__main__":  # `python3 -I` leaves the script's folder off the pa
 import hook_base
 
 
-def guard(clone: hook_base.Clone, payload: bytes) -> None:
+def guard(clone: hook_base.Clone, payload: bytes) -> hook_base.Json:
     if names := hook_base.candidates(clone, "guards", payload, b'"tool_input"'):
         from hook_rules import deny
 
-        deny(clone, names, payload)
+        return deny(clone, names, payload)
+    return {}
 
 
 def main() -> None:

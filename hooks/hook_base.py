@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from re import Pattern
     from typing import Any
 
+    Hook = Callable[["Clone", bytes], "Json | None"]
+
 __all__ = ["system"]
 
 STATE_FORMAT = b"1"
@@ -69,14 +71,14 @@ class Clone:
             attempt(lambda: replace(f"{self.state}/hooks", name, text.encode(errors="replace")))
 
 
-def run(name: str, hook: "Callable[[Clone, bytes], None]") -> None:
-    """Give the payload to `hook`. Whatever happens, the session goes on undisturbed."""
+def run(name: str, hook: "Hook") -> None:
+    """Give the payload to `hook`, and pass on its answer. Whatever happens, the session goes on undisturbed."""
     global _is_hook
     clone, _is_hook = Clone(), True
     attempt(_hide_cache)
     attempt(lambda: _note_firing(clone, name))
     try:
-        hook(clone, sys.stdin.buffer.read())
+        _answer(hook(clone, sys.stdin.buffer.read()))
     except Exception as error:
         clone.remember(f"{name}.py.broken", f"it stopped with {type(error).__name__}")
     # Tearing the interpreter down costs more than most hooks. We still return: the gate calls us in a loop.
@@ -150,8 +152,8 @@ def git_folder(root: str) -> str:
     """The one that all worktrees of a clone share."""
     git = f"{root}/.git"
     if link := _path_in(git).removeprefix("gitdir: "):  # a worktree or a submodule
-        git = _from(root, link)
-        git = _from(git, _path_in(f"{git}/commondir") or ".")
+        git = from_folder(root, link)
+        git = from_folder(git, _path_in(f"{git}/commondir") or ".")
     return git
 
 
@@ -170,7 +172,7 @@ def _path(name: bytes) -> str:
     return name.decode(sys.getfilesystemencoding(), "surrogateescape")
 
 
-def _from(folder: str, path: str) -> str:
+def from_folder(folder: str, path: str) -> str:
     return path if path.startswith("/") or path[1:2] == ":" else f"{folder}/{path}"
 
 
@@ -194,13 +196,16 @@ def parse(payload: bytes) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def as_json(value: "Json | str") -> str:
-    """For texts, and objects of them."""
+def as_json(value: object) -> str:
     from _json import encode_basestring_ascii
 
     if isinstance(value, str):
         return encode_basestring_ascii(value)
-    return "{" + ", ".join(f"{as_json(key)}: {as_json(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{as_json(key)}: {as_json(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_json, value))}]"
+    return "null" if value is None else str(value).lower()
 
 
 def compiled(pattern: str, flags: int = 0) -> "Pattern[str]":
@@ -236,7 +241,7 @@ def _kept_pattern(pattern: str, flags: int) -> "Pattern[str]":
         engine.compile = build
 
 
-def answer(output: Json) -> None:
+def _answer(output: "Json | None") -> None:
     """Past `sys.stdout`, whose encoding is the locale's and whose last flush can fail outside our care."""
     if output:
         with open(sys.stdout.fileno(), "wb", closefd=False) as stream:

@@ -13,7 +13,6 @@ from hook_base import (
     Json,
     Needs,
     Session,
-    answer,
     as_json,
     compiled,
     exists,
@@ -51,11 +50,11 @@ class BrokenRule(Exception):
     pass
 
 
-def deny(clone: Clone, names: list[str], payload: bytes) -> None:
+def deny(clone: Clone, names: list[str], payload: bytes) -> Json:
     event = Event(clone, "guards", payload)
     tool, fields = event.fields.get("tool_name"), event.fields.get("tool_input")
     if not isinstance(tool, str) or not isinstance(fields, dict):
-        return
+        return {}
     call = Call(tool, fields, clone.root, is_upcoming=True)
 
     def denies(lesson: str, rule: Json) -> bool:
@@ -66,7 +65,7 @@ def deny(clone: Clone, names: list[str], payload: bytes) -> None:
         return is_concerned and event.steps().denies(lesson, call, rule)
 
     rules = event.matching(names, denies)
-    event.answer("block", rules, "permissionDecisionReason", "PreToolUse", permissionDecision="deny")
+    return event.answer("block", rules, "permissionDecisionReason", "PreToolUse", permissionDecision="deny")
 
 
 def record_steps(clone: Clone, names: list[str], payload: bytes) -> None:
@@ -83,7 +82,7 @@ def record_steps(clone: Clone, names: list[str], payload: bytes) -> None:
             clone.remember(f"{lesson}.broken", f"its step could not be recorded ({error!r:.80})")
 
 
-def remind(clone: Clone, names: list[str], payload: bytes) -> None:
+def remind(clone: Clone, names: list[str], payload: bytes) -> Json:
     event = Event(clone, "known-cases", payload)
     results = _results(event.fields)
     rules: dict[str, str] = {}
@@ -97,7 +96,7 @@ def remind(clone: Clone, names: list[str], payload: bytes) -> None:
     for lesson, text in found.items():
         if len(rules) < MAX_RECALLS and event.is_first(f"recall-{lesson}"):
             rules[lesson] = text
-    event.answer("recall", rules, "additionalContext", event.fields.get("hook_event_name", ""))
+    return event.answer("recall", rules, "additionalContext", event.fields.get("hook_event_name", ""))
 
 
 class Result:
@@ -195,15 +194,15 @@ class Event:
         """True once for each session and each subagent, which cannot see what its parent was told."""
         return not self.session.id or self.session.claim(f"{self.fields.get('agent_id', '')}-{what}")
 
-    def answer(self, kind: str, rules: dict[str, str], field: str, event: str, **more: str) -> None:
+    def answer(self, kind: str, rules: dict[str, str], field: str, event: str, **more: str) -> Json:
         output: Json = {"systemMessage": " ".join(self.warnings)} if self.warnings else {}
         if rules:
             text = "\n\n".join(f"[lessonloop: {lesson}]\n{text}" for lesson, text in rules.items())
             output["hookSpecificOutput"] = {"hookEventName": event, **more, field: text}
-        answer(output)
         for lesson in rules if self.clone.state else ():
             record = {"session_id": self.session.id, "lesson": lesson}
             spool(self.clone.state, kind, as_json(record).encode())
+        return output
 
 
 def _in_time(test: "Callable[[], T]") -> "T":
@@ -294,15 +293,18 @@ class Call:
 
     def _places(self, path: str, pattern: str) -> list[str]:
         """From the root of its worktree, so that where a person keeps their clone never matters."""
-        path = path.replace("\\", "/")
-        inside = path.removeprefix(f"{self.root}/")
-        if inside.startswith(("/", "./")) or any(odd in inside for odd in ("/./", "../", "//", ":")):
-            inside = _resolved(path, self.root)
-        if not inside:
-            return [path]
-        if "worktrees" not in pattern:
-            inside = _within_worktree(inside, self.root)
+        if not (inside := path_from_root(path, self.root, of_worktree="worktrees" not in pattern)):
+            return [path.replace("\\", "/")]
         return [inside] if "^" in pattern.replace("[^", "") else [inside, f"/{inside}"]
+
+
+def path_from_root(path: str, root: str, of_worktree: bool = True) -> str:
+    """Empty for a file outside the clone's worktrees."""
+    path = path.replace("\\", "/")
+    inside = path.removeprefix(f"{root}/")
+    if inside.startswith(("/", "./")) or any(odd in inside for odd in ("/./", "../", "//", ":")):
+        inside = _resolved(path, root)
+    return _within_worktree(inside, root) if inside and of_worktree else inside
 
 
 def _resolved(path: str, root: str) -> str:

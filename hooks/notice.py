@@ -15,18 +15,18 @@ STALLED_DAYS = 4
 STALLED = "lessonloop: the daily run has not happened for days. Run `lessonloop doctor`."
 
 
-def notice(clone: hook_base.Clone, payload: bytes) -> None:
+def notice(clone: hook_base.Clone, payload: bytes) -> hook_base.Json:
     if not hook_base.exists(clone.rules):
         sys.exit(1)  # the registered command then says that guards cannot run
     if not clone.state or os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "0":
-        return
+        return {}
     folder = f"{clone.state}/notices"
     for kind, quiet in QUIET_SECONDS.items():
         if _age(f"{folder}/{kind}.shown") >= quiet and (line := _line(clone.state, kind)):
             # Where it cannot be noted as shown it is not shown, or it would be at every start.
             hook_base.replace(folder, f"{kind}.shown", b"")
-            hook_base.answer({"systemMessage": line})
-            return
+            return {"systemMessage": line}
+    return {}
 
 
 def _line(state: str, kind: str) -> str:

@@ -15,7 +15,7 @@ MAX_RESULT_BYTES = 64 * 1024
 """By default Claude Code cuts a command's output to 30,000 characters. Only a file's text is longer."""
 
 
-def recall(clone: hook_base.Clone, payload: bytes) -> None:
+def recall(clone: hook_base.Clone, payload: bytes) -> hook_base.Json:
     if guards := hook_base.guards_with_steps(clone, payload):
         from hook_rules import record_steps
 
@@ -29,7 +29,8 @@ def recall(clone: hook_base.Clone, payload: bytes) -> None:
     if names := hook_base.candidates(clone, "known-cases", searched, start):
         from hook_rules import remind
 
-        remind(clone, names, payload)
+        return remind(clone, names, payload)
+    return {}
 
 
 def _telling_part(part: bytes) -> bytes:

@@ -30,6 +30,8 @@ EVENTS = {
 }
 """Each of our hooks, with the events of Claude Code that start it."""
 
+FOR_OTHER_AGENTS = "hooks/other_agents.py"
+
 TIMEOUT_SECONDS = 10
 
 _NOT_RUNNING = (
@@ -43,7 +45,9 @@ T = TypeVar("T")
 
 
 def hook_files(layout: Layout) -> dict[str, bytes]:
-    return {layout.path(path): content for path, content in shipped.matching("hooks/*.py").items()}
+    """Those that Claude Code needs."""
+    files = shipped.matching("hooks/*.py")
+    return {layout.path(path): content for path, content in files.items() if path != FOR_OTHER_AGENTS}
 
 
 def hook_command(name: str, layout: Layout) -> str:
