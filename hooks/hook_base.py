@@ -72,7 +72,7 @@ class Clone:
 
 
 def run(name: str, hook: "Hook") -> None:
-    """Give the payload to `hook`, and pass on its answer. Whatever happens, the session goes on undisturbed."""
+    """Give the payload to `hook`, and pass on its answer. Whatever happens, the session goes on."""
     global _is_hook
     clone, _is_hook = Clone(), True
     attempt(_hide_cache)

@@ -51,7 +51,7 @@ Call = tuple[str, Json]
 
 
 def calls_of(tool: str, fields: "Json | str", folder: str = "") -> list[Call]:
-    """What another agent's call amounts to in Claude Code's tools. A patch is a call for each of its files."""
+    """What another agent's call amounts to in Claude Code's tools. A patch is a call for each file."""
     fields = fields if isinstance(fields, dict) else parse(fields.encode()) or {"input": fields}
     if tool == "str_replace_editor":
         tool = fields.get("command", "")

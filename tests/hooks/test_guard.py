@@ -96,7 +96,7 @@ def test_a_bad_rule_costs_only_itself_and_is_reported_once(project, change, prob
     assert "a-first" in answer["systemMessage"]
     assert "systemMessage" not in hooks.fire("guard", long_call)
     assert problem in broken_rules(enrolment)["a-first"]
-    project.run("sync")
+    project.run("sync", "--discard-edits")
     assert broken_rules(enrolment) == {}
 
 
