@@ -9,6 +9,7 @@ import msgspec
 import time_machine
 import yaml
 
+from lessonloop.core.marks import mark_of
 from lessonloop.core.state import Enrolment
 from lessonloop.store.database import open_store
 from lessonloop.store.proposals import Outbox, Proposals
@@ -64,7 +65,7 @@ def _extract(root, laptop):
 
 def _score_proposals(store, name, laptop):
     """A proposal is right if it cites a session of a planted lesson, says so, and is the first to."""
-    shows = {store.mark(f"{name}-{n}"): session.get("shows") for n, session in enumerate(laptop["sessions"])}
+    shows = {mark_of(f"{name}-{n}"): session.get("shows") for n, session in enumerate(laptop["sessions"])}
     unfound = dict(laptop["planted"])
     counts = Counter(planted=len(unfound), sessions=len(shows))
     for proposal in (waiting.proposal for waiting in Outbox(store).waiting()):

@@ -102,7 +102,9 @@ class Pot:
         """What earlier jobs of this kind have spent since Monday, or claimed and never settled."""
         claims = [each for each in self.log.read().claims.values() if each.is_settled] + [*self.unsettled]
         since = _last_monday(datetime.now(UTC))
-        return sum(each.dollars for each in claims if each.job == self.job and each.at >= since)
+        return sum(
+            each.dollars for each in claims if each.job == self.job and since <= each.at < since + 2 * _WEEK
+        )
 
     @cached_property
     def _records(self) -> JobRecords | None:
@@ -190,6 +192,9 @@ class Pot:
     def _room(self, claims: Sequence[Claim]) -> Room:
         """The week's room or the pull request's, whichever is less."""
         now, used = datetime.now(UTC), dict(self.in_ledger)
+        claims = [
+            each for each in claims if each.at < now + _WEEK
+        ]  # or a wrong clock would hold money for long
         for job in {each.job for each in claims}:
             # Last week's scheduled run may have started late, and must not use up this week's part.
             is_own_schedule = job == self.job != "gate"

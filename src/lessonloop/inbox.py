@@ -5,13 +5,18 @@ itself.
 """
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import msgspec
 
 from lessonloop import counts, proposal
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.formats import decode, encode
 from lessonloop.core.git import Blob, Git
+from lessonloop.core.marks import is_one_persons
 from lessonloop.core.text import clip
 from lessonloop.counts import Counts
 from lessonloop.hosts.remote import RefStore, Remote
@@ -36,6 +41,12 @@ class Shared:
 
     laptop: str
     proposal: Proposal
+    person: str = ""
+    """The laptop that stands for all of its author's, once the whole inbox has been read."""
+
+    @property
+    def author(self) -> str:
+        return self.person or self.laptop
 
 
 @dataclass(frozen=True)
@@ -56,6 +67,31 @@ class Inbox:
     counts: dict[str, Counts] = field(default_factory=dict)
     set_aside: list[SetAside] = field(default_factory=list)
 
+    @cached_property
+    def people(self) -> dict[str, str]:
+        """For each laptop, the one that stands for all of its person's.
+
+        They have a person's mark in common, or a session, as when a new clone has read the same transcripts.
+        """
+        marks = {laptop: {*one.person} for laptop, one in self.counts.items() if one.person}
+        for laptop, own in marks.items():
+            own.update(*(day.by_session for day in self.counts[laptop].days.values()))
+        for shared in self.proposals:
+            marks.get(shared.laptop, set()).update(filter(is_one_persons, shared.proposal.sessions))
+        people = {laptop: laptop for laptop in {*self.counts, *(one.laptop for one in self.proposals)}}
+        first_with: dict[str, str] = {}
+        for laptop, own in marks.items():
+            same = {people[laptop], *(people[first_with.setdefault(mark, laptop)] for mark in own)}
+            people |= {other: min(same) for other, person in people.items() if person in same}
+        return people
+
+    def counts_by_person(self, is_usable: Callable[[Counts], bool] = lambda _: True) -> dict[str, Counts]:
+        found = defaultdict(list)
+        for laptop, one in self.counts.items():
+            if is_usable(one):
+                found[self.people[laptop]].append(one)
+        return {person: counts.added_up(own) for person, own in found.items()}
+
     def put_aside(self, laptop: str, name: str, reason: str) -> None:
         self.set_aside.append(SetAside(_printable_name(laptop), _printable_name(name), clip(reason, 200)))
 
@@ -67,14 +103,26 @@ class _TreeEntry:
     """Its file; None for a folder, a link or a submodule."""
 
 
+def inbox_of(remote: Remote, laptop: str) -> RefStore:
+    """No clone keeps a copy to put back: only its author may send it again."""
+    return RefStore(remote, _REF_PREFIX + laptop, recovery=None)
+
+
 def send_to_inbox(
     remote: Remote, laptop: str, proposals: Iterable[Proposal], counts: Counts | None = None
-) -> None:
-    """Push proposals and counts. Each replaces its earlier version, so sending twice doubles nothing."""
-    files = {proposal.id + _PROPOSAL_SUFFIX: encode(proposal) for proposal in proposals}
+) -> str | None:
+    """Push proposals and counts, and return the commit.
+
+    Each replaces its earlier version, so sending twice doubles nothing.
+    """
+    files = {file_of(proposal.id): encode(proposal) for proposal in proposals}
     if counts:
-        files[COUNTS_FILE] = encode(counts)
-    RefStore(remote, _REF_PREFIX + laptop, None).update(lambda _: files, "Share")
+        files[COUNTS_FILE] = msgspec.json.encode(counts)
+    return inbox_of(remote, laptop).update(lambda _: files, "Share")
+
+
+def file_of(proposal_id: str) -> str:
+    return proposal_id + _PROPOSAL_SUFFIX
 
 
 def read_inbox(remote: Remote) -> Inbox:
@@ -96,6 +144,7 @@ def read_inbox(remote: Remote) -> Inbox:
             _decode_into(inbox, laptop, name, content)
         except CouldNotRun as problem:
             inbox.put_aside(laptop, name, problem.cause)
+    inbox.proposals = [replace(one, person=inbox.people[one.laptop]) for one in inbox.proposals]
     return inbox
 
 

@@ -304,6 +304,7 @@ class Theme(_Changeable):
     def follow_lesson(self, advice_hash: str) -> None:
         """Mark it merged, as the default branch has a lesson with its id. `advice_hash` is that lesson's."""
         self._merge(self.id)
+        self.reworded = self.reworded and min(self.reworded, today())  # a job's clock may have been ahead
         if advice_hash != self.advice_hash:
             self.advice_hash, self.reworded = advice_hash, today() if self.advice_hash else None
 

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lessonloop.core.formats import Commit, Natural, Record, fingerprint
+from lessonloop.core.marks import Mark
 from lessonloop.core.text import head, slug
 from lessonloop.evidence.diagnosis import telling_line, without_position
 from lessonloop.evidence.moment import Cost
@@ -24,8 +25,6 @@ Id = Annotated[str, msgspec.Meta(pattern=r"^[a-z0-9][a-z0-9-]{0,63}\Z")]
 MAX_LINE, MAX_PASSAGE, MAX_MISSED_ON = 400, 2000, 5
 Line = Annotated[str, msgspec.Meta(max_length=MAX_LINE)]
 Passage = Annotated[str, msgspec.Meta(max_length=MAX_PASSAGE)]
-SessionMark = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{12}\Z")]
-"""A keyed hash of a session's id. It tells sessions apart, and cannot be traced back to one."""
 
 Severity = Literal["low", "medium", "high"]
 
@@ -41,7 +40,7 @@ _FILLER = r"(?:a|an|the|and|or|to|of|in|on|for|with|as|at|by|from|is|are|it|when
 _ERROR_CLASS = re.compile(r"\A[\w. ]*(?:error(?: [a-z]+\d+)?|exception|fatal): ", re.IGNORECASE)
 _FOLDER_OR_PLACEHOLDER = re.compile(r"(?<![\w.])~?/\S*/|<[A-Z]+_\d+>")
 
-EVIDENCE_FIELDS = ("sessions", "cost", "missed_on")
+EVIDENCE_FIELDS = ("sessions", "cost", "missed_on", "firings")
 """The fields that change as evidence grows, while the text stays."""
 SET_BY_CODE = {
     "id",
@@ -126,7 +125,7 @@ class Proposal(Record, kw_only=True):
     severity: Severity = "medium"
     quote: Passage = ""
     provenance: Provenance
-    sessions: Annotated[tuple[SessionMark, ...], msgspec.Meta(min_length=1, max_length=1000)]
+    sessions: Annotated[tuple[Mark, ...], msgspec.Meta(min_length=1, max_length=1000)]
     cost: Cost = Cost()
     """What the mistake cost, over all those sessions."""
     missed_on: Annotated[tuple[date, ...], msgspec.Meta(max_length=MAX_MISSED_ON)] = ()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -17,14 +17,16 @@ from lessonloop.core.errors import BadFile, CouldNotRun, Failure, Refused, Wrong
 from lessonloop.core.files import write_atomically
 from lessonloop.core.repo import Snapshot
 from lessonloop.core.state import Enrolment
-from lessonloop.core.terminal import choose, count, progress, say, warn
+from lessonloop.core.terminal import choose, confirm, count, progress, say, warn
 from lessonloop.core.text import slug
-from lessonloop.counts import Counts, Day
+from lessonloop.counts import Counts, Day, LessonDay, SessionCounts
 from lessonloop.hosts import host_of
 from lessonloop.hosts.host import Audience
 from lessonloop.hosts.remote import Remote
 from lessonloop.inbox import send_to_inbox
 from lessonloop.lessons.paths import owner_of
+from lessonloop.own_inbox import OwnInbox
+from lessonloop.person import person_marks
 from lessonloop.proposal import (
     EVIDENCE_FIELDS,
     Proposal,
@@ -35,11 +37,12 @@ from lessonloop.proposal import (
     plain_fields,
     redacted,
 )
+from lessonloop.records import restore_records
 from lessonloop.redaction.known import kept_words_file, read_list
 from lessonloop.redaction.redactor import Redactor
+from lessonloop.store.counts import read_counts
 from lessonloop.store.database import Store, open_store
 from lessonloop.store.proposals import Outbox
-from lessonloop.store.sessions import read_counts
 
 Mode = Literal["ask", "yes", "dry-run"]
 
@@ -75,9 +78,18 @@ class _Outgoing:
     def redactor(self) -> Redactor:
         return Redactor.for_repo(self.enrolment.repo, self.snapshot.config)
 
+    @cached_property
+    def inbox(self) -> OwnInbox:
+        return OwnInbox(self.remote, self.enrolment.laptop, self.store)
+
     def proposals(self) -> list[Proposal]:
         """Return the waiting proposals, heaviest first."""
         return [each.proposal for each in self.outbox.waiting()]
+
+    def lost(self) -> list[Proposal]:
+        """Return the other proposals that were shared, and that the inbox no longer has as they are."""
+        waiting = {each.id for each in self.proposals()}
+        return [each for each in self.inbox.lost(self.as_sent) if each.id not in waiting]
 
     def as_sent(self, proposal: Proposal) -> Proposal:
         """Return the proposal as it will be sent: with a new id, if its id holds a word since taken out."""
@@ -126,23 +138,22 @@ class _Outgoing:
             today = datetime.now(UTC).date()
             day = days.get(today, Day())
             days[today] = replace(day, shared=day.shared + len(new))
-        return replace(counts, days=days)
+        return replace(counts, days=days, person=person_marks(self.remote))
 
     def send(self, proposals: list[Proposal], counts: Counts) -> None:
         """Push to the inbox, and only then mark the proposals as shared, since a push is safe to repeat."""
         try:
-            send_to_inbox(
-                self.remote,
-                self.enrolment.laptop,
-                map(self.as_sent, proposals),
-                counts if counts.days else None,
-            )
+            self.inbox.clear_the_way()
+            lacks = {each.id for each in self.lost()} - {each.id for each in proposals}
+            sent = map(self.as_sent, proposals)
+            commit = send_to_inbox(self.remote, self.enrolment.laptop, sent, counts)
         except CouldNotRun as failure:
             cause = f"Nothing was sent; the proposals and your choices are kept. {failure.cause}"
             raise CouldNotRun(cause, failure.remedy) from None
         for proposal in proposals:
             self.store.set(f"sent as {proposal.id}", self.as_sent(proposal).id == proposal.id)
         self.outbox.mark_shared(proposals)
+        self.inbox.record(commit, len(lacks))
 
     def _consent(self, proposal: Proposal) -> int:
         fields = plain_fields(self._for_team(proposal)[0])
@@ -158,12 +169,14 @@ class _Outgoing:
 
     def _with_pushed_lessons_only(self, day: Day) -> Day:
         """Leave out lessons that were never pushed, since such an id is the author's own text."""
-        known = {
-            name: tally
-            for name, tally in day.lessons.items()
-            if not self.remote.name or name in self._pushed_lessons
-        }
-        return replace(day, lessons=known)
+        if not self.remote.name:
+            return day
+
+        def pushed(counts: SessionCounts) -> dict[str, LessonDay]:
+            return {name: one for name, one in counts.lessons.items() if name in self._pushed_lessons}
+
+        sessions = {mark: replace(one, lessons=pushed(one)) for mark, one in day.by_session.items()}
+        return replace(day, lessons=pushed(day), by_session=sessions)
 
     @cached_property
     def _pushed_lessons(self) -> set[str]:
@@ -175,7 +188,13 @@ class _Outgoing:
 def share(enrolment: Enrolment, mode: Mode) -> None:
     with _open_outgoing(enrolment) as outgoing:
         proposals = outgoing.proposals()
-        if not proposals and not outgoing.counts([]).days:
+        with suppress(CouldNotRun):  # sending tells of it
+            if problem := outgoing.inbox.problem():
+                warn(f"{problem} If that was meant, run `lessonloop share --take-back` instead.")
+            proposals += outgoing.lost()
+        if mode != "dry-run":
+            _look_after_the_records(outgoing.remote)
+        if not proposals and not read_counts(outgoing.store).days:
             say("Nothing to share.")
             return
         audience = _audience_of(outgoing.remote)
@@ -183,14 +202,21 @@ def share(enrolment: Enrolment, mode: Mode) -> None:
         kept = _choose_proposals(outgoing, proposals, mode)
         counts = outgoing.counts(kept)
         _show_counts(counts, in_full=mode == "dry-run")
-        parts = [count(len(kept), "proposal")] * bool(kept) + ["the counts"] * bool(counts.days)
-        what = " and ".join(parts) or "all"
+        what = f"{count(len(kept), 'proposal')} and the counts" if kept else "the counts"
         if mode == "dry-run":
             say(f"\nThat is {what}. Nothing was sent.")
         elif kept or counts.days:
             _confirm(f"\nSend {what}? {_READERS[audience]}", mode)
             outgoing.send(kept, counts)
             say(f"Sent {what} to {outgoing.remote.name or 'the inbox'}.", fg="green")
+
+
+def take_back(enrolment: Enrolment, *, yes: bool) -> None:
+    with _open_outgoing(enrolment) as outgoing:
+        confirm("Delete your inbox, drop the proposals in it, and turn automatic sharing off?", yes=yes)
+        dropped = outgoing.inbox.take_back()
+    say(f"Your inbox is deleted, with {count(dropped, 'proposal')}. They are never sent again.")
+    say("The ledger keeps their summaries, and the host may keep the commits: change any secret in them.")
 
 
 def set_automatic(enrolment: Enrolment, on: bool) -> str:
@@ -209,9 +235,20 @@ def share_automatically(enrolment: Enrolment) -> str:
         if not outgoing.outbox.automatic:
             return "Automatic sharing is off."
         _require_private_audience(outgoing)  # on every run, since a repository can be made public
-        proposals = outgoing.proposals()
+        # What went missing under an earlier lessonloop may have been taken back, so its author is asked.
+        inbox = outgoing.inbox
+        lost = [one for one in outgoing.lost() if inbox.was_changed or inbox.holds(outgoing.as_sent(one).id)]
+        again = f" The inbox had lost {len(lost):,} of them." if lost and inbox.was_changed else ""
+        proposals = outgoing.proposals() + lost
         outgoing.send(proposals, outgoing.counts(proposals))
-    return f"Sent {count(len(proposals), 'proposal')} and the counts."
+        _look_after_the_records(outgoing.remote)
+    return f"Sent {count(len(proposals), 'proposal')} and the counts.{again}"
+
+
+def _look_after_the_records(remote: Remote) -> None:
+    """A CI job's clone is thrown away, so the laptops keep the copies of the team's refs."""
+    with suppress(CouldNotRun):  # `doctor` tells of a ref that stays lost
+        restore_records(remote)
 
 
 @contextmanager
@@ -299,13 +336,18 @@ def _ask_author(*choices: str, keys: str = "") -> str:
 def _show_proposal(proposal: Proposal, unfamiliar: Container[str]) -> None:
     fields = plain_fields(proposal)
     del fields["sessions"]
+    if firings := proposal.firings:
+        fields["firings"] = (
+            f"it would have fired {count(firings.fired, 'time')} in {count(firings.calls, 'call')} of yours,"
+            f" {firings.wrongly:,} of them outside the sessions that it came from"
+        )
     for label, value in flattened(fields):
         say(f"  {label}: ", nl=False, dim=True)
         for part in re.split(r"(<\w+>)", str(value).replace("\n", _INDENT)):
             say(part, nl=False, fg="yellow" if part in unfamiliar else None)
         say()
     say("  sessions: ", nl=False, dim=True)
-    say(f"{len(proposal.sessions):,}, each as a keyed hash such as {proposal.sessions[0]}")
+    say(f"{len(proposal.sessions):,}, each as a hash such as {proposal.sessions[0]}")
 
 
 def _show_words(unfamiliar: Iterable[tuple[str, str]], keys: str) -> None:
@@ -316,8 +358,6 @@ def _show_words(unfamiliar: Iterable[tuple[str, str]], keys: str) -> None:
 
 
 def _show_counts(counts: Counts, *, in_full: bool) -> None:
-    if not counts.days:
-        return
     days = counts.days.values()
     totals = [
         count(sum(day.sessions for day in days), "session"),
@@ -328,8 +368,10 @@ def _show_counts(counts: Counts, *, in_full: bool) -> None:
     lessons = count(len({lesson for day in days for lesson in day.lessons}), "lesson")
     say(f"\nCounts for the team's report, by day ({count(len(days), 'day')})", bold=True)
     say(f"  {', '.join(totals)}; proposals made and shared;")
-    say(f"  loads, repeats, recalls and blocks of {lessons} that the team already has.")
+    say(f"  loads, repeats, recalls and blocks of {lessons} that the team already has;")
+    say("  the same for each session, under its hash; and a hash that tells your clones from other people's.")
     if in_full:
+        say(f"  person: {', '.join(counts.person)}")
         for when, day in counts.days.items():
             say(f"  {when}: {msgspec.json.encode(day).decode()}")
     else:

@@ -1,13 +1,16 @@
 """`lessonloop status`: where everything on this laptop stands. It decodes no record, so it starts quickly."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
+from lessonloop.core.errors import Failure
+from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import count, say
 from lessonloop.core.text import clip
 from lessonloop.store.database import Store, iso_day
 from lessonloop.store.health import LOSSES, RECENT_DAYS, Health, read_health
+from lessonloop.store.sent import has_shared
 
 _PROPOSAL_STATES = {
     "drafted": "drafted as a proposal; waits for one of the day's places",
@@ -21,6 +24,8 @@ _PROPOSAL_STATES = {
 """What became of a note, by the state of its proposal."""
 
 _SHOWN = 10
+_PATIENCE = 5
+"""The seconds for which the remote may be silent. All else that is shown needs none."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class _LaptopFunnel:
     """What was set aside in the last `RECENT_DAYS` days, with the reason, newest first."""
 
 
-def show_status(store: Store, *, everything: bool) -> None:
+def show_status(enrolment: Enrolment, store: Store, *, everything: bool) -> None:
     funnel, health = _read_funnel(store), read_health(store)
     sections = {
         "Funnel": _funnel_lines(funnel, health),
@@ -64,6 +69,22 @@ def show_status(store: Store, *, everything: bool) -> None:
             say(f"  {line}")
         if len(shown) < len(lines):
             say(f"  and {len(lines) - len(shown):,} more: `lessonloop status --all`", dim=True)
+    if has_shared(store):
+        _show_inbox(enrolment, store)
+
+
+def _show_inbox(enrolment: Enrolment, store: Store) -> None:
+    from lessonloop.core.git import remote_seconds
+    from lessonloop.hosts.remote import Remote
+    from lessonloop.own_inbox import SEND_AGAIN, OwnInbox
+
+    try:
+        remote = Remote.of(enrolment.repo, enrolment.repo.snapshot().config.share)
+        remote = replace(remote, patience=min(_PATIENCE, remote_seconds()))
+        if problem := OwnInbox(remote, enrolment.laptop, store).problem():
+            say(f"  {problem} {SEND_AGAIN}", fg="red")
+    except Failure as failure:
+        say(f"  Your inbox was not checked. {failure.cause}", fg="yellow")
 
 
 def _read_funnel(store: Store) -> _LaptopFunnel:
@@ -100,7 +121,7 @@ def _read_set_aside(store: Store) -> list[tuple[str, str]]:
         " SELECT iif(label = '', 'captured moments: ' || count(*), label), reason, max(stored) FROM items"
         " WHERE state = 'set-aside' AND kind != 'note' GROUP BY label, reason"
         ") WHERE day >= ? ORDER BY day DESC",
-        iso_day(RECENT_DAYS),
+        store.own_day(RECENT_DAYS),
     ).fetchall()
 
 

@@ -8,11 +8,11 @@ import time_machine
 
 from lessonloop.core import shipped
 from lessonloop.core.state import Enrolment
+from lessonloop.store.counts import read_counts
 from lessonloop.store.database import open_store
 from lessonloop.store.health import read_health
 from lessonloop.store.proposals import Outbox
 from lessonloop.store.pruning import prune
-from lessonloop.store.sessions import read_counts
 from tests.support.extractor import Extractor
 from tests.support.transcript import Transcript
 

@@ -5,7 +5,10 @@ import os
 import time
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from lessonloop.counts import LessonDay
+from lessonloop.proposal import Firings
 from tests.support.extractor import repeat_of
 
 KNOWN_CASE = "---\nerror: No module named 'shop.gen'\nfix: make gen\n---\nGenerate the code first."
@@ -39,7 +42,7 @@ def test_otherwise_the_clone_as_it_was_decides_though_the_file_changed_since(lap
     laptop.extract()
     assert [day.lessons["gen"] for day in laptop.days] == [
         LessonDay(repeats_unloaded=1),
-        LessonDay(loaded=1, repeats_loaded=1),
+        LessonDay(loaded=1),
     ]
     assert laptop.proposals == []
 
@@ -78,3 +81,47 @@ def test_what_a_session_loads_later_does_not_undo_its_start(laptop):
     session.loads("api/CLAUDE.md").user("And a fee.").save()
     laptop.extract()
     assert laptop.days[0].lessons == {"cents": LessonDay(loaded=1)}
+
+
+@pytest.mark.parametrize(
+    ("calls", "repeats"),
+    [("F", 0), ("Fmp", 0), ("FFmp", 0), ("FmpFmp", 0), ("FmF", 1)],
+    ids=["left alone", "cured", "cured at the second try", "cured twice", "the fix did not work"],
+)
+def test_a_known_case_is_repeated_only_where_its_fix_did_not_work(laptop, calls, repeats):
+    merge(laptop, {"known-cases/gen.md": KNOWN_CASE})
+    session = laptop.session().user("Start the API.")
+    for call in calls:
+        if call == "F":
+            session.fails("python -m shop", "ModuleNotFoundError: No module named 'shop.gen'")
+        else:
+            session.runs("make gen" if call == "m" else "python -m shop")
+    session.save()
+    laptop.extract()
+    assert laptop.days[0].lessons == {"gen": LessonDay(loaded=1, repeats_loaded=repeats)}
+
+
+def test_a_guard_that_was_obeyed_is_no_repeat(laptop):
+    merge(laptop, {"hooks/guards/no-pip.md": "---\ntool: Bash\nmatch: {command: '^pip '}\n---\nUse uv."})
+    denial = "PreToolUse:Bash hook error: [lessonloop: no-pip]\nUse uv."
+    laptop.session().user("Add requests.").runs("pip install x", denial, failed=True).runs("uv add x").save()
+    laptop.extract()
+    assert (laptop.days[0].lessons, laptop.proposals) == ({"no-pip": LessonDay(loaded=1)}, [])
+
+
+def test_firings_are_counted_again_when_the_evidence_grows(laptop):
+    for fired in (1, 2):
+        laptop.detour().save()
+        laptop.extract()
+        assert laptop.proposals[0].firings == Firings(fired, fired, 0)
+    assert "fired 2 times in 2 calls of yours, 0 of" in laptop.project.run("share", "--dry-run").output
+
+
+def test_sessions_that_no_model_has_read_do_not_lower_the_rate_of_corrections(laptop):
+    laptop.session().user("Add a price.").agent("Done.").user("No, use cents here.").save()
+    laptop.extract()
+    windows = json.loads(laptop.project.run("report", "--json").stdout)["windows"]
+    assert {(one["measure"], one["now"]["sessions"]) for one in windows} == {
+        ("corrections", 0),
+        ("failures", 1),
+    }

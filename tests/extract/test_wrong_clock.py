@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from lessonloop.store.sessions import read_counts
+from lessonloop.store.counts import read_counts
 
 TABLES = ("items WHERE moment IS NOT NULL", "items WHERE label != ''", "successes", "sessions", "ideas")
 

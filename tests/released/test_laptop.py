@@ -118,7 +118,7 @@ def test_share_remembers_the_consent_and_sends_the_whole_proposal_to_the_same_in
         "severity": "high",
         "quote": "in UTC",
         "provenance": {"scope": "repository", "source": "correction"},
-        "sessions": ["214dca479d00"],  # Under another hash, the team would count the session again.
+        "sessions": ["aaf025522085"],  # the hash that every clone now gives it
         "task": "Add a field.",
         "wrong": "now()",
         "right": "now(UTC)",

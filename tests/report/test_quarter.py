@@ -62,7 +62,8 @@ def test_weeks(quarter, figures):
 def test_repeats_before_and_after(quarter, figures, name, merged, before, after_from, effect):
     lesson = by("id", figures["lessons"])[name]
     earlier = [name in one.mistakes for one in between(quarter, *before)]
-    later = [name in one.mistakes for one in between(quarter, after_from, "2027") if name in one.loaded]
+    had_it = (one for one in between(quarter, after_from, "2027") if name in one.loaded)
+    later = [name in one.mistakes - one.recalls for one in had_it]
     assert pair(lesson["before"]) == (sum(earlier), len(earlier))
     assert pair(lesson["after"]) == (sum(later), len(later))
     assert (lesson["merged"], lesson["effect"]) == (merged, effect)

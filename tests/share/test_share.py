@@ -1,11 +1,13 @@
 import os
 import subprocess
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 
 import pytest
 
 from lessonloop.core.config import Share
 from lessonloop.core.state import Enrolment
+from lessonloop.doctor.check import Installation
+from lessonloop.doctor.doctor import result_of
 from lessonloop.hosts.remote import Remote
 from lessonloop.inbox import read_inbox
 from lessonloop.proposal import GuardTrial, Trigger
@@ -147,15 +149,16 @@ def test_a_name_listed_after_extraction_is_hidden(project, remote):
 
 
 def test_counts_name_only_lessons_that_the_team_has(project, remote):
+    today = datetime.now(UTC).date()
     project.commit({"hooks/guards/no-pip.md": "Text\n"})
     project.git("push")
     project.commit({"hooks/guards/my-secret-plan.md": "Text\n"})
     with open_store(Enrolment.create(project.repo)) as store:
         for lesson in ("no-pip", "my-secret-plan"):
-            store.run("INSERT INTO lesson_events VALUES (?, 's', 'block', ?)", lesson, str(date.max))
+            store.run("INSERT INTO lesson_events VALUES (?, 's', 'block', ?)", lesson, str(today))
     project.run("share", "--yes")
     (counts,) = inbox(project).counts.values()
-    assert list(counts.days[date.max].lessons) == ["no-pip"]
+    assert list(counts.days[today].lessons) == ["no-pip"]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="kills with a POSIX signal")
@@ -241,3 +244,50 @@ def test_automatic_sharing_is_refused_where_privacy_is_unknown(project, github_a
     project.git("remote", "set-url", "--push", "origin", tmp_path / "elsewhere.git")
     project.run("share", "--auto", "on", exits=1)
     assert "is off" in share_automatically(Enrolment.require(project.repo))
+
+
+def own_ref(project):
+    return f"refs/lessonloop/inbox/{Enrolment.require(project.repo).laptop}"
+
+
+def doctor_on_the_inbox(project):
+    return result_of(Installation(project.repo), "inbox").status
+
+
+@pytest.mark.parametrize("to", ["nothing", "{ref}~", "main", "main^{{tree}}"])
+def test_an_inbox_that_was_deleted_or_moved_is_noticed_and_sent_again(project, remote, to):
+    for summary in (CENTS, PLAIN):
+        add(project, summary)
+        project.run("share", "--yes")
+    ref = own_ref(project)
+    remote.git("update-ref", *(["-d", ref] if to == "nothing" else [ref, to.format(ref=ref)]))
+    assert "to send it again" in project.run("status").output
+    assert doctor_on_the_inbox(project) == "problem"
+    project.run("share", stdin="y\n")
+    assert (sent(project), doctor_on_the_inbox(project)) == ([CENTS, PLAIN], "ok")
+    assert "inbox" not in project.run("status").output
+
+
+def test_the_daily_run_sends_a_lost_inbox_again(project, github_api):
+    add(project, CENTS)
+    project.run("share", "--auto", "on")
+    project.run("extract", "--daily")
+    github_api.remote.git("update-ref", "-d", own_ref(project))
+    assert "had lost 1" in project.run("extract", "--daily").output
+    assert sent(project) == [CENTS]
+
+
+def test_what_is_taken_back_stays_away_even_if_a_mirror_brings_it_back(project, remote):
+    add(project, CENTS)
+    project.run("share", "--yes")
+    ref = own_ref(project)
+    commit = remote.git("rev-parse", ref)
+    remote.git("update-ref", ref.replace("/lessonloop/", "/lessonloop-fetched/lessonloop/"), commit)
+    project.run("share", "--take-back", "--yes")
+    assert "inbox" not in remote.git("for-each-ref") + project.git("for-each-ref")
+    assert doctor_on_the_inbox(project) == "ok"
+    add(project, CENTS, 2)
+    add(project, PLAIN)
+    remote.git("update-ref", ref, commit)
+    project.run("share", "--yes")
+    assert (sent(project), remote.git("rev-list", "--count", ref)) == ([PLAIN], "1")

@@ -9,12 +9,11 @@ from lessonloop.core.state import Enrolment
 from lessonloop.lessons.lesson import Provenance
 from lessonloop.proposal import FORMAT, Proposal
 from lessonloop.store import database
+from lessonloop.store.counts import read_counts
 from lessonloop.store.database import open_store
 from lessonloop.store.proposals import Outbox
 from lessonloop.store.pruning import prune
-from lessonloop.store.sessions import read_counts
 from tests.support.laptop import add_proposal
-from tests.support.project import Project
 from tests.support.transcript import Transcript
 
 
@@ -64,13 +63,6 @@ def test_words_that_are_edited_out_leave_the_id_until_it_is_shared(enrolment, ou
     assert [waiting.proposal.id for waiting in outbox.waiting()] == [edited.id] == ["keep-this"]
     outbox.mark_shared([edited])
     assert outbox.edit(msgspec.structs.replace(edited, summary="Keep it short."), "short").id == "keep-this"
-
-
-def test_two_laptops_mark_one_session_differently(enrolment, tmp_path):
-    other = Enrolment.create(Project.create(tmp_path / "other").repo)
-    assert (
-        add_proposal(enrolment, proposal("cents")).sessions != add_proposal(other, proposal("cents")).sessions
-    )
 
 
 def test_a_newer_format_is_refused_and_left_alone(project, enrolment):

@@ -10,5 +10,6 @@ def command(everything: bool) -> None:
     from lessonloop.status import show_status
     from lessonloop.store.database import open_store
 
-    with open_store(Enrolment.require(Repo.find())) as store:
-        show_status(store, everything=everything)
+    enrolment = Enrolment.require(Repo.find())
+    with open_store(enrolment) as store:
+        show_status(enrolment, store, everything=everything)

@@ -26,6 +26,7 @@ _CHECKS: dict[str, Check] = {
     "last daily run": daily.last_run,
     "model back end": daily.back_end,
     "sharing": daily.sharing,
+    "inbox": team.inbox,
     "team's records": team.records,
     "weekly job": team.weekly_job,
     "reviewing": team.reviewing,

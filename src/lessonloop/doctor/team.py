@@ -8,12 +8,25 @@ from lessonloop.core.layout import POINTER
 from lessonloop.doctor.check import Detail, Installation, NotNeeded, Problem, days_since, listed
 from lessonloop.inbox import member_key, read_inbox
 from lessonloop.ledger import ledger_store, today, week_of
+from lessonloop.own_inbox import SEND_AGAIN, OwnInbox
 from lessonloop.records import lost_records
 from lessonloop.reviews import read_reviews
 from lessonloop.runner.runner import check_sandbox, platform_sandboxes
+from lessonloop.store.database import open_store
+from lessonloop.store.sent import has_shared
 
 _UNREAD_DAYS = 7
 _FIRST_RUN_DAYS = 8
+
+
+def inbox(installation: Installation) -> Iterator[Problem]:
+    """Check that what this clone has shared is still on the remote."""
+    enrolment = installation.enrolment
+    with open_store(enrolment) as store:
+        if has_shared(store) and (
+            problem := OwnInbox(installation.remote, enrolment.laptop, store).problem()
+        ):
+            yield Problem(problem, SEND_AGAIN)
 
 
 def weekly_job(installation: Installation) -> Iterator[Problem]:
@@ -25,9 +38,8 @@ def weekly_job(installation: Installation) -> Iterator[Problem]:
         problem = f"lessonloop's files are not on {installation.remote.default_branch}."
         yield Problem(problem, "Run `lessonloop init`, and commit and merge what it writes.")
         return
-    last = max(
-        (name for name, week in installation.ledger.weeks.items() if "propose" in week.dollars), default=""
-    )
+    ran = (name for name, week in installation.ledger.weeks.items() if "propose" in week.dollars)
+    last = max((name for name in ran if name <= week_of(today() + timedelta(1))), default="")
     is_late = (
         last < week_of(today() - timedelta(7))
         and days_since(datetime.fromisoformat(added)) >= _FIRST_RUN_DAYS

@@ -23,7 +23,7 @@ def firings_note(meta: Meta, proposals: Sequence[Proposal]) -> tuple[Note, ...]:
             f"Its first form, {_patterns(rule)}, would have fired {_sum([one])}." for rule, one in tried[:2]
         ]
         lines.append("As it is written here, it has not been tried on them.")
-    return note("In the sessions of its authors, when they first proposed it", *lines)
+    return note("In the sessions of its authors", *lines)
 
 
 def _firings(proposal: Proposal) -> Firings:

@@ -85,7 +85,7 @@ def open_job(repo: Repo, name: Literal["propose", "audit"], draft_to: Path | Non
     team.ledger.begin_run()
     if not team.ledger.after:
         _say_that_there_is_no_ledger(team)
-    catch_up(team)
+    _catch_up_aloud(team)
     spent, stop = team.ledger.this_week.dollars, None
     in_ledger: dict[Job, float] = {"propose": spent.get("propose", 0), "audit": spent.get("audit", 0)}
     pot = Pot(repo, team.commit, team.base.config.budget, name, in_ledger=in_ledger)
@@ -104,6 +104,15 @@ def open_job(repo: Repo, name: Literal["propose", "audit"], draft_to: Path | Non
         publish(repo, team.ledger, _show_summary if name == "propose" else _show_requests)
     if stop:
         raise stop
+
+
+def _catch_up_aloud(team: Team) -> None:
+    """A deleted branch counts as a rejection, and `git push --mirror` deletes branches unasked."""
+    were_open = team.ledger.heaviest("open")
+    catch_up(team)
+    for theme in (one for one in were_open if one.state == "rejected"):
+        commit = f" at {team.latest[theme.id].head[:12]}" if theme.id in team.latest else ""
+        say(f"Rejected since the last run: {theme.id}{commit}. {clip(one_line(theme.reason), 200)}")
 
 
 def _say_that_there_is_no_ledger(team: Team) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from lessonloop.core.errors import BadFile
 from lessonloop.core.files import changed_at, read_or_empty
+from lessonloop.core.marks import NO_SESSION
 from lessonloop.core.repo import Repo
 from lessonloop.core.text import head, one_line
 from lessonloop.core.tools import EDITS
@@ -19,8 +20,6 @@ from lessonloop.evidence.moment import Call, Moment, Reading, text_key
 from lessonloop.evidence.source import SourceFile, entries_in, files_below
 from lessonloop.lessons.registration import LOCAL_SETTINGS, SETTINGS, setting
 
-NO_SESSION = "memory"
-"""The session of the notes that do not name the one in which they were written."""
 _INDEX = "MEMORY.md"
 _MAX_NOTE, _MAX_FILE = 12_000, 2**20
 _IN_DEFAULT_FOLDER = re.compile(r"[/\\]projects[/\\][^/\\]+[/\\]memory[/\\].+\.md\Z")

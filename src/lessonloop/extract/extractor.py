@@ -15,6 +15,7 @@ from lessonloop.extract.extraction import Asker, Extraction, work_through
 from lessonloop.extract.grounding import Citation, StatedLesson, Ungrounded, check_grounds, held_citations
 from lessonloop.extract.private_words import remember_names
 from lessonloop.extract.proposing import add_evidence, cited_entries, from_note, from_stated, keep_proposal
+from lessonloop.extract.repeats import record_repeat
 from lessonloop.extract.triage import redact_moments
 from lessonloop.store.moments import Kind
 
@@ -66,8 +67,7 @@ class KnownLessons:
                 self._extraction.proposals.add_grounds(self.numbers[name], render_digest(shown[:2]))
         elif name in self._summaries:
             for entry in entries:
-                if entry.stored.kind != "flow":
-                    self._extraction.proposals.add_repeats(name, entry.sessions)
+                record_repeat(self._extraction, name, entry.stored, entry.sessions, by_model=True)
                 self._extraction.moments.settle(entry.alike, f"a repeat of the merged lesson {name}")
 
 

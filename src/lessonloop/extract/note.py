@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from lessonloop.core.config import Redaction
 from lessonloop.core.errors import WrongUsage
+from lessonloop.core.marks import NOTES_OF
 from lessonloop.core.state import Enrolment
 from lessonloop.core.text import clip, one_line
 from lessonloop.evidence.moment import Moment
@@ -25,7 +26,7 @@ def add_note(enrolment: Enrolment, text: str) -> bool:
             f"The note is over the limit of {_MAX_LENGTH:,} characters.", "Note one correction at a time."
         )
     agent_session = os.environ.get("CLAUDE_CODE_SESSION_ID")
-    session = agent_session or f"notes of {iso_day()}"
+    session = agent_session or NOTES_OF + iso_day()
     moment = Moment(
         session=session,
         kind="human",

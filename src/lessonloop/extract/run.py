@@ -11,6 +11,7 @@ from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import count, say, warn
 from lessonloop.extract.extraction import Asker, Extraction
 from lessonloop.extract.extractor import find_lessons
+from lessonloop.extract.firings import recount_firings
 from lessonloop.extract.flows import find_flows, harvest_skills
 from lessonloop.extract.gather import gather
 from lessonloop.extract.look_back import look_back
@@ -77,6 +78,8 @@ def make_proposals(extraction: Extraction) -> list[Proposal]:
 
 def _extract_and_tell(extraction: Extraction) -> None:
     captured, proposals, failure = _run_steps(extraction)
+    if captured:
+        recount_firings(extraction)
     if proposals or not failure:
         _show_summary(extraction, captured, proposals)
     if failure:

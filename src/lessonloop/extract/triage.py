@@ -16,6 +16,7 @@ from lessonloop.evidence.failures import signature, telling_line
 from lessonloop.evidence.moment import Moment
 from lessonloop.extract.digest import own_words
 from lessonloop.extract.extraction import Extraction
+from lessonloop.extract.repeats import record_repeat
 from lessonloop.lessons.lesson import Lesson, Provenance
 from lessonloop.lessons.rules import pattern_problems, would_recall
 from lessonloop.proposal import rewrite_texts
@@ -148,8 +149,7 @@ def _settle_if_known(extraction: Extraction, stored: StoredMoment, lesson: str |
     """Settle a moment that belongs to the merged `lesson`, to a proposal, or to a flow judged before."""
     moment = stored.moment
     if lesson:
-        if stored.kind != "flow":
-            extraction.proposals.add_repeats(lesson, [moment.session])
+        record_repeat(extraction, lesson, stored, [moment.session], by_model=False)
         extraction.moments.settle([stored], f"the merged lesson {lesson} is about it")
     elif number := extraction.proposals.about(moment.signature):
         extraction.proposals.add_evidence(number, extraction.moments.sightings(moment.signature))

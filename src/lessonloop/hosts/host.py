@@ -177,6 +177,9 @@ class Host(ABC):
         """Whether a person has changed it. A bot's push, or a merge of the default branch, is no edit."""
         if not request.edited or not self.remote.git.commit_of(request.proposed):
             return request.edited
+        if request.state == "merged":  # the default branch may have all of its commits by now
+            own = ("--no-merges", "--first-parent", f"{request.proposed}..{request.head}")
+            return self._has_a_persons_commit(*own)
         return self._is_a_persons(request.head, "--no-merges", f"^{request.proposed}")
 
     def author_of(self, request: Request) -> str:
@@ -259,8 +262,11 @@ class Host(ABC):
 
     def _is_a_persons(self, tip: str, *limits: str) -> bool:
         """Whether a person wrote any of the commits that `tip` adds to the default branch."""
-        added = ("log", "--no-show-signature", "--format=%ae", *limits, f"{self.remote.base()}..{tip}")
-        return any(author and not is_machine(author) for author in self.remote.git.run(*added).split("\n"))
+        return self._has_a_persons_commit(*limits, f"{self.remote.base()}..{tip}")
+
+    def _has_a_persons_commit(self, *span: str) -> bool:
+        authors = self.remote.git.run("log", "--no-show-signature", "--format=%ae", *span).split("\n")
+        return any(author and not is_machine(author) for author in authors)
 
 
 def branch_ref(lesson_id: str) -> str:

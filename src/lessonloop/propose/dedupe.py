@@ -43,7 +43,7 @@ class Deduplicator:
             raise BadAnswer(f"it left {undecided:,} of {len(new):,} new proposals undecided")
 
     def look_again(self, due: Sequence[Theme]) -> None:
-        """Compare themes that are due for a draft with all that people have decided on.
+        """Compare themes that are due for a draft with all that has been drafted, or could be.
 
         They have met only a shortlist so far, and shortlists miss paraphrases.
         """
@@ -51,7 +51,9 @@ class Deduplicator:
         if not batch:
             return
         self._load_known()
-        decided = [key for key in self.lines if key not in self.themes or self.themes[key].state != "waiting"]
+        # One that waits and is not compared here has its own second look to come.
+        later = {one.id for one in self.themes.values() if one.state == "waiting" and one.partly_compared}
+        decided = [key for key in self.lines if key not in later]
         answered = {theme.id for theme in batch}
         for start in range(0, len(decided), MAX_KNOWN):
             if left := [theme for theme in batch if theme.id in self.themes and not theme.covered_by]:

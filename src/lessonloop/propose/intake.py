@@ -40,8 +40,8 @@ class Support:
 
     @property
     def evidence(self) -> Evidence:
-        sessions = {(one.laptop, mark) for one in self.shared for mark in one.proposal.sessions}
-        return Evidence(sessions=len(sessions), people=len({one.laptop for one in self.shared}))
+        sessions = {(one.author, mark) for one in self.shared for mark in one.proposal.sessions}
+        return Evidence(sessions=len(sessions), people=len({one.author for one in self.shared}))
 
     @property
     def proposals(self) -> list[Proposal]:
@@ -56,7 +56,7 @@ class Support:
         """What the misses cost. A session that two proposals share counts once, at the larger share."""
         dearest: dict[tuple[str, str], Proposal] = {}
         for one in sorted(self.shared, key=lambda one: one.proposal.cost.effort / len(one.proposal.sessions)):
-            dearest |= {(one.laptop, mark): one.proposal for mark in one.proposal.sessions}
+            dearest |= {(one.author, mark): one.proposal for mark in one.proposal.sessions}
         shares = (
             [Fraction(amount, len(one.sessions)) for amount in msgspec.structs.astuple(one.cost)]
             for one in dearest.values()
@@ -117,19 +117,22 @@ def take_in(team: Team, inbox: Inbox) -> dict[str, Shared]:
 
 
 def count_repeats(team: Team, counts: Mapping[str, Counts]) -> None:
-    """Keep an escalation theme for each lesson that sessions had, and whose mistake they still made."""
+    """Keep an escalation theme for each lesson that did not hold. `counts` are by person."""
     themes = team.ledger.themes
     for theme in themes.values():
         if theme.made_by == "escalation" and theme.state not in ("open", "merged"):
             theme.weigh(0)
-    for lesson_id, by_laptop in _repeats_by_laptop(team, counts).items():
+    for lesson_id, by_person in _repeats_by_person(team, counts).items():
         lesson = team.catalog.lessons[lesson_id]
         if stronger := stronger_form(lesson):
             name = change_id(lesson_id, "as-guard" if stronger == "guard" else "always")
             summary = f"The mistake keeps coming back in spite of {lesson_id}."
             theme = themes.setdefault(name, Theme(name, summary, stronger, "escalation", lesson=lesson_id))
             if theme.made_by == "escalation":
-                theme.count_repeats(lesson_id, by_laptop.total(), len(by_laptop))
+                theme.count_repeats(lesson_id, by_person.total(), len(by_person))
+    for theme in team.ledger.heaviest("ready"):
+        if theme.made_by == "escalation" and theme.sessions < team.base.config.propose.min_sessions:
+            theme.drop_draft()
 
 
 def stronger_form(lesson: Lesson) -> Destination | None:
@@ -215,13 +218,13 @@ def _texts(value: object) -> Iterator[str]:
             yield from _texts(inner)
 
 
-def _repeats_by_laptop(team: Team, counts: Mapping[str, Counts]) -> dict[str, Counter[str]]:
-    """Count, by lesson and laptop, the sessions that erred despite it since it was last reworded."""
+def _repeats_by_person(team: Team, counts: Mapping[str, Counts]) -> dict[str, Counter[str]]:
+    """Count, by lesson and person, the sessions that erred despite it since it was last reworded."""
     since = {name: team.ledger.themes[name].reworded or date.min for name in team.catalog.lessons}
     repeats: dict[str, Counter[str]] = defaultdict(Counter)
-    for laptop, shared in counts.items():
+    for person, shared in counts.items():
         for day, numbers in shared.days.items():
             for lesson_id, seen in numbers.lessons.items():
                 if seen.repeats_loaded and day > since.get(lesson_id, date.max):
-                    repeats[lesson_id][laptop] += seen.repeats_loaded
+                    repeats[lesson_id][person] += seen.repeats_loaded
     return repeats

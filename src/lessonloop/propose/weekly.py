@@ -52,7 +52,7 @@ class Proposer:
         if self.model:
             self._deduplicate(Deduplicator(self.team, self.model), usable)
         weigh(self.team, usable)
-        count_repeats(self.team, inbox.counts)
+        count_repeats(self.team, inbox.counts_by_person())
         return usable
 
     def _deduplicate(self, deduplicator: Deduplicator, inbox: Mapping[str, Shared]) -> None:

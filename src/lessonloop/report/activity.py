@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
-from typing import get_args
+from typing import Any, get_args
 
 from msgspec.structs import astuple
 
@@ -22,7 +22,7 @@ _MOST_IN_A_DAY = 1_000_000
 """The largest plausible count. Anyone who can push can share one that would swamp every figure."""
 
 _MEASURES: tuple[Measure, ...] = get_args(Measure)
-_NUMBERS = [name for name in Day.__struct_fields__ if name != "lessons"]
+_NUMBERS = [name for name in Day.__struct_fields__ if name not in ("lessons", "by_session")]
 
 
 class Activity:
@@ -72,7 +72,8 @@ class Activity:
 
     def _rate(self, measure: Measure, start: date, end: date) -> Rate:
         total = self.total(start, end)
-        return rate(getattr(total, measure), total.sessions)
+        unread = total.unread if measure == "corrections" else 0
+        return rate(getattr(total, measure), max(0, total.sessions - unread))
 
     def _span(self, start: date, end: date) -> list[Day]:
         return [day for when, day in self._days.items() if start <= when < end]
@@ -112,7 +113,8 @@ def _numbers(day: Day) -> Iterator[float]:
 
 
 def _sum_days(days: list[Day], lessons: dict[str, LessonDay]) -> Day:
-    return Day(**{name: sum(getattr(day, name) for day in days) for name in _NUMBERS}, lessons=lessons)
+    sums: dict[str, Any] = {name: sum(getattr(day, name) for day in days) for name in _NUMBERS}
+    return Day(**sums, lessons=lessons)
 
 
 def _sum_by_lesson(days: list[Day]) -> dict[str, LessonDay]:

@@ -275,11 +275,11 @@ def _outcomes(inputs: Inputs, ledger: Ledger, requests: list[Request]) -> Iterat
     """
     reviews = inputs.reviews or []
     destinations = {review.request: review.destination for review in reviews}
-    edited = {review.request for review in reviews if review.edited}
+    edited = {review.request for review in reviews if review.edited} | inputs.edited
     for request in requests:
         destination = destinations.get(request.key) or ledger.themes[request.id].destination
         if request.state == "merged":
-            yield destination, "edited" if request.edited or request.key in edited else "unedited"
+            yield destination, "edited" if request.key in edited else "unedited"
         elif request.state == "rejected":
             yield destination, "rejected"
 

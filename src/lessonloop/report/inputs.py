@@ -10,12 +10,12 @@ from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import count, progress
-from lessonloop.counts import Counts
+from lessonloop.counts import HISTORY_DAYS, Counts
 from lessonloop.hosts import host_of
-from lessonloop.hosts.host import Request
+from lessonloop.hosts.host import Host, Request
 from lessonloop.hosts.remote import Remote
 from lessonloop.inbox import COUNTS_FILE, read_inbox
-from lessonloop.ledger import Ledger, read_ledger
+from lessonloop.ledger import Ledger, read_ledger, today
 from lessonloop.lessons.codebase import Codebase
 from lessonloop.lessons.tokens import TokenCount
 from lessonloop.records import lost_records
@@ -23,8 +23,8 @@ from lessonloop.report.activity import is_plausible
 from lessonloop.report.history import LessonHistory, read_history
 from lessonloop.report.model import Scope
 from lessonloop.reviews import Review, read_reviews
+from lessonloop.store.counts import read_counts
 from lessonloop.store.database import open_store
-from lessonloop.store.sessions import read_counts
 
 T = TypeVar("T")
 
@@ -42,6 +42,8 @@ class Inputs:
     history: LessonHistory | None = None
     ledger: Ledger | None = None
     requests: list[Request] | None = None
+    edited: set[str] = field(default_factory=set)
+    """The keys of the merged requests that a person changed."""
     reviews: list[Review] | None = None
     attempts: list[Attempt] | None = None
     spending: list[Claim] = field(default_factory=list)
@@ -74,7 +76,7 @@ def read_inputs(repo: Repo, laptop: bool = False) -> Inputs:
     if remote and (base := inputs.commit):
         inputs.try_read("The team's records", lambda: _check_records(remote))
         inputs.ledger = inputs.try_read("Themes and the weekly job's spend", lambda: read_ledger(remote))
-        inputs.requests = inputs.try_read("Pull requests", lambda: host_of(remote).all())
+        inputs.requests = inputs.try_read("Pull requests", lambda: _requests(inputs, host_of(remote)))
         inputs.reviews = inputs.try_read("Review time", lambda: read_reviews(remote))
         if past := inputs.try_read("The gate's rechecks and spend", lambda: team_past(repo, base)):
             inputs.attempts, inputs.spending = past.oldest_first(), past.spending()
@@ -94,6 +96,16 @@ def _open_inputs(repo: Repo) -> tuple[Inputs, Remote | None]:
         missing = f"The team's counts, themes, pull requests, reviews and rechecks: {failure}"
         return Inputs(repo, known, repo.snapshot(known), missing=[missing]), None
     return Inputs(repo, commit, repo.snapshot(commit)), remote
+
+
+def _requests(inputs: Inputs, host: Host) -> list[Request]:
+    requests = host.all()
+    for one in requests:
+        if one.state == "merged" and one.edited:
+            is_recent = one.closed and (today() - one.closed.date()).days <= HISTORY_DAYS
+            if not (is_recent and host.fetch(one)) or host.is_edited(one):
+                inputs.edited.add(one.key)
+    return requests
 
 
 def _check_records(remote: Remote) -> None:
@@ -119,7 +131,7 @@ def _shared_counts(inputs: Inputs, remote: Remote) -> list[Counts]:
             f"The counts of {count(lost, 'laptop')}: they are malformed, or in a newer format. "
             "Upgrade lessonloop; `lessonloop share` replaces a laptop's counts."
         )
-    return usable
+    return list(inbox.counts_by_person(is_plausible).values())
 
 
 def _lesson_history(inputs: Inputs) -> LessonHistory:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+import click
 from msgspec.structs import replace
 
 from lessonloop.core.errors import CouldNotRun, Failure, Refused
@@ -50,6 +51,16 @@ class _Reviewer:
         show_submission(submission, place)
         if reason := self.rejections.get(submission.id):
             warn(f"This lesson was rejected before, and its evidence has not doubled since: {reason}")
+        try:
+            decision = self._decide(submission, place)
+        except (KeyboardInterrupt, click.Abort):
+            if submission.has_unpushed_edit:
+                warn(f"Your edit is kept as a commit: `git show {submission.change.head[:12]}`.")
+            raise
+        if decision and not self.has_quit:
+            self._record(submission, decision)
+
+    def _decide(self, submission: Submission, place: str) -> Decision | None:
         decision = None
         while not (decision or self.has_quit):
             say(f"\n({self.time_used}) ", nl=False, dim=True)
@@ -58,8 +69,7 @@ class _Reviewer:
                 decision = self._act(choice, submission, place)
             except Refused as refusal:
                 warn(str(refusal))
-        if decision and not self.has_quit:
-            self._record(submission, decision)
+        return decision
 
     def _act(self, choice: str | None, submission: Submission, place: str) -> Decision | None:
         match choice:

@@ -13,6 +13,7 @@ from pathlib import Path
 import lessonloop
 from lessonloop.core import shipped
 from lessonloop.core.files import Files, read_files
+from lessonloop.core.git import NoAnswer
 from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import progress
 
@@ -78,7 +79,10 @@ def _is_public(repo: Repo, url: str) -> bool:
         return False
     progress(f"Checking that {url} can be read without logging in")
     ask = ("-c", "credential.helper=", "ls-remote", url, "HEAD")
-    return repo.git.attempt(*ask, env={"GIT_ASKPASS": ""}).returncode == 0
+    try:
+        return repo.git.attempt(*ask, env={"GIT_ASKPASS": ""}).returncode == 0
+    except NoAnswer:
+        return False
 
 
 def _build_wheel(installed: Distribution) -> bytes:

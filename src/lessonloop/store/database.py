@@ -103,10 +103,6 @@ class Store:
         query = "SELECT total(amount) FROM tallies WHERE name = ? AND day BETWEEN ? AND ?"
         return float(self.value(query, name, since, iso_day()))
 
-    def mark(self, session: str) -> str:
-        """Return the keyed hash that stands for a session in a proposal. Only this laptop can trace it."""
-        return self._hash(session, 6).hex()
-
     def key(self, text: str) -> int:
         """Return a keyed hash of `text`, for where only equality matters and the text need not be kept."""
         return int.from_bytes(self._hash(text, 8), signed=True)

@@ -16,8 +16,8 @@ from datetime import date
 import msgspec
 from msgspec.structs import replace
 
+from lessonloop.core.marks import NO_SESSION, mark_of
 from lessonloop.core.text import one_line
-from lessonloop.evidence.claude_memory import NO_SESSION
 from lessonloop.evidence.moment import Cost, Sighting
 from lessonloop.proposal import FORMAT, MAX_MISSED_ON, SEVERITY_WEIGHT, Proposal, signature_of
 from lessonloop.store.database import Store, iso_day
@@ -329,7 +329,7 @@ def _load(store: Store, number: int, body: bytes) -> Proposal:
     return replace(
         store.decode(body, Proposal),
         format=FORMAT,
-        sessions=tuple(sorted(store.mark(one.session) for one in sightings)),
+        sessions=tuple(sorted(mark_of(one.session) for one in sightings)),
         cost=sum((one.cost for one in sightings), Cost()),
         missed_on=tuple(sorted(filter(None, map(_day_of, sightings)))[-MAX_MISSED_ON:]),
     )

@@ -2,32 +2,15 @@
 
 import json
 import os
-from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
-from lessonloop.counts import FORMAT, HISTORY_DAYS, Counts, Day, LessonDay
 from lessonloop.evidence.moment import Call, Session, Success, call_key
 from lessonloop.redaction.text import Kind
 from lessonloop.store.database import Store, iso_day
-
-# Each gives a day, a field of `Day` and its amount. Rates are per session, so they leave headless runs out.
-_DAY_QUERIES = (
-    "SELECT date(started), 'sessions', count(*) FROM sessions WHERE attended GROUP BY 1",
-    "SELECT date(started), 'corrections', count(*) FROM items JOIN sessions ON sessions.id = session"
-    " WHERE attended AND is_correction GROUP BY 1",
-    "SELECT date(started), 'failures', count(*) FROM items JOIN sessions ON sessions.id = session"
-    " WHERE attended AND kind = 'failure' GROUP BY 1",
-    "SELECT date(coalesce(started, time)), 'captured', count(*)"
-    " FROM items LEFT JOIN sessions ON sessions.id = session"
-    " WHERE kind NOT IN ('flow', 'routine') GROUP BY 1",
-    "SELECT day, name, amount FROM tallies WHERE name IN ('proposed', 'shared', 'dollars')",
-)
 
 
 @dataclass(frozen=True)
@@ -125,48 +108,3 @@ class Sessions:
             only,
         ):
             yield Success(session, "", time, self.store.decode(call, Call))
-
-
-def read_counts(store: Store) -> Counts:
-    """Return the counts of the last `HISTORY_DAYS` days. A day on which nothing happened is left out.
-
-    So is one after tomorrow, which only a wrong clock can have stamped.
-    """
-    since = iso_day(HISTORY_DAYS)
-    fields: dict[str, dict[str, Any]] = defaultdict(dict)
-    lessons: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    with store.transaction():
-        for query in _DAY_QUERIES:
-            for day, name, amount in store.run(query):
-                fields[day][name] = amount
-        for day, lesson, name, amount in (*_load_counts(store, since), *_event_counts(store)):
-            lessons[day][lesson][name] += amount
-    days = {
-        date.fromisoformat(day): Day(
-            **fields[day], lessons={lesson: LessonDay(**sums) for lesson, sums in lessons[day].items()}
-        )
-        for day in sorted(day for day in {*fields, *lessons} if day and since <= day <= iso_day(-1))
-    }
-    return Counts(FORMAT, days)
-
-
-def _load_counts(store: Store, since: str) -> Iterator[tuple[str, str, str, int]]:
-    """Yield how many sessions had each lesson, as a day, a lesson, a field of `LessonDay` and its amount."""
-    for day, lessons, sessions in store.run(
-        "SELECT date(started), lessons, count(*) FROM sessions"
-        " JOIN lesson_sets ON lesson_sets.id = lesson_set WHERE attended AND started >= ? GROUP BY 1, 2",
-        since,
-    ):
-        yield from ((day, lesson, "loaded", sessions) for lesson in json.loads(lessons))
-
-
-def _event_counts(store: Store) -> Iterator[tuple[str, str, str, int]]:
-    """Yield each recall, block and repeat, as a day, a lesson, a field of `LessonDay` and its amount."""
-    for day, lesson, kind, attended, lessons in store.run(
-        "SELECT coalesce(date(started), day), lesson, kind, attended, lessons FROM lesson_events"
-        " LEFT JOIN sessions ON sessions.id = session LEFT JOIN lesson_sets ON lesson_sets.id = lesson_set"
-    ):
-        if kind != "repeat":
-            yield day, lesson, f"{kind}s", 1
-        elif attended:
-            yield day, lesson, "repeats_loaded" if lesson in json.loads(lessons) else "repeats_unloaded", 1
