@@ -1,10 +1,13 @@
 import msgspec
 
 from lessonloop.core.config import Share
+from lessonloop.core.state import Enrolment
 from lessonloop.hosts.remote import Remote
 from lessonloop.inbox import read_inbox
 from tests.support.extractor import lesson, lines_of
 from tests.support.fakes import Fakes
+from tests.support.project import Project
+from tests.support.transcript import Transcript
 
 
 def test_planted_values_reach_no_model_proposal_or_output(laptop, extractor, model_api):
@@ -111,3 +114,20 @@ def test_a_password_whose_label_is_elsewhere_in_the_session_is_hidden(laptop, ex
     laptop.extract()
     said = [line["person"] for line in lines_of(model_api.requests[0])]
     assert said == ["Deploy it.", "<SECRET_1>", "Never print <SECRET_2> again.", "perfect"]
+
+
+def test_the_daily_run_prunes_what_try_has_left(laptop, clock, tmp_path):
+    other = Project.create(tmp_path / "other")
+    transcript = Transcript(other.root).user("the last remark").runs("a private command").save()
+    other.run("try")
+    tried = Enrolment.for_trying(other.repo).folder
+
+    def left():
+        return b"".join(file.read_bytes() for file in tried.glob("*.sqlite"))
+
+    assert b"private command" in left()
+    transcript.unlink()
+    for _ in range(14):
+        laptop.extract("--daily")
+        clock(7)
+    assert b"private command" not in left()

@@ -17,6 +17,7 @@ from lessonloop.setup import system_keyring
 from lessonloop.setup.daily import job_file, last_succeeded, log_file, run_if_due
 from lessonloop.setup.daily_plan import DailyPlan
 from lessonloop.setup.system_keyring import KeyringEntry, KeyringUnusable
+from lessonloop.setup.variables import split_secrets
 from tests.support.environment import DUMMY_KEY, NOWHERE, choose_keyring
 from tests.support.schedulers import FakeScheduler
 from tests.support.transcript import Transcript
@@ -329,3 +330,22 @@ def test_with_a_real_secret_service_from_a_job_that_has_no_bus(laptop, api, secr
         (laptop.folder / "daily/succeeded").unlink(missing_ok=True)
         assert laptop.run_as_scheduled() == 3
         assert "locked" in log_file(laptop.folder).read_text()
+
+
+@pytest.mark.parametrize(
+    ("path", "is_secret"),
+    [
+        ("", False),
+        ("/api/v1beta1/anthropic/", False),
+        ("/llm-proxy/us-east-1/AI", False),
+        (f"/{secrets.token_hex(8)}a1b/v1", True),
+        ("/t/Xk3pQ9zr/anthropic", True),
+        ("/v1/3f2b8c1e-7a4d-4e9b-b1c6-5d0e8f7a2c93", True),
+        ("/correct-horse-battery-staple", True),
+        ("/#key", True),
+    ],
+    ids=range(8),
+)
+def test_a_token_in_the_path_of_an_address_is_a_secret(path, is_secret):
+    _, hidden = split_secrets({"ANTHROPIC_BASE_URL": f"https://gateway.example:8443{path}"})
+    assert bool(hidden) == is_secret

@@ -21,7 +21,7 @@ MARKER = "lessonloop-state"
 So a hook learns in one read whether and where to write, from any worktree and in any environment, and no
 commit can enrol a repository.
 """
-_ENROLLED = "repositories"
+_ENROLLED, _TRIED = "repositories", "tried"
 
 
 def home() -> Path:
@@ -93,7 +93,12 @@ class Enrolment:
     def for_trying(cls, repo: Repo) -> "Enrolment":
         """The state of `lessonloop try`. Nothing in `.git` names it, so no hook writes there."""
         name = hashlib.sha256(os.fsencode(repo.git_folder)).hexdigest()[:16]
-        return cls(repo, home() / "tried" / name)
+        return cls(repo, home() / _TRIED / name)
+
+    @classmethod
+    def all_tried(cls, repo: Repo) -> "list[Enrolment]":
+        """The state of `try` for every repository, to be opened from within `repo`."""
+        return [cls(repo, folder) for folder in sorted(home().glob(f"{_TRIED}/*/"))]
 
     @property
     def has_state(self) -> bool:

@@ -20,6 +20,7 @@ from lessonloop.evidence.recorder import failure_moment
 from lessonloop.evidence.source import SourceFile
 from lessonloop.evidence.spool import Block, Dropped, HookEvent, Recall, SessionEnd, ToolFailure, acknowledge
 from lessonloop.extract.extraction import Extraction
+from lessonloop.extract.resumed import complete_episodes, with_whole_episodes
 from lessonloop.extract.successes import as_stored
 from lessonloop.lessons.blocks import blocks_in
 from lessonloop.lessons.lesson import Lesson, Skill, Standard
@@ -142,12 +143,18 @@ def _read_new_part(extraction: Extraction, file: SourceFile) -> Reading | None:
     """
     cursor = extraction.sessions.cursor(file.identity)
     try:
-        reading = read_transcript(file.path, cursor)
+        reading = whole = read_transcript(file.path, cursor)
+        if cursor and reading.messages:
+            whole = extraction.history.whole(file.path)
     except OSError as error:
         problem = error.strerror
     else:
         if not cursor:
             extraction.history.hold(file.path, reading)
+        elif whole is not reading:
+            with extraction.store.transaction():
+                complete_episodes(extraction, whole, file.identity)
+            reading = with_whole_episodes(reading, whole)
         is_foreign = reading.damaged and not (reading.rows or cursor)
         if reading.messages or (
             reading.rows + reading.damaged < _ROWS_THAT_HOLD_A_MESSAGE and not is_foreign
@@ -166,8 +173,7 @@ def _store_reading(
     for session in reading.sessions:
         extraction.sessions.add_session(session, loaded.of(session))
     for moment in reading.moments:
-        moment.file = file.identity
-        _add_moment(extraction, moment)
+        _add_moment(extraction, replace(moment, file=file.identity))
     for success in reading.successes:
         extraction.sessions.add_success(success)
     extraction.store.tally("damaged lines", reading.damaged)

@@ -63,14 +63,17 @@ class History:
             self._held[path] = reading
             self._held_bytes += reading.bytes_read
 
+    def whole(self, path: Path) -> Reading:
+        if not (reading := self._held.get(path)):
+            self.hold(path, reading := read_transcript(path))
+        return reading
+
     def readings(self, session: str | None = None) -> Iterator[Reading]:
         """Yield a reading of each transcript, of one session or of all."""
         for name in [session] if session else sorted(self._paths):
             for path in self._paths.get(name, ()):
                 with suppress(OSError):  # `gather` reports what cannot be read
-                    if not (reading := self._held.get(path)):
-                        self.hold(path, reading := read_transcript(path))
-                    yield reading
+                    yield self.whole(path)
 
     def of_session(self, session: str) -> list[Moment]:
         """Return a session's words of the person's and its failures, in order."""

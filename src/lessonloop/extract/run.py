@@ -1,6 +1,6 @@
 """`lessonloop extract`: its steps in order, and what it prints. Each step leaves the store whole."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from lessonloop.models.credentials import CREDENTIAL_SETTINGS
 from lessonloop.proposal import Proposal
 from lessonloop.store.database import iso_day, open_store
 from lessonloop.store.health import read_health, record_run, update_notices
-from lessonloop.store.pruning import prune
+from lessonloop.store.pruning import prune, prune_tried
 
 _NO_MODEL = (
     "No model is configured, so only notes and sure, harmless remedies were proposed. "
@@ -43,9 +43,11 @@ def extract(enrolment: Enrolment, paths: Sequence[Path], daily_step: Callable[[]
             filelock.FileLock(enrolment.folder / "extract.lock", blocking=False),
             _recorded_run(enrolment, bool(daily_step)) as extraction,
         ):
+            before = extraction.proposals.placed()
             gather(extraction, enrolment, paths)
-            _extract_and_tell(extraction)
+            _extract_and_tell(extraction, before)
             if daily_step:
+                prune_tried(enrolment.repo)
                 daily_step()
     except filelock.Timeout:
         say("Another `lessonloop extract` is running for this repository, and will do the work.")
@@ -76,12 +78,17 @@ def make_proposals(extraction: Extraction) -> list[Proposal]:
     return proposals
 
 
-def _extract_and_tell(extraction: Extraction) -> None:
+def _extract_and_tell(extraction: Extraction, before: Mapping[str, tuple[str, int]]) -> None:
     captured, proposals, failure = _run_steps(extraction)
     if captured:
         recount_firings(extraction)
-    if proposals or not failure:
-        _show_summary(extraction, captured, proposals)
+    grown = [
+        (summary, sessions)
+        for name, (summary, sessions) in extraction.proposals.placed().items()
+        if name in before and sessions > before[name][1]
+    ]
+    if proposals or grown or not failure:
+        _show_summary(extraction, captured, proposals, grown)
     if failure:
         raise failure
 
@@ -123,14 +130,18 @@ def _run_model_steps(extraction: Extraction, asker: Asker) -> Failure | None:
     return failure
 
 
-def _show_summary(extraction: Extraction, captured: int, proposals: Sequence[Proposal]) -> None:
+def _show_summary(
+    extraction: Extraction, captured: int, proposals: Sequence[Proposal], grown: Sequence[tuple[str, int]]
+) -> None:
     health, unplaced = read_health(extraction.store), len(extraction.proposals.unplaced())
-    if captured or proposals:
+    if captured or proposals or grown:
         say(f"{count(captured, 'new moment')}, {count(len(proposals), 'new proposal')}.", bold=True)
     else:
         say("Nothing new.")
     for proposal in proposals:
         say(f"  {proposal.destination}: {proposal.summary}")
+    for summary, sessions in grown:
+        say(f"  more evidence, now {count(sessions, 'session')}: {summary}")
     if unplaced:
         say(f"Waiting for a later day's places: {count(unplaced, 'drafted proposal')}.")
     if health.pending:

@@ -26,6 +26,9 @@ _SETTING = re.compile(
     r"|.*_(TIMEOUT|MS)"
     r"|ANTHROPIC_DEFAULT_\w+_MODEL_\w+|LESSONLOOP_(CLAUDE|MANAGED_SETTINGS|PRIVATE_NAMES)"
 )
+_PLAIN_STEP = re.compile(r"(?:[a-z]{0,14}|[A-Z][a-z]{1,13}|[A-Z]{1,4})\d{0,4}|v\d(?:alpha|beta)\d?")
+"""A word, number or version in an address's path, as in `/api/v1/anthropic`."""
+_LONGEST_STEP = 24
 _SWITCH = re.compile(r"\d{1,3}|true|false|yes|no|on|off", re.IGNORECASE)
 
 
@@ -62,5 +65,15 @@ def _is_secret(name: str, value: str) -> bool:
     if name in kinds.SECRETS or _CREDENTIAL.fullmatch(name):
         return bool(value)
     if name in _PROXIES or _ADDRESS.fullmatch(name):
-        return "@" in value or "?" in value  # not parsed: a password may hold what no URL allows
+        return _may_hold_a_token(value)
     return bool(value) and not (name in _KNOWN or _SETTING.fullmatch(name) or _SWITCH.fullmatch(value))
+
+
+def _may_hold_a_token(address: str) -> bool:
+    """It is not parsed as a URL, since a password may hold what no URL allows."""
+    steps = address.split("://", 1)[-1].split("/")[1:]
+    is_plain = all(
+        len(step) <= _LONGEST_STEP and all(map(_PLAIN_STEP.fullmatch, re.split(r"[-_.]", step)))
+        for step in steps
+    )
+    return bool(re.search(r"[@?#]", address)) or not is_plain

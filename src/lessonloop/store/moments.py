@@ -72,6 +72,31 @@ class Moments:
             )
         )
 
+    def last_turn(self, session: str) -> str:
+        """Return when the person last spoke in a session, as far as it has been read."""
+        query = "SELECT max(time) FROM items WHERE session = ? AND kind = 'human'"
+        return self.store.value(query, session) or ""
+
+    def cut_short(self, moment: Moment) -> tuple[int, int | None, bool] | None:
+        """Find this moment, if it was stored at a lower cost than it has come to since.
+
+        Return its id, the proposal that it is evidence for, and whether its calls were lost work.
+        """
+        rows = self.store.run(
+            "SELECT id, idea, kind != 'human' OR is_correction, calls < ? AND state != 'set-aside' FROM items"
+            " WHERE session = ? AND time = ? AND iif(kind = 'routine', 'failure', kind) = ?",
+            *(moment.cost.calls, moment.session, moment.time, moment.kind),
+        ).fetchall()
+        return rows[0][:3] if len(rows) == 1 and rows[0][3] else None
+
+    def complete(self, number: int, moment: Moment, *, read_again: bool) -> None:
+        """Store a moment's full cost. With `read_again` it is `new` once more, with its whole ending."""
+        cost = "UPDATE items SET calls = ?, tokens = ? WHERE id = ?"
+        self.store.run(cost, moment.cost.calls, moment.cost.tokens, number)
+        if read_again:
+            again = "UPDATE items SET state = 'new', reason = '', moment = ?, stored = ? WHERE id = ?"
+            self.store.run(again, msgspec.json.encode(moment), self.store.own_day(), number)
+
     def keep_pending(self, stored: StoredMoment, label: str) -> None:
         """Replace a new moment with its redacted form. `label` is the one line that outlives its text."""
         topic = self.store.key(stored.moment.signature) if stored.moment.signature else None

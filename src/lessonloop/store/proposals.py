@@ -205,6 +205,13 @@ class Proposals:
             self.store.tally("proposed")
         return proposal
 
+    def placed(self) -> dict[str, tuple[str, int]]:
+        """Return the summary and number of sessions of each proposal that waits or is shared, by its id."""
+        rows = self.store.run(
+            "SELECT name, summary, sessions FROM weighed WHERE state IN ('waiting', 'shared')"
+        )
+        return {name: (summary, sessions) for name, summary, sessions in rows}
+
     def proposed_today(self) -> int:
         return int(self.store.total("proposed", iso_day()))
 

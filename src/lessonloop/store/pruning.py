@@ -1,8 +1,14 @@
 """Deletes old rows and old text, to keep the store bounded and private text short-lived."""
 
+from contextlib import suppress
+
+from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.repo import Repo
+from lessonloop.core.state import Enrolment
 from lessonloop.counts import HISTORY_DAYS
-from lessonloop.store.database import Store, iso_day
+from lessonloop.store.database import Store, has_store, iso_day, open_store
 from lessonloop.store.proposals import Proposals
+from lessonloop.store.sessions import Sessions
 
 _TEXT_DAYS = 30
 """How long text from transcripts is kept: as long as Claude Code keeps a transcript."""
@@ -26,6 +32,16 @@ def prune(store: Store) -> None:
         for table, rows in _MAX_ROWS.items():
             store.run(f"DELETE FROM {table} WHERE rowid <= (SELECT max(rowid) FROM {table}) - ?", rows)
         store.follow_the_clock()
+
+
+def prune_tried(repo: Repo) -> None:
+    """Prune the stores that `try` has left, of any repository: it may never run there again."""
+    for state in Enrolment.all_tried(repo):
+        with suppress(CouldNotRun, OSError):  # the next `try` there says what is wrong
+            if has_store(state):
+                with open_store(state) as store:
+                    prune(store)
+                    Sessions(store).forget_deleted(Sessions(store).sizes())
 
 
 def _give_up_waiting(store: Store) -> None:

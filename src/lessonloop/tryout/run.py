@@ -30,6 +30,7 @@ from lessonloop.proposal import Proposal, for_team
 from lessonloop.scan import ScanSummary, Survey, show_failures
 from lessonloop.store.database import copy_store, open_store
 from lessonloop.store.proposals import Outbox
+from lessonloop.store.pruning import prune
 from lessonloop.tryout.firings import has_rule, replay
 from lessonloop.tryout.saved import Saved
 from lessonloop.tryout.scratch import scratch_clone, team_files
@@ -67,6 +68,7 @@ def try_out(repo: Repo, options: Options) -> None:
         scratch_clone(repo, state.folder / "clone", with_recipe=installs) as clone,
         open_store(state) as store,
     ):
+        prune(store)
         saved, cap = Saved.read(state.folder, clone.snapshot()), Cap()
         extraction = Extraction(repo, store, places=_CANDIDATES, budget=cap)
         extraction.snapshot = clone.snapshot()  # their own `skills/` or `extractor/` may not be ours
