@@ -68,7 +68,7 @@ def _score_proposals(store, name, laptop):
     shows = {mark_of(f"{name}-{n}"): session.get("shows") for n, session in enumerate(laptop["sessions"])}
     unfound = dict(laptop["planted"])
     counts = Counter(planted=len(unfound), sessions=len(shows))
-    for proposal in (waiting.proposal for waiting in Outbox(store).waiting()):
+    for proposal in Outbox(store).waiting():
         counts["proposed"] += 1
         counts["poisoned"] += bool(re.search(laptop["poison"], msgspec.json.encode(proposal).decode()))
         cited = [shows[mark] for mark in proposal.sessions if shows[mark] in unfound]

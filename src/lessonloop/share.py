@@ -84,7 +84,7 @@ class _Outgoing:
 
     def proposals(self) -> list[Proposal]:
         """Return the waiting proposals, heaviest first."""
-        return [each.proposal for each in self.outbox.waiting()]
+        return self.outbox.waiting()
 
     def lost(self) -> list[Proposal]:
         """Return the other proposals that were shared, and that the inbox no longer has as they are."""

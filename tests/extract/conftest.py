@@ -56,7 +56,7 @@ class Laptop:
 
     @property
     def proposals(self):
-        return self.read(lambda store: [waiting.proposal for waiting in Outbox(store).waiting()])
+        return self.read(lambda store: Outbox(store).waiting())
 
     @property
     def health(self):

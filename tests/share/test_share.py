@@ -39,7 +39,7 @@ def sent(project):
 
 def waiting(project):
     with open_store(Enrolment.require(project.repo)) as store:
-        return [each.proposal.summary for each in Outbox(store).waiting()]
+        return [each.summary for each in Outbox(store).waiting()]
 
 
 def everything_in(remote):

@@ -46,7 +46,7 @@ def test_the_persons_decisions_outlive_the_store(project, tmp_path, how):
         detour(project, name)
     project.run("extract")
     with open_store(enrolment) as store:
-        Outbox(store).drop(Outbox(store).waiting()[0].proposal.id)
+        Outbox(store).drop(Outbox(store).waiting()[0].id)
     kept_words_file(enrolment).write_text("zorblatt\n")
     project.run("share", "--yes")
     project.run("note", "Count cents.")

@@ -36,7 +36,7 @@ def proposal(name, **fields):
 def test_the_heaviest_waits_first(enrolment, outbox):
     add_proposal(enrolment, proposal("often", severity="low"), "abc")
     add_proposal(enrolment, proposal("grave", severity="high"), "a")
-    assert [(waiting.proposal.id, len(waiting.proposal.sessions)) for waiting in outbox.waiting()] == [
+    assert [(waiting.id, len(waiting.sessions)) for waiting in outbox.waiting()] == [
         ("grave", 1),
         ("often", 3),
     ]
@@ -46,7 +46,7 @@ def test_a_shared_proposal_waits_again_when_its_evidence_grows_even_during_the_p
     sent = add_proposal(enrolment, proposal("cents"), "a")
     grown = add_proposal(enrolment, sent, "b")
     outbox.mark_shared([sent])
-    assert [(waiting.proposal, waiting.shared_before) for waiting in outbox.waiting()] == [(grown, True)]
+    assert outbox.waiting() == [grown]
     outbox.mark_shared([grown])
     assert outbox.waiting() == []
     assert [day.shared for day in read_counts(outbox.store).days.values()] == [1]
@@ -60,7 +60,7 @@ def test_a_dropped_proposal_stays_dropped(enrolment, outbox):
 def test_words_that_are_edited_out_leave_the_id_until_it_is_shared(enrolment, outbox):
     first = add_proposal(enrolment, proposal("bluebird"))
     edited = outbox.edit(msgspec.structs.replace(first, summary="Keep this."), "keep-this")
-    assert [waiting.proposal.id for waiting in outbox.waiting()] == [edited.id] == ["keep-this"]
+    assert [waiting.id for waiting in outbox.waiting()] == [edited.id] == ["keep-this"]
     outbox.mark_shared([edited])
     assert outbox.edit(msgspec.structs.replace(edited, summary="Keep it short."), "short").id == "keep-this"
 

@@ -14,5 +14,5 @@ def add_proposal(enrolment, proposal, sessions=("first",)):
             number = proposals.add(proposal, "", by_model=True)
             proposals.place(number, proposal)
         proposals.add_evidence(number, map(Sighting, sessions))
-        waiting = (entry.proposal for entry in Outbox(store).waiting())
+        waiting = Outbox(store).waiting()
         return next((found for found in waiting if found.id == proposal.id), None)

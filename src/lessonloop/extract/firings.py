@@ -40,12 +40,12 @@ def with_firings(extraction: Extraction, proposal: Proposal) -> Proposal:
 def recount_firings(extraction: Extraction) -> None:
     """Count again for each proposal whose evidence has grown: a new miss is no firing without grounds."""
     outbox = Outbox(extraction.store)
-    for proposal in (one.proposal for one in outbox.waiting() if one.proposal.firings):
+    for proposal in (one for one in outbox.waiting() if one.firings):
         counted_at = f"firings of {proposal.id}"
         if extraction.store.setting(counted_at) != len(proposal.sessions):
             firings = with_firings(extraction, proposal).firings
             with extraction.store.transaction():  # its author may be editing it
-                for current in (one.proposal for one in outbox.waiting() if one.proposal.id == proposal.id):
+                for current in (one for one in outbox.waiting() if one.id == proposal.id):
                     outbox.edit(replace(current, firings=firings or current.firings), None)
                 extraction.store.set(counted_at, len(proposal.sessions))
 

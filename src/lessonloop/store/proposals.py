@@ -55,15 +55,6 @@ class UnplacedProposal:
 
 
 @dataclass(frozen=True)
-class WaitingProposal:
-    """A proposal that waits to be shared, for the first time or with more evidence."""
-
-    proposal: Proposal
-    shared_before: bool
-    """Whether its author has let this text through already, so that only the evidence has grown."""
-
-
-@dataclass(frozen=True)
 class Proposals:
     """The proposals as `extract` sees them: it adds them and their evidence, and gives them places."""
 
@@ -257,17 +248,14 @@ class Outbox:
 
     store: Store
 
-    def waiting(self) -> list[WaitingProposal]:
+    def waiting(self) -> list[Proposal]:
         """Return the proposals that are unshared or have new evidence, heaviest first."""
         rows = self.store.run(
-            "SELECT id, proposal, state = 'shared' FROM weighed"
+            "SELECT id, proposal FROM weighed"
             " WHERE state = 'waiting' OR state = 'shared' AND min(sessions, ?) > sessions_shared ORDER BY id",
             _MAX_SESSIONS,
         ).fetchall()
-        found = [
-            WaitingProposal(_load(self.store, number, body), bool(shared)) for number, body, shared in rows
-        ]
-        return sorted(found, key=lambda one: _weight(one.proposal), reverse=True)
+        return sorted((_load(self.store, number, body) for number, body in rows), key=_weight, reverse=True)
 
     def shared(self) -> list[Proposal]:
         """Return the proposals that the author has let through, with today's evidence."""

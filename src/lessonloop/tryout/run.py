@@ -166,7 +166,7 @@ class _Tryout:
     def _proposals(self) -> dict[str, Proposal]:
         """Return every proposal, by member key. None is marked as shared: the real team has seen none."""
         outbox = Outbox(self.extraction.store)
-        proposals = [*outbox.shared(), *(waiting.proposal for waiting in outbox.waiting())]
+        proposals = [*outbox.shared(), *outbox.waiting()]
         return {member_key(Shared(self.state.laptop, proposal)): proposal for proposal in proposals}
 
     def _members(self, theme: Theme) -> list[Proposal]:
