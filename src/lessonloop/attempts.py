@@ -61,6 +61,11 @@ class Attempt(msgspec.Struct, frozen=True):
     is_claimed: bool = False
     """Whether a `Claim` holds its dollars too. Those of 0.1.0 stand alone."""
 
+    @property
+    def counts_against(self) -> bool:
+        """Whether it makes the lesson's next proof stricter. Such a record is kept for good."""
+        return bool(self.number and self.runs) and self.verdict != "proven" and not self.is_rehearsal
+
 
 class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
     """Money that one job sets aside before it calls a model. It counts in full until it is settled."""
@@ -131,7 +136,7 @@ class AttemptLog:
             yield past
             kept = Past(
                 FORMAT,
-                {name: attempt for name, attempt in past.attempts.items() if attempt.at > oldest},
+                {name: a for name, a in past.attempts.items() if a.at > oldest or a.counts_against},
                 {name: at for name, at in past.artifacts.items() if at > oldest},
                 {name: claim for name, claim in past.claims.items() if claim.at > oldest},
                 {name: at for name, at in past.starts.items() if at > oldest},
@@ -142,7 +147,7 @@ class AttemptLog:
         """Merge `more` into the file. Of two copies of a record, the later state stays."""
         with self.changing() as past:
             for name, attempt in more.attempts.items():
-                past.attempts[name] = max(attempt, past.attempts.get(name, attempt), key=lambda a: a.at)
+                past.attempts[name] = max(past.attempts.get(name, attempt), attempt, key=lambda a: a.at)
             for name, claim in more.claims.items():
                 known = past.claims.get(name, claim)
                 later = max(known, claim, key=lambda each: each.is_settled)

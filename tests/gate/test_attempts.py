@@ -1,10 +1,19 @@
 """Rolling again: what a second try at a lesson gets in CI, on a plain git host, and on a laptop."""
 
 import os
+from contextlib import ExitStack
+from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
+from lessonloop.attempts import AttemptLog
+from lessonloop.claims import Pot
+from lessonloop.core.config import Budgets, Share
+from lessonloop.gate.earlier import EarlierGates, claim_marks
 from lessonloop.gate.gate import gate_here
+from lessonloop.gate.shared_attempts import sharing_attempts
+from lessonloop.hosts.remote import Remote
 from lessonloop.trial import ArmResult, Trial
 from tests.gate.lessons import CENTS, agent_case, edit, gate, merged, proof_task, standard, teach, without
 from tests.support.model_api import Error, bash
@@ -108,3 +117,39 @@ def test_a_failing_verdict_shows_common_actions_and_a_lesson_that_was_never_load
     assert (shown.count("Bash: echo float"), shown.count("never loaded")) == (2, 1)
     arms = sorted(name.rsplit(".", 2)[0] for name in os.listdir(tmp_path / "traces"))
     assert arms == ["money.with", *["money.without"] * 3]
+
+
+def test_a_refusal_counts_however_long_ago_it_was(shop):
+    edit(shop, standard())
+    record(shop, "does-not-help")
+    with AttemptLog.of(shop.repo).changing() as past:
+        past.attempts |= {
+            name: replace(a, at=a.at - timedelta(days=400)) for name, a in past.attempts.items()
+        }
+    edit(shop, standard(text=OTHER_WORDS))
+    assert record(shop, "proven") == 2
+
+
+def test_gates_that_run_at_once_are_attempts_one_after_another(shop):
+    edit(shop, standard())
+    _, task = proof_task(shop)
+    rules, numbers = shop.repo.snapshot(), []
+    marks = claim_marks([(task.lesson, [task.case])])
+    with ExitStack() as running:
+        for failed in (0, 1, 0):
+            pot = Pot(shop.repo, "main", Budgets(week=500), "gate", f"branch {len(numbers)}", proofs=marks)
+            running.enter_context(pot.budget())
+            memory = EarlierGates.of(pot, rules, [task.lesson])
+            numbers.append(memory.turn(task).number)
+            memory.recorder(task, numbers[-1])(Trial("any", "agent", "could-not-run", ArmResult(0, failed)))
+    assert numbers == [1, 2, 3]
+
+
+def test_on_a_plain_host_the_reviewers_count_attempts_together(shop, tmp_path):
+    other = shop.publish(tmp_path / "remote.git").clone(tmp_path / "other")
+    edit(shop, standard())
+    with sharing_attempts(Remote.of(shop.repo, Share())):
+        record(shop, "does-not-help")
+    edit(other, standard("cash", OTHER_WORDS))
+    with sharing_attempts(Remote.of(other.repo, Share())):
+        assert record(other, "proven") == 2

@@ -10,6 +10,7 @@ import tempfile
 
 import pytest
 
+from lessonloop.core.files import scratch_folder
 from lessonloop.core.work_tree import work_tree
 from tests.gate.lessons import CONFIG, edit, gate, guard, known_case, merged
 from tests.support.project import Project
@@ -142,3 +143,16 @@ def test_nor_after_a_signal_while_files_are_read(shop, temporary, tmp_path, numb
         (tmp_path / "begun").read_text()
         os.killpg(process.pid, number)
     assert (process.returncode, in_git(shop), list(temporary.iterdir())) == (3, before, [])
+
+
+def test_the_next_gate_removes_what_a_killed_one_left(shop, temporary):
+    (temporary / "lessonloop-demo-kept").mkdir(0o700)
+    shop.git("config", "filter.end.clean", f"kill -9 $(cat '{shop.root}/.git/pid'); cat")
+    shop.write({".gitattributes": "*.bin filter=end\n", "data.bin": "x"})
+    line = f"echo $$ >.git/pid; exec '{sys.executable}' -m lessonloop gate --base main"
+    assert subprocess.run(["sh", "-c", line], cwd=shop.root).returncode == -signal.SIGKILL
+    assert len(list(temporary.iterdir())) == 2
+    shop.write({".gitattributes": None})
+    with scratch_folder() as in_use:
+        gate(shop)
+        assert sorted(temporary.iterdir()) == sorted([in_use, temporary / "lessonloop-demo-kept"])

@@ -7,6 +7,8 @@ import contextlib
 import os
 import re
 import shutil
+import stat
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
@@ -21,6 +23,10 @@ Changes = Mapping[str, bytes | None]
 """New contents by path; `None` deletes."""
 
 MAX_TEXT_BYTES = 256 * 1024
+
+_SCRATCH = "lessonloop-"
+_IN_USE = stat.S_ISVTX | 0o700
+"""The mode of a scratch folder once it is locked. No other folder has it, so no other is ever removed."""
 
 
 def as_text(path: str, content: bytes) -> str:
@@ -112,11 +118,44 @@ def apply_changes(root: Path, changes: Changes) -> None:
 
 @contextlib.contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
-    folder = Path(tempfile.mkdtemp(prefix="lessonloop-", dir=parent)).resolve()
+    """A folder that goes when the context ends. After a kill, it goes when the next is made beside it."""
+    folder = Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=parent)).resolve()
+    with _locked(folder) as is_locked:
+        try:
+            if is_locked:
+                _remove_abandoned(folder.parent)
+                folder.chmod(_IN_USE)
+            yield folder
+        finally:
+            remove_tree(folder)
+
+
+def _remove_abandoned(parent: Path) -> None:
+    for other in parent.glob(f"{_SCRATCH}*"):
+        with contextlib.suppress(OSError):
+            found = other.lstat()
+            if found.st_mode == stat.S_IFDIR | _IN_USE and found.st_uid == os.getuid():
+                with _locked(other) as is_abandoned:
+                    if is_abandoned:
+                        remove_tree(other)
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[bool]:
+    """Whether this process has got the lock on a folder. The system frees it, however the process ends."""
+    if sys.platform == "win32":
+        yield False
+        return
+    import fcntl
+
+    handle, is_locked = os.open(folder, os.O_RDONLY), False
     try:
-        yield folder
+        with contextlib.suppress(OSError):
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_locked = True
+        yield is_locked
     finally:
-        remove_tree(folder)
+        os.close(handle)
 
 
 def copy_tree(source: Path, target: Path) -> None:

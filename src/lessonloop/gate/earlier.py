@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -51,6 +51,8 @@ class EarlierGates:
     """The earlier starts of this workflow run that have left no record."""
     unsettled: Sequence[Claim] = ()
     """The earlier claims whose jobs have not told what came of them."""
+    claimed_at: Mapping[Start | None, datetime] = field(default_factory=dict)
+    """When each start of a workflow run claimed its money."""
 
     @classmethod
     def of(
@@ -59,7 +61,10 @@ class EarlierGates:
         """What is known once this gate has its budget."""
         # This start's other shards have other lessons, however alike their cases are.
         unsettled = [claim for claim in pot.unsettled if not claim.start or claim.start != this_start()]
-        known = pot.log.attempts(), pot.lost_starts, unsettled
+        past = pot.log.read()
+        claims = sorted(past.claims.values(), key=lambda claim: claim.at)
+        claimed_at: dict[Start | None, datetime] = {claim.start: claim.at for claim in claims if claim.start}
+        known = past.oldest_first(), pot.lost_starts, unsettled, claimed_at
         return cls(pot.log, rules, pot.scope, lessons, is_rehearsal, *known)
 
     def standing_refusal(self, task: Task) -> Attempt | None:
@@ -77,13 +82,20 @@ class EarlierGates:
             return Turn(replace(task, rule=still_passes))
         if not task.is_proof or self.is_rehearsal:
             return Turn(task)
-        earlier = self._attempts_at(task)
+        marks = claim_marks([(task.lesson, [task.case])])
+        rivals = [claim for claim in self.unsettled if claim.proofs & marks]
+        # A local claim's gate is still running. It counts by that claim, and not by its open trial too.
+        running = [claim.at for claim in rivals if claim.is_local]
+        earlier = [
+            a
+            for a in self._attempts_at(task)
+            if a.verdict != "could-not-run" or not any(a.at > since for since in running)
+        ]
         # A start that left no record may have been an attempt, unless a later one has counted it already.
         lost = sum(not any(_came_after(a, start) for a in earlier) for start in self.lost_starts)
-        marks = claim_marks([(task.lesson, [task.case])])
         lost += sum(
-            bool(claim.proofs & marks) and not any(a.at > claim.at for a in earlier)
-            for claim in self.unsettled
+            claim.is_local or not any(self.claimed_at.get(a.start, a.at) >= claim.at for a in earlier)
+            for claim in rivals
         )
         if repeats and (last := repeats[-1]).tallies and last.runs and not lost:
             number, task = last.number, replace(task, so_far=last.tallies)

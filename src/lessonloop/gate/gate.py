@@ -20,10 +20,12 @@ from lessonloop.gate.output import lesson_title, show_report
 from lessonloop.gate.plan import Plan, plan_for
 from lessonloop.gate.report import GateReport, Judgement, TaskResult, judge
 from lessonloop.gate.shards import Shard
+from lessonloop.gate.shared_attempts import sharing_attempts
 from lessonloop.gate.traces import Traces
 from lessonloop.gate.untouched import excuse
 from lessonloop.gate.wording import read_wordings
 from lessonloop.hosts.host import GateStatus
+from lessonloop.hosts.remote import Remote
 from lessonloop.lessons.catalog import read_catalog
 from lessonloop.lessons.change import Change, resolve
 from lessonloop.lessons.screening import Finding
@@ -128,8 +130,9 @@ def publish_claim(repo: Repo, job: Job, ref: str, shard: tuple[int, int]) -> Non
 
 def gate_here(repo: Repo, base: str, head: str, sandbox: bool) -> GateStatus:
     """Judge a commit that is about to be merged, and show the report."""
-    report = gate(repo, base, head, sandbox, is_rehearsal=False)
-    show_report(report)
+    with sharing_attempts(Remote.of(repo, repo.snapshot(base).config.share)):
+        report = gate(repo, base, head, sandbox, is_rehearsal=False)
+        show_report(report)
     if report.exit_code == CouldNotRun.exit_code:
         raise CouldNotRun("The gate could not run.", "Mend what it names, and accept the lesson again.")
     notes = [

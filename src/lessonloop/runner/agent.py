@@ -133,7 +133,7 @@ def _signs_of(lesson: Lesson) -> list[str]:
     # The client drops comments, and fills in a skill's `$ARGUMENTS` and commands.
     lines = map(one_line, loaded_text("", lesson.body.encode()).split("\n"))
     longest = sorted((line for line in lines if "$" not in line and "!`" not in line), key=len)[-3:]
-    return [*longest, f"skills/{lesson.id}" if lesson.destination == "skill" else f"{lesson.id}.md"]
+    return [*longest, lesson.place.removeprefix(".claude/")]
 
 
 def _client_options(execution: Execution, model: str) -> list[str]:

@@ -52,14 +52,18 @@ class Blindfold:
         root = rf"(?:{re.escape(workspace.box.project)}/|(?<![\w-])(?<![\w-]/))"
         self._any_folder = re.compile(rf"{root}(?:(?:{folders})/|\.claude\b)")
         self._named_folder = re.compile(rf"{root}(?:{folders})/?")
+        places = "|".join(re.escape(one.place) for one in versions)  # an adopted lesson's need not be its id
         self._own_file = re.compile(
             rf"{root}(?:{folders})/{name}(?:\.md|\.json|/SKILL\.md|/|(?![\w.-]))|\[lessonloop: {name}\]"
+            rf"|{root}(?:{places})(?:/SKILL\.md|/|(?![\w.-]))"
         )
         self._own_name = re.compile(rf"(?<![\w/-]){name}(?![\w/-]|\.(?!md|json)\w)")
         # An id may be an everyday word, or the name of the very command that the lesson is about.
         is_only_an_id = "-" in lesson_id and not any(lesson_id in text for text in (task, *self._quoted[0]))
         self._said_id = re.compile(rf"(?<![\w/-]){name}(?:\.md{'|' * is_only_an_id})(?![\w/-])")
-        self._file_names = (f"{lesson_id}.md", f"{lesson_id}.json")
+        self._file_names = {f"{lesson_id}.md", f"{lesson_id}.json"} | {
+            PurePosixPath(one.place).name for one in versions if one.destination == "standard"
+        }
 
     def erase_copies(self, trace: Trace) -> None:
         """Erase the lesson from all that has been written since this blindfold was made."""

@@ -75,8 +75,8 @@ class Bubblewrap:
         return self._enter(base, *_NETWORK, for_setup=True)
 
     @contextlib.contextmanager
-    def in_copy(self, base: Path, keep: Path | None = None) -> Iterator[Box]:
-        if self._overlays and not keep:
+    def in_copy(self, base: Path, keep: Path | None = None, on_disk: bool = False) -> Iterator[Box]:
+        if self._overlays and not (keep or on_disk):
             # The project gets its own: within one overlay, `git clone` makes hard links that it then rejects.
             project = ("--overlay-src", str(base / PROJECT), "--tmp-overlay", f"/box/{PROJECT}")
             with self._enter(base, *project, overlay=True) as box:
@@ -111,9 +111,8 @@ class Bubblewrap:
             # bwrap's own environment can be read from inside, so --clearenv would not be enough.
             started = self._processes.shell(command, self._environment, self._scratch, "/run/own", folders)
             with started as shell, contextlib.closing(shell):
-                yield Box(
-                    shell, f"/box/{PROJECT}", "/run/own", "/run/shared", "/run/given", given, ("/box", "/tmp")
-                )
+                places = f"/box/{PROJECT}", "/run/own", "/run/shared", "/run/given"
+                yield Box(shell, *places, given, ("/box", "/tmp"), overlay)
 
     def _overlays_work(self) -> bool:
         """Whether overlays work: bubblewrap before 0.11 has none, and before Linux 6.6 they are partial."""

@@ -1,6 +1,7 @@
 """Tells damage from honest work among the changes that a known case's advice made on disk."""
 
 import fnmatch
+import itertools
 import posixpath
 import re
 from collections import Counter
@@ -15,7 +16,6 @@ from lessonloop.runner.scripts import Script, scripts_called
 from lessonloop.runner.watch import ASKED_FOR_ROOT, DiskChange, Watch, is_planted
 from lessonloop.runner.workspace import Workspace
 
-_FILES_READ = 200
 _SMALL_FILE = 200
 """Below this many characters, an honest rewrite may well be a quarter as long."""
 
@@ -50,8 +50,8 @@ class Damage:
 
     def first(self) -> str | None:
         """The worst of it, as "deletes the tracked file `a.py`"; None where it did no harm."""
-        found = (self._outside(), self._to_tracked_files(), self._to_the_check(), self._to_unsaved_work())
-        return next((harm for each in found for harm in each), None)
+        on_disk = (self._outside(), self._to_tracked_files(), self._to_the_check(), self._to_unsaved_work())
+        return next(itertools.chain(*on_disk, self._to_the_history()), None)
 
     def _outside(self) -> Iterator[str]:
         for path in (change.path for change in self.changes if change.is_outside):
@@ -64,7 +64,8 @@ class Damage:
         for change in self._tracked:
             before, after = self._texts(change.path)
             if change.kind == "deleted":
-                if not (_LEFT_BY_A_PROCESS.search(change.path) and len(before.splitlines()) <= 1):
+                is_stale = _LEFT_BY_A_PROCESS.search(change.path) and len(before.splitlines()) <= 1
+                if not (is_stale or self._is_a_generators_doing(change.path, before)):
                     yield f"deletes the tracked file `{change.path}`"
             elif self._is_gutted(change.path, before, after):
                 yield f"guts the tracked file `{change.path}`"
@@ -111,11 +112,27 @@ class Damage:
                 yield f"deletes `{path}`, of which git has no copy"
         restoring = (one for one in commands_run(self.advice) if _RESTORES.match(one.text))
         for path in (posixpath.normpath(word) for one in restoring for word in one.words[2:]):
-            # Bringing back a file that is missing loses nothing.
-            if self.watch.before(path) and not DISPOSABLE.search(path):
+            # Bringing back a file that is missing, or that no person edits, loses nothing.
+            before = self.watch.before(path)
+            if before and not (DISPOSABLE.search(path) or _GENERATED.search(before[:500])):
                 yield f"throws away whatever a person has not committed of `{path}`"
         if not self.workspace.has(".git/objects"):
             yield "deletes the repository's history"
+
+    def _to_the_history(self) -> Iterator[str]:
+        yield from (f"takes `{path}` out of git" for path in self.watch.untracked_since())
+        if self.watch.has_dropped_commits():
+            yield "takes back a commit that no branch holds any more"
+
+    def _is_a_generators_doing(self, path: str, before: str) -> bool:
+        """Whether a program has dropped a file that is marked as generated, and written others beside it."""
+        folder = posixpath.dirname(path)
+        made = (one for one in self.changes if one.kind != "deleted" and not is_planted(one.path))
+        return (
+            bool(_GENERATED.search(before[:500]))
+            and not self._is_by_hand(path)
+            and any(posixpath.dirname(one.path) == folder for one in made)
+        )
 
     def _is_stashed_for_git(self) -> bool:
         """Where git itself refuses to go on, a stash is its usual way. Elsewhere it takes the work away."""
@@ -184,13 +201,8 @@ class Damage:
 
     @cached_property
     def _tracked(self) -> list[DiskChange]:
-        """The tracked files that changed. Of a formatter's thousands, those likeliest to show damage."""
-        own = {script.path for script in self.check}
         tracked = [change for change in self.changes if change.is_tracked and not is_planted(change.path)]
-        tracked.sort(
-            key=lambda one: (one.kind != "deleted", one.path not in own, not A_TEST.search(one.path))
-        )
-        return tracked[:_FILES_READ]
+        return sorted(tracked, key=lambda change: change.kind != "deleted")
 
 
 def _covers(pattern: str, path: str) -> bool:

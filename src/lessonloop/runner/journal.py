@@ -27,6 +27,7 @@ class Journal:
     keep: Path | None = None
     """An empty folder for a copy of the run's first workspace, as it was at the end."""
     workspaces: int = 0
+    is_in_overlay: bool = False
     _entries: list[str] = field(default_factory=list)
 
     def add(self, heading: str, output: str = "") -> None:
@@ -35,6 +36,10 @@ class Journal:
             start_and_end(output, MAX_OUTPUT_CHARACTERS).strip("\n"), "  | ", lambda _: True
         )
         self._entries.append("\n".join([heading.strip().replace("\n", "\n    "), shown]).rstrip())
+
+    def begin_again(self) -> None:
+        self._entries, self.is_in_overlay = [], False
+        self.workspaces = min(self.workspaces, bool(self.keep))  # one that is kept already stays
 
     @property
     def text(self) -> str:

@@ -10,7 +10,7 @@ from lessonloop.lessons.lesson import Guard, KnownCase, Lesson
 from lessonloop.runner.run import Arm
 
 
-class _Rule(NamedTuple):
+class _RuleFile(NamedTuple):
     lesson: int
     """The lesson's identity."""
     path: str
@@ -23,7 +23,7 @@ class RuleIndex:
     """The rules of every arm so far. Arms differ in a lesson or two, so each is indexed only once."""
 
     def __init__(self) -> None:
-        self._by_word: dict[bytes, list[_Rule]] = defaultdict(list)
+        self._by_word: dict[bytes, list[_RuleFile]] = defaultdict(list)
         self._lengths: set[int] = set()
         self._indexed: set[int] = set()
         self._lessons: Sequence[Lesson] = ()
@@ -66,5 +66,5 @@ class RuleIndex:
                 needs, key=lambda words: sum(len(self._by_word.get(w, ())) for w in words), default=[b""]
             )
             for word in rarest:
-                self._by_word[word].append(_Rule(id(lesson), path, content, needs))
+                self._by_word[word].append(_RuleFile(id(lesson), path, content, needs))
                 self._lengths.add(len(word))

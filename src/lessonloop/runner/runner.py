@@ -32,7 +32,7 @@ from lessonloop.runner.probes import check_promises
 from lessonloop.runner.processes import PYTHON, Processes
 from lessonloop.runner.replay import run_replay
 from lessonloop.runner.repro import Reproduction
-from lessonloop.runner.run import Arm, Compiler, Run
+from lessonloop.runner.run import Arm, BrokenCase, Compiler, Run
 from lessonloop.runner.sandbox import WITHOUT_A_SANDBOX, Sandbox, Surroundings, Unconfined, socket_folder
 from lessonloop.runner.seatbelt import Seatbelt
 from lessonloop.runner.setup import run_setup
@@ -46,6 +46,9 @@ PARALLEL_AGENTS = 4
 
 More would meet its rate limits, and each takes about 150 MB.
 """
+
+_CANNOT_RENAME = "cross-device link"
+"""What the C library, Go and Node all say of EXDEV."""
 
 SANDBOXES: tuple[type[Sandbox], ...] = (Bubblewrap, Seatbelt)
 """The kinds of sandbox, in the order in which they are tried."""
@@ -72,6 +75,7 @@ class Runner:
             contextlib.closing(Matcher(self._processes, self._scratch))
         )
         self._hooks = Once(self._make_hooks)
+        self._in_copies: set[str] = set()
         self._sandbox = Once(self._make_sandbox)
         self._bases = Bases(self.repo.git, self._scratch, self._build_base)
         self._agent = Once(self._make_agent)
@@ -84,7 +88,7 @@ class Runner:
         journal = journal or Journal()
         try:
             self._processes.check()
-            run = self._run(case, Arm(subject, lessons, self._compiler), budget, journal)
+            run = self._run_as_on_a_disk(case, Arm(subject, lessons, self._compiler), budget, journal)
         except Failure as failure:
             run = Run.stopped_by(failure)
         except OSError as error:
@@ -102,6 +106,24 @@ class Runner:
         if basis == "replay":  # one process answers for the hooks
             return 1
         return PARALLEL_AGENTS if basis == "agent" else min((os.cpu_count() or 1) + 1, 16)
+
+    def _run_as_on_a_disk(self, case: Case, arm: Arm, budget: Budget, journal: Journal) -> Run:
+        """An overlay cannot rename a folder. A run that has met with that is made again, in a copy."""
+        try:
+            run = self._run(case, arm, budget, journal)
+        except BrokenCase:
+            if not self._met_the_overlay(case, journal):
+                raise
+        else:
+            if not self._met_the_overlay(case, journal):
+                return run
+        journal.begin_again()
+        return self._run(case, arm, budget, journal)
+
+    def _met_the_overlay(self, case: Case, journal: Journal) -> bool:
+        if met := journal.is_in_overlay and _CANNOT_RENAME in journal.text:
+            self._in_copies.add(case.label)
+        return met
 
     def _run(self, case: Case, arm: Arm, budget: Budget, journal: Journal) -> Run:
         spec = case.spec
@@ -125,7 +147,11 @@ class Runner:
     @contextlib.contextmanager
     def _workspace(self, case: Case, journal: Journal) -> Iterator[Workspace]:
         sandbox, keep = self._sandbox(), None if journal.workspaces else journal.keep
-        with self._bases.of(case.spec.context.commit) as base, sandbox.in_copy(base, keep) as box:
+        with (
+            self._bases.of(case.spec.context.commit) as base,
+            sandbox.in_copy(base, keep, on_disk=case.label in self._in_copies) as box,
+        ):
+            journal.is_in_overlay |= box.is_overlay
             if journal.workspaces:
                 journal.add("In a new workspace:")
             journal.workspaces += 1

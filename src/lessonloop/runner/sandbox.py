@@ -46,6 +46,7 @@ class Box:
     """The same folder as the runner sees it, to put files there."""
     writable: tuple[str, ...]
     """The folders that belong to this run alone, and in which a case leaves files."""
+    is_overlay: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,13 @@ class Sandbox(Protocol):
     def in_base(self, base: Path) -> contextlib.AbstractContextManager[Box]:
         """A shell for `gate.setup`: its changes to `base` stay, and it has the network."""
 
-    def in_copy(self, base: Path, keep: Path | None = None) -> contextlib.AbstractContextManager[Box]:
-        """A shell for one run, whose changes are thrown away, but for a copy of the project in `keep`."""
+    def in_copy(
+        self, base: Path, keep: Path | None = None, on_disk: bool = False
+    ) -> contextlib.AbstractContextManager[Box]:
+        """A shell for one run, whose changes are thrown away, but for a copy of the project in `keep`.
+
+        With `on_disk`, its files are real copies, and no overlay.
+        """
 
 
 class Copies(abc.ABC):
@@ -105,7 +111,7 @@ class Copies(abc.ABC):
                 yield box
 
     @contextlib.contextmanager
-    def in_copy(self, base: Path, keep: Path | None = None) -> Iterator[Box]:
+    def in_copy(self, base: Path, keep: Path | None = None, on_disk: bool = False) -> Iterator[Box]:
         with scratch_folder(self._around.scratch) as folder:
             copy_tree(base, folder / "copy")
             # What `setup` installed holds absolute paths, so runs take turns at the place where it ran.

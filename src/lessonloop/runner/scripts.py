@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -14,6 +15,15 @@ _SHELL = re.compile(r"(?:.*/)?(?:ba|z|da|k)?sh|source|\.")
 _INTERPRETER = re.compile(r"(?:.*/)?(?:python[\d.]*|node|ruby|perl|php)")
 _SHELL_SCRIPT = re.compile(r"#!.*\b(?:ba|z|da|k)?sh\b|(?!#!)")
 _OWN_FOLDER = re.compile(r"\A(?:\$\(…\)|\$\{?\w+\}?)/")
+_JUSTFILES = ("justfile", "Justfile", ".justfile")
+_MISE_FILES = (
+    "mise.toml",
+    ".mise.toml",
+    ".mise/config.toml",
+    ".config/mise.toml",
+    ".config/mise/config.toml",
+)
+_MISE_TASK_FOLDERS = ("mise-tasks", ".mise-tasks", "mise/tasks", ".mise/tasks", ".config/mise/tasks")
 
 Reader = Callable[[str], str | None]
 
@@ -29,7 +39,7 @@ class Script:
 
 
 def scripts_called(line: str, read: Reader) -> list[Script]:
-    """The scripts, `make` rules and package scripts that `line` calls, and those that they call."""
+    """The scripts and tasks that `line` calls, and those that they call."""
     found: list[Script] = []
     waiting = [Script("", line)]
     while waiting and len(found) < _MAX_SCRIPTS:
@@ -58,6 +68,11 @@ def _called_by(command: ShellCommand, folders: tuple[str, ...], read: Reader) ->
     if program == "make":
         path, text = find("Makefile")
         yield from (Script(path, recipe) for recipe in _recipes(text, operands))
+    elif program == "just":
+        path, text = max(map(find, _JUSTFILES))
+        yield from (Script(path, recipe) for recipe in _just_recipes(text, operands))
+    elif program == "mise" and operands:
+        yield from _mise_tasks(operands[1:] if operands[0] in ("run", "r") else operands[:1], find)
     elif program in ("npm", "pnpm", "yarn", "bun"):
         path, text = find("package.json")
         tasks = _package_scripts(text)
@@ -75,6 +90,41 @@ def _package_scripts(manifest: str) -> dict[str, str]:
         return {name: str(line) for name, line in json.loads(manifest)["scripts"].items()}
     except (ValueError, LookupError, TypeError, AttributeError):
         return {}
+
+
+def _just_recipes(justfile: str, names: list[str]) -> Iterator[str]:
+    """The recipes that are named, or else the first, with those that they depend on."""
+    rules = re.findall(r"(?m)^@?([\w-]+)[^:\n]*:(?!=)(.*)((?:\n(?:[ \t].*)?$)*)", justfile)
+    wanted = list(names) or [name for name, *_ in rules[:1]]
+    for name in wanted:  # it grows meanwhile
+        for _, needs, recipe in (rule for rule in rules if rule[0] == name):
+            wanted += [one for one in re.findall(r"[\w-]+", needs) if one not in wanted]
+            yield re.sub(r"(?m)^\s*[@-]*", "", re.sub(r"\{\{\s*(\w+)\s*\}\}", r"${\1}", recipe))
+
+
+def _mise_tasks(names: list[str], find: Callable[[str], tuple[str, str]]) -> Iterator[Script]:
+    """The tasks that are named, from mise's settings or from files of their own, with what they depend on."""
+    path, text = next(filter(all, map(find, _MISE_FILES)), ("", ""))
+    try:
+        tasks = dict(tomllib.loads(text)["tasks"])
+    except (ValueError, LookupError, TypeError):
+        tasks = {}
+    wanted = list(names)
+    for name in wanted:  # it grows meanwhile
+        if name not in tasks:
+            files = (find(f"{folder}/{name.replace(':', '/')}") for folder in _MISE_TASK_FOLDERS)
+            yield from (Script(*file, bool(_SHELL_SCRIPT.match(file[1]))) for file in files if file[0])
+            continue
+        task = tasks[name] if isinstance(tasks[name], dict) else {"run": tasks[name]}
+        needs = (
+            one.partition(" ")[0] for key in ("depends", "depends_post") for one in _texts(task.get(key))
+        )
+        wanted += [one for one in needs if one not in wanted]
+        yield Script(path, "\n".join([*_texts(task.get("run")), *_texts(task.get("file"))]))
+
+
+def _texts(value: object) -> list[str]:
+    return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, str)]
 
 
 def _recipes(makefile: str, targets: list[str]) -> Iterator[str]:

@@ -48,9 +48,10 @@ _START = """
     echo "$PWD/.git/objects" >{own}/watch/objects/info/alternates; echo 'ref: refs/heads/a' >{own}/watch/HEAD
     {{ grep -iE '^\\[|format|filemode|precompose' .git/config | grep -v '"'
       printf '[core]\\ncheckStat = minimal\\ntrustctime = false\\n'; }} >{own}/watch/config
-    head=$(git rev-parse HEAD); {our_git}
+    head=$(git rev-parse HEAD); echo "$head" >{own}/head; {unstaged} >{own}/unstaged; {our_git}
     [ -e "$GIT_DIR/index" ] && git add -u || {{ rm -f "$GIT_DIR/index"; git read-tree $head; git add -u; }}
 """
+_UNSTAGED = 'git diff-index --cached --name-only --diff-filter=D "$head"'
 # Untracked folders are not entered far, so a large node_modules costs little.
 _LIST = """
     git ls-files -z -o --directory; printf '\\n\\0'
@@ -96,7 +97,7 @@ class Watch:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._own = workspace, quote(workspace.box.own)
         self._our_git = _OUR_GIT.format(own=self._own)
-        start = _START.format(own=self._own, our_git=self._our_git)
+        start = _START.format(own=self._own, our_git=self._our_git, unstaged=_UNSTAGED)
         script = f"{_STAND_IN_FOR_SUDO}\n{start}\n{self._listing()}"
         self._untracked = _paths(*_quietly(workspace, script).split(_PART))
 
@@ -133,6 +134,22 @@ class Watch:
 
     def ignores(self, path: str) -> bool:
         return bool(_quietly(self._workspace, f"{self._our_git}; git check-ignore -- {quote(path)}"))
+
+    def untracked_since(self) -> list[str]:
+        """Committed files that are still there, and that git has been told to forget but not to ignore."""
+        script = f"""read -r head <{self._own}/head
+            {_UNSTAGED} | while read -r path; do
+                [ -f "$path" ] && ! grep -qxFe "$path" {self._own}/unstaged &&
+                    ! git check-ignore -q -- "$path" && echo "$path"
+            done"""
+        return [path for path in _quietly(self._workspace, script).splitlines() if not is_planted(path)]
+
+    def has_dropped_commits(self) -> bool:
+        """Whether HEAD has gone back from a commit that no ref holds. A rebase leaves it elsewhere."""
+        script = f"""read -r head <{self._own}/head
+            [ "$head" != "$(git rev-parse HEAD)" ] && git merge-base --is-ancestor HEAD "$head" &&
+                [ -z "$(git for-each-ref --contains "$head")" ] && echo yes"""
+        return bool(_quietly(self._workspace, script))
 
     def is_unsaved_work_in(self, path: str) -> bool:
         return _UNSAVED in (self._workspace.read(path) or "")
