@@ -26,6 +26,7 @@ from lessonloop.models.model_ids import model_id
 from lessonloop.runner.relay import Relay
 from lessonloop.setup.variables import needed_variables
 from tests.runner.cases import PROMPT, agent, standard
+from tests.support.environment import CLAUDE, NOWHERE
 from tests.support.model_api import Error, bash
 from tests.support.providers import KINDS, SECRET, log_in, write_settings
 
@@ -142,11 +143,27 @@ def test_settings_that_make_no_sense_are_passed_over(api, project, home, content
     assert doctor(project).startswith("ok")
 
 
-def test_a_token_in_the_clones_own_settings_reaches_the_client(api, project):
+@pytest.mark.parametrize("setup", ["alone", "over the user's", "behind a link"])
+def test_a_token_in_the_clones_own_settings_reaches_the_client_and_no_file(
+    api, project, home, tmp_path, setup
+):
     api.set_up("subscription")
-    own = {"env": {"CLAUDE_CODE_OAUTH_TOKEN": os.environ.pop("CLAUDE_CODE_OAUTH_TOKEN")}}
-    project.write({".claude/settings.local.json": json.dumps(own)})
+    token = os.environ.pop("CLAUDE_CODE_OAUTH_TOKEN")
+    if setup == "over the user's":
+        theirs = {"CLAUDE_CODE_OAUTH_TOKEN": "other", "ANTHROPIC_BASE_URL": os.environ["ANTHROPIC_BASE_URL"]}
+        os.environ["ANTHROPIC_BASE_URL"] = NOWHERE
+        project.write({home / ".claude/settings.json": json.dumps({"env": theirs})})
+    if setup == "behind a link":
+        project.write({"tools/keep": ""})
+        (project.root / ".claude").symlink_to("tools")
+    project.write({".claude/settings.local.json": json.dumps({"env": {"CLAUDE_CODE_OAUTH_TOKEN": token}})})
+    spy = tmp_path / "claude"
+    spy.write_text(f'#!/bin/sh\ncat ./* >> {tmp_path}/seen\nexec {CLAUDE} "$@"\n')
+    spy.chmod(0o755)
+    os.environ["LESSONLOOP_CLAUDE"] = str(spy)
     assert doctor(project).startswith("ok 127.0.0.1, with your subscription token")
+    assert api.refused == []
+    assert token not in (tmp_path / "seen").read_text()
 
 
 @pytest.mark.parametrize("place", ["settings.json", "settings.local.json", "behind a link", "in a job"])

@@ -1,4 +1,5 @@
 import os
+import threading
 from types import SimpleNamespace
 from typing import Literal
 
@@ -84,6 +85,31 @@ def test_a_call_that_might_not_fit_the_budget_is_not_made(model_api):
     with pytest.raises(BudgetSpent, match="tokens_per_day"):
         ask(open_model(Models(), Budget("extract.tokens_per_day", tokens=4000)))
     assert model_api.requests == []
+
+
+def test_a_question_that_times_out_is_sent_once_and_stays_charged(model_api, monkeypatch):
+    monkeypatch.setattr("lessonloop.models.sdk.QUESTION_SECONDS", 0.2)
+    model, given_up = open_model(Models(), Budget()), threading.Event()
+    model_api.answer("Basket", lambda request: given_up.wait() and {"fruit": []})
+    with pytest.raises(Unavailable, match="in time"):
+        ask(model)
+    given_up.set()
+    assert len(model_api.requests) <= 1
+    assert model.budget.tokens > 12_000
+
+
+def test_dense_text_does_not_take_a_budget_past_its_limit(model_api):
+    with pytest.raises(BudgetSpent):
+        ask(open_model(Models(), Budget(tokens=20_000)), "3f9a0c1e" * 3000)
+
+
+def test_an_answer_that_was_cut_off_is_asked_for_once_more_at_most(model, model_api):
+    model_api.usage = lambda request: {"input_tokens": 10, "output_tokens": request.body["max_tokens"]}
+    model_api.answer("Basket", Stop("max_tokens", '{"fru'))
+    with pytest.raises(BadAnswer):
+        ask(model)
+    assert len(model_api.requests) <= 2
+    assert model.budget.tokens == 12_010 * len(model_api.requests)
 
 
 def test_with_no_key_and_no_client_there_is_no_model():

@@ -35,6 +35,13 @@ class Overloaded(Unavailable):
     """It may well answer in a few seconds."""
 
 
+class Unanswered(Unavailable):
+    """The question was sent and no answer came in time. The API may bill it all the same."""
+
+    def __init__(self) -> None:
+        super().__init__("The model did not answer in time.", "Try again later.")
+
+
 class BadAnswer(CouldNotRun):
     """This question failed: refused, cut off or malformed. Another may succeed."""
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import threading
 from bisect import bisect
 from collections.abc import Callable, Iterator, Mapping
@@ -12,6 +13,14 @@ from lessonloop.models.prices import CACHE_WRITE, CACHE_WRITE_FOR_AN_HOUR, LONG_
 
 Book = Callable[[float, int], None]
 """A function that stores spent dollars and tokens for the next run to find. A correction is negative."""
+
+
+_AT_LEAST_A_TOKEN = re.compile(rb" ?[A-Z]?[a-z]{1,3}| {2,8}|.", re.DOTALL)
+
+
+def most_tokens(text: str) -> int:
+    """A high estimate: a token for three letters of a word, and for each byte of anything else."""
+    return _AT_LEAST_A_TOKEN.subn(b"", text.encode(errors="replace"))[1]
 
 
 class BudgetSpent(CouldNotRun):

@@ -11,14 +11,16 @@ from lessonloop.models.backend import (
     Misconfigured,
     Question,
     Reply,
+    Unanswered,
     Unavailable,
     failure_of,
 )
-from lessonloop.models.budget import Usage
+from lessonloop.models.budget import Usage, most_tokens
 from lessonloop.models.claude_settings import ClaudeSettings
 from lessonloop.models.client import ONE_ANSWER, run_claude
 from lessonloop.models.credentials import Credentials
 from lessonloop.models.kinds import LOGIN
+from lessonloop.models.prices import price_of
 
 _LOG_IN = "Run `claude` once to check that you are logged in and within your limits."
 
@@ -33,9 +35,11 @@ class ClaudeBackend:
             self._credentials.check()
         try:
             result = msgspec.json.decode(self._run(question), type=_ClientResult)
-        except (msgspec.DecodeError, subprocess.TimeoutExpired):
+        except subprocess.TimeoutExpired:
+            raise Unanswered() from None
+        except msgspec.DecodeError:
             raise Unavailable("`claude -p` gave no result.", _LOG_IN) from None
-        usage = Usage.of(result.usage)
+        usage = result.used
         if result.structured_output and not result.is_error:
             return Reply(usage, bytes(result.structured_output).decode())
         if status := result.api_error_status:
@@ -51,6 +55,9 @@ class ClaudeBackend:
 
     def _run(self, question: Question) -> bytes:
         options = [*ONE_ANSWER, "--model", question.model, "--json-schema", json.dumps(question.schema)]
+        # It asks again, up to three times, after an answer that was cut off. This stops it after one.
+        twice = Usage(2 * most_tokens(question.system + question.text), question.max_tokens)
+        options += ["--max-budget-usd", f"{twice.dollars(price_of(question.model, {})):.6f}"]
         limits = {
             "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or `@path` in the text would send that file
             "CLAUDE_CODE_EFFORT_LEVEL": question.effort or "auto",  # not what the person likes for coding
@@ -77,3 +84,11 @@ class _ClientResult(msgspec.Struct):
     stop_reason: str | None = None
     api_error_status: int | None = None
     structured_output: msgspec.Raw = msgspec.Raw()
+    by_model: dict[str, dict[str, Any]] = msgspec.field(default_factory=dict, name="modelUsage")
+
+    @property
+    def used(self) -> Usage:
+        """`usage` lacks the request at which the client stopped for its budget."""
+        names = ("inputTokens", "outputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
+        total = Usage(*(sum(one.get(name) or 0 for one in self.by_model.values()) for name in names))
+        return max(Usage.of(self.usage), total, key=lambda usage: usage.tokens)

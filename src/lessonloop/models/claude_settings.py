@@ -11,9 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from lessonloop.core.git import Git
+from lessonloop.core.links import Links
 from lessonloop.core.terminal import in_workflow
+from lessonloop.core.trees import Checkout
 from lessonloop.lessons.registration import LOCAL_SETTINGS, SETTINGS
 
+_FOR_THE_MODEL = ("apiKeyHelper", "modelOverrides")
 _MANAGED_FOLDERS = {
     "darwin": "/Library/Application Support/ClaudeCode",
     "win32": r"C:\Program Files\ClaudeCode",
@@ -33,12 +36,12 @@ class ClaudeSettings:
     @classmethod
     def read(cls) -> "ClaudeSettings":
         settings = cls(dict(os.environ))
-        files = [Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"]
+        files = [_user_file()]
         if not in_workflow() and (root := _repository()):
-            # Git does not list a file as untracked if it lies behind a link, or in a submodule.
-            is_own = (root / LOCAL_SETTINGS).exists() and Git(root).maybe(
-                "ls-files", "--others", "--", LOCAL_SETTINGS
-            )
+            # Git does not list a file as untracked if it lies outside the repository, or in a submodule.
+            git = Git(root)
+            stored = Links.of_claude_folder(Checkout(git, root / ".git")).stored(LOCAL_SETTINGS)
+            is_own = (root / LOCAL_SETTINGS).exists() and git.maybe("ls-files", "--others", "--", stored)
             files += [root / LOCAL_SETTINGS] if is_own else []
             for name in (SETTINGS,) if is_own else (SETTINGS, LOCAL_SETTINGS):
                 settings.committed |= _env_of(_read(root / name))
@@ -65,12 +68,26 @@ class ClaudeSettings:
         lines = (line.partition(":") for line in (self.get("ANTHROPIC_CUSTOM_HEADERS") or "").splitlines())
         return {name.strip().lower(): value.strip() for name, colon, value in lines if colon and name.strip()}
 
+    def set_in(self, pattern: str) -> dict[str, str]:
+        """The variables that come from the files which match `pattern`."""
+        names = (name for name, file in self.sources.items() if file.match(pattern))
+        return {name: self.variables[name] for name in names if name in self.variables}
+
     @property
-    def local(self) -> dict[str, Any]:
+    def local_options(self) -> dict[str, Any]:
         """What comes from this clone's own settings, which `claude` does not find from another folder."""
-        names = [name for name, file in self.sources.items() if file.match(LOCAL_SETTINGS)]
-        options = {name: self.options[name] for name in ("apiKeyHelper", "modelOverrides") if name in names}
-        return options | {"env": {name: self.variables[name] for name in names if name in self.variables}}
+        names = (name for name, file in self.sources.items() if file.match(LOCAL_SETTINGS))
+        return {name: self.options[name] for name in names if name in _FOR_THE_MODEL}
+
+    @property
+    def local_overrides_user(self) -> bool:
+        local = self.set_in(LOCAL_SETTINGS)
+        return any(local.get(name, value) != value for name, value in _env_of(_read(_user_file())).items())
+
+    @property
+    def options_without_env(self) -> dict[str, Any]:
+        """The person's own options, with this clone's over them."""
+        return {name: one for name, one in _read(_user_file()).items() if name != "env"} | self.local_options
 
 
 def means_on(value: str | None) -> bool:
@@ -82,6 +99,10 @@ def managed_files() -> list[Path]:
     default = _MANAGED_FOLDERS.get(sys.platform, "/etc/claude-code")
     folder = Path(os.environ.get("LESSONLOOP_MANAGED_SETTINGS") or default)
     return [folder / "managed-settings.json", *sorted(folder.glob("managed-settings.d/[!.]*.json"))]
+
+
+def _user_file() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
 
 
 def _repository() -> Path | None:

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from lessonloop.core.files import scratch_folder
+from lessonloop.lessons.registration import LOCAL_SETTINGS
 from lessonloop.models.claude_settings import ClaudeSettings
 from lessonloop.models.kinds import KINDS
 from lessonloop.models.shim import without_shim
@@ -19,6 +20,7 @@ ONE_ANSWER = (
 )
 """The options that make `claude` answer one question, with no tools, hooks or saved session."""
 
+_ANY_FILE = "*"
 _CREDENTIAL_VARIABLES = {name for kind in KINDS for name in kind.variables}
 
 
@@ -43,9 +45,15 @@ def run_claude(
     seconds: float,
 ) -> bytes:
     """Run it in an empty folder, so that it reads no repository's settings. Return what it prints."""
-    own = settings.local
-    own["env"] |= variables  # as settings, they also win over the `env` of the person's
     given = {name: value for name, value in os.environ.items() if value or name not in _CREDENTIAL_VARIABLES}
+    # A credential goes through the environment and into no file. There, the `env` of the person's own
+    # settings would win over it. So where the two differ, the client is told to read no settings itself.
+    if settings.local_overrides_user:
+        options = ["--setting-sources=", *options]
+        own, given = settings.options_without_env, given | settings.set_in(_ANY_FILE)
+    else:
+        own, given = settings.local_options, given | settings.set_in(LOCAL_SETTINGS)
+    own |= {"env": dict(variables)}  # as settings, they win over any `env` of the person's
     with scratch_folder() as folder:
         (folder / "own.json").write_text(json.dumps(own), "utf-8")  # a command line is not private
         return subprocess.run(

@@ -12,9 +12,16 @@ import msgspec
 from lessonloop.core.config import Models
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.terminal import in_workflow
-from lessonloop.core.text import estimate_tokens
-from lessonloop.models.backend import Backend, BadAnswer, Misconfigured, Overloaded, Question, Reply
-from lessonloop.models.budget import Budget, Estimate, Usage
+from lessonloop.models.backend import (
+    Backend,
+    BadAnswer,
+    Misconfigured,
+    Overloaded,
+    Question,
+    Reply,
+    Unanswered,
+)
+from lessonloop.models.budget import Budget, Estimate, Usage, most_tokens
 from lessonloop.models.claude_backend import ClaudeBackend
 from lessonloop.models.claude_settings import means_on
 from lessonloop.models.client import find_claude
@@ -78,13 +85,15 @@ class Model:
 
     def _pay_for(self, question: Question) -> Reply:
         price = price_of(question.model, self.settings.prices)
-        asked = estimate_tokens(question.system + question.text + json.dumps(question.schema))
+        asked = most_tokens(question.system + question.text + json.dumps(question.schema))
         at_most = Usage(asked, question.max_tokens)
         least = question.max_tokens - self.thinking_tokens * self.thinks_to_fit
         with self.budget.call_cut_to_fit(Estimate(at_most, at_most, least), price) as paid:
             try:
                 reply = self.backend.send(replace(question, max_tokens=paid.max_tokens))
-            except CouldNotRun:  # but not an interruption, since the API goes on answering
+            except Unanswered:  # stays charged, as after an interruption, since the API goes on answering
+                raise
+            except CouldNotRun:
                 paid.correct(Usage())
                 raise
             paid.correct(reply.usage)

@@ -6,6 +6,7 @@ import ssl
 from typing import Any
 
 import anthropic
+import httpx2
 from anthropic.types import Message
 
 from lessonloop.models.backend import (
@@ -15,6 +16,7 @@ from lessonloop.models.backend import (
     Overloaded,
     Question,
     Reply,
+    Unanswered,
     Unavailable,
     failure_of,
 )
@@ -65,13 +67,17 @@ class SdkBackend:
             f"\n\nAnswer with one JSON object alone, which fits this schema:\n{json.dumps(question.schema)}"
         )
         with in_our_words(self.credentials.kind):
-            message = self.credentials.client().messages.create(
-                model=model,
-                system=question.system + ("" if "format" in config else form),
-                messages=[{"role": "user", "content": question.text}],
-                max_tokens=question.max_tokens,
-                output_config=config or anthropic.omit,
-                timeout=anthropic.Timeout(QUESTION_SECONDS, connect=10),
+            message = (
+                self.credentials.client()
+                .with_middleware(_ask_once)
+                .messages.create(
+                    model=model,
+                    system=question.system + ("" if "format" in config else form),
+                    messages=[{"role": "user", "content": question.text}],
+                    max_tokens=question.max_tokens,
+                    output_config=config or anthropic.omit,
+                    timeout=anthropic.Timeout(QUESTION_SECONDS, connect=10),
+                )
             )
         if not getattr(message, "usage", None):  # such as a proxy's page for logging in
             raise NotTheApi()
@@ -85,6 +91,16 @@ class SdkBackend:
         if status == 429 and error.response.headers.get("x-should-retry") != "false":
             failure = Overloaded(failure.cause, failure.remedy)  # which is how the clouds say it
         raise failure from None
+
+
+def _ask_once(request: Any, call_next: Any) -> Any:
+    """The SDK would send a question again after a timeout, and the API bill each one."""
+    try:
+        return call_next(request)
+    except anthropic.APITimeoutError as error:
+        if isinstance(error.__cause__, httpx2.ReadTimeout):
+            raise Unanswered() from None
+        raise
 
 
 def _unreachable(error: BaseException | None) -> Unavailable:
