@@ -72,8 +72,8 @@ def test_a_name_found_in_one_field_is_hidden_in_all_with_one_placeholder(redacto
         f"So {person.split()[0]} was right.",
     ]
     assert redactor.for_team(fields).texts == [
-        "<WORD_1> said that our customer <WORD_2> is stuck.",
-        "git switch fix-<WORD_2>-export",
+        "<WORD_1> said that our customer <ORG_1> is stuck.",
+        "git switch fix-<ORG_1>-export",
         "So <WORD_1> was right.",
     ]
 
@@ -103,3 +103,22 @@ def test_a_fixtures_textbook_address_is_hidden_but_is_no_leak(redactor):
 
 def test_a_short_name_is_not_sought_inside_a_commits_hash(redactor):
     assert redactor.for_team(["Thanks Abe, see abe0eb9."]).texts == ["Thanks <WORD_1>, see abe0eb9."]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("Our customer § needs SSO.", ["Oracle"]),
+        ("§ is our biggest customer, so ask first.", ["Target"]),
+        ("Test it for customers like § and §.", ["Box", "Slack"]),
+        ("The § tenant needs a backfill.", ["Harbor"]),
+        ("The tenant § is on the old plan.", ["harbor"]),
+        (
+            "The Stripe customer id is in the customer table, and each tenant User has the Azure tenant id.",
+            [],
+        ),
+    ],
+)
+def test_a_customer_named_like_a_word_or_a_product_is_known_by_the_sentence(redactor, text, names):
+    expected = text.replace("§", "{}").format("<ORG_1>", "<ORG_2>")
+    assert redactor.for_team([text.replace("§", "{}").format(*names)]).texts == [expected]

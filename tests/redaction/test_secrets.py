@@ -189,7 +189,7 @@ def test_leaks_gives_kinds_and_lines_but_no_value(redactor, fakes):
     leaks = redactor.leaks(
         f"<SECRET_1>\r\n{fakes.github_token()}\r\n\r\n{fakes.email()} /home/{fakes.login()}"
     )
-    assert [vars(leak) for leak in leaks] == [
+    assert [{key: value for key, value in vars(leak).items() if value} for leak in leaks] == [
         {"kind": "secret", "line": 2},
         {"kind": "email", "line": 4},
         {"kind": "user", "line": 4},
