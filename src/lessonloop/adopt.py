@@ -35,6 +35,7 @@ from lessonloop.lessons.sync import generated_paths, sources_of, sync_changes
 from lessonloop.lessons.tokens import loaded_part
 from lessonloop.lessons.writing import write_changes
 
+_MOST_FILES = 1000
 _HEADING = re.compile(r"\ufeff? {0,3}(#{1,6})[ \t]+(.*?)(?:[ \t]+#+)?\s*\Z")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
 _IMPORT = re.compile(r"(?<!\S)@[\w~./-]*(?:\.\w+|/[\w.-]+)")
@@ -249,7 +250,7 @@ def _candidates(snapshot: Snapshot) -> Iterator[_Candidate]:
             folder = posixpath.dirname(path)
             beside = (other for other in snapshot.files if other.startswith(f"{folder}/") and other != path)
             extras = {posixpath.relpath(other, folder): snapshot.files[other] for other in beside}
-            name = skill[1] if ID.fullmatch(skill[1]) else _id_from(skill[1])
+            name = skill[1] if ID.fullmatch(skill[1]) and "---" not in skill[1] else _id_from(skill[1])
             yield _Candidate(folder, name, "skill", content, extras)
 
 
@@ -353,6 +354,9 @@ def _lesson_files(snapshot: Snapshot, chosen: Sequence[_Candidate]) -> Changes:
     for one in chosen:
         if imports := _imports(one):
             raise Refused(f"`{one.id}` imports {imports}.", "Move that line out of the section first.")
+        if len(one.extras) > _MOST_FILES:
+            cause = f"{one.source} has over {_MOST_FILES:,} files, which is too many to list in its SKILL.md."
+            raise Refused(cause, "Have git ignore what is installed or built there.")
         if one.section:
             lesson = parse_lesson(one.id, one.destination, one.source, one.content)
         else:

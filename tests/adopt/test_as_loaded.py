@@ -60,7 +60,9 @@ def what_loads(text):
 def test_each_odd_file_is_adopted_and_loads_as_before(project, model_api):
     files = {f".claude/skills/{name}/SKILL.md": text.encode() for name, text in SKILLS.items()}
     files |= {f".claude/rules/{name}.md": f"{text}Mark {name}.\n".encode() for name, text in RULES.items()}
-    project.write(files | {"src/a.ts": "", "notes.md": "Mark notes."})
+    project.write(
+        files | {"src/a.ts": "", "notes.md": "Mark notes.", ".claude/skills/colon/a---b.md": "FILL-IN"}
+    )
     project.run("init", "--yes")
     project.commit()
     model_api.script("Hello", Use("Read", {"file_path": str(project.root / "src/a.ts")}))

@@ -17,6 +17,7 @@ from lessonloop.hosts.github_runs import with_code
 from lessonloop.hosts.host import inert
 from lessonloop.lessons.catalog import removal
 from lessonloop.lessons.draft import Draft, change_id, fingerprint_of_files, note
+from tests.lessons.test_links import linked
 from tests.propose.shop import (
     BUILD,
     build_failure,
@@ -306,3 +307,16 @@ def test_a_draft_runs_in_the_sandbox_by_default(shop, tmp_path):
     shop.run("propose")
     assert states(shop) == {BUILD: "open"}
     assert not (tmp_path / "escaped").exists()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs links")
+def test_a_request_writes_through_the_teams_links(shop, model_api):
+    script_guards(model_api)
+    linked(shop, {".claude": ".agents"})
+    share(shop, 1, never("tool", 3))
+    propose(shop)
+    changed = shop.git("diff", "--name-status", "main", "lessonloop/never-run-tool")
+    assert "A\t.agents/lessonloop/guards/never-run-tool.json" in changed
+    assert ".claude" not in changed
+    shop.git("switch", "lessonloop/never-run-tool")
+    shop.run("gate", "--base", "main")

@@ -43,7 +43,9 @@ class Finding:
 
 def screen(lesson: Lesson, cases: Sequence[Case], codebase: Codebase) -> list[Finding]:
     """What can be said against a lesson and its cases without running anything."""
-    texts = {lesson.path: lesson.text + advice_text(lesson)} | {case.path: _text_of(case) for case in cases}
+    is_adopted = lesson.meta.provenance and lesson.meta.provenance.adopted_tokens
+    texts = {} if is_adopted else {lesson.path: lesson.text + advice_text(lesson)}
+    texts |= {case.path: _text_of(case) for case in cases}
     if unwritten := [path for path, text in texts.items() if PLACEHOLDER in text]:
         message = f"`{PLACEHOLDER}` still stands where your own text belongs."
         return [Finding("unwritten", path, message, "Replace each one.") for path in unwritten]

@@ -31,6 +31,7 @@ _MARKED = {
     r"\.claude/lessonloop/(guards|known-cases)/[^/]+\.json": "",
 }
 _COPIED = "# Copied with it: "
+_DASHES = ("---", r"\-\-\-")  # three in a row, even in a comment, end the front matter for Claude Code
 _SOURCE = re.compile(rf"{MARK}\s+(\S+);")
 
 
@@ -121,7 +122,7 @@ def sources_of(files: Files) -> dict[str, str]:
             continue
         text = _decoded(content)
         found[path] = source = mark[1] if (mark := _SOURCE.search(text)) else "a lesson"
-        names = re.findall(f"(?m)^{_COPIED}(.+)", text.partition("\n---\n")[0])
+        names = re.findall(f"(?m)^{_COPIED}(.+)", text.partition("\n---\n")[0].replace(*_DASHES[::-1]))
         for name in names if path.endswith("/SKILL.md") else ():
             if (copy := f"{posixpath.dirname(path)}/{name}") in files:
                 found[copy] = f"{posixpath.dirname(source)}/{name}"
@@ -170,7 +171,7 @@ def _compile(lesson: Lesson, mark: str, style: Style) -> dict[str, bytes]:
     if isinstance(meta, Skill):
         folder, written = lesson.place, lesson.front_matter
         keys = style.yaml(_skill_front_matter(lesson, meta)) if written is None else written
-        copied = "".join(f"{_COPIED}{name}\n" for name in sorted(lesson.extras))
+        copied = "".join(f"{_COPIED}{name.replace(*_DASHES)}\n" for name in sorted(lesson.extras))
         text = f"---\n# {mark}\n{copied}{keys}---\n\n{lesson.body}\n"
         extras = {f"{folder}/{name}": unix_lines(content) for name, content in lesson.extras.items()}
         return {f"{folder}/SKILL.md": text.encode(), **extras}
