@@ -35,6 +35,7 @@ from lessonloop.lessons.sync import generated_paths, sources_of, sync_changes
 from lessonloop.lessons.tokens import loaded_part
 from lessonloop.lessons.writing import write_changes
 
+_FOLDERS = (".claude/rules", ".claude/skills")
 _MOST_FILES = 1000
 _HEADING = re.compile(r"\ufeff? {0,3}(#{1,6})[ \t]+(.*?)(?:[ \t]+#+)?\s*\Z")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
@@ -75,7 +76,8 @@ def show_candidates(repo: Repo) -> None:
     say("\nRun `lessonloop adopt` with one of these." if found else "There is nothing to adopt.")
 
 
-def adopt(repo: Repo, source: str, titles: Sequence[str], lesson_id: str | None, *, yes: bool) -> None:
+def adopt(repo: Repo, source: str, titles: Sequence[str], lesson_id: str | None, *, yes: bool) -> bool:
+    """Return whether anything was adopted."""
     snapshot = repo.snapshot()
     source = snapshot.links.loaded(source)
     snapshot = _without_ignored(repo, snapshot, source)
@@ -84,14 +86,15 @@ def adopt(repo: Repo, source: str, titles: Sequence[str], lesson_id: str | None,
         raise Refused(cause, "Run `lessonloop init` first, and merge the result.")
     if is_within(source, snapshot.layout.path("standards"), snapshot.layout.path("skills")):
         _count_as_adopted(repo, snapshot, source, yes=yes)
-        return
-    chosen = _choose(snapshot, source, titles)
+        return True
+    is_folder = source in _FOLDERS and not titles
+    chosen = _all_that_fit(snapshot, source) if is_folder else _choose(snapshot, source, titles)
     if lesson_id and len(chosen) > 1:
         raise WrongUsage("--id names one lesson, and this would make several.", "Choose one --section.")
     chosen = [replace(one, id=lesson_id) for one in chosen] if lesson_id else _with_free_ids(snapshot, chosen)
     if not chosen:
         say(f"There is nothing more to adopt in {source}.")
-        return
+        return False
     _check_that_it_loads(snapshot, source)
     lessons = _lesson_files(snapshot, chosen)
     leftovers = _leftovers(snapshot, source, chosen)
@@ -108,6 +111,7 @@ def adopt(repo: Repo, source: str, titles: Sequence[str], lesson_id: str | None,
             f"The text stays in {source} too. Edit it in either place, and `lessonloop sync` copies the edit."
         )
     say("Commit this. It needs no case until an instruction changes; `lessonloop audit` tries to draft one.")
+    return True
 
 
 def _with_generated(snapshot: Snapshot, lessons: Changes, leftovers: Changes) -> Changes:
@@ -138,7 +142,8 @@ def _keep_tracked(repo: Repo, snapshot: Snapshot, chosen: Sequence[_Candidate]) 
     folders = {one.id: posixpath.dirname(snapshot.layout.lesson_path("skill", one.id)) for one in chosen}
     copies = [f"{folders[one.id]}/{name}" for one in chosen for name in one.extras]
     hidden = unseen(repo.git, [*copies, *(f"{folder}/SKILL.md" for folder in folders.values() if copies)])
-    if hidden and not any(f"{folder}/SKILL.md" in hidden for folder in folders.values()):
+    wholly = [folder for folder in folders.values() if f"{folder}/SKILL.md" in hidden]
+    if hidden := {path for path in hidden if not is_within(path, *wholly)}:
         sparse = ["--sparse"] if repo.checkout().outside(hidden) else []
         repo.git.run("add", "--force", "--intent-to-add", *sparse, "--", *hidden)
 
@@ -292,6 +297,17 @@ def _choose(snapshot: Snapshot, source: str, titles: Sequence[str]) -> list[_Can
     return chosen
 
 
+def _all_that_fit(snapshot: Snapshot, folder: str) -> list[_Candidate]:
+    chosen = []
+    for one in (one for one in _candidates(snapshot) if is_within(one.source, folder)):
+        try:
+            _lesson_of(one)
+            chosen.append(one)
+        except Refused as problem:
+            warn(f"Left {one.source} as it is. {problem}")
+    return chosen
+
+
 def _titled(found: Sequence[_Candidate], titles: Sequence[str]) -> list[_Candidate]:
     names = [one.section.title.casefold() if one.section else "" for one in found]
     chosen = []
@@ -343,26 +359,27 @@ def _with_free_ids(snapshot: Snapshot, chosen: Sequence[_Candidate]) -> list[_Ca
             name for name in names if name.lower() not in taken or (one.section and left.get(name) == text)
         )
         name = halfway.get(one.source) or next(free)
-        taken.add(name)
+        taken.add(name.lower())
         left.pop(name, None)
         named.append(replace(one, id=name))
     return named
 
 
+def _lesson_of(one: _Candidate) -> Lesson:
+    if imports := _imports(one):
+        raise Refused(f"`{one.id}` imports {imports}.", "Move that line out of the section first.")
+    if len(one.extras) > _MOST_FILES:
+        cause = f"{one.source} has over {_MOST_FILES:,} files, which is too many to list in its SKILL.md."
+        raise Refused(cause, "Have git ignore what is installed or built there.")
+    if one.section:
+        return parse_lesson(one.id, one.destination, one.source, one.content)
+    return as_loaded(one.id, one.destination, one.source, as_text(one.source, one.content), one.extras)
+
+
 def _lesson_files(snapshot: Snapshot, chosen: Sequence[_Candidate]) -> Changes:
     catalog, files = read_catalog(snapshot), {}
     for one in chosen:
-        if imports := _imports(one):
-            raise Refused(f"`{one.id}` imports {imports}.", "Move that line out of the section first.")
-        if len(one.extras) > _MOST_FILES:
-            cause = f"{one.source} has over {_MOST_FILES:,} files, which is too many to list in its SKILL.md."
-            raise Refused(cause, "Have git ignore what is installed or built there.")
-        if one.section:
-            lesson = parse_lesson(one.id, one.destination, one.source, one.content)
-        else:
-            lesson = as_loaded(
-                one.id, one.destination, one.source, as_text(one.source, one.content), one.extras
-            )
+        lesson = _lesson_of(one)
         path = snapshot.layout.lesson_path(one.destination, one.id)
         if one.id in catalog.broken or catalog.lessons.get(one.id, lesson).advice != lesson.advice:
             raise Refused(f"There is another lesson called `{one.id}`.", "Give this one a name with --id.")
@@ -375,7 +392,8 @@ def _lesson_files(snapshot: Snapshot, chosen: Sequence[_Candidate]) -> Changes:
 def _leftovers(snapshot: Snapshot, source: str, chosen: Sequence[_Candidate]) -> Changes:
     """Return the changes to the source: each section made a block where it stands, or the files deleted."""
     if source not in INSTRUCTION_FILES:
-        return {path: None for one in chosen for path in snapshot.files if is_within(path, one.source)}
+        folders = tuple(f"{one.source}/" for one in chosen)
+        return {path: None for path in snapshot.files if f"{path}/".startswith(folders)}
     content = snapshot.files[source]
     mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
     lines = content.removeprefix(mark).splitlines(keepends=True)

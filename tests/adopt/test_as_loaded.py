@@ -68,7 +68,7 @@ def test_each_odd_file_is_adopted_and_loads_as_before(project, model_api):
     model_api.script("Hello", Use("Read", {"file_path": str(project.root / "src/a.ts")}))
     before = heard(project, model_api)
 
-    for path in files:
+    for path in (".claude/skills/next.js/SKILL.md", ".claude/skills", ".claude/rules"):
         project.run("adopt", path, "--yes")
 
     assert list(map(what_loads, heard(project, model_api))) == list(map(what_loads, before))

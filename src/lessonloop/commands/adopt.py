@@ -14,8 +14,8 @@ import click
 def command(path: Path | None, titles: tuple[str, ...], lesson_id: str | None, yes: bool) -> None:
     """Make a lesson of an existing skill, rule or section, word for word.
 
-    PATH is a skill or rule under .claude/, or CLAUDE.md or AGENTS.md, each of whose sections becomes a
-    standard and stays in its place. With no PATH, lists what can be adopted.
+    PATH is a skill or rule under .claude/, the folder of either, or CLAUDE.md or AGENTS.md, each of whose
+    sections becomes a standard and stays in its place. With no PATH, lists what can be adopted.
     """
     from lessonloop.adopt import adopt, show_candidates
     from lessonloop.core.repo import Repo

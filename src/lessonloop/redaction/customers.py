@@ -12,6 +12,7 @@ from lessonloop.redaction.words import (
     NAMELIKE,
     PRODUCTS,
     TERMS,
+    TOOLS,
     is_abstract,
     is_english,
     is_everyday,

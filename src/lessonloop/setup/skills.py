@@ -33,13 +33,8 @@ def offer_skills(repo: Repo, answer: bool | None, *, yes: bool) -> bool:
         if yes or not sys.stdin.isatty() or not click.confirm("Adopt them, word for word?"):
             say("They load as before. `lessonloop init --adopt-skills` adopts them.")
             return False
-    return any([_adopted(repo, skill) for skill in skills])  # noqa: C419
-
-
-def _adopted(repo: Repo, skill: str) -> bool:
     try:
-        adopt(repo, skill, (), None, yes=True)
+        return adopt(repo, ".claude/skills", (), None, yes=True)
     except Refused as problem:
-        warn(f"Left {skill} as it is. {problem}")
+        warn(f"Left the skills as they are. {problem}")
         return False
-    return True
