@@ -12,7 +12,6 @@ from lessonloop.redaction.words import (
     NAMELIKE,
     PRODUCTS,
     TERMS,
-    TOOLS,
     is_abstract,
     is_english,
     is_everyday,
@@ -47,6 +46,7 @@ _SAID_TO_BE_ONE = [
     )
 ]
 """In these sentences a capital makes a name of any word, such as Target or Zendesk."""
+_A_CLOUD = "azure"  # whose accounts are called tenants
 _BESIDE_ITS_ROLE = re.compile(rf"\b{_BUYER} ([a-z]{{4,30}})\b|\b([A-Za-z]{{4,30}}) (?={_BUYER}\b)")
 
 
@@ -62,7 +62,7 @@ def _in_sentences(text: str) -> Iterator[Span]:
             if not all(word in GRAMMAR or is_abstract(word) for word in name[0].lower().split()):
                 yield Span(*name.span(), "org")
     for found in _BESIDE_ITS_ROLE.finditer(text):
-        if (word := (found[1] or found[2]).lower()) in NAMELIKE and word not in TERMS and word not in TOOLS:
+        if (word := (found[1] or found[2]).lower()) in NAMELIKE and word not in TERMS and word != _A_CLOUD:
             yield Span(*found.span(found.lastindex or 0), "org")
 
 
