@@ -66,13 +66,22 @@ class Counts(Record):
     """Inboxes that have one of these in common are one person's."""
 
 
-def added_up(counts: Sequence[Counts]) -> Counts:
-    """Add up the counts of one person's inboxes. A session that several have read counts once."""
+def added_up(counts: Sequence[Counts], proposed_again: int = 0) -> Counts:
+    """Add up the counts of one person's inboxes. A session that several have read counts once.
+
+    `proposed_again` is how many of their proposals another of them had shared already.
+    """
     by_date = defaultdict(list)
     for one in counts:
         for when, day in one.days.items():
             by_date[when].append(day if day.by_session else _without_firings(day))
-    return Counts(FORMAT, {when: _one_day(days) for when, days in by_date.items()})
+    days = {when: _one_day(alike) for when, alike in by_date.items()}
+    for name in ("proposed", "shared") if proposed_again else ():
+        left = proposed_again
+        for when in sorted(days, reverse=True):
+            less = min(left, getattr(days[when], name))
+            days[when], left = replace(days[when], **{name: getattr(days[when], name) - less}), left - less
+    return Counts(FORMAT, days)
 
 
 def _without_firings(day: Day) -> Day:

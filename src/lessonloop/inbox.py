@@ -5,7 +5,7 @@ itself.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -90,7 +90,9 @@ class Inbox:
         for laptop, one in self.counts.items():
             if is_usable(one):
                 found[self.people[laptop]].append(one)
-        return {person: counts.added_up(own) for person, own in found.items()}
+        copies = Counter((one.author, one.proposal.id) for one in self.proposals)
+        twice = Counter(person for (person, _), number in copies.items() for _ in range(number - 1))
+        return {person: counts.added_up(own, twice[person]) for person, own in found.items()}
 
     def put_aside(self, laptop: str, name: str, reason: str) -> None:
         self.set_aside.append(SetAside(_printable_name(laptop), _printable_name(name), clip(reason, 200)))

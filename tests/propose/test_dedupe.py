@@ -228,3 +228,14 @@ def test_ids_are_made_by_code_and_are_unique(shop, model_api):
     names = set(states(shop))
     assert len(names) == len(summaries)
     assert all(re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)+", name) and name != "be-brief" for name in names)
+
+
+def test_paraphrases_that_become_due_one_after_the_other_still_meet(shop, model_api):
+    shop.commit({"CLAUDE.md": "".join(f"- Rule {number} holds.\n" for number in range(MAX_KNOWN))})
+    model_api.answer("Matches", judge(lambda line: "pip" if "uv" in line or "pip" in line else line))
+    model_api.answer("Drafted", Stop("refusal"))
+    share(shop, 1, never("pip"))
+    propose(shop, exits=3)
+    share(shop, 2, proposal("Dependencies come from uv."))
+    propose(shop, exits=3)
+    assert [theme.sessions for theme in ledger(shop).themes.values()] == [4]

@@ -4,11 +4,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lessonloop.counts import Counts, Day, LessonDay
 from lessonloop.drafting.publish import unfinished_drafts
 from lessonloop.first_rule import pattern_of
+from lessonloop.ledger import today
 from lessonloop.lessons.case import FileExists, Regex
 from lessonloop.lessons.sync import sync_changes
-from tests.propose.shop import BUILD, build_failure, ledger, never, open_requests, propose, proposed, states
+from tests.propose.shop import (
+    BUILD,
+    build_failure,
+    commit_lessons,
+    ledger,
+    never,
+    open_requests,
+    propose,
+    proposed,
+    states,
+)
 from tests.support.proposals import share
 
 
@@ -124,3 +136,12 @@ def test_a_pattern_allows_what_varies_between_laptops(seen, again, other):
 @given(st.text(st.sampled_from([*"ab 1.2/\\*+?()[]{}|^$'\"é\t-", "f"]), max_size=200))
 def test_a_pattern_matches_the_line_that_it_was_made_from(line):
     assert re.search(pattern_of(line), line)
+
+
+@pytest.mark.parametrize(("recalls", "themes"), [(3, ["gen"]), (0, ["gen", "gen-always"])])
+def test_counts_of_format_1_escalate_no_known_case_for_being_recalled(shop, recalls, themes):
+    commit_lessons(shop, {"known-cases/gen.md": "---\nerror: generated.txt is missing\n---\nGenerate it."})
+    day = Day(sessions=3, lessons={"gen": LessonDay(loaded=3, repeats_loaded=3, recalls=recalls)})
+    share(shop, 1, counts=Counts(1, {today(): day}))
+    propose(shop)
+    assert list(states(shop)) == themes

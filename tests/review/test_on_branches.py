@@ -103,3 +103,7 @@ def test_an_edit_to_a_rejected_lesson_outlives_its_second_proposal(project, tmp_
     edit = project.git("rev-parse", "lessonloop/no-pip")
     assert open_request(project, "no-pip", guard("pip")).head != edit
     assert "refs/lessonloop/edits/" in project.git("for-each-ref", "--contains", edit)
+    ref = project.git("for-each-ref", "--format=%(refname)", "refs/lessonloop/edits")
+    project.git("update-ref", "-d", ref)
+    review(project, "q\n")
+    assert project.git("rev-parse", ref) == edit

@@ -56,6 +56,7 @@ def test_cloning_again_with_the_state_wiped_doubles_nothing(project, bare):
     assert evidence(project) == (1, 1)
     report = json.loads(project.run("report", "--json").stdout)
     assert (report["sessions"], report["laptops"], report["funnel"]["captured"]) == (1, 1, 3)
+    assert (report["funnel"]["proposed"], report["funnel"]["shared"]) == (1, 1)
     assert session.session not in bare.git("log", "--all", "--patch")
 
 

@@ -291,3 +291,15 @@ def test_what_is_taken_back_stays_away_even_if_a_mirror_brings_it_back(project, 
     remote.git("update-ref", ref, commit)
     project.run("share", "--yes")
     assert (sent(project), remote.git("rev-list", "--count", ref)) == ([PLAIN], "1")
+
+
+def test_what_went_missing_before_an_upgrade_is_sent_only_by_hand(project, github_api):
+    shared = add(project, CENTS)
+    with open_store(Enrolment.require(project.repo)) as store:
+        Outbox(store).mark_shared([shared])
+    project.run("share", "--auto", "on")
+    for _ in range(2):
+        project.run("extract", "--daily")
+    assert (sent(project), doctor_on_the_inbox(project)) == ([], "problem")
+    project.run("share", "--yes")
+    assert (sent(project), doctor_on_the_inbox(project)) == ([CENTS], "ok")

@@ -175,16 +175,24 @@ class Git:
         with tempfile.TemporaryDirectory() as scratch:
             index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
             self.run("read-tree", parents[0] if parents else "--empty", env=index)
-            entries = "".join(f"{self._write_blob(content)}\t{path}\0" for path, content in changes.items())
+            blobs = zip(changes, self._write_blobs(list(changes.values()), Path(scratch)), strict=True)
+            entries = "".join(f"{blob}\t{path}\0" for path, blob in blobs)
             self.run("update-index", "-z", "--index-info", stdin=os.fsencode(entries), env=index)
             tree = self.run("write-tree", env=index)
         options = [word for parent in parents for word in ("-p", parent)]
         return self.run("commit-tree", "--no-gpg-sign", *options, tree, stdin=message.encode(), env=env)
 
-    def _write_blob(self, content: bytes | None) -> str:
-        """Store `content`, and return the mode and object of its index entry. Mode 0 removes the entry."""
-        sha = self.run("hash-object", "-w", "--stdin", stdin=content or b"")
-        return f"{0 if content is None else 100755 if is_script(content) else 100644} {sha}"
+    def _write_blobs(self, contents: Sequence[bytes | None], scratch: Path) -> list[str]:
+        """Store `contents`, and return the mode and object of each index entry. Mode 0 removes the entry."""
+        files = [scratch / str(number) for number in range(len(contents))]
+        for file, content in zip(files, contents, strict=True):
+            file.write_bytes(content or b"")
+        names = b"".join(os.fsencode(file) + b"\n" for file in files)
+        shas = self.run("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=names).split()
+        return [
+            f"{0 if content is None else 100755 if is_script(content) else 100644} {sha}"
+            for content, sha in zip(contents, shas, strict=True)
+        ]
 
 
 def remote_seconds() -> float:

@@ -27,6 +27,8 @@ FORMAT = 2
 
 Format 2 adds `gate.codes` and `gist`. A file that has neither is written as format 1, which 0.1.0 can read.
 """
+EDITS = "edits"
+"""The folder of the refs that keep a person's commits, once their branch's name is needed again."""
 _NOT_GATED = GateStatus("missing")
 
 
@@ -48,6 +50,8 @@ class PlainGit(Host):
     """A host with nothing but git. The gate runs here, on the commit that would become the default branch."""
 
     _accepted: list[Request] = field(default_factory=list)
+    _last_read: list[_RequestFile] | None = None
+    """For what is asked of each listed request in turn, which would otherwise cost a fetch each."""
 
     @classmethod
     def find(cls, remote: Remote) -> Self:
@@ -68,7 +72,7 @@ class PlainGit(Host):
         return sorted(found, key=lambda request: (request.opened, request.id))
 
     def gate(self, request: Request) -> GateStatus:
-        for entry in self._entries():
+        for entry in self._last_read or self._entries():
             if (entry.request.key, entry.request.head) == (request.key, request.head):
                 return entry.gate
         return _NOT_GATED
@@ -76,7 +80,8 @@ class PlainGit(Host):
     def gist(self, request: Request) -> Gist | None:
         if super().fetch(request):
             return super().gist(request)
-        return next((entry.gist for entry in self._entries() if entry.request.key == request.key), None)
+        entries = self._last_read or self._entries()
+        return next((entry.gist for entry in entries if entry.request.key == request.key), None)
 
     def record_gate(self, request: Request, status: GateStatus) -> None:
         self._write(request, {}, status)
@@ -128,8 +133,10 @@ class PlainGit(Host):
             id=lesson_id, state="open", head=head, proposed=proposed, title=title, body=body, opened=now
         )
         moves = {request.ref: branch}
+        edits = f"{self.remote.prefix}/{EDITS}/{request.key}"
         if branch.seen and branch.seen != head and self._is_a_persons(branch.seen):
-            moves[f"{self.remote.prefix}/edits/{request.key}"] = Move(None, branch.seen)
+            moves[edits] = Move(None, branch.seen)
+            self.remote.keep(edits, branch.seen, None)
         self._write(request, moves)
         return request
 
@@ -169,7 +176,8 @@ class PlainGit(Host):
         return requests_store(self.remote)
 
     def _entries(self) -> list[_RequestFile]:
-        return _entries_in(self._store.ref, self._store.read())
+        self._last_read = _entries_in(self._store.ref, self._store.read())
+        return self._last_read
 
     def _write(self, request: Request, also: Mapping[str, Move], gate: GateStatus = _NOT_GATED) -> None:
         base = self.remote.base()
@@ -177,6 +185,7 @@ class PlainGit(Host):
         gist = self.gist(request)
         entry = _RequestFile(FORMAT if gate.codes or gist else 1, request, base, tuple(paths), gate, gist)
         changes = {f"{request.key}.json": encode(entry)}
+        self._last_read = None
         self._store.update(lambda _: changes, f"Record {request.id} as {request.state}", also)
 
 

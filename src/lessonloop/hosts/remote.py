@@ -148,6 +148,11 @@ class Remote:
             if self.git.maybe(*move) is None and self._repair_copies():
                 self.git.run(*move)
 
+    def kept_in(self, folder: str) -> list[str]:
+        """The refs in one of lessonloop's folders of which this clone keeps a copy, as `folder/name`."""
+        start = self._kept(f"{self.prefix}/")
+        return [name.removeprefix(start) for name in self._listed(start + folder)]
+
     def copy_from_elsewhere(self, ref: str) -> str | None:
         """The name of a copy of `ref` from when this clone had another remote, or none."""
         copies = (name for name in self._listed(KEPT, ref) if name.endswith(ref.removeprefix("refs")))
