@@ -32,7 +32,7 @@ GRACE_SECONDS = 2
 """How long a stopped process's group has to end, before it is killed."""
 
 _STARTING_SECONDS = 120
-_READ_FOR_A_MESSAGE = 200_000  # characters
+_ABRIDGED_CHARACTERS = 200_000
 _PIECE_BYTES = 64 * 1024
 _END_BYTES = 32  # room for the line that ends an answer
 _LOOK_EVERY_SECONDS = 0.1
@@ -60,9 +60,14 @@ class Done:
     """Standard output and standard error, merged."""
 
     @property
+    def abridged(self) -> str:
+        """Its output without the middle of a very long one, for code that reads it line by line."""
+        return start_and_end(self.output, _ABRIDGED_CHARACTERS)
+
+    @property
     def ending(self) -> str:
         """Its exit code and the telling line of its output, for a message."""
-        said = clip(one_line(telling_line(start_and_end(self.output, _READ_FOR_A_MESSAGE))), 300)
+        said = clip(one_line(telling_line(self.abridged)), 300)
         return f"exit {self.code}: {said}" if said else f"exit {self.code}"
 
 

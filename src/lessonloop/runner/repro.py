@@ -199,7 +199,7 @@ class Reproduction:
         said = set(self._lines_that_recall(lesson, done)) & set(self._lines_that_recall(lesson, failure))
         if said and "||" not in known.instead:
             return f"exits 0, and still says {_quoted(min(said))}"
-        if hidden_failure(known.instead, done.output) and "||" not in known.instead:
+        if hidden_failure(known.instead, done.abridged) and "||" not in known.instead:
             return "exits 0, and its output tells of a failure"
         wrappers = (one for one in called if one.is_shell and self.repro.fails in one.text)
         return next(
@@ -234,7 +234,7 @@ class Reproduction:
         done = workspace.execute(command, _quoted(command))
         self.actions.append(f"{TracedCall(BASH, {'command': command}).action()} (exit {done.code})")
         # A red run behind `| tail` has failed, as it has for the recall hook.
-        is_hidden = command == self.repro.fails and not done.code and hidden_failure(command, done.output)
+        is_hidden = command == self.repro.fails and not done.code and hidden_failure(command, done.abridged)
         return Done(1, done.output) if is_hidden else done
 
     def _ended(self, outcome: Outcome, detail: str, flaw: Flaw | None = None) -> Run:
