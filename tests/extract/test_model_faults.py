@@ -100,8 +100,9 @@ def test_the_token_cap_holds_across_runs_and_the_rest_waits(laptop, extractor, m
         assert "waits for tomorrow" in laptop.extract()
     assert 15_000 < laptop.read(lambda store: store.total("tokens", iso_day())) <= 30_000
     assert len(laptop.proposals) == 1
-    clock(1)
-    laptop.extract()
+    for day in (1, 2):
+        clock(day)
+        laptop.extract()
     assert sum(len(lines_of(request)) for request in model_api.asked("Findings")) == 25
 
 
