@@ -2,6 +2,8 @@
 # The gate reads this file from the base commit: a change to it applies once it is merged.
 format: 1
 
+agents: [claude-code]           # who gets the lessons: also codex, gemini, copilot and cursor
+
 models:
   backend: auto                 # auto (`claude` for a subscription, else sdk), sdk, claude or none
   extractor: claude-haiku-5-5   # reads each day's digest

@@ -13,6 +13,7 @@ from recall import recall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from re import Match
     from typing import Any
 
     from hook_base import Hook
@@ -44,6 +45,7 @@ _EXIT_CODES = {
     "copilot": r"<(?:shellId: \S+ completed|exited) with exit code (\d+)>\s*\Z",
 }
 _GEMINI_FRAME = r"\AOutput: (?:\(empty\))?|(?m:^Process Group PGID: .*\s*\Z)"
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _TRANSCRIPT_END = 4 * 1024 * 1024
 
 Call = tuple[str, Json]
@@ -224,10 +226,19 @@ class Event:
         return next((self.fields[name] for name in names if self.fields.get(name)), "")
 
 
-def _is_among(path: str, patterns: list[list[str]]) -> bool:
-    """The last pattern that matches decides, as in a .gitignore."""
-    signs = [sign for sign, pattern in patterns if path and compiled(pattern).match(path)]
-    return signs[-1:] == ["+"]
+def _is_among(path: str, globs: list[str]) -> bool:
+    """As in a .gitignore, where the last glob that matches decides."""
+    matching = [glob for glob in globs if path and compiled(_pattern_of(glob.removeprefix("!"))).match(path)]
+    return bool(matching) and not matching[-1].startswith("!")
+
+
+def _pattern_of(glob: str) -> str:
+    def piece(found: "Match[str]") -> str:
+        is_set = len(found[0]) > 1 and found[0][0] == "["
+        return _WILDCARDS.get(found[0]) or (found[0].replace("[!", "[^") if is_set else f"\\{found[0]}")
+
+    start = "" if "/" in glob.rstrip("/") else "(?:.*/)?"
+    return start + compiled(r"\*\*/?|\[[^]\\]+\]|[^\w/]").sub(piece, glob.strip("/")) + r"(?:/|\Z)"
 
 
 def _named(lesson: str, standard: Json) -> str:

@@ -1,5 +1,7 @@
 """`lessonloop sync`: brings the work tree's generated files in step with its lessons."""
 
+from collections.abc import Callable
+
 from lessonloop.core.errors import Refused
 from lessonloop.core.files import Changes, is_within, unix_lines
 from lessonloop.core.repo import Repo, Snapshot, refuse_links
@@ -10,10 +12,17 @@ from lessonloop.lessons.sync import generated_files, sync_changes
 from lessonloop.lessons.writing import remember_in_step, write_changes
 
 
-def sync(repo: Repo, *, check: bool, discard_edits: bool = False) -> None:
+def sync(
+    repo: Repo,
+    *,
+    check: bool,
+    discard_edits: bool = False,
+    more: Callable[[Repo, Snapshot], Changes] = lambda *_: {},
+) -> None:
+    """`more` gives the changes that follow from the settings, and not from a lesson."""
     snapshot = repo.snapshot()
     catalog = read_catalog(snapshot)
-    changes = sync_changes(snapshot, catalog)
+    changes: Changes = {**sync_changes(snapshot, catalog), **more(repo, snapshot)}
     kept: list[str] = []
     if check:
         refuse_links(repo, changes)

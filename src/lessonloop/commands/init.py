@@ -10,6 +10,7 @@ import click
     type=click.Choice(["anthropic", "bedrock", "vertex", "foundry", "identity"]),
     help="How the workflows reach the model. By default as before, or else as you do.",
 )
+@click.option("--agents", metavar="NAMES", help="Who else gets the lessons: codex, gemini, copilot, cursor.")
 @click.option(
     "--adopt-skills/--no-adopt-skills", default=None, help="Make lessons of the skills in .claude/skills."
 )

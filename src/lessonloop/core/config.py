@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from lessonloop.core import yamlfile
+from lessonloop.core.agents import agents_named
 from lessonloop.core.errors import check_format
 from lessonloop.core.files import as_text
 from lessonloop.core.formats import Dollars, Natural, Positive, Record
@@ -101,6 +102,7 @@ class Budgets(Record):
 
 class Config(Record):
     format: Positive = FORMAT
+    agents: tuple[str, ...] = ("claude-code",)
     models: Models = Models()
     extract: Extract = Extract()
     redaction: Redaction = Redaction()
@@ -108,6 +110,9 @@ class Config(Record):
     propose: Propose = Propose()
     gate: Gate = Gate()
     budget: Budgets = Budgets()
+
+    def __post_init__(self) -> None:
+        msgspec.structs.force_setattr(self, "agents", agents_named(self.agents))
 
 
 def read_config(path: str, content: bytes) -> Config:

@@ -23,6 +23,11 @@ INSTRUCTION_FILES = (
 )
 GENERATED_FOLDERS = (".claude/rules", ".claude/skills", ".claude/lessonloop")
 
+AGENTS_SKILLS, CURSOR_RULES = OTHER_AGENTS_FOLDERS = (".agents/skills", ".cursor/rules")
+GEMINI_FILES = ("GEMINI.md", ".gemini/settings.json")
+OTHER_AGENTS_FILES = (*OTHER_AGENTS_FOLDERS, *GEMINI_FILES)
+"""Where `sync` writes for the team's other agents, and what it goes by."""
+
 _CLAUDE = ".claude"
 # AGENTS.md is last, so that a file which both names lead to is known by the one that Claude Code loads.
 _PLACES = (*GENERATED_FOLDERS, ".claude/settings.json", *INSTRUCTION_FILES[1:], INSTRUCTION_FILES[0])
@@ -37,6 +42,8 @@ class Links:
 
     None is a link that is not followed: it leaves the repository, or ends at files that are read anyway.
     """
+    of_others: Mapping[str, str | None] = field(default_factory=dict)
+    """Where each link that another agent reads through ends. None of these is followed."""
 
     @classmethod
     def of_claude_folder(cls, tree: Tree, own: Sequence[str] = ()) -> "Links":
@@ -72,7 +79,7 @@ class Links:
         waiting += [link for place in places if place not in linked for link in within(place, places[place])]
         for link in waiting:
             waiting += follow(*link)
-        return cls(targets)
+        return cls(targets, {link: _end_of(tree, link) for link in _links_of_others(tree)})
 
     def stored(self, path: str) -> str:
         """The path that git has for what is loaded from `path`."""
@@ -96,6 +103,14 @@ class Links:
     def barrier(self, path: str) -> str | None:
         """The link that is not followed, if `path` is one or lies behind one."""
         return next((link for link, end in self.targets.items() if not end and is_within(path, link)), None)
+
+    def is_apart(self, path: str) -> bool:
+        """Whether a path for another agent is a place of its own, with no link to it or on the way."""
+        return self.loaded(path) == path and not is_within(path, *self.of_others)
+
+    def names_of(self, path: str) -> list[str]:
+        """The links through which other agents read a file."""
+        return [link for link, end in self.of_others.items() if end == self.stored(path)]
 
     def leading_to(self, paths: Iterable[str]) -> list[str]:
         """The links without which Claude Code would not find the files at git's `paths`."""
@@ -125,6 +140,15 @@ class Links:
     @cached_property
     def _reversed(self) -> dict[str, str]:
         return {end: link for link, end in self._followed.items()}
+
+
+def _links_of_others(tree: Tree) -> Iterator[str]:
+    yield from (name for name in ("AGENTS.md", "CLAUDE.md", "GEMINI.md") if tree.target(name) is not None)
+    for folder in OTHER_AGENTS_FOLDERS:
+        link = next(
+            (one for one in (posixpath.dirname(folder), folder) if tree.target(one) is not None), None
+        )
+        yield from [link] if link else tree.links_below(folder)
 
 
 def _rerooted(path: str, roots: Mapping[str, str]) -> str:

@@ -15,7 +15,7 @@ from lessonloop.core.ignoring import keeping_ignored, unseen
 from lessonloop.core.layout import POINTER, Layout
 from lessonloop.core.links import GENERATED_FOLDERS as GENERATED_FOLDERS
 from lessonloop.core.links import INSTRUCTION_FILES as INSTRUCTION_FILES
-from lessonloop.core.links import Links
+from lessonloop.core.links import OTHER_AGENTS_FILES, Links
 from lessonloop.core.terminal import count, warn
 from lessonloop.core.trees import Checkout, GitTree, Tree
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 class Snapshot:
     """The team's files at one point in time, held in memory.
 
-    They are the lessons, cases, hooks, prompts, settings and what Claude Code loads; none of the team's own
+    They are the lessons, cases, hooks, prompts, settings and what the agents load; none of the team's own
     code.
     """
 
@@ -43,7 +43,10 @@ class Snapshot:
         pointer = Links.of_claude_folder(tree).read(tree, [POINTER])
         layout = new_layout if new_layout and not pointer else Layout.read(pointer)
         links = Links.find(tree, layout.folders)
-        files = links.read(tree, [POINTER, *layout.folders, *INSTRUCTION_FILES, *GENERATED_FOLDERS])
+        of_others = filter(links.is_apart, OTHER_AGENTS_FILES)
+        files = links.read(
+            tree, [POINTER, *layout.folders, *INSTRUCTION_FILES, *GENERATED_FOLDERS, *of_others]
+        )
         return cls(layout, files, links)
 
     @cached_property

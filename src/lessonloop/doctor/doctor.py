@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
+from lessonloop.core.agents import TITLES
 from lessonloop.core.errors import CouldNotRun, Failure, Refused
 from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import count, say
-from lessonloop.doctor import daily, hooks, lessons, team
+from lessonloop.doctor import agents, daily, hooks, lessons, team
 from lessonloop.doctor.check import Detail, Installation, NotNeeded, Problem
+from lessonloop.setup.agents import REGISTRATIONS
 
 FORMAT = 1
 
@@ -38,6 +41,8 @@ _CHECKS: dict[str, Check] = {
     "generated files": lessons.generated,
     "unloaded files": lessons.strays,
     "merged lessons": lessons.up_to_date,
+    "agents": agents.named,
+    **{TITLES[agent]: partial(agents.reach, agent) for agent in REGISTRATIONS},
     "audit": team.audit_flags,
 }
 _COLOURS = {"ok": "green", "problem": "red", "unchecked": "yellow", "not needed": None}
@@ -56,7 +61,8 @@ class CheckResult:
 def examine(repo: Repo) -> Iterator[CheckResult]:
     """Run the checks one by one, and yield each result."""
     installation = Installation(repo)
-    return (result_of(installation, name) for name in _CHECKS)
+    results = (result_of(installation, name) for name in _CHECKS)
+    return (one for one in results if not (one.check in TITLES.values() and one.status == "not needed"))
 
 
 def result_of(installation: Installation, name: str) -> CheckResult:

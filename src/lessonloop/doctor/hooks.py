@@ -27,6 +27,7 @@ from lessonloop.evidence.source import SourceFile
 from lessonloop.evidence.spool import SessionEnd
 from lessonloop.lessons.lesson import Guard, KnownCase, Lesson
 from lessonloop.lessons.registration import (
+    EVENTS,
     LOCAL_SETTINGS,
     SETTINGS,
     TIMEOUT_SECONDS,
@@ -50,16 +51,16 @@ _INVALID_SETTINGS = re.compile(
 # A file that the client is known to refuse. If it says nothing of this one, its silence proves nothing.
 _CANARY = {"canary/settings.json": b'{"cleanupPeriodDays": "x"}'}
 
-_PROBE_WORD = "lessonloop-probe"
+PROBE_WORD = "lessonloop-probe"
 
 _PROBE_LESSONS = (
-    Lesson("probe", "guard", "", "", Guard(BASH, {"command": _PROBE_WORD}), _PROBE_WORD),
-    Lesson("probe", "known-case", "", "", KnownCase(_PROBE_WORD), _PROBE_WORD),
+    Lesson("probe", "guard", "", "", Guard(BASH, {"command": PROBE_WORD}), PROBE_WORD),
+    Lesson("probe", "known-case", "", "", KnownCase(PROBE_WORD), PROBE_WORD),
 )
-_PROBE_CALL = {"tool_name": BASH, "tool_input": {"command": _PROBE_WORD}}
+PROBE_CALL = {"tool_name": BASH, "tool_input": {"command": PROBE_WORD}}
 _PAYLOADS: dict[str, dict[str, object]] = {
-    "guard": {"hook_event_name": "PreToolUse", **_PROBE_CALL},
-    "recall": {"hook_event_name": "PostToolUseFailure", **_PROBE_CALL, "error": _PROBE_WORD},
+    "guard": {"hook_event_name": "PreToolUse", **PROBE_CALL},
+    "recall": {"hook_event_name": "PostToolUseFailure", **PROBE_CALL, "error": PROBE_WORD},
     "capture": {"hook_event_name": "SessionEnd"},
     "notice": {"hook_event_name": "SessionStart"},
 }
@@ -111,16 +112,13 @@ def acceptance(installation: Installation) -> Iterator[Problem]:
 def hooks_work(installation: Installation) -> Iterator[Problem]:
     """Run each hook script in a scratch clone, and check that it has its effect."""
     folder = installation.layout.path("hooks")
-    own = re.compile(rf"{re.escape(folder)}/[^/]+\.py")
-    scripts = {path: content for path, content in installation.snapshot.files.items() if own.fullmatch(path)}
+    scripts = _scripts(installation)
     if f"{folder}/hook_base.py" not in scripts:  # any others there are the team's own, and not ours to run
         yield Problem(f"lessonloop's hook scripts are not in {folder}/.", "Run `lessonloop init`.")
         return
     failed = defaultdict(list)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        clone = _scratch_clone(
-            Path(scratch), {**scripts, **generated_files(_PROBE_LESSONS, installation.layout)}
-        )
+        clone = lay_out_probe(installation, Path(scratch))
         for name in _PAYLOADS:
             if fault := _probe_hook(installation, clone, name):
                 failed[fault].append(name)
@@ -132,7 +130,8 @@ def hooks_work(installation: Installation) -> Iterator[Problem]:
 def firing(installation: Installation) -> Iterator[Problem]:
     """Check that hooks have fired in the latest sessions that used tools."""
     enrolled = changed_at(installation.enrolment.folder / "format")
-    since = max([enrolled, *last_fired(installation.enrolment).values()]) + _SLACK
+    fired = (when for name, when in last_fired(installation.enrolment).items() if name in EVENTS)
+    since = max([enrolled, *fired]) + _SLACK
     changed = ((changed_at(file.path), file) for file in find_transcripts(installation.repo))
     newest = heapq.nlargest(_NEWEST_TRANSCRIPTS, changed, key=lambda pair: pair[0])
     if any(when > since and _worked_after(file, since) for when, file in newest):
@@ -182,11 +181,18 @@ def _claude_doctor(files: Files) -> str:
     return done.stdout.decode(errors="replace")
 
 
-def _scratch_clone(root: Path, files: Files) -> Enrolment:
+def _scripts(installation: Installation) -> Files:
+    own = re.compile(rf"{re.escape(installation.layout.path('hooks'))}/[^/]+\.py")
+    return {path: content for path, content in installation.snapshot.files.items() if own.fullmatch(path)}
+
+
+def lay_out_probe(installation: Installation, root: Path) -> Enrolment:
+    """A scratch clone with this one's hook scripts, and lessons that answer to `PROBE_WORD`."""
+    files = {**_scripts(installation), **generated_files(_PROBE_LESSONS, installation.layout)}
     clone = Enrolment(Repo(root, root / ".git"), root / "state")
     marks = {f".git/{state.MARKER}": os.fsencode(clone.folder), "state/format": b"%d" % state.FORMAT}
     apply_changes(root, {**files, **marks})
-    set_notice(clone, "waiting", _PROBE_WORD)
+    set_notice(clone, "waiting", PROBE_WORD)
     return clone
 
 
@@ -209,7 +215,7 @@ def _probe_hook(installation: Installation, clone: Enrolment, name: str) -> str:
     if name == "capture":
         worked = any(isinstance(event, SessionEnd) for event in spool.waiting(clone))
     else:
-        worked = _PROBE_WORD.encode() in done.stdout
+        worked = PROBE_WORD.encode() in done.stdout
     return "" if worked else _first_error(done.stderr.decode(errors="replace"))
 
 

@@ -8,6 +8,7 @@ import msgspec
 
 from lessonloop.core.files import holds_secrets, is_within
 from lessonloop.core.git import Blob
+from lessonloop.core.links import OTHER_AGENTS_FOLDERS
 from lessonloop.core.repo import GENERATED_FOLDERS
 from lessonloop.core.shortlist import Shortlist
 from lessonloop.core.terminal import printable
@@ -38,7 +39,13 @@ class Excerpts:
     def _blobs(self) -> dict[str, Blob]:
         """Shallowest first. A case's workspace holds no lessons or cases, so those are left out."""
         layout = self.team.base.layout
-        ours = (*layout.lesson_folders, layout.evals, layout.path("extractor"), *GENERATED_FOLDERS)
+        ours = (
+            *layout.lesson_folders,
+            layout.evals,
+            layout.path("extractor"),
+            *GENERATED_FOLDERS,
+            *OTHER_AGENTS_FOLDERS,
+        )
         found = self.team.remote.git.blobs(self.commit)
         paths = (path for path in found if not is_within(path, *ours))
         return {path: found[path] for path in sorted(paths, key=lambda path: path.count("/"))}

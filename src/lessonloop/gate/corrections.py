@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from lessonloop.core.errors import BadFile
+from lessonloop.core.links import OTHER_AGENTS_FOLDERS
 from lessonloop.core.meaning import markdown_meanings
 from lessonloop.core.repo import GENERATED_FOLDERS, INSTRUCTION_FILES
 from lessonloop.drafting.mending import PathHistory
@@ -119,7 +120,13 @@ class _Proofreader:
     def _is_used(self, word: str) -> bool:
         """Whether the team's other files have this word."""
         layout = self.codebase.layout
-        ours = (*layout.lesson_folders, layout.evals, *GENERATED_FOLDERS, *INSTRUCTION_FILES)
+        ours = (
+            *layout.lesson_folders,
+            layout.evals,
+            *GENERATED_FOLDERS,
+            *OTHER_AGENTS_FOLDERS,
+            *INSTRUCTION_FILES,
+        )
         search = ("--no-literal-pathspecs", "grep", "-qwFI", "-e", word, self.codebase.commit, "--")
         return not self.codebase.git.attempt(
             *search, *(f":(exclude,literal){one}" for one in ours)

@@ -11,6 +11,7 @@ import click
 from lessonloop.core.errors import BadFile
 from lessonloop.core.files import is_within
 from lessonloop.core.layout import POINTER
+from lessonloop.core.links import OTHER_AGENTS_FILES
 from lessonloop.core.repo import GENERATED_FOLDERS, INSTRUCTION_FILES, Repo
 from lessonloop.core.terminal import count, say, tell_runner
 from lessonloop.core.text import one_line
@@ -75,7 +76,7 @@ def show_needs(needs: Needs, as_json: bool) -> None:
 
 def _concern(change: Change) -> str:
     """Why the gate has to run; empty if it need not."""
-    watched = [POINTER, *GENERATED_FOLDERS, *THE_GATE_ITSELF]
+    watched = [POINTER, *GENERATED_FOLDERS, *OTHER_AGENTS_FILES, *THE_GATE_ITSELF]
     for layout in (change.before.layout, change.after.layout):
         watched += [*layout.lesson_folders, layout.evals, layout.path("hooks"), layout.path("extractor")]
     if change.before.links != change.after.links:

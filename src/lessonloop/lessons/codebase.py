@@ -6,6 +6,7 @@ from functools import cached_property
 from lessonloop.core.files import is_within
 from lessonloop.core.git import Git
 from lessonloop.core.layout import Layout
+from lessonloop.core.links import OTHER_AGENTS_FOLDERS
 from lessonloop.core.repo import GENERATED_FOLDERS
 from lessonloop.lessons.own_commands import commands_of, rank
 
@@ -30,7 +31,7 @@ class Codebase:
     @cached_property
     def commands(self) -> dict[str, str]:
         """The shell lines of the scripts, workflows, task files and docs, each with a file that holds it."""
-        ours = (*self.layout.lesson_folders, self.layout.evals, *GENERATED_FOLDERS)
+        ours = (*self.layout.lesson_folders, self.layout.evals, *GENERATED_FOLDERS, *OTHER_AGENTS_FOLDERS)
         ranked = sorted(
             (place, path.count("/"), path)
             for path in self.paths

@@ -14,6 +14,7 @@ LOADED_FOLDERS = (
     ".claude/skills",
     ".claude/lessonloop/guards",
     ".claude/lessonloop/known-cases",
+    ".claude/lessonloop/standards",
 )
 
 

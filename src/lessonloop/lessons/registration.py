@@ -1,10 +1,10 @@
-"""Our hooks' entries in Claude Code's settings files, edited so that every other byte stays as it was."""
+"""Our hooks' entries in the agents' settings files, edited so that every other byte stays as it was."""
 
 import codecs
 import json
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any, TypeVar
@@ -39,6 +39,8 @@ _NOT_RUNNING = (
     "`git sparse-checkout add .claude {hooks}`. Otherwise run `lessonloop doctor`."
 )
 _OUR_COMMAND = re.compile(r"; : lessonloop \w+\Z")
+_MAY_HAVE_COMMENTS = re.compile(r"(?:^|[/\\])\.?(?:gemini|copilot|cursor)[/\\][^/\\]+$")
+_TEXT_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//.*|/\*[\s\S]*?\*/')
 _GAP = re.compile(r"[\s:,]*")
 
 T = TypeVar("T")
@@ -51,25 +53,29 @@ def hook_files(layout: Layout) -> dict[str, bytes]:
 
 
 def hook_command(name: str, layout: Layout) -> str:
-    """A line for a POSIX shell that finds the repository's root, runs the hook, and always exits 0.
+    """A line for a POSIX shell that runs the hook, and always exits 0."""
+    message = json.dumps({"systemMessage": _NOT_RUNNING.format(hooks=layout.path("hooks"))})
+    # The index tells a sparse checkout from a repository that lessonloop has left.
+    tell = f'git -C "$d" ls-files --error-unmatch {POINTER} >/dev/null 2>&1 && echo {shlex.quote(message)}; '
+    return f"{starting_command(name, layout)}{tell if name == 'notice' else ''}: lessonloop {name}"
+
+
+def starting_command(
+    name: str, layout: Layout, folder: str = "$CLAUDE_PROJECT_DIR", arguments: str = ""
+) -> str:
+    """Commands that find the repository's root above `folder`, and exit if they could run the hook there.
 
     The hook is imported, which is quicker than compiling it at each start. Windows has `python` alone.
     A sparse worktree of Claude Code's borrows the main checkout's hooks.
     """
-    start = f"import sys;sys.path+=sys.argv[1:];import {name};{name}.main()"
+    start = f"import sys;sys.path+=sys.argv[1:];import {name};{name}.main({arguments})"
     hooks = layout.path("hooks")
     folders = f'"$d/{hooks}" "${{d%%/.claude/worktrees/*}}/{hooks}"'
-    # The index tells a sparse checkout from a repository that lessonloop has left.
-    tell = (
-        f'git -C "$d" ls-files --error-unmatch {POINTER} >/dev/null 2>&1 && '
-        f"echo {shlex.quote(json.dumps({'systemMessage': _NOT_RUNNING.format(hooks=hooks)}))}; "
-    )
     return (
-        'd=$CLAUDE_PROJECT_DIR; while [ ! -e "$d/.git" ] && [ "$d" != "${d%[/\\\\]*}" ]; '
+        f'd={folder}; while [ ! -e "$d/.git" ] && [ "$d" != "${{d%[/\\\\]*}}" ]; '
         "do d=${d%[/\\\\]*}; done; "
-        '[ -e "$d/.git" ] || d=$CLAUDE_PROJECT_DIR; '
+        f'[ -e "$d/.git" ] || d={folder}; '
         f"for p in python3 python; do $p -I -S -c '{start}' {folders} && exit; done; "
-        f"{tell if name == 'notice' else ''}: lessonloop {name}"
     )
 
 
@@ -90,6 +96,27 @@ def hides_hooks_from_worktrees(settings: bytes, path: str = SETTINGS) -> bool:
         isinstance(folders, list)
         and bool(folders)
         and ".claude" not in [PurePosixPath(str(one)).as_posix() for one in folders]
+    )
+
+
+def with_hook_items(path: str, settings: bytes, items: Mapping[str, dict[str, Any]]) -> bytes:
+    """Another agent's `settings`, with one of these for each event as our only hooks."""
+    hooks = setting(path, settings, "hooks", dict[str, Any]) or {}
+    lists = {event: one for event, one in hooks.items() if isinstance(one, list)}
+    kept = {**{key: one for key, one in hooks.items() if key not in lists}, **_without_our_entries(lists)}
+    for event, item in items.items():
+        kept[event] = [*kept.get(event, []), item]
+
+    def unordered(hooks: dict[str, Any]) -> dict[str, list[str]]:
+        return {
+            event: sorted(json.dumps(one, sort_keys=True) for one in hooks[event])
+            for event in {*lists, *items} & {*hooks}
+        }
+
+    return (
+        settings
+        if unordered(kept) == unordered(hooks)
+        else _with_setting(path, settings, "hooks", kept or None)
     )
 
 
@@ -148,7 +175,9 @@ def _hooks_in(path: str, settings: bytes) -> dict[str, list[dict[str, Any]]]:
 
 
 def _is_ours(entry: object) -> bool:
-    return isinstance(entry, dict) and bool(_OUR_COMMAND.search(str(entry.get("command"))))
+    return isinstance(entry, dict) and bool(
+        _OUR_COMMAND.search(str(entry.get("command") or entry.get("bash")))
+    )
 
 
 def _our_entries(hooks: dict[str, list[dict[str, Any]]]) -> list[tuple[str, str]]:
@@ -168,7 +197,7 @@ def _without_our_entries(hooks: dict[str, list[dict[str, Any]]]) -> dict[str, li
     for event, groups in hooks.items():
         for group in groups:
             entries = group.get("hooks") or []
-            if not any(map(_is_ours, entries)):
+            if not any(map(_is_ours, [group, *entries])):
                 kept.setdefault(event, []).append(group)
             elif others := [entry for entry in entries if not _is_ours(entry)]:
                 kept.setdefault(event, []).append({**group, "hooks": others})
@@ -179,7 +208,9 @@ def _with_setting(path: str, content: bytes, key: str, new: object) -> bytes:
     """`content` with one top-level key set, keeping its BOM and line ends. `None` removes the key."""
     text = _json_text(path, content)
     _parse_object(path, text)
-    edited = _with_member(text, key, new).replace("\n", "\r\n" if b"\r\n" in content else "\n")
+    edited = _with_member(text, _without_comments(path, text), key, new).replace(
+        "\n", "\r\n" if b"\r\n" in content else "\n"
+    )
     return edited.encode("utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8")
 
 
@@ -188,10 +219,18 @@ def _json_text(path: str, content: bytes) -> str:
     return text if text.strip() else "{}\n"
 
 
+def _without_comments(path: str, text: str) -> str:
+    """With spaces in their place, so that all else stays where it is."""
+    if not _MAY_HAVE_COMMENTS.search(path):
+        return text
+    return _TEXT_OR_COMMENT.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
+
+
 def _parse_object(path: str, text: str) -> dict[str, Any]:
     remedy = "Claude Code cannot read it either. Correct it (no comments, no trailing commas), and try again."
+    remedy = "Correct it, and try again." if _MAY_HAVE_COMMENTS.search(path) else remedy
     try:
-        parsed = json.loads(text)
+        parsed = json.loads(_without_comments(path, text))
     except json.JSONDecodeError as error:
         raise BadFile(path, f"not JSON: {error.msg}.", remedy, error.lineno) from None
     except RecursionError:
@@ -211,8 +250,8 @@ class _Member:
     end: int
 
 
-def _with_member(text: str, key: str, new: object) -> str:
-    members = _members(text)
+def _with_member(text: str, plain: str, key: str, new: object) -> str:
+    members = _members(plain)
     indent = found[1] if (found := re.search(r'\n([ \t]+)"', text)) else "  "
     written = Style(json_indent=indent).json(new, depth=1)
     places = [at for at, member in enumerate(members) if member.key == key]

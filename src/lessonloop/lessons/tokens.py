@@ -15,14 +15,11 @@ from pathspec import GitIgnoreSpec
 from lessonloop.core.files import is_within
 from lessonloop.core.text import clip, estimate_tokens
 from lessonloop.lessons.codebase import Codebase
+from lessonloop.lessons.globs import Globs, expanded
 from lessonloop.lessons.lesson import Lesson, Skill, Standard
 from lessonloop.lessons.screening import Finding
 
-Globs = tuple[str, ...]
-
-_BRACES = re.compile(r"\{([^{}]*)\}")
 _WILDCARD = re.compile(r"\*+|\?|\[(\w)[^\]]*\]")
-_MOST_GLOBS = 1000
 _OR_RAISE = "or first merge a higher `gate.always_loaded_tokens`."
 
 
@@ -98,7 +95,7 @@ class TokenCount:
 
     def _paths_for(self, lessons: Sequence[Lesson]) -> list[str]:
         """The commit's files, and one for each glob, since a file that is yet to be written loads it too."""
-        examples = {_example(glob) for lesson in lessons for glob in _expanded(self._scope(lesson))}
+        examples = {_example(glob) for lesson in lessons for glob in expanded(self._scope(lesson))}
         return [*self.codebase.paths, *examples] if examples else []
 
     def _by_file(self, lessons: Sequence[Lesson], paths: Sequence[str]) -> dict[str, dict[str, int]]:
@@ -151,23 +148,9 @@ def _loaded(lessons: Iterable[Lesson]) -> list[object]:
 def _matching(globs: Globs, paths: Sequence[str]) -> set[str]:
     """Match as .gitignore does. A glob that cannot be read is taken to reach everything."""
     try:
-        return set(map(str, GitIgnoreSpec.from_lines(_expanded(globs)).match_files(paths)))
+        return set(map(str, GitIgnoreSpec.from_lines(expanded(globs)).match_files(paths)))
     except (ValueError, re.error):
         return set(paths)
-
-
-def _expanded(globs: Globs) -> list[str]:
-    """Write out each `{a,b}`, and each list with commas."""
-    waiting = list(globs)
-    done: list[str] = []
-    while waiting:
-        if len(waiting) + len(done) > _MOST_GLOBS:
-            return ["**"]
-        if found := _BRACES.search(glob := waiting.pop()):
-            waiting += (glob[: found.start()] + one + glob[found.end() :] for one in found[1].split(","))
-        else:
-            done += [one.strip().removeprefix("./") for one in reversed(glob.split(",")) if one.strip()]
-    return done[::-1]
 
 
 def _example(glob: str) -> str:

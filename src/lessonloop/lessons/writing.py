@@ -15,9 +15,11 @@ from lessonloop.core.meaning import is_same, meaning
 from lessonloop.core.repo import Repo, Snapshot, refuse_links, warn_if_ignored
 from lessonloop.core.terminal import warn
 from lessonloop.lessons.catalog import catalog_of
+from lessonloop.lessons.marks import MARK
+from lessonloop.lessons.other_agents import files_for_other_agents
 from lessonloop.lessons.paths import place_of
 from lessonloop.lessons.rules import RULES
-from lessonloop.lessons.sync import MARK, generated_files, is_in_step, sources_of
+from lessonloop.lessons.sync import generated_files, is_in_step, sources_of
 
 WRITTEN = "lessonloop-written"
 """A file in git's folder with a hash of each generated file that was written or in step here."""
@@ -115,8 +117,9 @@ class HandEdits:
         name = _lesson_at(self._snapshot, self.sources[path])
         for tree in self._trees_in_play():
             if name and (then := self._at(tree)):
-                lessons = catalog_of(then, name).lessons.values()
-                if content := generated_files(lessons, then.layout, then.style).get(path):
+                catalog = catalog_of(then, name)
+                files = generated_files(catalog.lessons.values(), then.layout, then.style)
+                if content := files.get(path) or files_for_other_agents(then, catalog, ()).get(path):
                     yield content
 
     def _trees_in_play(self) -> Iterator[str]:

@@ -10,8 +10,8 @@ from typing import Any
 from lessonloop.core.shell import ShellCommand, commands_run
 from lessonloop.core.tools import BASH, READ, SEARCHES, SKILL
 from lessonloop.lessons.lesson import Lesson, Skill
+from lessonloop.lessons.marks import MARK
 from lessonloop.lessons.searches import looks_everywhere
-from lessonloop.lessons.sync import MARK
 from lessonloop.runner.inside.quotes import Quotes
 from lessonloop.runner.placement import lesson_folders
 from lessonloop.runner.run import Arm

@@ -9,7 +9,7 @@ from lessonloop.core.errors import Failure
 from lessonloop.core.files import is_within
 from lessonloop.core.git import Git
 from lessonloop.core.layout import POINTER, Layout
-from lessonloop.core.links import Links
+from lessonloop.core.links import OTHER_AGENTS_FOLDERS, Links
 from lessonloop.core.repo import GENERATED_FOLDERS, INSTRUCTION_FILES, Snapshot
 from lessonloop.core.trees import GitTree
 from lessonloop.lessons.blocks import without_blocks
@@ -80,7 +80,8 @@ def _folders_of(layout: Layout) -> list[str]:
 
 
 def _generated(git: Git, tree: str, layout: Layout) -> set[str]:
-    return generated_paths(_links(git, tree, layout).read(GitTree(git, tree), GENERATED_FOLDERS))
+    folders = [*GENERATED_FOLDERS, *OTHER_AGENTS_FOLDERS]
+    return generated_paths(_links(git, tree, layout).read(GitTree(git, tree), folders))
 
 
 def _without_blocks(git: Git, tree: str, layout: Layout, entries: Entries, store: bool) -> Entries:

@@ -7,7 +7,9 @@ from typing import get_args
 
 import msgspec
 
-from lessonloop.core.errors import Refused
+from lessonloop.core.agents import TITLES, agents_named
+from lessonloop.core.config import read_config
+from lessonloop.core.errors import BadFile, Refused, WrongUsage
 from lessonloop.core.files import Changes, is_within
 from lessonloop.core.layout import POINTER, Layout
 from lessonloop.core.links import Links
@@ -22,6 +24,7 @@ from lessonloop.lessons.registration import SETTINGS, hook_files, with_hooks
 from lessonloop.lessons.schemas import with_header, without_dangling_header
 from lessonloop.models.credentials import find_credentials
 from lessonloop.models.kinds import Family
+from lessonloop.setup.agents import agents_seen_in, registration_changes, script_for
 from lessonloop.setup.copies import SCHEMAS, available_copies, copies_of
 from lessonloop.setup.folders import choose_layout, why_taken
 from lessonloop.setup.install import register, registered_settings
@@ -29,7 +32,7 @@ from lessonloop.setup.next_steps import credentials_step, next_steps
 from lessonloop.setup.owned import checksum, unedited
 from lessonloop.setup.package import Package, find_package
 from lessonloop.setup.recipes import propose_setup
-from lessonloop.setup.settings import STARTER, with_setup
+from lessonloop.setup.settings import STARTER, with_agents, with_setup
 from lessonloop.setup.skills import offer_skills
 from lessonloop.setup.workflows import with_package, workflow_files
 
@@ -38,6 +41,7 @@ from lessonloop.setup.workflows import with_package, workflow_files
 class InitOptions:
     folder: str | None = None
     credentials: Family | None = None
+    agents: str | None = None
     copies: tuple[str, ...] = ()
     adopt_skills: bool | None = None
     """None leaves it to the person."""
@@ -76,8 +80,18 @@ def init(repo: Repo, options: InitOptions) -> None:
         say("Commit these files." if changes or has_adopted else "Nothing to change.")
         if plan.credentials != (earlier.credentials or "anthropic"):
             say(credentials_step(plan.credentials))
+    _speak_of_agents(repo, plan)
     needed = list(map(links.stored, [POINTER, SETTINGS, MANIFEST, layout.config, *plan.offered]))
     warn_if_ignored(repo, [*needed, *links.leading_to(needed)])
+
+
+def _speak_of_agents(repo: Repo, plan: "_InitPlan") -> None:
+    if plan.options.agents is not None:
+        say("Run `lessonloop sync` to pass on the lessons that you have, then `lessonloop doctor`.")
+    elif plan.agents == ("claude-code",) and (seen := agents_seen_in(repo)):
+        titles = ", ".join(TITLES[agent] for agent in seen)
+        say(f"There are files for {titles} here. To give them the lessons too:")
+        say(f"  lessonloop init --agents {','.join(seen)}")
 
 
 def installed_files(repo: Repo) -> dict[str, bool]:
@@ -108,6 +122,31 @@ class _InitPlan:
         return found.kind.family if found else "anthropic"
 
     @cached_property
+    def agents(self) -> tuple[str, ...]:
+        path = self.before.layout.config
+        try:
+            agents = read_config(path, self._config("")).agents
+        except BadFile:
+            if self.options.agents is None and not self.before.files.keys() & script_for(
+                self.before.layout, TITLES
+            ):
+                return ("claude-code",)  # nothing here needs the settings
+            raise
+        if self._asked_agents and agents != self._asked_agents:
+            raise Refused(
+                f"{path} is written in a way that an edit would damage.",
+                "Set `agents` there yourself, and run `lessonloop sync`.",
+            )
+        return agents
+
+    @cached_property
+    def _asked_agents(self) -> tuple[str, ...]:
+        try:
+            return () if self.options.agents is None else agents_named([self.options.agents])
+        except ValueError as problem:
+            raise WrongUsage(f"{problem}.", "Separate the names with commas.") from None
+
+    @cached_property
     def unedited(self) -> set[str]:
         return unedited(self.earlier, self.before.files)
 
@@ -122,7 +161,8 @@ class _InitPlan:
             for path, content in files.items()
             if path in wanted
         }
-        return self._own_files(self.credentials) | copies | copies_of(self.before, self.options.copies)
+        own = {**self._own_files(self.credentials), **script_for(self.before.layout, self.agents)}
+        return own | copies | copies_of(self.before, self.options.copies)
 
     def refuse_another_build(self) -> None:
         """Of two builds with one version, only a person knows which is the newer."""
@@ -154,6 +194,7 @@ class _InitPlan:
         wanted[layout.config] = self._config(self.setup)
         wanted = {path: new for path, new in wanted.items() if not is_same(path, present.get(path), new)}
         wanted |= self._schema_headers(self.before.changed(wanted))
+        wanted |= registration_changes(self.repo, layout, self.agents)
         manifest = self._manifest()
         return wanted if is_same(MANIFEST, present.get(MANIFEST), manifest) else wanted | {MANIFEST: manifest}
 
@@ -214,6 +255,7 @@ class _InitPlan:
         path = self.before.layout.config
         starter = self._style.requoted(STARTER)
         content = starter if path in self.unedited else self.before.files.get(path, starter)
+        content = with_agents(path, content, self._asked_agents) if self._asked_agents else content
         # In format 1 a blank `setup` was our default. Since then it is the team's choice.
         return with_setup(path, content, setup, even_if_blank=self.earlier.format == 1)
 

@@ -23,6 +23,7 @@ from lessonloop.lessons.registration import SETTINGS, hook_files, with_denials, 
 from lessonloop.lessons.rules import RULES
 from lessonloop.lessons.sync import generated_paths, sources_of, sync_changes, without_mark
 from lessonloop.lessons.writing import HandEdits
+from lessonloop.setup.agents import registration_changes
 from lessonloop.setup.init import installed_files
 from lessonloop.setup.recipes import propose_setup
 from lessonloop.setup.settings import STARTER, with_setup
@@ -68,6 +69,7 @@ class _Planner:
         written = {path: new for path, new in loaded.items() if new is not None}
         wanted = {**written, SETTINGS: self._settings(), **loaded, **dict.fromkeys(self._deletions())}
         changes = {path: new for path, new in wanted.items() if new != self.files.get(path)}
+        changes = {**registration_changes(self.repo, self.layout, ()), **changes}
         self.removal.changes = self.snapshot.links.for_git(changes)
         self.removal.workflows = "".join(
             self.files[path].decode(errors="replace") for path in self.installed if path.endswith(".yml")

@@ -1,0 +1,111 @@
+"""What standards and skills compile to for the team's other agents: a file each, and none that two share.
+
+Guards and known cases need nothing here, since every agent's hooks read the same rules.
+"""
+
+import re
+from collections.abc import Collection
+
+from lessonloop.core.agents import Agent
+from lessonloop.core.errors import BadFile
+from lessonloop.core.files import Files, is_within
+from lessonloop.core.links import AGENTS_SKILLS, CURSOR_RULES, GEMINI_FILES
+from lessonloop.core.repo import Snapshot
+from lessonloop.lessons.blocks import blocks_in, standard_of
+from lessonloop.lessons.catalog import Catalog
+from lessonloop.lessons.globs import expanded
+from lessonloop.lessons.lesson import Lesson, Skill, Standard
+from lessonloop.lessons.marks import mark_of, skill_files
+from lessonloop.lessons.rules import RULES
+
+FORMAT = 1
+STANDARDS = f"{RULES}/standards"
+"""From here a hook gives the standards to the agents that have no folder of rules."""
+
+WITHOUT_RULES: tuple[Agent, ...] = ("codex", "gemini")
+"""They read neither `.claude/rules` nor `.claude/skills`."""
+
+
+def files_for_other_agents(snapshot: Snapshot, catalog: Catalog, foreign: Collection[str]) -> Files:
+    """`foreign` are the team's own files. One of those keeps its place, and its agents get that instead."""
+    try:
+        agents = snapshot.config.agents
+    except BadFile:  # whoever needs the settings reports that
+        return {
+            path: held
+            for path, held in snapshot.files.items()
+            if path not in foreign and is_within(path, STANDARDS, AGENTS_SKILLS, CURSOR_RULES)
+        }
+    without_rules = [agent for agent in WITHOUT_RULES if agent in agents]
+    if not (without_rules or "cursor" in agents):
+        return {}
+    blocks = [(block.file, standard_of(block, catalog)) for block in blocks_in(snapshot.files)]
+    files_of = {lesson.id: [file for file, one in blocks if one is lesson] for _, lesson in blocks if lesson}
+    taken = {path.casefold() for path in foreign}
+    files: dict[str, bytes] = {}
+    for lesson in catalog.lessons.values():
+        mark, made = mark_of(snapshot.layout, lesson), {}
+        if isinstance(lesson.meta, Standard):
+            readers = {agent for file in files_of.get(lesson.id, []) for agent in _readers(snapshot, file)}
+            if waiting := [agent for agent in without_rules if agent not in readers]:
+                fields = {
+                    "note": mark,
+                    "format": FORMAT,
+                    "agents": waiting,
+                    "paths": expanded(lesson.meta.paths),
+                }
+                files[f"{STANDARDS}/{lesson.id}.json"] = (
+                    f"{snapshot.style.json(fields | {'text': lesson.body})}\n".encode()
+                )
+            if "cursor" in agents and "cursor" not in readers:
+                made = {f"{CURSOR_RULES}/{lesson.id}.mdc": _cursor_rule(lesson, lesson.meta, mark)}
+        elif isinstance(lesson.meta, Skill) and without_rules and is_for_any_agent(lesson.meta):
+            made = _skill(snapshot, lesson, lesson.meta, mark)
+        if all(path.casefold() not in taken and snapshot.links.is_apart(path) for path in made):
+            files |= made
+    return files
+
+
+def is_for_any_agent(skill: Skill) -> bool:
+    """The others would start by themselves a skill that only a person may start, such as a deployment."""
+    return str(skill.disable_model_invocation).lower() != "true"
+
+
+def skill_folder(lesson: Lesson) -> str:
+    return f"{AGENTS_SKILLS}/{lesson.place.rpartition('/')[2]}"
+
+
+def _readers(snapshot: Snapshot, file: str) -> list[Agent]:
+    """The agents that read an instruction file by themselves, and so the standards that stand in it."""
+    names = {snapshot.links.stored(file), *snapshot.links.names_of(file)}
+    readers: dict[Agent, bool] = {
+        "codex": "AGENTS.md" in names,
+        "cursor": bool(names & {"AGENTS.md", "CLAUDE.md"}),
+        "gemini": bool(names & _read_by_gemini(snapshot)),
+    }
+    return [agent for agent, reads in readers.items() if reads]
+
+
+def _read_by_gemini(snapshot: Snapshot) -> set[str]:
+    """GEMINI.md with what it imports, and the files that its settings name."""
+    own, settings = (snapshot.files.get(path, b"").decode(errors="replace") for path in GEMINI_FILES)
+    named = re.search(r'"(?:contextF|f)ileName"\s*:\s*(\[[^\]]*\]|"[^"]*")', settings)
+    names = set(re.findall(r'"([^"]*)"', named[1])) if named else set()
+    return {"GEMINI.md", *names, *re.findall(r"(?<!\S)@(?:\./)?(\S+\.md)", own)}
+
+
+def _skill(snapshot: Snapshot, lesson: Lesson, meta: Skill, mark: str) -> dict[str, bytes]:
+    """With only the two keys that all agents need, since they read front matter more strictly."""
+    folder = skill_folder(lesson)
+    description = " ".join(filter(None, [meta.description, str(meta.when_to_use or "")]))
+    keys = snapshot.style.yaml(
+        {"name": folder.rpartition("/")[2], "description": " ".join(description.split())}
+    )
+    return skill_files(folder, lesson, mark, keys)
+
+
+def _cursor_rule(lesson: Lesson, meta: Standard, mark: str) -> bytes:
+    keys = (
+        f"globs: {','.join(expanded(meta.paths))}\nalwaysApply: false" if meta.paths else "alwaysApply: true"
+    )
+    return f"---\n{keys}\n---\n\n<!-- {mark} -->\n\n{lesson.body}\n".encode()
