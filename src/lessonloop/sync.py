@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from lessonloop.core.errors import Refused
+from lessonloop.core.errors import BadFile, Refused
 from lessonloop.core.files import Changes, is_within, unix_lines
 from lessonloop.core.repo import Repo, Snapshot, refuse_links
 from lessonloop.core.terminal import count, say, warn
@@ -22,7 +22,11 @@ def sync(
     """`more` gives the changes that follow from the settings, and not from a lesson."""
     snapshot = repo.snapshot()
     catalog = read_catalog(snapshot)
-    changes: Changes = {**sync_changes(snapshot, catalog), **more(repo, snapshot)}
+    changes, bad_settings = sync_changes(snapshot, catalog), None
+    try:
+        changes = {**changes, **more(repo, snapshot)}
+    except BadFile as bad:  # the lessons need not wait for that
+        bad_settings = bad
     kept: list[str] = []
     if check:
         refuse_links(repo, changes)
@@ -43,6 +47,8 @@ def sync(
             "The lessons of those files are not in step.",
             "Move each edit into its lesson. Then run `lessonloop sync --discard-edits`.",
         )
+    if bad_settings:
+        raise bad_settings
     if check and changes:
         raise Refused("Generated files are out of step.", "Run `lessonloop sync`, and commit what it wrote.")
     say(f"{count(len(catalog.lessons), 'lesson')} in step.")

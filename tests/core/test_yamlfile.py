@@ -16,7 +16,8 @@ def test_the_shipped_settings_name_every_setting_with_its_default():
     text = shipped.read("extractor/config.yaml").decode()
     assert config(text) == config("") == Config()
     written = yamlfile.decode("config.yaml", text, dict[str, object])
-    for section in msgspec.structs.fields(Config)[1:]:
+    assert set(written) == set(Config.__struct_fields__)
+    for section in msgspec.structs.fields(Config)[2:]:
         assert set(written[section.name]) == set(section.type.__struct_fields__)
 
 
