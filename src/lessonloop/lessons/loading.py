@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from lessonloop.core.files import MAX_TEXT_BYTES, Files, is_within
 from lessonloop.core.git import Git
 from lessonloop.core.repo import INSTRUCTION_FILES, Snapshot
+from lessonloop.core.trees import LINK
 
 # In any letter case, since a Mac finds `claude.md` when it looks for `CLAUDE.md`.
 _CLAUDE_FILE = re.compile(r"(?P<folder>.*?/)??(\.claude/)?claude\.md", re.IGNORECASE)
 _RULE = re.compile(r"(?P<folder>.*/)?\.claude/rules/.+\.md", re.IGNORECASE)
 _SKILL = re.compile(r"(?P<folder>.*/)?\.claude/skills/[^/]+/skill\.md", re.IGNORECASE)
 _AGENTS_FILE = "AGENTS.md"
-LINK_MODE = "120000"
 
 _MAX_HOPS = 4
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s#])+)")
@@ -31,10 +31,10 @@ def loaded_files(git: Git, commit: str, base: Snapshot) -> dict[str, bytes]:
     for entry in git.entries("ls-tree", "-r", "-z", "--full-tree", commit):
         details, stored = entry.split("\t", 1)
         path = behind.loaded(stored)
-        is_followed = details.startswith(LINK_MODE) and path in behind.targets
+        is_followed = details.startswith(LINK) and path in behind.targets
         if not (is_followed or is_within(path, base.layout.evals)):  # a case's files never reach a session
             paths.add(path)
-            if details.startswith(LINK_MODE):
+            if details.startswith(LINK):
                 links[path] = details.split()[2]
 
     def read(wanted: Sequence[str]) -> Files:

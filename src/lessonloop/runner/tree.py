@@ -11,9 +11,9 @@ from lessonloop.core.git import Git
 from lessonloop.core.layout import POINTER, Layout
 from lessonloop.core.links import OTHER_AGENTS_FOLDERS, Links
 from lessonloop.core.repo import GENERATED_FOLDERS, INSTRUCTION_FILES, Snapshot
-from lessonloop.core.trees import GitTree
+from lessonloop.core.trees import LINK, GitTree
 from lessonloop.lessons.blocks import without_blocks
-from lessonloop.lessons.loading import LINK_MODE, is_for_the_agent, loaded_files
+from lessonloop.lessons.loading import is_for_the_agent, loaded_files
 from lessonloop.lessons.paths import owner_of, place_of
 from lessonloop.lessons.registration import LOCAL_SETTINGS
 from lessonloop.lessons.sync import generated_paths
@@ -54,13 +54,13 @@ def _entries(git: Git, tree: str, layout: Layout, store: bool) -> Entries:
     entries = {
         links.loaded(path): details
         for details, path in listed
-        if not (details.startswith(LINK_MODE) and links.loaded(path) in links.targets)
+        if not (details.startswith(LINK) and links.loaded(path) in links.targets)
     }
     for link in links.targets:
         folder, name = posixpath.split(links.stored(link))
         way_back = posixpath.relpath(f"/{link}", f"/{links.loaded(folder)}")
         blob = git.run("hash-object", *["-w"] * store, "--stdin", stdin=os.fsencode(way_back))
-        entries[posixpath.join(links.loaded(folder), name)] = f"{LINK_MODE} blob {blob}"
+        entries[posixpath.join(links.loaded(folder), name)] = f"{LINK} blob {blob}"
     return entries
 
 
@@ -122,7 +122,7 @@ def _instructions(git: Git, entries: Entries) -> set[str]:
     """The files that are there for the agent, with what the links among them lead to."""
     named = set(filter(is_for_the_agent, entries))
     targets = []
-    for link in (path for path in named if entries[path].startswith(LINK_MODE)):
+    for link in (path for path in named if entries[path].startswith(LINK)):
         target = os.fsdecode(git.output("cat-file", "blob", entries[link].split()[2]))
         targets.append(posixpath.normpath(posixpath.join(posixpath.dirname(link), target)))
     # A link to a file counts as an import.
