@@ -145,12 +145,13 @@ def hidden_failure(line: str, output: str) -> bool:
     if refused and (refused[1] or refused[2]) in line:
         return True
     # Either the output or the line can rule a failure out, so read the quicker one first.
-    if len(output) < 10 * len(line) and not _tells_of_failure(plain(output)):
+    is_short = len(output) < 10 * len(line)
+    if is_short and not _tells_of_failure(plain(output)):
         return False
     commands = commands_in(line)
     places = _programs_run(commands)
     if any(_status_is_lost(commands[at:]) for at in places):
-        return _tells_of_failure(plain(output))
+        return is_short or _tells_of_failure(plain(output))
     # Each program exited 0. A script may have lost the status inside, but nothing else may explain the text.
     if not places or any(compiled(_SHOWS_TEXT).match(command.forms[-1]) for command in commands):
         return False

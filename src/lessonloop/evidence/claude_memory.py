@@ -18,7 +18,6 @@ from lessonloop.core.tools import EDITS
 from lessonloop.evidence import claude_folders
 from lessonloop.evidence.moment import Call, Moment, Reading, text_key
 from lessonloop.evidence.source import SourceFile, entries_in, files_below
-from lessonloop.lessons.registration import LOCAL_SETTINGS, SETTINGS, setting
 
 _INDEX = "MEMORY.md"
 _MAX_NOTE, _MAX_FILE = 12_000, 2**20
@@ -97,6 +96,8 @@ def _chosen_folders(root: Path) -> Iterator[str]:
     One in the user's own settings holds every project's notes, so it is left alone. A committed setting
     is anyone's to write, so it may point only into the repository.
     """
+    from lessonloop.lessons.registration import LOCAL_SETTINGS, SETTINGS, setting  # `scan PATH` does without
+
     for name, may_be_anywhere in ((LOCAL_SETTINGS, True), (SETTINGS, False)):
         with suppress(OSError, BadFile):  # `doctor` reports broken settings
             chosen = setting(name, read_or_empty(root / name), "autoMemoryDirectory", str)
