@@ -87,6 +87,9 @@ def test_a_damaged_spare_copy_is_made_anew_and_the_loss_of_both_is_said(project)
     for name in ("store.sqlite", "spare.sqlite"):
         spoil(folder / name, "garbled")
     assert "may propose what you dropped" in project.run("status", exits=3).output
+    (folder / "store.sqlite").unlink()
+    assert "starts anew" in project.run("status").stderr
+    assert not project.run("status").stderr
 
 
 @pytest.mark.parametrize("content", [b"", b"\0\0", b"one", b"\xef\xbb\xbf1\r\n", b"\xff\xfe1\0", b"0", None])

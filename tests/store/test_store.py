@@ -80,8 +80,9 @@ def test_what_no_model_reads_is_given_up_aloud_and_at_last_forgotten(project, en
             clock.shift(timedelta(7))
             prune(outbox.store)
 
-    Transcript(project.root).user("Add a price.").runs("make").save()
+    transcript = Transcript(project.root).user("Add a price.").runs("make").save()
     project.run("extract")
+    transcript.unlink()
     with time_machine.travel(datetime.now(UTC)) as clock:
         weeks_pass(12)
         assert "no model read it" not in project.run("status").output

@@ -21,7 +21,7 @@ _FIRST_REACTION = 6
 _AT_LENGTH = 8
 """From so many calls on, what the agent found with nobody's prompt is a discovery."""
 _MOST_CHANGES, _MOST_FINDINGS, _CALLS_PER_FINDING = 4, 5, 10
-_MAX_SAID, _MAX_CHANGE, _MAX_REPLY = 1000, 400, 400  # characters
+_MAX_SCORED, _MAX_SAID, _MAX_CHANGE, _MAX_REPLY = 1000, 700, 400, 400  # characters
 
 _EXPLAINS = re.compile(
     r"root cause|because|culprit|turn(?:s|ed) out|(?:issue|problem|bug|cause|fix|reason)(?: is| was|:)"
@@ -194,7 +194,7 @@ def _findings(steps: Sequence[Step], about: str) -> list[int]:
 
     In any language, the one before the first edit tends to say why it is made.
     """
-    scores = {at: _how_telling(step.said[:_MAX_SAID], about) for at, step in enumerate(steps) if step.said}
+    scores = {at: _how_telling(step.said[:_MAX_SCORED], about) for at, step in enumerate(steps) if step.said}
     first_edit = len(_until_first_edit(steps)) if _has_edit(steps) else 0
     if before := [at for at in scores if at < first_edit]:
         scores[before[-1]] += 0.8

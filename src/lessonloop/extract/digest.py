@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from lessonloop.core.files import holds_secrets
 from lessonloop.core.shortlist import stems
@@ -143,7 +143,7 @@ def shown_call(call: Call, limit: int = _MAX_CALL) -> str:
 
 def agent_found(moment: Moment) -> list[str]:
     """Return what the agent said after a moment, without its layout and its "Let me check"."""
-    said = (_NARRATION.sub("", _plain(text)).strip() for text in (moment.ending or Ending()).said)
+    said = map(_without_narration, (moment.ending or Ending()).said)
     return [_without_middle(text, _MAX_FOUND) for text in said if len(text) > _SAME_START // 2]
 
 
@@ -239,6 +239,11 @@ def _shown_error(text: str) -> str:
 
 def _without_middle(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit * 3 // 4]} […] {text[-limit // 4 :]}"
+
+
+@lru_cache(maxsize=20_000)  # `try` writes the digest twice: for its estimate, and for the model
+def _without_narration(said: str) -> str:
+    return _NARRATION.sub("", _plain(said)).strip()
 
 
 def _plain(markdown: str) -> str:

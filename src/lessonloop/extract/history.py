@@ -31,7 +31,8 @@ _ABOUT_A_SECRET = re.compile(r"pass(?:w|phrase|code)|pwd|secret|api.?key|private
 _MAY_BE_ABOUT_A_SECRET = re.compile(r"pass(?<!--- pass)(?!e[ds]|ing)|token|key|:\S{1,200}@")
 _REACH = 200
 """How far from such a word a secret may stand."""
-_SETTING = re.compile(r"""(?:pass|pwd|secret|token|key)[\w"']{0,12} ?[:=] ?["']?([^\s"',;]{6,200})""")
+_LABELS = ("pass", "pwd", "secret", "token", "key")
+_SETTING = re.compile(rf"""(?:{"|".join(_LABELS)})[\w"']{{0,12}} ?[:=] ?["']?([^\s"',;]{{6,200}})""")
 
 
 @dataclass
@@ -126,7 +127,7 @@ class History:
         printed = self._printed(session) or ""
         settings = {
             before(printed, found.start()) + printed[found.start() : found.end() + 1]
-            for found in _SETTING.finditer(ascii_lower(printed))
+            for found in _settings_in(ascii_lower(printed))
             if printed[found.start(1) : found.end(1)] in texts
         }
         return [*said[-_MOST_PASSAGES:], *sorted(settings)[:_MOST_PASSAGES]]
@@ -211,6 +212,11 @@ class History:
             if read > _MOST_BYTES:
                 break
         return moments
+
+
+def _settings_in(lower: str) -> Iterator[re.Match[str]]:
+    """Tools print megabytes, in which the labels are found far sooner than the pattern would be."""
+    return filter(None, (_SETTING.match(lower, at) for _, at in StringFinder(_LABELS).occurrences(lower)))
 
 
 def _part_about_secrets(text: str) -> str:

@@ -102,7 +102,7 @@ def _run_steps(
     if not (extraction.moments.any_pending() or (extraction.proposals.in_line() and places_left(extraction))):
         return captured, [], None
     asker = Asker.open(extraction)
-    extraction.store.set("no model", not asker)
+    extraction.store.jot("no model", not asker)
     if asker:
         failure = _run_model_steps(extraction, asker)
     else:

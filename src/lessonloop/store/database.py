@@ -1,6 +1,7 @@
 """The connection, its transactions, its spare copy and the format version. `schema.sql` has the tables."""
 
 import hashlib
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -21,6 +22,7 @@ _STEPS = ("schema.sql", "upgrade-2.sql", "upgrade-3.sql")
 _FILE = "store.sqlite"
 _SPARE = "spare.sqlite"
 """A copy of the store as the last command left it. No transcript could give a person's decisions back."""
+_WITHOUT_A_SPARE = "with no sound spare copy, lessonloop starts anew, and may propose what you dropped"
 _WAIT_SECONDS = 60
 _LONGEST_STEP = timedelta(days=7)
 """The most that the store ages from one run to the next."""
@@ -36,6 +38,7 @@ class Store:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
+        self._jotted = 0
 
     def run(self, sql: str, *values: object) -> sqlite3.Cursor:
         return self._connection.execute(sql, values)
@@ -72,6 +75,15 @@ class Store:
     def set(self, name: str, value: object) -> None:
         self.run("REPLACE INTO settings VALUES (?, ?)", name, value)
 
+    def jot(self, name: str, value: object) -> None:
+        """Set what each run sets anew. That alone is not worth another spare copy."""
+        self.set(name, value)
+        self._jotted += 1
+
+    @property
+    def has_changed(self) -> bool:
+        return self._connection.total_changes > self._jotted
+
     def own_day(self, days_ago: int = 0) -> str:
         """Return today, or an earlier day, in the calendar by which rows are stamped and grow old.
 
@@ -89,8 +101,8 @@ class Store:
     def follow_the_clock(self) -> None:
         """Record that today has come. A leap counts as one long step, which the leap back undoes."""
         own, passed = self._calendar()
-        self.set("own day", (own + max(-_LONGEST_STEP, min(passed, _LONGEST_STEP))).isoformat())
-        self.set("clock's day", iso_day())
+        self.jot("own day", (own + max(-_LONGEST_STEP, min(passed, _LONGEST_STEP))).isoformat())
+        self.jot("clock's day", iso_day())
 
     def tally(self, name: str, amount: float = 1, day: str = "") -> None:
         """Add `amount` to a day's sum of this name; by default, to today's."""
@@ -130,12 +142,15 @@ class Store:
 def open_store(enrolment: Enrolment) -> Iterator[Store]:
     """Open the store. One that is damaged or gone is first replaced with its spare copy."""
     path, spare = enrolment.folder / _FILE, enrolment.folder / _SPARE
-    if _is_lost(path) and not _is_lost(spare):
+    was_in_step = _are_in_step(path, spare)
+    if not was_in_step and _is_lost(path) and not _is_lost(spare):
         _copy(spare, path)
         warn(f"{path} was damaged or gone. Its spare copy, as the last command left it, has taken its place.")
     with _connect(path) as connection:
         store, is_suspect = Store(connection), False
-        if store.value("PRAGMA user_version") != FORMAT:
+        if (found := store.value("PRAGMA user_version")) != FORMAT:
+            if not found and spare.exists():
+                warn(f"{path} is empty or gone: {_WITHOUT_A_SPARE}.")
             _upgrade(store, path)
         try:
             yield store
@@ -143,9 +158,9 @@ def open_store(enrolment: Enrolment) -> Iterator[Store]:
             is_suspect = True
             raise
         finally:
-            if (connection.total_changes or not spare.exists()) and not (is_suspect or _is_lost(path)):
-                with suppress(CouldNotRun, OSError):  # as on a full disk; the earlier copy stays whole
-                    _copy(path, spare)
+            with suppress(CouldNotRun, OSError):  # as on a full disk; the earlier copy stays whole
+                if not is_suspect:
+                    _update_spare(path, spare, store.has_changed or not was_in_step)
 
 
 def copy_store(source: Enrolment, target: Enrolment) -> bool:
@@ -164,6 +179,22 @@ def copy_store(source: Enrolment, target: Enrolment) -> bool:
 
 def has_store(enrolment: Enrolment) -> bool:
     return (enrolment.folder / _FILE).exists() or (enrolment.folder / _SPARE).exists()
+
+
+def _are_in_step(path: Path, spare: Path) -> bool:
+    """Whether neither file has been touched since a command left them, so that neither need be checked."""
+    return path.exists() and spare.exists() and path.stat().st_mtime_ns == spare.stat().st_mtime_ns
+
+
+def _update_spare(path: Path, spare: Path, is_behind: bool) -> None:
+    written = path.stat().st_mtime_ns
+    if is_behind:
+        if _is_lost(path):
+            warn(f"{path} is damaged, so what this command did may be lost. Run it again.")
+            os.utime(path)  # so that the next command checks it
+            return
+        _copy(path, spare)
+    os.utime(spare, ns=(written, written))
 
 
 def _is_lost(path: Path) -> bool:
@@ -199,7 +230,7 @@ def _connect(path: Path) -> Iterator[sqlite3.Connection]:
         then = (
             "its spare copy then takes its place, with all that you decided"
             if not _is_lost(path.with_name(_SPARE))
-            else "with no sound spare copy, lessonloop then starts anew, and may propose what you dropped"
+            else _WITHOUT_A_SPARE
         )
         remedy = f"Check its permissions and the free disk space. If it is damaged, move it away: {then}."
         raise CouldNotRun(f"{path} cannot be used: {error}.", remedy) from None

@@ -70,12 +70,12 @@ def record_run(store: Store, *, daily: bool, problem: str) -> None:
     """Record that `extract` has just run. `problem` is empty if it succeeded."""
     now = datetime.now(UTC).isoformat()
     with store.transaction():
-        store.set("last run", now)
-        store.set("problem", problem)
+        store.jot("last run", now)
+        store.jot("problem", problem)
         if daily:
-            store.set("last daily run", now)
+            store.jot("last daily run", now)
         if not problem:
-            store.set("last success", now)
+            store.jot("last success", now)
 
 
 def last_fired(enrolment: Enrolment) -> dict[str, datetime]:

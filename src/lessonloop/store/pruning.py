@@ -73,7 +73,8 @@ def _forget_history(store: Store) -> None:
     store.run("DELETE FROM lesson_events WHERE day < ?", day)
     store.run(
         "DELETE FROM sessions WHERE started < ?"
-        " AND id NOT IN (SELECT session FROM items UNION SELECT session FROM lesson_events)",
+        " AND id NOT IN (SELECT session FROM items UNION SELECT session FROM lesson_events)"
+        " AND id NOT IN (SELECT identity FROM files)",
         day,
     )
     store.run("DELETE FROM lesson_sets WHERE id NOT IN (SELECT lesson_set FROM sessions)")
