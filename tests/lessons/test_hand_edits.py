@@ -110,3 +110,9 @@ def test_a_committed_edit_is_undone_aloud_and_a_damaged_file_is_mended(synced):
     synced.write({GENERATED[-1]: synced.read(GENERATED[-1])[:80]})
     assert "It belongs in standards/cents.md" in synced.run("sync").stderr
     synced.run("sync", "--check")
+
+
+def test_a_file_that_was_rewritten_without_its_mark_is_kept_with_its_lesson_named(synced):
+    synced.write({RULE: "Mine.\n"})
+    assert "it belongs in standards/cents.md" in synced.run("sync", exits=1).stderr
+    assert synced.read(RULE) == "Mine.\n"

@@ -142,9 +142,11 @@ def _refuse_clashes(wanted: Files, foreign: Iterable[str]) -> None:
     """Refuse to overwrite a file that is not ours. Letter case is ignored, as on a teammate's Mac."""
     names = {path.casefold() for path in wanted}
     if clashes := sorted(path for path in foreign if path.casefold() in names):
+        sources = {path.casefold(): source for path, source in sources_of(wanted).items()}
         raise Refused(
             f"A lesson would overwrite {', '.join(clashes)}, which `lessonloop sync` did not write.",
-            "Rename the lesson. Or move any edit in that file into the lesson, and delete the file.",
+            f"If it is an edit, it belongs in {sources[clashes[0].casefold()]}: move it there, and delete "
+            "this file. Otherwise rename the lesson.",
         )
 
 
