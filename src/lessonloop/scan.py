@@ -4,20 +4,21 @@ import gc
 import os
 import re
 import tempfile
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
+from lessonloop.core.agents import TITLES, Agent, by_agent
 from lessonloop.core.errors import CouldNotRun, WrongUsage
 from lessonloop.core.repo import Repo
 from lessonloop.core.terminal import count, say
 from lessonloop.core.text import clip, one_line
 from lessonloop.core.tools import ASK, BASH
-from lessonloop.evidence import SOURCES, files_under, find_transcripts, read_transcript
+from lessonloop.evidence import READABLE, files_under, find_transcripts, read_transcript, sources
 from lessonloop.evidence.failures import telling_line
 from lessonloop.evidence.moment import Call, Cost, Moment, Reading
 from lessonloop.evidence.source import SourceFile
@@ -38,7 +39,7 @@ class Survey:
     """One pass over some transcripts. Its counts are filled in as `moments` is consumed."""
 
     files: Sequence[SourceFile]
-    sessions: set[str] = field(default_factory=set)
+    sessions: dict[str, Agent] = field(default_factory=dict)
     messages: int = 0
     damaged: int = 0
     unreadable: list[str] = field(default_factory=list)
@@ -50,7 +51,7 @@ class Survey:
             if isinstance(reading, str):
                 self.unreadable.append(reading)
                 continue
-            self.sessions.update(session.id for session in reading.sessions)
+            self.sessions.update((session.id, session.agent) for session in reading.sessions)
             self.messages += reading.messages
             self.damaged += reading.damaged
             for moment in reading.moments:
@@ -149,11 +150,11 @@ def choose_files(paths: Sequence[Path], everywhere: bool) -> tuple[list[SourceFi
                 return files, "in this repository"
             cause = f"There are no transcripts of sessions in {repo.root}."
             raise CouldNotRun(cause, "`lessonloop scan --all` reads those of every repository.")
-    places = paths or [source.home() for source in SOURCES]
+    places = paths or [source.home() for source in sources()]
     if files := files_under(place for place in places if place.exists()):
         return files, "in these files" if paths else "in all repositories"
     cause = f"There are no transcripts in {', '.join(dict.fromkeys(map(str, places)))}."
-    raise CouldNotRun(cause, "Name a folder that holds Claude Code's .jsonl files.")
+    raise CouldNotRun(cause, f"Name a folder that holds transcripts of {READABLE}.")
 
 
 def show_summary(survey: Survey, where: str) -> None:
@@ -165,21 +166,29 @@ def show_summary(survey: Survey, where: str) -> None:
         f"{failures} beyond routine slips.",
         bold=True,
     )
-    show_failures("Failures that came back in another session", recurring, _SHOWN)
-    show_failures("Failures of one session", single, _SHOWN - min(len(recurring), 2))
+    if (agents := Counter(survey.sessions.values())).keys() - {"claude-code"}:
+        say(f"Sessions: {by_agent(agents)}.")
+    seen_with = survey.sessions if len(agents) > 1 else {}
+    show_failures("Failures that came back in another session", recurring, _SHOWN, seen_with)
+    show_failures("Failures of one session", single, _SHOWN - min(len(recurring), 2), seen_with)
     _show_heading("Where you stopped the agent", tally.all_stops, _SHOWN)
     for stop in tally.stops:
         say(f"  {clip(one_line(stop.text), _WIDTH)}", fg="cyan")
         _show_detail("after", _gist(stop.call, stop.cwd))
+        _show_detail("agent", _titles([stop.session], seen_with))
     say("\nMost lessons lie in what was said, which takes a model. `lessonloop try` shows the top three.")
 
 
-def show_failures(title: str, failures: Sequence[Failures], limit: int) -> None:
+def show_failures(
+    title: str, failures: Sequence[Failures], limit: int, agents: Mapping[str, Agent] = {}
+) -> None:
+    """`agents` gives each session's, where they are to be named."""
     _show_heading(title, len(failures), limit)
     for each in failures[:limit]:
         example = each.example
         say(f"  {_diagnosis(example)}", fg="red")
         _show_detail("seen", f"{count(each.times, 'time')} in {count(len(each.sessions), 'session')}")
+        _show_detail("agent", _titles(each.sessions, agents))
         _show_detail("cost", str(each.cost))
         _show_detail("call", _gist(example.call, example.cwd))
         _show_detail("fixed by", " ; ".join(_gist(call, example.cwd) for call in example.fix))
@@ -248,6 +257,10 @@ def _gist(call: Call | None, cwd: str) -> str:
         return ""
     gist = _LEADING_CD.sub("", call.gist) if call.tool == BASH else f"{call.tool} {call.gist}"
     return gist.replace(f"{cwd}/", "") if cwd else gist
+
+
+def _titles(sessions: Iterable[str], agents: Mapping[str, Agent]) -> str:
+    return ", ".join(sorted({TITLES[agents[session]] for session in sessions if session in agents}))
 
 
 def _show_heading(title: str, total: int, limit: int) -> None:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from lessonloop.core import sending
 from lessonloop.core.errors import Failure
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import count, say
@@ -60,6 +61,7 @@ def show_status(enrolment: Enrolment, store: Store, *, everything: bool) -> None
         f"Lost in the last {RECENT_DAYS} days": [
             f"{lost:>7,}  {LOSSES[name]}" for name, lost in health.losses.items()
         ],
+        "Other agents": _other_agents_lines(store),
         "Health": _health_lines(health, int(store.total("tokens", iso_day()))),
     }
     for number, (title, lines) in enumerate(section for section in sections.items() if section[1]):
@@ -152,6 +154,11 @@ def _funnel_lines(funnel: _LaptopFunnel, health: Health) -> list[str]:
         (proposals_by_state["merged"], "merged"),
     ]
     return [f"{number:>7,}  {what}" for number, what in stages]
+
+
+def _other_agents_lines(store: Store) -> list[str]:
+    others = store.column("SELECT agent FROM other_sessions")
+    return [sending.describe(others, "extract")] if others or sending.may_be_sent() is not None else []
 
 
 def _health_lines(health: Health, tokens: int) -> list[str]:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lessonloop.evidence import claude_rows, read_transcript
+from lessonloop.evidence import read_transcript, row_stream
 from tests.support.transcript import Transcript
 
 
@@ -119,7 +119,7 @@ def test_a_line_past_the_limit_is_counted_and_passed_over():
     session = (
         Transcript()
         .user("first")
-        .user("x" * (claude_rows.MAX_LINE_BYTES + claude_rows.BLOCK_BYTES))
+        .user("x" * (row_stream.MAX_LINE_BYTES + row_stream.BLOCK_BYTES))
         .user("last")
     )
     reading = read_transcript(session.save())

@@ -2,15 +2,19 @@ from pathlib import Path
 
 import click
 
+from lessonloop.commands import other_agents_option
+
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @click.option("--daily", is_flag=True, help="Run as the schedule does: also share, if you opted in to that.")
-def command(paths: tuple[Path, ...], daily: bool) -> None:
+@other_agents_option
+def command(paths: tuple[Path, ...], daily: bool, other_agents: bool | None) -> None:
     """Turn this repository's new sessions into at most three proposals a day.
 
     PATHS are further transcripts, or folders of them, from any repository.
     """
+    from lessonloop.core import sending
     from lessonloop.core.repo import Repo
     from lessonloop.core.state import Enrolment
     from lessonloop.core.terminal import say
@@ -20,6 +24,8 @@ def command(paths: tuple[Path, ...], daily: bool) -> None:
     from lessonloop.store.proposals import Outbox
 
     enrolment = Enrolment.require(Repo.find())
+    if other_agents is not None:
+        sending.choose(other_agents)
     if daily and was_removed(enrolment.repo):
         say("The team has taken lessonloop out of this repository. Run `lessonloop uninstall`.")
         return

@@ -1,5 +1,7 @@
 import click
 
+from lessonloop.commands import other_agents_option
+
 
 @click.command("install")
 @click.option("--no-schedule", is_flag=True, help="Schedule nothing; you run `lessonloop extract` yourself.")
@@ -9,8 +11,11 @@ import click
     is_flag=True,
     help="Save the daily run's secrets in a plain file, not in the keyring.",
 )
+@other_agents_option
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-def command(no_schedule: bool, auto_share: bool, secrets_in_file: bool, yes: bool) -> None:
+def command(
+    no_schedule: bool, auto_share: bool, secrets_in_file: bool, other_agents: bool | None, yes: bool
+) -> None:
     """Enrol this clone on this laptop, and schedule the daily run."""
     from lessonloop.core.errors import WrongUsage
     from lessonloop.core.repo import Repo
@@ -23,5 +28,6 @@ def command(no_schedule: bool, auto_share: bool, secrets_in_file: bool, yes: boo
         scheduled=not no_schedule,
         auto_share=auto_share,
         secrets_in_file=secrets_in_file,
+        other_agents=other_agents,
         yes=yes,
     )

@@ -13,10 +13,11 @@ from lessonloop.core.errors import CouldNotRun
 def command(paths: tuple[Path, ...], everywhere: bool, jsonl: bool) -> None:
     """Show what keeps going wrong in this repository's sessions, for free.
 
-    Reads the given files and folders instead, if any; outside a repository, all of your Claude Code sessions.
+    Reads the given files and folders instead, if any; outside a repository, all of your sessions.
     It needs no model and no set-up, and sends and keeps nothing. What it prints is not redacted.
     """
     from lessonloop.core.terminal import count, warn
+    from lessonloop.evidence import READABLE
     from lessonloop.scan import Survey, choose_files, json_lines, show_summary
 
     if paths and everywhere:
@@ -32,5 +33,7 @@ def command(paths: tuple[Path, ...], everywhere: bool, jsonl: bool) -> None:
     if survey.damaged:
         warn(f"Skipped {count(survey.damaged, 'damaged line')}.")
     if not survey.messages and any(file.size for file in survey.files):
-        remedy = "Check that they are Claude Code transcripts; if so, its format changed: upgrade lessonloop."
+        remedy = (
+            f"Check that they are transcripts of {READABLE}; if so, a format changed: upgrade lessonloop."
+        )
         raise CouldNotRun("No message was recognised in these files.", remedy)

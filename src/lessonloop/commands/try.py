@@ -2,6 +2,8 @@ from pathlib import Path
 
 import click
 
+from lessonloop.commands import other_agents_option
+
 
 @click.command("try")
 @click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(exists=True, path_type=Path))
@@ -16,6 +18,7 @@ import click
     "--no-sandbox", is_flag=True, help="Run the drafts' commands unconfined, although nobody has read them."
 )
 @click.option("--no-setup", is_flag=True, help="Do not install the dependencies that your lock files name.")
+@other_agents_option
 @click.option("--keep", is_flag=True, help="Write the lessons last shown into the work tree. Costs nothing.")
 def command(
     paths: tuple[Path, ...],
@@ -23,6 +26,7 @@ def command(
     max_dollars: float | None,
     no_sandbox: bool,
     no_setup: bool,
+    other_agents: bool | None,
     keep: bool,
 ) -> None:
     """Show the top three lessons in this repository's sessions, with no set-up.
@@ -32,7 +36,7 @@ def command(
     """
     from lessonloop.core.repo import Repo
 
-    if keep and (paths or max_dollars or no_sandbox or no_setup):
+    if keep and (paths or max_dollars or no_sandbox or no_setup or other_agents is not None):
         raise click.UsageError("--keep reads and runs nothing, so it takes no PATH and no other option.")
     if keep:
         from lessonloop.tryout.keep import keep as keep_lessons
@@ -41,4 +45,9 @@ def command(
     else:
         from lessonloop.tryout.run import Options, try_out
 
-        try_out(Repo.find(), Options(paths, yes, max_dollars, sandbox=not no_sandbox, setup=not no_setup))
+        try_out(
+            Repo.find(),
+            Options(
+                paths, yes, max_dollars, sandbox=not no_sandbox, setup=not no_setup, other_agents=other_agents
+            ),
+        )

@@ -1,6 +1,7 @@
 """The coding agents that a team may use."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
 
@@ -27,3 +28,7 @@ def agents_named(names: Iterable[str]) -> tuple[Agent, ...]:
 
 def _plain(name: str) -> str:
     return re.sub(r"[ _-](cli|code)$", "", name.lower())
+
+
+def by_agent(sessions: Counter[Agent]) -> str:
+    return ", ".join(f"{sessions[agent]:,} of {title}" for agent, title in TITLES.items() if sessions[agent])

@@ -22,7 +22,7 @@ from lessonloop.core.text import clip
 from lessonloop.core.tools import BASH
 from lessonloop.doctor.check import Installation, Problem, listed
 from lessonloop.doctor.managed import blocked_hooks
-from lessonloop.evidence import claude_code, find_transcripts, read_transcript, spool
+from lessonloop.evidence import claude_code, read_transcript, spool
 from lessonloop.evidence.source import SourceFile
 from lessonloop.evidence.spool import SessionEnd
 from lessonloop.lessons.lesson import Guard, KnownCase, Lesson
@@ -132,7 +132,7 @@ def firing(installation: Installation) -> Iterator[Problem]:
     enrolled = changed_at(installation.enrolment.folder / "format")
     fired = (when for name, when in last_fired(installation.enrolment).items() if name in EVENTS)
     since = max([enrolled, *fired]) + _SLACK
-    changed = ((changed_at(file.path), file) for file in find_transcripts(installation.repo))
+    changed = ((changed_at(file.path), file) for file in claude_code.find(installation.repo, ()))
     newest = heapq.nlargest(_NEWEST_TRANSCRIPTS, changed, key=lambda pair: pair[0])
     if any(when > since and _worked_after(file, since) for when, file in newest):
         yield Problem(

@@ -3,11 +3,8 @@
 import json
 import os
 import re
-import zlib
 from collections.abc import Container, Iterator
-from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 import msgspec
 
@@ -16,11 +13,11 @@ from lessonloop.core.tools import ASK, BASH, EDITS, SUBAGENTS
 from lessonloop.evidence import claude_folders, failures
 from lessonloop.evidence.claude_rows import (
     INTERRUPT,
+    ROWS,
     Attachment,
     ContentBlock,
     Message,
     Row,
-    RowStream,
     declined_feedback,
     is_headless,
     is_injected,
@@ -30,10 +27,12 @@ from lessonloop.evidence.claude_rows import (
     typed_words,
 )
 from lessonloop.evidence.claude_shells import OTHER_SHELLS, as_bash
+from lessonloop.evidence.cursor import cursor_at, go_to
 from lessonloop.evidence.moment import IssuedCall, Moment, Reading, Session, Via, object_of, text_key
 from lessonloop.evidence.recorder import MAX_REMEMBERED, Recorder, SessionState
 from lessonloop.evidence.review_comments import fetches_comments
-from lessonloop.evidence.source import SourceFile, entries_in, files_below
+from lessonloop.evidence.row_stream import RowStream
+from lessonloop.evidence.source import SourceFile, entries_in, files_below, largest, lies_in
 
 _FAILED_TASK = re.compile(r"<tool-use-id>([^<]+)<.*<status>failed<.*<summary>([^<]*)<", re.DOTALL)
 _NOT_WORDS = re.compile(r"""/[\w:-]+(\s|\Z)|!|(<[a-z][\w-]*[ >].*>|\[?\s*\{\s*".*[}\]])\Z""", re.DOTALL)
@@ -59,15 +58,6 @@ class _ClaudeState(SessionState):
     """Keys of queued words that became moments before the row that delivers them was written."""
 
 
-class _Cursor(msgspec.Struct):
-    """How far a file has been read, and the session's state there. It is stored as JSON."""
-
-    offset: int
-    checksum: int
-    """A checksum of the bytes just before `offset`. A rewritten file is read again from its start."""
-    memory: _ClaudeState
-
-
 def identify(location: str) -> str | None:
     """The session's id; for a subagent's file, that and the file's name."""
     if not location.lower().endswith(".jsonl"):
@@ -81,34 +71,26 @@ def find(repo: Repo, known: Container[str]) -> Iterator[SourceFile]:
     """The transcripts of the sessions that began in this repository's folders and worktrees."""
     roots = {repo.root, *repo.git.worktrees()}
     prefixes = tuple(claude_folders.folder_name(root) for root in roots)
-    largest: dict[str, SourceFile] = {}
+    found = []
     for folder in entries_in(str(home())):
         may_be_ours = folder.name.lower().startswith(prefixes)
         for file in files_below(folder.path, identify):
             # Folder names are lossy (`shop/api` and `shop-api` share one), so the rows decide.
             if file.identity in known or (may_be_ours and _began_in(file, roots)):
-                other = largest.get(file.identity)
-                largest[file.identity] = file if other is None or file.size > other.size else other
-    return iter(largest.values())
+                found.append(file)
+    return largest(found)
 
 
 def read(path: Path, cursor: bytes, with_successes: bool) -> Reading:
     with path.open("rb", buffering=1 << 16) as file:
-        earlier = None
-        with suppress(ValueError):  # there is none yet, or it is damaged
-            earlier = msgspec.json.decode(cursor, type=_Cursor)
-        if earlier is None or earlier.checksum != _checksum(file, earlier.offset):
-            earlier = _Cursor(0, 0, _ClaudeState(session=path.stem))
-        file.seek(earlier.offset)
-        reading, stream = Reading(cursor), RowStream(file)
-        conversation = _Conversation(earlier.memory, reading, with_successes)
+        state = go_to(file, cursor, _ClaudeState) or _ClaudeState(session=path.stem)
+        reading, stream = Reading(cursor), RowStream(file, ROWS)
+        conversation = _Conversation(state, reading, with_successes)
         for rows in stream:
             conversation.take(rows)
         conversation.finish()
-        reading.cursor = msgspec.json.encode(
-            _Cursor(stream.offset, _checksum(file, stream.offset), earlier.memory)
-        )
-    reading.bytes_read = stream.offset - earlier.offset
+        reading.cursor = cursor_at(file, stream.offset, state)
+    reading.bytes_read = stream.bytes_read
     reading.damaged += stream.damaged
     return reading
 
@@ -116,7 +98,7 @@ def read(path: Path, cursor: bytes, with_successes: bool) -> Reading:
 def printed(path: Path) -> Iterator[str]:
     echoes = set()
     with path.open("rb") as file:
-        messages = (row.message for rows in RowStream(file) for row in rows)
+        messages = (row.message for rows in RowStream(file, ROWS) for row in rows)
         for message in messages:
             if isinstance(message, Message) and isinstance(message.content, list):
                 for block in message.content:
@@ -144,15 +126,7 @@ def _began_in(file: SourceFile, roots: set[Path]) -> bool:
         cwd = Path(json.loads(found[1])) if found else Path()
     except (OSError, ValueError):
         return False
-    for folder in (cwd, *cwd.parents):
-        if folder in roots or os.path.lexists(folder / ".git"):  # a repository inside ours is not ours
-            return folder in roots and cwd.is_absolute()
-    return False
-
-
-def _checksum(file: BinaryIO, offset: int) -> int:
-    start = file.seek(max(0, offset - 1024))
-    return zlib.crc32(file.read(offset - start))
+    return lies_in(cwd, roots)
 
 
 class _Conversation:

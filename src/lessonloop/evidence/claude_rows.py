@@ -1,25 +1,20 @@
 """The rows of a Claude Code transcript: the few fields that we decode, and which text a person wrote."""
 
-import json
 import re
-from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any
 
 import msgspec
 from msgspec import Raw
 
 from lessonloop.evidence.moment import Via, object_of
+from lessonloop.evidence.row_stream import RowFormat
 
-BLOCK_BYTES = 1 << 19
-MAX_LINE_BYTES = 24 << 20
 INTERRUPT = "[Request interrupted by user"
 """How the client's message starts when the person stops the agent."""
 
 _ABSENT = Raw(b"null")
 _USED_TYPES = ("user", "assistant", "attachment", "queue-operation")
 _HEADLESS_ENTRYPOINTS = ("sdk", "mcp", "claude-code-github-action")
-_OBJECT_START = re.compile(r'\{ ?"\w+" ?:')
-_MOST_BROKEN_OBJECTS = 100
 
 _ATTACHED = re.compile(
     r"<(ide_\w+|system-reminder|browser_instruction)\b[^>]{0,200}>.*?(?:</\1>|\Z)", re.DOTALL
@@ -119,59 +114,16 @@ class Row(_RowPart, rename="camel"):
     content: Raw = _ABSENT
 
 
-class _RowType(_RowPart):
-    type: Any = None
-
-
-_ROW_DECODER = msgspec.json.Decoder(Row)
 _CONTENT_DECODER: msgspec.json.Decoder[str | list[ContentBlock] | None] = msgspec.json.Decoder(
     str | list[ContentBlock] | None
 )
 
 
-class RowStream:
-    """Batches of rows from the file's position on. `offset` stays before an unfinished last line."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self.offset = file.tell()
-        self.damaged = 0
-
-    def __iter__(self) -> Iterator[list[Row]]:
-        while block := self._file.read(BLOCK_BYTES):
-            rest = self._file.readline(MAX_LINE_BYTES)
-            if len(rest) == MAX_LINE_BYTES:
-                yield self._decode(block[: block.rfind(b"\n") + 1])
-                self._skip_line()
-            else:
-                yield self._decode(block + rest)
-                if not (rest or block).endswith(b"\n"):
-                    return
-
-    def _skip_line(self) -> None:
-        while (part := self._file.readline(BLOCK_BYTES)) and not part.endswith(b"\n"):
-            pass
-        self.offset = self._file.tell()
-        self.damaged += 1
-
-    def _decode(self, block: bytes) -> list[Row]:
-        self.offset += len(block)
-        try:
-            return _ROW_DECODER.decode_lines(block)
-        except (ValueError, RecursionError):
-            pass
-        rows = []
-        for line in block.splitlines(keepends=True):
-            try:
-                rows += _decode_line(line)
-            except (ValueError, RecursionError):
-                whole, ends_whole = _whole_records_in(line)
-                if ends_whole or line.endswith((b"\n", b"\r")):
-                    rows += whole
-                    self.damaged += 1
-                else:
-                    self.offset -= len(line)
-        return rows
+ROWS = RowFormat(
+    msgspec.json.Decoder(Row),
+    is_used=lambda kind: kind in _USED_TYPES,
+    is_record=lambda value: "sessionId" in value and value.get("type") in _USED_TYPES,
+)
 
 
 def text_of(content: Raw) -> str:
@@ -243,38 +195,3 @@ def questions_and_answers(row: Row) -> tuple[str, str]:
     remarks = remarks.values() if isinstance(remarks, dict) else ()
     notes = [remark["notes"] for remark in remarks if isinstance(remark, dict) and remark.get("notes")]
     return "\n".join(given), "\n".join(map(str, [*given.values(), *notes]))
-
-
-def _decode_line(line: bytes) -> list[Row]:
-    try:
-        return _ROW_DECODER.decode_lines(line)
-    except msgspec.ValidationError:
-        if msgspec.json.decode(line, type=_RowType).type in _USED_TYPES:
-            raise
-        return []
-    except ValueError:
-        # The client cuts text inside surrogate pairs, which only the standard library's decoder accepts.
-        return _as_rows(json.loads(line.decode("utf-8-sig", errors="replace")))
-
-
-def _as_rows(value: object) -> list[Row]:
-    return _ROW_DECODER.decode_lines(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-
-
-def _whole_records_in(line: bytes) -> tuple[list[Row], bool]:
-    """The rows of a damaged line that are whole, and whether the line ends with one.
-
-    After a crash, the client writes on behind half a record or a run of NUL bytes. Only a record names its
-    session: a message that is nested in the broken one does not.
-    """
-    text, rows, at, end, failures = line.decode(errors="replace").rstrip(), [], 0, -1, 0
-    while failures < _MOST_BROKEN_OBJECTS and (found := _OBJECT_START.search(text, at)):
-        at = found.start() + 1
-        try:
-            value, at = json.JSONDecoder().raw_decode(text, found.start())
-            if "sessionId" in value and value.get("type") in _USED_TYPES:
-                rows += _as_rows(value)
-                end = at
-        except (ValueError, RecursionError):
-            failures += 1
-    return rows, end == len(text)

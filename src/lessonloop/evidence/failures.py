@@ -28,7 +28,10 @@ MAX_DIAGNOSTICS = 5
 # Patterns here are tried on lower-cased text.
 _REFUSED_EDIT = re.compile(
     r"(?:error: )?(file has (?:not been read|been (?:unexpectedly )?modified)|string to replace not found"
-    r"|found \d+ matches of|no changes to make)"
+    r"|found \d+ matches of|no changes to make"
+    # Codex, Gemini CLI and Copilot CLI
+    r"|apply_patch verification failed|failed to apply patch|failed to edit|no changes to apply"
+    r"|could not find an exact match|a secondary check by an llm|no match found|multiple matches found)"
 )
 _CLIENT_NOISE = re.compile(
     r"(?:error: )?(?:inputvalidationerror|no such tool available|sibling tool call"
@@ -36,7 +39,10 @@ _CLIENT_NOISE = re.compile(
     r"|file is in a directory|no (?:task|shell) found|(?:shell|task) \w+ is not running"
     r"|permission (?:to use|for this)|claude requested permissions|pretooluse:|hook pretooluse"
     r"|the user doesn't want|user (?:rejected|chose)|\[request interrupted|interrupted by user"
-    r"|tool permission request|blocked: sleep|error\Z|\Z)"
+    r"|tool permission request|blocked: sleep|error\Z|\Z"
+    # Gemini CLI and Copilot CLI
+    r"|file not found: /|params must |tool \S+ (?:not found|does not exist)|\"\w+\": (?:required|expected)"
+    r"|multiple validation errors|path \S+ (?:does not exist|already exists)|unhandled error: error: enoent)"
     r"|[^\n]{0,400}(?:(?:requires?|needs) (?:explicit |manual )?approval|was blocked\. for security)"
 )
 _WRONG_PATH = re.compile(

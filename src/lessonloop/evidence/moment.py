@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from lessonloop.core.agents import Agent
 from lessonloop.core.formats import Natural, Record
 from lessonloop.core.terminal import count
 from lessonloop.core.text import head
@@ -109,6 +110,7 @@ class Moment(msgspec.Struct, omit_defaults=True):
     cwd: str = ""
     file: str = ""
     """The identity of the file that it was read from, once it is stored."""
+    agent: Agent = "claude-code"
     attended: bool = True
     """Whether a person was there. False in a headless run, which has no human moments."""
     task: str = ""
@@ -178,6 +180,7 @@ class Session(msgspec.Struct):
     """Paths of the instruction and rule files that it started with, where the client records them."""
     skills: list[str] = []
     """Names of the skills that it was offered."""
+    agent: Agent = "claude-code"
 
 
 class Reading(msgspec.Struct):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from lessonloop.core.agents import Agent
 from lessonloop.core.repo import Repo
 from lessonloop.evidence.moment import Reading
 
@@ -18,6 +19,7 @@ class SourceFile:
     identity: str
     """A name that stays the same wherever the agent moves the file."""
     size: int
+    agent: Agent = "claude-code"
 
     @property
     def path(self) -> Path:
@@ -25,7 +27,7 @@ class SourceFile:
 
 
 class Source(Protocol):
-    """A module with these functions, listed in `evidence.SOURCES`."""
+    """A module with these functions, listed in `evidence.SOURCES` or in `other_formats`."""
 
     def home(self) -> Path:
         """The folder that holds this format's files, of every repository."""
@@ -43,13 +45,24 @@ class Source(Protocol):
         """All that tools printed in a file, but for what only gives the agent's own words back."""
 
 
-def files_below(folder: str, identify: Callable[[str], str | None]) -> Iterator[SourceFile]:
+def files_below(
+    folder: str, identify: Callable[[str], str | None], agent: Agent = "claude-code"
+) -> Iterator[SourceFile]:
     """The files below `folder` that `identify` knows."""
     for entry in entries_in(folder):
         if entry.is_dir(follow_symlinks=False):
-            yield from files_below(entry.path, identify)
+            yield from files_below(entry.path, identify, agent)
         elif (identity := identify(entry.path)) and entry.is_file():
-            yield SourceFile(entry.path, identity, entry.stat().st_size)
+            yield SourceFile(entry.path, identity, entry.stat().st_size, agent)
+
+
+def largest(files: Iterable[SourceFile]) -> Iterator[SourceFile]:
+    """One file for each identity: a session that was moved may have left a shorter copy behind."""
+    found: dict[str, SourceFile] = {}
+    for file in files:
+        if file.identity not in found or file.size > found[file.identity].size:
+            found[file.identity] = file
+    return iter(found.values())
 
 
 def entries_in(folder: str) -> list[os.DirEntry[str]]:
@@ -58,3 +71,11 @@ def entries_in(folder: str) -> list[os.DirEntry[str]]:
         return list(os.scandir(folder))
     except (FileNotFoundError, NotADirectoryError):
         return []
+
+
+def lies_in(cwd: Path, roots: Container[Path]) -> bool:
+    """Whether a folder is in one of these work trees. A repository inside one of them is not."""
+    for folder in (cwd, *cwd.parents):
+        if folder in roots or os.path.lexists(folder / ".git"):
+            return folder in roots and cwd.is_absolute()
+    return False

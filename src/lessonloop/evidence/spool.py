@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from lessonloop.core.agents import Agent
 from lessonloop.core.errors import check_format
 from lessonloop.core.state import Enrolment
 
@@ -29,21 +30,33 @@ class _Spooled(msgspec.Struct, frozen=True):
     at: datetime
 
 
-class ToolFailure(_Spooled, frozen=True):
+class _Captured(_Spooled, frozen=True, kw_only=True):
+    """A hook's whole input. Copilot CLI and Cursor fire Claude Code's hooks too."""
+
+    transcript_path: str = ""
+    timestamp: object = None
+    cursor_version: object = None
+
+    @property
+    def agent(self) -> Agent:
+        if self.cursor_version is not None:
+            return "cursor"
+        return "copilot" if self.timestamp is not None and not self.transcript_path else "claude-code"
+
+
+class ToolFailure(_Captured, frozen=True):
     session_id: str
     tool_name: str
     error: str
     tool_input: dict[str, Any] = {}
     tool_use_id: str = ""
-    transcript_path: str = ""
     cwd: str = ""
     is_interrupt: bool = False
     agent_id: str = ""
 
 
-class SessionEnd(_Spooled, frozen=True):
+class SessionEnd(_Captured, frozen=True):
     session_id: str
-    transcript_path: str = ""
     cwd: str = ""
     reason: str = ""
 

@@ -39,7 +39,9 @@ def find_flows(extraction: Extraction) -> None:
     newest = extraction.sessions.newest_success()
     if newest == extraction.store.setting("flows sought up to"):
         return
-    flows = shared_flows(extraction.history.with_requests(extraction.sessions.successes()))
+    withheld = extraction.sessions.withheld()
+    successes = (one for one in extraction.sessions.successes() if one.session not in withheld)
+    flows = shared_flows(extraction.history.with_requests(successes))
     with extraction.store.transaction():
         for steps, errands in flows.items():
             for errand in errands:

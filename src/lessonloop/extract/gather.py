@@ -182,7 +182,8 @@ def _store_reading(
 
 def _hinted_files(events: Iterable[HookEvent], found_already: Container[str]) -> list[SourceFile]:
     """Return the transcripts that hook events name and the search missed, as in a deleted worktree."""
-    hints = {e.session_id: e.transcript_path for e in events if isinstance(e, ToolFailure | SessionEnd)}
+    captured = (event for event in events if isinstance(event, ToolFailure | SessionEnd))
+    hints = {event.session_id: event.transcript_path for event in captured if event.agent == "claude-code"}
     return [
         file
         for session, hint in hints.items()
@@ -209,6 +210,11 @@ def _store_event(extraction: Extraction, event: HookEvent, on_disk: Container[st
             extraction.sessions.add_lesson_event(event.lesson, event.session_id, "recall")
         case Block():
             extraction.sessions.add_lesson_event(event.lesson, event.session_id, "block")
+        case ToolFailure() if event.agent != "claude-code":
+            # It has no id by which to tell it from its copy in a transcript.
+            if event.session_id not in on_disk and not event.is_interrupt:
+                extraction.sessions.set_agent(event.session_id, event.agent)
+                _add_moment(extraction, _failure_moment(event))
         case ToolFailure() if not event.is_interrupt:
             if _add_moment(extraction, _failure_moment(event)) and event.session_id not in on_disk:
                 extraction.store.tally(

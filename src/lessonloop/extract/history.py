@@ -184,9 +184,10 @@ class History:
 
     @functools.cached_property
     def _index(self) -> tuple[dict[str, _Incident], Shortlist]:
+        """What a search finds goes to the model, so withheld sessions are left out."""
         incidents: dict[str, _Incident] = {}
-        shortlist = Shortlist()
-        for moment in self._moments:
+        shortlist, withheld = Shortlist(), self._sessions.withheld()
+        for moment in (one for one in self._moments if one.session not in withheld):
             incident = next(filter(None, map(incidents.get, moment.keys)), None)
             if not incident:
                 incident = _Incident(moment, set())

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import filelock
 
+from lessonloop.core import sending
 from lessonloop.core.errors import Failure
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import count, say, warn
@@ -146,6 +147,8 @@ def _show_summary(
         say(f"Waiting for a later day's places: {count(unplaced, 'drafted proposal')}.")
     if health.pending:
         say(f"Waiting for a model: {count(health.pending, 'moment')}.")
+    if sending.may_be_sent() is None and (others := extraction.sessions.other_agents()):
+        say(sending.describe(others, "extract"))
     if health.unshared:
         say(f"Waiting for you: {count(health.unshared, 'proposal')}. Run `lessonloop share`.")
     if captured:

@@ -161,7 +161,7 @@ def _settle_if_known(extraction: Extraction, stored: StoredMoment, lesson: str |
 def _settle_routine(extraction: Extraction) -> None:
     """Settle the routine failures that no other session has had. Their signatures stay, in case one does."""
     with extraction.store.transaction():
-        for stored in extraction.moments.pending("routine"):
+        for stored in extraction.moments.unsettled_routine():
             if stored.moment.is_routine(len(extraction.moments.sessions_with(stored.moment.signature))):
                 extraction.moments.settle([stored], "a routine failure, of one session only")
 

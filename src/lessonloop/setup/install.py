@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lessonloop.core import state
+from lessonloop.core import sending, state
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import apply_changes, read_files, read_or_empty, write_atomically
 from lessonloop.core.git import Git
@@ -12,6 +12,7 @@ from lessonloop.core.links import Links
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import confirm, say, warn
+from lessonloop.evidence import find_transcripts, sessions_in
 from lessonloop.lessons.registration import LOCAL_SETTINGS, with_hooks, without_hooks
 from lessonloop.setup.daily_plan import DailyPlan
 from lessonloop.setup.first_start import FirstStart
@@ -23,7 +24,15 @@ from lessonloop.store.proposals import Outbox
 _EXCLUSION = f"\n# Added by `lessonloop install`\n/{LOCAL_SETTINGS}\n".encode()
 
 
-def install(repo: Repo, *, scheduled: bool, auto_share: bool, secrets_in_file: bool, yes: bool) -> None:
+def install(
+    repo: Repo,
+    *,
+    scheduled: bool,
+    auto_share: bool,
+    secrets_in_file: bool,
+    other_agents: bool | None,
+    yes: bool,
+) -> None:
     settings = registered_settings(repo)
     scheduler = find_scheduler() if scheduled else ""
     plan = DailyPlan.here(scheduler, _worktrees(repo)[0], secrets_in_file) if scheduler else None
@@ -31,6 +40,7 @@ def install(repo: Repo, *, scheduled: bool, auto_share: bool, secrets_in_file: b
     for step in _planned_steps(bool(settings), scheduler, plan.step if plan else "", auto_share):
         say(f"  - {step}")
     confirm("Go ahead?", yes=yes)
+    sending.ask_once(other_agents, lambda: sessions_in(find_transcripts(repo)), yes=yes)
     enrolment = Enrolment.create(repo)
     if copy_store(Enrolment.for_trying(repo), enrolment):
         say("Took up what `lessonloop try` has read and proposed, so that it is not paid for again.")
@@ -38,6 +48,8 @@ def install(repo: Repo, *, scheduled: bool, auto_share: bool, secrets_in_file: b
     if plan:
         schedule(enrolment, plan)
     say("Enrolled. `lessonloop status` shows what was found, and `lessonloop uninstall` undoes this.")
+    if other_agents is not None:
+        say(sending.describe((), "install"))
     if not scheduler:
         say("To get proposals, run `lessonloop extract` each day.")
     if not settings:

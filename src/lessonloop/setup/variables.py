@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 from lessonloop.core import state
+from lessonloop.evidence.other_formats import HOME_VARIABLES
 from lessonloop.models import kinds
 from lessonloop.models.credentials import Credentials
 from lessonloop.setup.system_keyring import KEYRING_VARIABLES
@@ -15,6 +16,7 @@ _SAVED_NAMES = {
     *("PATH", "HOME", "LANG", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"),
     *(*_PROXIES, "NO_PROXY", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
     *("GITHUB_API_URL", "AWS_PROFILE", "AWS_REGION", "CLOUD_ML_REGION"),
+    *HOME_VARIABLES.values(),
     *KEYRING_VARIABLES,
 }
 _KNOWN = _SAVED_NAMES.union(*(kind.variables for kind in kinds.KINDS))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lessonloop.core.errors import CouldNotRun, check_format
+from lessonloop.core.sending import may_be_sent
 from lessonloop.core.state import Enrolment
 from lessonloop.core.terminal import warn
 
@@ -152,6 +153,8 @@ def open_store(enrolment: Enrolment) -> Iterator[Store]:
             if not found and spare.exists():
                 warn(f"{path} is empty or gone: {_WITHOUT_A_SPARE}.")
             _upgrade(store, path)
+        # The sessions of which no text may go to a model, nor into a proposal.
+        store.run(f"CREATE TEMP VIEW withheld AS SELECT id FROM other_sessions WHERE {not may_be_sent()}")
         try:
             yield store
         except sqlite3.DatabaseError:

@@ -59,7 +59,9 @@ def read_health(store: Store) -> Health:
         has_model=not store.setting("no model"),
         last_session=_parse_time(store.value(latest, iso_day(-1))),
         last_hook_event=_parse_time(store.setting("last hook event")),
-        pending=store.value("SELECT count(*) FROM items WHERE state IN ('new', 'pending')"),
+        pending=store.value(
+            "SELECT count(*) FROM items WHERE state IN ('new', 'pending') AND session NOT IN withheld"
+        ),
         unshared=unshared,
         unshared_days=store.days_since(since) if since else 0,
         losses={name: int(lost) for name in LOSSES if (lost := store.total(name, iso_day(RECENT_DAYS)))},

@@ -14,6 +14,7 @@ from lessonloop.store.database import Store
 
 Kind = Literal["human", "failure", "routine", "detour", "discovery", "review", "memory", "note", "flow"]
 LABEL_LENGTH = 200
+_FOR_A_MODEL = "state = 'pending' AND session NOT IN withheld"
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,16 @@ class Moments:
         return self._load("state = 'new' ORDER BY id LIMIT ?", limit)
 
     def pending(self, *kinds: Kind) -> list[StoredMoment]:
-        """Return the redacted moments of these kinds that wait for a model."""
-        return self._load(f"state = 'pending' AND kind IN ({','.join('?' * len(kinds))}) ORDER BY id", *kinds)
+        """Return the redacted moments of these kinds that wait for a model, and may go to one."""
+        return self._load(f"{_FOR_A_MODEL} AND kind IN ({','.join('?' * len(kinds))}) ORDER BY id", *kinds)
+
+    def unsettled_routine(self) -> list[StoredMoment]:
+        """Return the pending routine failures, of withheld sessions too."""
+        return self._load("state = 'pending' AND kind = 'routine' ORDER BY id")
 
     def any_pending(self, *kinds: Kind) -> bool:
         """Whether a moment waits for a model: one of these kinds, if any are given."""
-        waiting = self.store.column("SELECT DISTINCT kind FROM items WHERE state = 'pending'")
+        waiting = self.store.column(f"SELECT DISTINCT kind FROM items WHERE {_FOR_A_MODEL}")
         return any(kind in kinds or not kinds for kind in waiting)
 
     def has(self, moment: Moment) -> bool:

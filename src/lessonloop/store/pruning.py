@@ -77,4 +77,9 @@ def _forget_history(store: Store) -> None:
         " AND id NOT IN (SELECT identity FROM files)",
         day,
     )
+    store.run(
+        "DELETE FROM other_sessions WHERE id NOT IN"
+        " (SELECT id FROM sessions UNION SELECT session FROM items UNION SELECT session FROM successes)"
+        " AND NOT EXISTS (SELECT 1 FROM files WHERE instr(identity, id) = 1)"
+    )
     store.run("DELETE FROM lesson_sets WHERE id NOT IN (SELECT lesson_set FROM sessions)")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from lessonloop.core.agents import Agent
 from lessonloop.evidence.moment import Call, Session, Success, call_key
 from lessonloop.redaction.text import Kind
 from lessonloop.store.database import Store, iso_day
@@ -46,6 +47,7 @@ class Sessions:
 
         It is seen again as it grows, and in its subagents' files.
         """
+        self.set_agent(session.id, session.agent)
         listed = json.dumps(sorted(lessons))
         self.store.run("INSERT OR IGNORE INTO lesson_sets (lessons) VALUES (?)", listed)
         self.store.run(
@@ -54,6 +56,18 @@ class Sessions:
             " lesson_set = iif(?2 < started, excluded.lesson_set, lesson_set)",
             *(session.id, session.started, session.attended, listed),
         )
+
+    def set_agent(self, session: str, agent: Agent) -> None:
+        if agent != "claude-code":
+            self.store.run("INSERT OR IGNORE INTO other_sessions VALUES (?, ?)", session, agent)
+
+    def other_agents(self) -> list[Agent]:
+        """Return the agent of each session that is not Claude Code's."""
+        return self.store.column("SELECT agent FROM other_sessions")
+
+    def withheld(self) -> set[str]:
+        """Return the sessions of which no text may go to a model."""
+        return set(self.store.column("SELECT id FROM withheld"))
 
     def total(self) -> int:
         return int(self.store.value("SELECT count(*) FROM sessions"))
@@ -95,9 +109,10 @@ class Sessions:
         self.store.run("INSERT INTO successes VALUES (?, ?, ?, ?)", success.session, success.time, call, day)
 
     def newest_success(self) -> str | None:
-        """Return a marker that changes whenever a successful call is added."""
+        """Return a marker that changes whenever a successful call is added, or is no longer withheld."""
         newest: str | None = self.store.value(
-            "SELECT rowid || time FROM successes ORDER BY rowid DESC LIMIT 1"
+            "SELECT rowid || time || iif(EXISTS (SELECT 1 FROM withheld), ' withheld', '')"
+            " FROM successes ORDER BY rowid DESC LIMIT 1"
         )
         return newest
 

@@ -5,4 +5,7 @@ CREATE INDEX old_successes_by_session ON old_successes (session);
 DELETE FROM successes;
 
 -- The people and customers that the extractor saw in each session.
-CREATE TABLE names (session TEXT, name TEXT, kind TEXT, stored TEXT, UNIQUE (session, name))
+CREATE TABLE names (session TEXT, name TEXT, kind TEXT, stored TEXT, UNIQUE (session, name));
+
+-- The sessions that are not Claude Code's. Until the person allows it, they are in the view `withheld`.
+CREATE TABLE other_sessions (id TEXT PRIMARY KEY, agent TEXT)

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import filelock
 
+from lessonloop.core import sending
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import Enrolment, private_folder
 from lessonloop.core.terminal import count, progress, say
-from lessonloop.evidence import files_under, find_transcripts
+from lessonloop.evidence import READABLE, files_under, find_transcripts, sessions_in
 from lessonloop.evidence.moment import Sighting
 from lessonloop.evidence.source import SourceFile
 from lessonloop.extract.extraction import Extraction
@@ -50,6 +51,7 @@ class Options:
     max_dollars: float | None
     sandbox: bool
     setup: bool = True
+    other_agents: bool | None = None
 
 
 def try_out(repo: Repo, options: Options) -> None:
@@ -59,10 +61,11 @@ def try_out(repo: Repo, options: Options) -> None:
     )
     if not files:
         raise CouldNotRun(
-            f"No Claude Code session was found for {repo.root}.",
-            "Run this where you have worked with it, or name a folder of transcripts. "
+            f"No session of {READABLE} was found for {repo.root}.",
+            "Run this where you have worked with one, or name a folder of transcripts. "
             "`lessonloop demo` needs none.",
         )
+    sending.ask_once(options.other_agents, lambda: sessions_in(files), yes=options.yes)
     # Only a run with a model asks for consent, and nothing is installed without that or the sandbox.
     installs = options.setup and options.sandbox and bool(open_model(team_files(repo).config.models, Cap()))
     with (
@@ -122,9 +125,11 @@ class _Tryout:
         triage(self.extraction)
         sessions = self.extraction.sessions.total()
         if not sessions:
-            remedy = "Check that they are Claude Code transcripts; if so, upgrade lessonloop."
+            remedy = f"Check that they are transcripts of {READABLE}; if so, upgrade lessonloop."
             raise CouldNotRun("No session was recognised in these files.", remedy)
         say(f"Read {count(sessions, 'session')} on this machine.", bold=True)
+        if others := self.extraction.sessions.other_agents():
+            say(sending.describe(others, "try"))
 
     def _agree(self) -> bool:
         """Have the person agree to what will be sent and spent. Return whether there is a model."""
