@@ -174,8 +174,7 @@ def _store_reading(
         extraction.sessions.add_session(session, loaded.of(session))
     for moment in reading.moments:
         _add_moment(extraction, replace(moment, file=file.identity))
-    for success in reading.successes:
-        extraction.sessions.add_success(success)
+    extraction.sessions.add_successes(reading.successes)
     extraction.store.tally("damaged lines", reading.damaged)
     extraction.sessions.remember_file(file.identity, file.path, file.size, reading.cursor)
 

@@ -86,9 +86,11 @@ class Sessions:
         query = "SELECT DISTINCT name, kind FROM names WHERE session IN (SELECT value FROM json_each(?))"
         return self.store.run(query, json.dumps(list(sessions))).fetchall()
 
-    def add_success(self, success: Success) -> None:
-        if self.store.is_new(f"success:{call_key(success.session, success.call_id)}"):
-            self._insert_success(success, self.store.own_day())
+    def add_successes(self, successes: Iterable[Success]) -> None:
+        today = self.store.own_day()
+        for success in successes:
+            if self.store.is_new(f"success:{call_key(success.session, success.call_id)}"):
+                self._insert_success(success, today)
 
     def rewrite_old_successes(self, rewrite: Callable[[list[Success]], list[Success]]) -> None:
         """Move the calls that format 2 stored whole among the others, each session's through `rewrite`."""
