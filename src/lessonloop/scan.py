@@ -232,7 +232,7 @@ def _read_transcripts(files: Sequence[SourceFile]) -> list[Reading | str]:
     readings: list[Reading | str] = []
     for file in files:
         try:
-            readings.append(read_transcript(file.path, with_successes=False))
+            readings.append(read_transcript(file.path, with_successes=False, agent=file.agent))
         except OSError as error:
             readings.append(str(error))
     return readings

@@ -73,8 +73,11 @@ def test_it_takes_the_first_place_and_waits_as_long_as_it_must(noted, clock):
     assert [proposal.summary for proposal in noted.proposals] == [NOTE]
 
 
-def test_one_that_the_agent_wrote_is_trusted_less(laptop):
-    os.environ["CLAUDE_CODE_SESSION_ID"] = "a-session"
+@pytest.mark.parametrize(
+    "variable", ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "GEMINI_CLI", "COPILOT_CLI"]
+)
+def test_one_that_the_agent_wrote_is_trusted_less(variable, laptop):
+    os.environ[variable] = "a-session"
     laptop.project.run("note", "--frozen is needed in CI.")
     laptop.extract()
     assert [proposal.provenance.trust for proposal in laptop.proposals] == ["inferred"]

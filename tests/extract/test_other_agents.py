@@ -3,7 +3,9 @@
 import pytest
 
 from lessonloop.core import sending, state
+from lessonloop.counts import LessonDay
 from tests.extract.test_flows import release
+from tests.extract.test_repeats import KNOWN_CASE, merge
 from tests.support.extractor import lesson
 from tests.support.other_transcripts import OTHER_TRANSCRIPTS, CodexTranscript, CopilotTranscript
 from tests.support.terminal import LESSONLOOP, Terminal, needs_terminal
@@ -120,3 +122,13 @@ def test_a_terminal_is_asked_once(answer, choice, project):
                 terminal.type(answer)
             assert terminal.finish() == 0
         assert sending.may_be_sent() is choice
+
+
+@pytest.mark.parametrize(("agents", "had_it"), [("codex", 1), ("gemini", 0)])
+def test_a_repeat_counts_without_consent_and_as_loaded_only_with_an_agent_of_the_team(agents, had_it, laptop):
+    merge(laptop, {"known-cases/gen.md": KNOWN_CASE, "extractor/config.yaml": f"agents: [{agents}]"})
+    session = CodexTranscript(laptop.project.root).user("Go.").fails("python -m shop", MISSING)
+    session.fails("python -m shop.api", MISSING).save()
+    laptop.extract()
+    [day] = laptop.days
+    assert day.lessons["gen"] == LessonDay(loaded=had_it, repeats_loaded=had_it, repeats_unloaded=1 - had_it)

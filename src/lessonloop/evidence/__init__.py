@@ -47,9 +47,14 @@ def sessions_in(files: Iterable[SourceFile]) -> Counter[Agent]:
     return Counter(agent for agent, _ in {(file.agent, file.identity.partition("/")[0]) for file in files})
 
 
-def read_transcript(path: Path, cursor: bytes = b"", *, with_successes: bool = True) -> Reading:
-    """What is new in a file since the reading that gave `cursor`; all of it for an empty one."""
-    return _source_of(str(path)).read(path, cursor, with_successes)
+def read_transcript(
+    path: Path, cursor: bytes = b"", *, with_successes: bool = True, agent: Agent | None = None
+) -> Reading:
+    """What is new in a file since the reading that gave `cursor`; all of it for an empty one.
+
+    Its `agent`, where that is known, saves a look at its first rows.
+    """
+    return _source_of(str(path), agent).read(path, cursor, with_successes)
 
 
 def printed_in(path: Path) -> Iterable[str]:
@@ -67,8 +72,8 @@ def _files_in(folder: str) -> Iterator[SourceFile]:
                 yield SourceFile(entry.path, identity, entry.stat().st_size, agent or "claude-code")
 
 
-def _source_of(location: str) -> Source:
-    if agent := _other_agent(location):
+def _source_of(location: str, agent: Agent | None = None) -> Source:
+    if agent != "claude-code" and (agent := agent or _other_agent(location)):
         return other_formats.source_of(agent)
     return next((source for source in SOURCES if source.identify(location)), SOURCES[-1])
 

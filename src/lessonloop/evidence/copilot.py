@@ -180,7 +180,7 @@ class _Copilot(OtherConversation[_CopilotState]):
             self.command_told(call_id, output, code if isinstance(code, int) else 0)
 
     def _take_error(self, call_id: str, error: str, code: object) -> None:
-        if declined := _DECLINED.match(error):
+        if code != "failure" and (declined := _DECLINED.match(error)):
             self.declined(call_id, declined[1] or "")
         elif code in ("rejected", "aborted") or error.startswith("Operation aborted"):
             self.declined(call_id)

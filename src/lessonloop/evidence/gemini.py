@@ -56,6 +56,7 @@ _AFTER_OUTPUT = re.compile(
     r"(?:\nBackground PIDs: .*)?(?:\nProcess Group PGID: .*)?\s*\Z"
 )
 _DECLINED = re.compile(r"\[Operation Cancelled\]|Command was cancelled by user|User cancelled|Plan rejected")
+_PLAN = "exit_plan_mode"
 _FEEDBACK = re.compile(r"(?s)Plan rejected\. User feedback: (.*?)(?:\n\nThe plan is stored|\Z)")
 _DENIED = re.compile(
     r"Tool execution (?:blocked|denied|for .* denied)|Agent execution stopped|Command moved to b"
@@ -238,9 +239,13 @@ class _Gemini(OtherConversation[_GeminiState]):
         response, tool = fields_of(own.get("response")), self.tool_of(call_id)
         said = text(response.get("error") or response.get("output") or call.get("resultDisplay"))
         output = _UNTRUSTED.sub("", _HOOK_CONTEXT.sub("", said))
-        if call["status"] == "cancelled" or _DECLINED.match(output):
-            self.declined(call_id, found[1] if (found := _FEEDBACK.match(output)) else "")
-        elif _DENIED.match(output):
+        is_clients = call["status"] == "error" or tool in (
+            BASH,
+            _PLAN,
+        )  # and not the text of a file or a page
+        if call["status"] == "cancelled" or (is_clients and _DECLINED.match(output)):
+            self.declined(call_id, found[1] if tool == _PLAN and (found := _FEEDBACK.match(output)) else "")
+        elif is_clients and _DENIED.match(output):
             self.denied(call_id)
         elif call["status"] == "error" or output.startswith("Command was automatically cancelled"):
             self.failed(call_id, output)

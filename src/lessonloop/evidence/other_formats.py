@@ -17,7 +17,7 @@ HOME_VARIABLES: dict[Agent, str] = {
 SUFFIXES = (".jsonl", ".json")
 
 _HEAD_BYTES = 1 << 16
-_SIGN = re.compile(
+_SIGN = (
     rb'"(?:(?P<claude>(?:parentUuid|leafUuid|isSidechain|operation)":'
     rb'|type": ?"(?:assistant|file-history-snapshot)")'
     rb'|(?P<codex>type": ?"(?:session_meta|response_item|event_msg|turn_context)")'
@@ -47,9 +47,12 @@ def source_of(agent: Agent) -> Source:
 def agent_of(location: str) -> Agent | None:
     """The other agent that wrote a file, by the first row that tells. Its name may be any."""
     try:
-        with open(location, "rb", buffering=0) as file:
-            head = file.read(1024)
-            found = _SIGN.search(head) or _SIGN.search(head + file.read(_HEAD_BYTES))
+        file = os.open(location, os.O_RDONLY | getattr(os, "O_BINARY", 0))  # `open` takes twice as long
+        try:
+            head = os.read(file, 1024)
+            found = re.search(_SIGN, head) or re.search(_SIGN, head + os.read(file, _HEAD_BYTES))
+        finally:
+            os.close(file)
     except OSError:
         return None
     return cast(Agent, found.lastgroup) if found and found.lastgroup != "claude" else None

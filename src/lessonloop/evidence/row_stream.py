@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, BinaryIO, Generic, TypeVar
 
 import msgspec
@@ -20,8 +19,7 @@ class _RowType(msgspec.Struct, gc=False):
     type: Any = None
 
 
-@dataclass(frozen=True)
-class RowFormat(Generic[R]):
+class RowFormat(msgspec.Struct, Generic[R], frozen=True):
     decoder: "msgspec.json.Decoder[R]"
     is_record: Callable[[dict[str, Any]], bool]
     """Tells a row from an object that is nested in one."""

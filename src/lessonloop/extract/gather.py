@@ -24,6 +24,7 @@ from lessonloop.extract.resumed import complete_episodes, with_whole_episodes
 from lessonloop.extract.successes import as_stored
 from lessonloop.lessons.blocks import blocks_in
 from lessonloop.lessons.lesson import Lesson, Skill, Standard
+from lessonloop.lessons.registration import FOR_OTHER_AGENTS
 from lessonloop.lessons.sync import generated_files
 
 _FILES_PER_TRANSACTION = 200
@@ -48,6 +49,23 @@ class _LoadedLessons:
         # A scoped standard that was there and never came into view has failed too, so the clone decides.
         if isinstance(lesson.meta, Standard) and session.loaded and not lesson.meta.paths:
             return any(loaded.replace("\\", "/").endswith(path) for loaded in session.loaded)
+        return self._was_there(path, session) and self._reached(session, lesson)
+
+    def _reached(self, session: Session, lesson: Lesson) -> bool:
+        """Copilot CLI reads most of Claude Code's files. All else comes only to the team's `agents`."""
+        if session.agent == "claude-code" or (
+            session.agent == "copilot" and lesson.destination != "known-case"
+        ):
+            return True
+        return session.agent in self._extraction.snapshot.config.agents and self._was_there(
+            self._their_hook, session
+        )
+
+    @property
+    def _their_hook(self) -> str:
+        return self._extraction.snapshot.layout.path(FOR_OTHER_AGENTS)
+
+    def _was_there(self, path: str, session: Session) -> bool:
         try:
             started = datetime.fromisoformat(session.started).timestamp()
         except ValueError:
@@ -68,7 +86,8 @@ class _LoadedLessons:
     @cached_property
     def _written(self) -> dict[str, float]:
         """When each generated file was last written."""
-        files = {path: self._extraction.repo.root / path for _, path in self._generated}
+        paths = [self._their_hook, *(path for _, path in self._generated)]
+        files = {path: self._extraction.repo.root / path for path in paths}
         return {path: file.stat().st_mtime for path, file in files.items() if file.exists()}
 
     def _committed_at(self, time: float) -> Container[str]:
@@ -82,7 +101,7 @@ class _LoadedLessons:
         commit = self._reflog[moves - 1][1]
         if commit not in self._held_by_commit:
             self._held_by_commit[commit] = self._extraction.repo.git.blobs(
-                commit, [*GENERATED_FOLDERS, *INSTRUCTION_FILES]
+                commit, [*GENERATED_FOLDERS, *INSTRUCTION_FILES, self._their_hook]
             )
         return self._held_by_commit[commit]
 

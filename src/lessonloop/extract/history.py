@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from lessonloop.core.sending import may_be_sent
 from lessonloop.core.shortlist import Shortlist, stems
 from lessonloop.core.text import head
 from lessonloop.evidence import printed_in, read_transcript
@@ -186,8 +187,8 @@ class History:
     def _index(self) -> tuple[dict[str, _Incident], Shortlist]:
         """What a search finds goes to the model, so withheld sessions are left out."""
         incidents: dict[str, _Incident] = {}
-        shortlist, withheld = Shortlist(), self._sessions.withheld()
-        for moment in (one for one in self._moments if one.session not in withheld):
+        shortlist, with_others = Shortlist(), may_be_sent()
+        for moment in (one for one in self._moments if with_others or one.agent == "claude-code"):
             incident = next(filter(None, map(incidents.get, moment.keys)), None)
             if not incident:
                 incident = _Incident(moment, set())

@@ -14,6 +14,8 @@ from lessonloop.store.database import iso_day, open_store
 from lessonloop.store.moments import LABEL_LENGTH, Moments
 
 _MAX_LENGTH = 2000
+_IN_ANOTHER_AGENT = ("CODEX_THREAD_ID", "GEMINI_CLI", "COPILOT_CLI", "CURSOR_AGENT")
+"""Variables that these set for the commands that they run."""
 
 
 def add_note(enrolment: Enrolment, text: str) -> bool:
@@ -34,7 +36,8 @@ def add_note(enrolment: Enrolment, text: str) -> bool:
         time=datetime.now(UTC).isoformat(),
         keys=[f"note:{session}:{text}"],
         cwd=os.getcwd(),
-        attended=not agent_session,  # the agent may have been talked into it by what it read
+        # An agent may have been talked into it by what it read.
+        attended=not (agent_session or any(map(os.environ.get, _IN_ANOTHER_AGENT))),
     )
     # What `status` shows until the next run. Without the settings, since a fault in them must lose no note.
     label = Redactor(enrolment.repo, Redaction()).for_model(text)
