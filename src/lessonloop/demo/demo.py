@@ -6,7 +6,7 @@ import secrets
 import shlex
 import subprocess
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
@@ -61,6 +61,8 @@ repro:
 """,
 }
 
+_GATE = ("gate", "--base", "main", "--no-sandbox")
+
 # Enough to find programs. No key and no token is among them.
 _INHERITED = ("PATH", "SYSTEMROOT", "LANG")
 
@@ -109,15 +111,16 @@ class _Laptop:
     def git(self, *args: str) -> str:
         return self.run("git", *args).strip()
 
-    def lessonloop(self, *args: str, exits: int = 0) -> str:
-        if not self.starter:
-            return self.run(*LESSONLOOP, *args, exits=exits)
-        return self._output_of(self.starter.run(args, self.clone, self.environment), exits)
+    def begin(self, *args: str, exits: int = 0) -> Callable[[], str]:
+        """Start a lessonloop command. What is returned waits for its output."""
+        assert self.starter
+        ending = self.starter.start(args, self.clone, self.environment)
+        return lambda: self._output_of(ending(), exits)
 
-    def demonstrate(self, *args: str, exits: int = 0) -> None:
+    def demonstrate(self, *args: str) -> None:
         """Run a lessonloop command, and show it with its output."""
         self.prompt(shlex.join(["lessonloop", *args]))
-        _show(self.lessonloop(*args, exits=exits))
+        _show(self.begin(*args)())
 
     def prompt(self, command: str) -> None:
         say(f"  {self.name}$ {command}", fg="cyan")
@@ -148,17 +151,23 @@ def _tell_the_story(first: _Laptop, second: _Laptop) -> None:
     _capture(second, "second")
     _step("2. Redacted: the daily run writes a proposal, and its author sees all that would leave")
     _show(f"The first session began: {task}")
+    extracted = second.begin("extract")  # the second laptop works meanwhile, and is shown in its turn
     first.demonstrate("extract")
+    extracted()
+    shared = second.begin("share", "--yes")
     first.demonstrate("share", "--yes")
     second.prompt("lessonloop extract && lessonloop share --yes")
-    second.lessonloop("extract")
-    _show(second.lessonloop("share", "--yes").strip().splitlines()[-1])
+    _show(shared().strip().splitlines()[-1])
     _step("3. Deduplicated and proposed: two proposals become one lesson, on a branch with its case")
+    _guess(second)
+    refused = second.begin(*_GATE, exits=1)
     branch = _propose(first)
     _step("4. Proven: the gate really runs the case, without the lesson and with it")
-    first.demonstrate("gate", "--base", "main", "--no-sandbox")
+    first.demonstrate(*_GATE)
     _step("5. Refused: a plausible lesson whose case passes without it")
-    _refuse(second)
+    second.prompt(shlex.join(["lessonloop", *_GATE]))
+    _show(refused())
+    second.git("switch", "main")
     _step("6. Recall: after the merge, the failure brings back its fix")
     first.git("push", "origin", f"{branch}:main")
     _recall(second)
@@ -177,12 +186,12 @@ def _set_up(first: _Laptop, second: _Laptop, remote: str) -> None:
     first.git("init", "--initial-branch=main")
     first.git("remote", "add", "origin", remote)
     apply_changes(first.clone, SHOP)
-    first.lessonloop("init", "--yes")
+    first.run(*LESSONLOOP, "init", "--yes")
     first.commit("Start the shop, with lessonloop")
     first.git("push", "--set-upstream", "origin", "main")
     second.git("clone", remote, ".")
     for laptop in (first, second):
-        laptop.lessonloop("install", "--yes", "--no-schedule")
+        laptop.run(*LESSONLOOP, "install", "--yes", "--no-schedule")
 
 
 def _capture(laptop: _Laptop, name: str) -> str:
@@ -220,13 +229,11 @@ def _propose(laptop: _Laptop) -> str:
     return branch
 
 
-def _refuse(laptop: _Laptop) -> None:
+def _guess(laptop: _Laptop) -> None:
     laptop.git("switch", "--create", "a-guess")
     apply_changes(laptop.clone, _USELESS_LESSON)
-    laptop.lessonloop("sync")
+    laptop.begin("sync")()
     laptop.commit("Add a guess")
-    laptop.demonstrate("gate", "--base", "main", "--no-sandbox", exits=1)
-    laptop.git("switch", "main")
 
 
 def _recall(laptop: _Laptop) -> None:

@@ -4,6 +4,7 @@ Loading it, with the rules that find secrets, takes most of a short command's ti
 """
 
 import contextlib
+import functools
 import gc
 import importlib
 import json
@@ -13,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -25,19 +26,29 @@ LESSONLOOP = (sys.executable, "-m", "lessonloop")
 _STEPS = ("extract.run", "share", "propose.weekly", "gate.gate", "gate.output")
 _CAN_FORK = sys.platform == "linux"  # Windows cannot, and the system libraries of macOS do not bear it
 
+Ending = Callable[[], subprocess.CompletedProcess[str]]
+"""Waits for a command that has been started."""
+
 
 @dataclass(frozen=True)
 class Starter:
     questions: IO[str]
     answers: IO[str]
 
-    def run(self, args: Sequence[str], cwd: Path, env: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
-        """Like running `LESSONLOOP` with no input. The first call waits until all is loaded."""
-        with contextlib.suppress(BrokenPipeError):
-            print(json.dumps([args, str(cwd), env]), file=self.questions, flush=True)
+    def start(self, args: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Ending:
+        """Like starting `LESSONLOOP` with no input, once all is loaded. Each folder runs one at a time."""
+        self._send([args, str(cwd), env])
+        return functools.partial(self._wait, args, cwd)
+
+    def _wait(self, args: Sequence[str], cwd: Path) -> subprocess.CompletedProcess[str]:
+        self._send(str(cwd))
         if not (answer := self.answers.readline()):
             raise CouldNotRun("lessonloop could not be started.", "Install it again.")
         return subprocess.CompletedProcess([*LESSONLOOP, *args], *json.loads(answer))
+
+    def _send(self, question: object) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            print(json.dumps(question), file=self.questions, flush=True)
 
 
 @contextlib.contextmanager
@@ -51,11 +62,17 @@ def open_starter(cwd: Path, env: Mapping[str, str]) -> Iterator[Starter]:
 
 def _serve() -> None:
     _load()
-    for question in sys.stdin:
-        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-            args, cwd, env = json.loads(question)
-            code = _run(args, cwd, env, out, err)
-            print(json.dumps([code, _text_of(out), _text_of(err)]), flush=True)
+    running: dict[str, tuple[Callable[[], int], IO[bytes], IO[bytes]]] = {}
+    for question in map(json.loads, sys.stdin):
+        if isinstance(question, str):
+            wait, out, err = running.pop(question)
+            print(json.dumps([wait(), _text_of(out), _text_of(err)]), flush=True)
+        else:
+            args, cwd, env = question
+            out, err = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
+            running[cwd] = _start(args, cwd, env, out, err), out, err
+    for wait, _, _ in running.values():  # the demo has stopped early
+        wait()
 
 
 def _load() -> None:
@@ -70,12 +87,16 @@ def _load() -> None:
     gc.freeze()  # or each copy would go through all that is loaded when it ends
 
 
-def _run(args: list[str], cwd: str, env: dict[str, str], out: IO[bytes], err: IO[bytes]) -> int:
+def _start(
+    args: list[str], cwd: str, env: dict[str, str], out: IO[bytes], err: IO[bytes]
+) -> Callable[[], int]:
     if not _CAN_FORK:
-        nothing = subprocess.DEVNULL
-        return subprocess.call([*LESSONLOOP, *args], cwd=cwd, env=env, stdin=nothing, stdout=out, stderr=err)
+        command = [*LESSONLOOP, *args]
+        return subprocess.Popen(
+            command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=err
+        ).wait
     if child := os.fork():
-        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        return lambda: os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     for number, source in enumerate((os.open(os.devnull, os.O_RDONLY), out.fileno(), err.fileno())):
         os.dup2(source, number)
     os.chdir(cwd)
@@ -87,8 +108,9 @@ def _run(args: list[str], cwd: str, env: dict[str, str], out: IO[bytes], err: IO
 
 
 def _text_of(file: IO[bytes]) -> str:
-    file.seek(0)
-    return file.read().decode(errors="replace").replace("\r\n", "\n")
+    with file:
+        file.seek(0)
+        return file.read().decode(errors="replace").replace("\r\n", "\n")
 
 
 if __name__ == "__main__":
