@@ -164,7 +164,9 @@ class _Copilot(OtherConversation[_CopilotState]):
     def _take_result(self, data: Json) -> None:
         call_id, error = text(data.get("toolCallId")), fields_of(data.get("error"))
         said = error.get("message") or fields_of(data.get("result")).get("content") or data.get("error")
-        tool, output = self.tool_of(call_id), _HOOK_CONTEXT.sub("", text(said))
+        tool, output = self.tool_of(call_id), text(said)
+        if "Additional guidance" in output:
+            output = _HOOK_CONTEXT.sub("", output)
         if data.get("success") is False:
             self._take_error(call_id, output, error.get("code"))
         elif tool == ASK:

@@ -38,7 +38,7 @@ _IS_ONE_DOCUMENT = re.compile(rb'\A(?:\xef\xbb\xbf)?\s*\{(?:\s*\n|[^\n{]*"messag
 _MESSAGE_START = re.compile(r'\{\s*"id": ?"')
 _HASH = re.compile(r"[0-9a-f]{64}")
 
-_HOOK_CONTEXT = re.compile(r"(?s)\s*<hook_context>.*?(?:</hook_context>|\Z)")
+_HOOK_CONTEXT = re.compile(r"(?s)<hook_context>.*?(?:</hook_context>|\Z)")
 _REFERENCED = re.compile(r"(?s)--- Content from referenced files ---.*")
 _CLIENTS_OWN = re.compile(
     r"(?:System: )?Please continue\.\Z|System: |I ran the following shell command:|\[lessonloop: "
@@ -49,7 +49,6 @@ _CLIENTS_OWN = re.compile(
 _BEGINS_A_HISTORY = re.compile(r"(?s)\s*(?:<session_context>|(?:<scratchpad>.*)?<state_snapshot>)")
 _STEERING = re.compile(r"(?s)User (?:steering update|hints):\n<user_input>\n(?:- )?(.*)\n</user_input>")
 
-_UNTRUSTED = re.compile(r"\A<untrusted_context>\n|\n?</untrusted_context>\Z")
 _BEFORE_OUTPUT = re.compile(r"(?s)\A(?:Command: .*?\nDirectory: [^\n]*\n)?(?:Output|Stdout): (?:\(empty\))?")
 _AFTER_OUTPUT = re.compile(
     r"(?:\nError: \(none\))?(?:\nExit Code: (?:(-?\d{1,10})|\(none\)))?(?:\nSignal: .*)?"
@@ -238,7 +237,8 @@ class _Gemini(OtherConversation[_GeminiState]):
         own = next((one for one in answers if one.get("id") == call_id), answers[0] if answers else {})
         response, tool = fields_of(own.get("response")), self.tool_of(call_id)
         said = text(response.get("error") or response.get("output") or call.get("resultDisplay"))
-        output = _UNTRUSTED.sub("", _HOOK_CONTEXT.sub("", said))
+        output = _HOOK_CONTEXT.sub("", said).rstrip()
+        output = output.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
         is_clients = call["status"] == "error" or tool in (
             BASH,
             _PLAN,
