@@ -31,6 +31,7 @@ propose:
   redrafts: 2                   # further tries for a draft that fails its trial
   rota: []                      # GitHub logins, asked for review in turn, a week each
   title: ""                     # such as "OPS-1: {Subject}"; left empty, it is learnt from the repository
+  review_comments: true         # also learn from the review threads of merged pull requests
 
 gate:
   setup: ""                     # installs the project's dependencies: once, with network, without secrets

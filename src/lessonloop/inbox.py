@@ -21,6 +21,7 @@ from lessonloop.core.text import clip
 from lessonloop.counts import Counts
 from lessonloop.hosts.remote import RefStore, Remote
 from lessonloop.proposal import Proposal
+from lessonloop.threads import Reviewed, Thread
 
 _REF_PREFIX = "inbox/"
 COUNTS_FILE = "counts.json"
@@ -43,6 +44,8 @@ class Shared:
     proposal: Proposal
     person: str = ""
     """The laptop that stands for all of its author's, once the whole inbox has been read."""
+    threads: tuple[Thread, ...] = ()
+    """Where it came from, if that was code review and no laptop."""
 
     @property
     def author(self) -> str:
@@ -148,6 +151,11 @@ def read_inbox(remote: Remote) -> Inbox:
             inbox.put_aside(laptop, name, problem.cause)
     inbox.proposals = [replace(one, person=inbox.people[one.laptop]) for one in inbox.proposals]
     return inbox
+
+
+def shared_by_review(reviewed: Reviewed) -> list[Shared]:
+    """Return the proposals that came from code review, which stands in for a laptop."""
+    return [Shared("review", one.proposal, threads=one.threads) for one in reviewed.proposals.values()]
 
 
 def member_key(shared: Shared) -> str:

@@ -23,6 +23,7 @@ from lessonloop.lessons.draft import Draft, Name, note
 from lessonloop.lessons.lesson import Destination
 from lessonloop.proposal import SEVERITY_WEIGHT, Line, Passage, Severity
 from lessonloop.reading import Kind
+from lessonloop.threads import Link, Reviewed
 
 FORMAT = 2
 _FILE = "ledger.json"
@@ -81,6 +82,10 @@ class Theme(_Changeable):
     first_seen: date | None = None
     members: dict[Line, Natural] = {}
     """Its proposals, as `<laptop>/<proposal id>`, each with its number of sessions when last read."""
+    threads: tuple[Link, ...] = ()
+    """The review threads among its evidence. Each of their pull requests is one of its `sessions`."""
+    repeated_in: tuple[Link, ...] = ()
+    """The threads that asked for the merged lesson again, on work that had it in its present wording."""
     signatures: list[Passage] = []
     compared: bool = True
     """False until a model has compared it with the others."""
@@ -152,6 +157,12 @@ class Theme(_Changeable):
         self.sessions, self.people = sessions, people
         if self.members and self.rejection and not self.rejection.sessions:  # it was not known then
             self.rejection = replace(self.rejection, sessions=sessions)
+
+    def link(self, threads: Iterable[Link]) -> None:
+        self.threads = tuple(sorted(set(threads)))
+
+    def mark_repeated_in(self, threads: Iterable[Link]) -> None:
+        self.repeated_in = tuple(sorted(set(threads)))
 
     def rank(self, repeated: bool, cost: Cost, severity: Severity) -> None:
         self.repeated, self.cost, self.severity = repeated, cost, severity
@@ -376,6 +387,7 @@ class Ledger(_Changeable):
     """The first few inbox entries that the last run could not use, with the reasons."""
     readings: dict[Line, tuple[Kind, ...]] = {}
     """The judge's latest readings of drafts, by a hash of all that it was asked."""
+    reviewed: Reviewed = msgspec.field(default_factory=Reviewed)
 
     def __post_init__(self) -> None:
         if any(key != theme.id or key != (theme.draft or theme).id for key, theme in self.themes.items()):
@@ -448,6 +460,7 @@ class Ledger(_Changeable):
         for name, week in lost.weeks.items():
             own = self.weeks.setdefault(name, week).dollars
             own |= {job: max(dollars, own.get(job, 0)) for job, dollars in week.dollars.items()}
+        self.reviewed.take_over(lost.reviewed)
         self.audits, self.format = lost.audits | self.audits, FORMAT
         self.run = fingerprint([self.run, lost.run])[:16]  # a job that began without all this must not write
 

@@ -25,6 +25,7 @@ Id = Annotated[str, msgspec.Meta(pattern=r"^[a-z0-9][a-z0-9-]{0,63}\Z")]
 MAX_LINE, MAX_PASSAGE, MAX_MISSED_ON = 400, 2000, 5
 Line = Annotated[str, msgspec.Meta(max_length=MAX_LINE)]
 Passage = Annotated[str, msgspec.Meta(max_length=MAX_PASSAGE)]
+QuoteMark = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{1,20}\Z")]
 
 Severity = Literal["low", "medium", "high"]
 
@@ -40,7 +41,7 @@ _FILLER = r"(?:a|an|the|and|or|to|of|in|on|for|with|as|at|by|from|is|are|it|when
 _ERROR_CLASS = re.compile(r"\A[\w. ]*(?:error(?: [a-z]+\d+)?|exception|fatal): ", re.IGNORECASE)
 _FOLDER_OR_PLACEHOLDER = re.compile(r"(?<![\w.])~?/\S*/|<[A-Z]+_\d+>")
 
-EVIDENCE_FIELDS = ("sessions", "cost", "missed_on", "firings")
+EVIDENCE_FIELDS = ("sessions", "cost", "missed_on", "firings", "quoted")
 """The fields that change as evidence grows, while the text stays."""
 SET_BY_CODE = {
     "id",
@@ -130,6 +131,8 @@ class Proposal(Record, kw_only=True):
     """What the mistake cost, over all those sessions."""
     missed_on: Annotated[tuple[date, ...], msgspec.Meta(max_length=MAX_MISSED_ON)] = ()
     """The days of the latest of them, which tell whether an instruction came before the misses or after."""
+    quoted: dict[Mark, tuple[QuoteMark, ...]] = {}
+    """For each session that had it from review comments, the `quote_mark` of each."""
     firings: Firings | None = None
     """How its `first_rule` would have fared on this laptop."""
     # What drafting a case needs.

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import threading
+import time
 import traceback
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -111,6 +112,7 @@ class GitHubApi(Hub):
         for index, (method, pattern, _) in enumerate(self._refusals):
             if re.fullmatch(method, call.method) and re.fullmatch(pattern, call.path):
                 raise self._refusals.pop(index)[2]
+        self._count_against_limit(call)
         if not call.login and call.method != "GET":
             raise Refusal(401, "Requires authentication")
         if not call.login and self.settings.private and call.path != "/meta":
@@ -122,6 +124,14 @@ class GitHubApi(Hub):
             if method == call.method and call.match:
                 return handler(self, call)
         raise Refusal(404, "Not Found")
+
+    def _count_against_limit(self, call):
+        if self.settings.requests_left == 0:
+            headers = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": int(time.time()) + 3000}
+            raise Refusal(403, "API rate limit exceeded for installation.", headers=headers)
+        if self.settings.requests_left:
+            self.settings.requests_left -= 1
+            call.headers["x-ratelimit-remaining"] = self.settings.requests_left
 
     def _check_permission(self, call):
         given = self.settings.fine_grained.get(call.login)

@@ -35,7 +35,7 @@ def _administrators_only(api, call):
         raise Refusal(403, "Resource not accessible by personal access token")
 
 
-def _pull(pull, schema="PullRequest"):
+def _pull(api, pull, schema="PullRequest"):
     own = {"id": 1, "full_name": NAME}
     same = ("number", "state", "title", "body", "created_at", "updated_at", "closed_at", "merged_at")
     return example(
@@ -45,7 +45,8 @@ def _pull(pull, schema="PullRequest"):
         html_url=f"https://github.com/{NAME}/pull/{pull.number}",
         user=_user(pull.author),
         head={"ref": pull.branch, "sha": pull.head, "repo": {"id": 2} if pull.fork else own},
-        base={"ref": pull.base, "repo": own},
+        base={"ref": pull.base, "sha": pull.base_commit, "repo": own},
+        author_association=api.association_of(pull.author),
         auto_merge={"merge_method": "squash"} if pull.auto_merge else None,
     )
 
@@ -77,7 +78,7 @@ def list_pulls(api, call):
     pulls.sort(
         key=lambda pull: (getattr(pull, order), pull.number), reverse=call.query.get("direction") != "asc"
     )
-    return [_pull(pull, "PullRequestSimple") for pull in api.page(call, pulls)]
+    return [_pull(api, pull, "PullRequestSimple") for pull in api.page(call, pulls)]
 
 
 @route("POST", "pulls", "ReposOwnerRepoPullsPostBody")
@@ -93,19 +94,19 @@ def create_pull(api, call):
         raise _invalid(f"No commits between {base} and {branch}")
     if len(body) > 65_536 or len(call.body["title"]) > 256:
         raise _invalid("body or title is too long")
-    return _pull(api.open_pull(branch, call.body["title"], body, call.login, base))
+    return _pull(api, api.open_pull(branch, call.body["title"], body, call.login, base))
 
 
 @route("GET", r"pulls/(\d+)")
 def get_pull(api, call, number):
-    return _pull(api.pull(number))
+    return _pull(api, api.pull(number))
 
 
 @route("PATCH", r"pulls/(\d+)", "ReposOwnerRepoPullsPullNumberPatchBody")
 def close_or_reopen(api, call, number):
     assert list(call.body) == ["state"], "the stand-in can only close and reopen a pull request"
     (api.close_pull if call.body["state"] == "closed" else api.reopen_pull)(number, call.login)
-    return _pull(api.pull(number))
+    return _pull(api, api.pull(number))
 
 
 @route(
@@ -120,7 +121,7 @@ def ask_review(api, call, number):
     if not set(logins) <= set(api.settings.collaborators):
         raise Refusal(422, "Reviews may only be requested from collaborators.")
     pull.reviewers += [login for login in logins if login not in pull.reviewers]
-    return _pull(pull, "PullRequestSimple")
+    return _pull(api, pull, "PullRequestSimple")
 
 
 def _review(login, state, commit, body):
@@ -130,6 +131,17 @@ def _review(login, state, commit, body):
 @route("GET", r"pulls/(\d+)/reviews")
 def list_reviews(api, call, number):
     return [_review(*review) for review in api.page(call, api.pull(number).reviews)]
+
+
+@route("GET", r"pulls/(\d+)/comments")
+def list_review_comments(api, call, number):
+    return [
+        example(
+            "PullRequestReviewComment",
+            **one | {"user": _user(one["user"]), "author_association": api.association_of(one["user"])},
+        )
+        for one in api.page(call, api.pull(number).review_comments)
+    ]
 
 
 @route("POST", r"pulls/(\d+)/reviews", "ReposOwnerRepoPullsPullNumberReviewsPostBody")
@@ -341,5 +353,6 @@ def workflow(api, call, name):
 
 @route("GET", "collaborators/([^/]+)/permission")
 def permission(api, call, login):
-    level = "write" if login in api.settings.collaborators else "none"
-    return example("RepositoryCollaboratorPermission", permission=level)
+    others = "none" if api.settings.private else "read"
+    level = "write" if login in (*api.settings.collaborators, *api.settings.private_members) else others
+    return example("RepositoryCollaboratorPermission", permission=level, role_name=level)

@@ -47,6 +47,10 @@ class Settings:
     """By login, the permissions of a fine-grained token, such as `actions=read`. None can be for checks."""
     has_own_token: bool = False
     """Whether the workflows push with an App's or a person's token, so that no run waits."""
+    private_members: tuple = ()
+    """They can push, and a workflow's token sees them as mere contributors."""
+    requests_left: int | None = None
+    """Of the hourly limit. None for no limit."""
 
 
 @dataclass
@@ -72,6 +76,9 @@ class Pull:
     """(login, state, commit, text)"""
     comments: list = field(default_factory=list)
     """(login, text)"""
+    review_comments: list = field(default_factory=list)
+    """The fields of each, as the API gives them, but with a login for `user`."""
+    base_commit: str = ""
 
 
 @dataclass
@@ -104,6 +111,7 @@ class Hub:
     def open_pull(self, branch, title="A change", body="", by=BOT, base="main", fork=False):
         head = self.git.commit_of("main" if fork else f"refs/heads/{branch}")
         pull = Pull(len(self.pulls) + 1, branch, head, title, body, by, base, fork)
+        pull.base_commit = self.git.commit_of(base)
         self.pulls.append(pull)
         self._pushed(pull, head, waits=by == BOT)
         return pull
@@ -131,10 +139,34 @@ class Hub:
             message = f"Merge pull request #{pull.number} from acme/{pull.branch}\n\n{pull.title}"
         else:
             message = f"{title or f'{pull.title} (#{pull.number})'}\n\n{pull.body if body is None else body}"
+        pull.base_commit = self.git.commit_of(pull.base)
         commit = self._commit(tree, pull.base, message, [pull.head] * (method == "merge"))
         self.close_pull(number, by)
         pull.merged_at = pull.closed_at
         return commit
+
+    def comment_on_line(self, number, by, text, path, line, **fields):
+        """Open a review thread on the pull request's head, and return its id. No line means the file."""
+        pull = self.pull(number)
+        lines = self.git.files(pull.head, [path])[path].decode().splitlines()
+        excerpt = [f"@@ -0,0 +1,{len(lines)} @@", *(f"+{one}" for one in lines[:line])] if line else []
+        place = {"original_line": line, "side": "RIGHT", "subject_type": "line" if line else "file"}
+        commit = {"original_commit_id": pull.head, "path": path, "diff_hunk": "\n".join(excerpt)}
+        return self._add_review_comment(pull, by, text, place | commit | fields)
+
+    def reply(self, number, thread, by, text):
+        pull = self.pull(number)
+        first = next(one for one in pull.review_comments if one["id"] == thread)
+        return self._add_review_comment(pull, by, text, first | {"in_reply_to_id": thread})
+
+    def push_to_pull(self, number, commit):
+        """Move its head as a fork's push would, so that no branch here has the commit."""
+        self._pushed(self.pull(number), commit, waits=False)
+
+    def association_of(self, login):
+        if login in self.settings.private_members:
+            return "CONTRIBUTOR"
+        return "MEMBER" if login in self.settings.collaborators else "NONE"
 
     def edit_in_browser(self, branch, files):
         changes = {path: text and text.encode() for path, text in files.items()}
@@ -218,6 +250,13 @@ class Hub:
             elif head != pull.head:
                 by_bot = name in ("lessonloop/lessonloop", f"GitHub/{BOT}")
                 self._pushed(pull, head, waits=by_bot and not self.settings.has_own_token)
+
+    def _add_review_comment(self, pull, by, text, fields):
+        pull.review_comments.append(
+            fields | {"id": next(_ids), "user": by, "body": text, "created_at": now()}
+        )
+        pull.updated_at = now()
+        return pull.review_comments[-1]["id"]
 
     def _pushed(self, pull, head, waits):
         pull.head, pull.updated_at = head, now()

@@ -99,7 +99,7 @@ def test_it_shows_the_top_three_and_changes_nothing_in_a_dirty_repository(
     shown = installed_try(shop, "--yes")
     assert everything_in(shop.root) == before
     assert shop.git("ls-remote", "origin") == refs
-    assert not github_api.requests
+    assert github_api.requests == [("GET", "pulls", {})]
     assert f"127.0.0.1, with your {'Claude Code login' if back_end == 'claude' else 'API key'}" in shown
     first, second, third = lessons_in(shown)
     assert re.search(

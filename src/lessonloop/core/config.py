@@ -69,6 +69,7 @@ class Propose(Record):
     redrafts: Natural = 2
     rota: tuple[str, ...] = ()
     title: str = ""
+    review_comments: bool = True
 
     def __post_init__(self) -> None:
         first_line = self.title.strip().partition("\n")[0]

@@ -153,6 +153,7 @@ def _show_requests(team: Team) -> None:
 
 def _summary_lines(team: Team) -> Iterator[str]:
     yield from _funnel_lines(team.ledger, team.base.config.budget.week_for("propose"))
+    yield from filter(None, [team.ledger.reviewed.last_run])
     yield from _request_lines(team)
     for state, heading in _HEADINGS.items():
         themes = [theme for theme in team.ledger.heaviest(state) if theme.sessions]

@@ -24,9 +24,12 @@ from lessonloop.lessons.draft import Draft, note
 from lessonloop.lessons.lesson import Evidence, Lesson
 from lessonloop.lessons.sync import with_generated
 from lessonloop.lessons.tokens import TokenCount
+from lessonloop.proposal import MAX_PASSAGE, redacted
 from lessonloop.records import restore_records
+from lessonloop.threads import Reviewed, ReviewProposal, seen_in
 
 _LESSON_CHARACTERS = 4000
+_MOST_LINKS = 20
 _VERBS = {
     "add": "Add",
     "extend": "Add a step to",
@@ -74,6 +77,7 @@ def publish(repo: Repo, ledger: Ledger, show: Callable[[Team], None]) -> None:
     for theme in ledger.themes.values():
         if theme.draft or theme != stored.themes.get(theme.id):
             _redact_and_recheck(team, theme)
+    _redact_review(team, stored.reviewed)
     write_ledger(team.remote, ledger)
     try:
         _open_requests(team)
@@ -95,7 +99,7 @@ def unfinished_drafts(repo: Repo) -> list[UnfinishedDraft]:
         draft = theme.draft
         if draft and theme.id not in team.refused and not draft.lessons & changed and _can_open(team, draft):
             changed |= draft.lessons
-            body = _body_of(draft.with_notes(note("The first draft failed", theme.reason)), theme.cost, team)
+            body = _body_of(draft.with_notes(note("The first draft failed", theme.reason)), theme, team)
             found.append(UnfinishedDraft(theme.id, title_of(draft), body, theme.reason, draft.changes))
     return found
 
@@ -131,6 +135,15 @@ def _redact_and_recheck(team: Team, theme: Theme) -> None:
         theme.fail(team.redactor.for_model(refused.problem), kept, settings)
 
 
+def _redact_review(team: Team, stored: Reviewed) -> None:
+    reviewed = team.ledger.reviewed
+    reviewed.last_run = clip(team.redactor.for_model(reviewed.last_run), MAX_PASSAGE)
+    for name, one in reviewed.proposals.items():
+        if one != stored.proposals.get(name):
+            hidden = redacted(one.proposal, team.redactor.all_for_model)
+            reviewed.proposals[name] = ReviewProposal(hidden, one.threads)
+
+
 def _open_request(team: Team, theme: Theme, draft: Draft) -> None:
     if team.free_places <= 0:
         theme.make_ready(draft, "It waits for a free place among the open requests.")
@@ -141,7 +154,7 @@ def _open_request(team: Team, theme: Theme, draft: Draft) -> None:
         changes = with_generated(team.base, draft.changes)
         convention, subject = team.host.convention, title_of(draft)
         commit = team.host.sign(team.remote.git.commit([team.commit], changes, convention.message(subject)))
-        body = _body_of(draft, theme.cost, team)
+        body = _body_of(draft, theme, team)
         team.latest[draft.id] = team.host.open(draft.id, commit, convention.title(subject), body)
         theme.open()
 
@@ -162,7 +175,7 @@ def _ask_review(team: Team, theme: Theme, request: Request) -> None:
         theme.mark_asked(week)
 
 
-def _body_of(draft: Draft, misses: Cost, team: Team) -> str:
+def _body_of(draft: Draft, theme: Theme, team: Team) -> str:
     base = team.base
     snapshots = base, base.changed(draft.changes)
     before, after = (catalog_of(one, draft.lesson).lessons.get(draft.lesson) for one in snapshots)
@@ -170,7 +183,8 @@ def _body_of(draft: Draft, misses: Cost, team: Team) -> str:
     parts = [
         f"### The {lesson.destination.replace('-', ' ')}" if lesson else "",
         inert(clip(_lesson_as_shown(draft, before, after), _LESSON_CHARACTERS)),
-        _evidence_line(draft.evidence, misses) if draft.evidence else "",
+        _evidence_line(draft.evidence, theme) if draft.evidence else "",
+        _thread_links(theme, team),
         _cost_line(before, after, team),
         *(f"### {note.heading}\n\n{inert(_wrapped(note.text))}" for note in draft.notes),
         _HOW_TO_RETIRE if draft.action == "retire" else _HOW_TO_DECIDE,
@@ -192,12 +206,17 @@ def _lesson_as_shown(draft: Draft, before: Lesson | None, after: Lesson | None) 
     return text.removeprefix("---\n---\n")
 
 
-def _evidence_line(evidence: Evidence, misses: Cost) -> str:
-    seen = (
-        f"**Evidence:** {count(evidence.sessions, 'session')}, {count(evidence.people, 'person', 'people')}."
-    )
-    seen += f" The misses cost {misses}." * (misses != Cost())
-    return seen + (" All of it is from one laptop, so it may be a personal tool." * (evidence.people == 1))
+def _evidence_line(evidence: Evidence, theme: Theme) -> str:
+    people = "" if theme.threads else f", {count(evidence.people, 'person', 'people')}"
+    seen = f"**Evidence:** {seen_in(evidence.sessions, theme.threads)}{people}."
+    seen += f" The misses cost {theme.cost}." * (theme.cost != Cost())
+    is_one_laptops = evidence.people == 1 and not theme.threads
+    return seen + " All of it is from one laptop, so it may be a personal tool." * is_one_laptops
+
+
+def _thread_links(theme: Theme, team: Team) -> str:
+    urls = [url for link in theme.threads[-_MOST_LINKS:] if (url := team.host.thread_url(*link))]
+    return "\n".join(["**Review threads:**", *(f"- {url}" for url in urls)]) if urls else ""
 
 
 def _cost_line(before: Lesson | None, after: Lesson | None, team: Team) -> str:

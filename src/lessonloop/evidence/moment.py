@@ -95,6 +95,21 @@ class Ending(msgspec.Struct, omit_defaults=True):
     """What it took the agent to reach the last thing that it found."""
 
 
+class ReviewThread(msgspec.Struct, omit_defaults=True):
+    """The thread that a review comment opened on a merged pull request, and what became of its lines."""
+
+    pull: int
+    comment: int
+    by_bot: bool
+    path: str
+    code: str
+    """The lines that it is on."""
+    replies: list[str]
+    change: str
+    elsewhere: list[str]
+    """Other files that it asks for and that were then changed: each one's path and new lines."""
+
+
 class Moment(msgspec.Struct, omit_defaults=True):
     """One piece of evidence: a person's words, a failure, a detour, a discovery, a review or a memory."""
 
@@ -137,6 +152,10 @@ class Moment(msgspec.Struct, omit_defaults=True):
     """The changed call that worked."""
     calls_between: int = 0
     """How many calls came between the failure and the one that worked."""
+    # A review comment that was read from the host, and not from a session. `task` is its pull request's.
+    thread: ReviewThread | None = None
+    commit: str = ""
+    """The commit that the reviewed work began from."""
     # How it ended.
     ending: Ending | None = None
     cost: Cost = Cost()
@@ -147,7 +166,9 @@ class Moment(msgspec.Struct, omit_defaults=True):
 
     @property
     def sighting(self) -> "Sighting":
-        return Sighting(self.session, self.time, self.cost)
+        return Sighting(
+            self.session, self.time, self.cost, (str(self.thread.comment),) if self.thread else ()
+        )
 
 
 class Sighting(msgspec.Struct, frozen=True):
@@ -156,6 +177,8 @@ class Sighting(msgspec.Struct, frozen=True):
     session: str
     time: str = ""
     cost: Cost = Cost()
+    comments: tuple[str, ...] = ()
+    """The review comments that show it: a thread's number, or the `quote_mark` of one that a session read."""
 
 
 class Success(msgspec.Struct):

@@ -1,5 +1,6 @@
-"""Review comments in a session: which calls fetch them, and what the reviewers wrote."""
+"""Review comments: which calls of a session fetch them, what they say, and how one is recognised again."""
 
+import hashlib
 import json
 import re
 from contextlib import suppress
@@ -17,10 +18,14 @@ _WRITES = re.compile(rb"/replies|body=|mutation|(?:-X|--method) ?(?:POST|PATCH|P
 _MCP_FETCHES = re.compile(r"mcp__.*(?:get|list|read).*(?:pull|merge)_request.*(?:comments|reviews)")
 _BODY = re.compile(r'"\w*body\w*": ?("(?:[^"\\]|\\.)*)')
 _DECORATION = re.compile(
-    r"<!--.*?(?:-->|\Z)|<details>.*?(?:</details>|\Z)|</?\w[^<>\n]{0,300}>|https?://\S+|\*\*|#{1,6} ",
+    r"(```.*?```|`[^`\n]*`)"  # code, which stays
+    r"|<!--.*?(?:-->|\Z)|<details>.*?(?:</details>|\Z)|</?\w[^<>\n]{0,300}>|https?://\S+|\*\*|#{1,6} ",
     re.DOTALL,
 )
 _SHORTEST, _MAX_COMMENT, _MOST_COMMENTS, _MAX_OUTPUT = 40, 1500, 12, 200_000
+_LEFT_OUT = re.compile(r"<[A-Z]+_\d+>|\[someone\]|@[\w-]+")
+_WORD = re.compile(r"[a-z0-9]+|[^\W_]")
+_MARKED_LETTERS, _MARKED_PLACES, _MARK_DIGITS = 16, 150, 6
 
 
 def fetches_comments(call: IssuedCall) -> bool:
@@ -42,8 +47,41 @@ def comments_in(output: str) -> list[str]:
             bodies.append(
                 json.loads(quoted + '"').encode(errors="replace").decode()
             )  # it may be cut in an emoji
-    plain = (
-        one_line(_DECORATION.sub(" ", body)) for body in bodies or re.split(r"\n-{2,}\n|\n={3,}", output)
-    )
+    plain = map(plain_comment, bodies or re.split(r"\n-{2,}\n|\n={3,}", output))
     comments = dict.fromkeys(head(text, _MAX_COMMENT) for text in plain if len(text) >= _SHORTEST)
     return list(comments)[-_MOST_COMMENTS:]
+
+
+def without_decoration(markdown: str) -> str:
+    """Drop what is hidden or folded away, as bots' bulk is, and tags, addresses and emphasis."""
+    return _DECORATION.sub(lambda found: found[1] or " ", markdown)
+
+
+def plain_comment(body: str) -> str:
+    return one_line(without_decoration(body))
+
+
+def quote_mark(quote: str) -> str:
+    """A short hash of how a quote from a comment begins.
+
+    A session has a comment without its number, cut or wrapped by whatever printed it. Its words are the same.
+    """
+    return _mark(_words(quote))
+
+
+def comment_marks(comment: str) -> str:
+    """The `quote_mark` of each place near its start where a quote could begin, in one text."""
+    words = _words(comment)
+    return "".join(_mark(words[at : at + _MARKED_LETTERS]) for at in range(min(len(words), _MARKED_PLACES)))
+
+
+def is_quoted_from(mark: str, marks: str) -> bool:
+    return any(marks[at : at + _MARK_DIGITS] == mark for at in range(0, len(marks), _MARK_DIGITS))
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(_LEFT_OUT.sub(" ", text).casefold())
+
+
+def _mark(words: list[str]) -> str:
+    return hashlib.sha256("".join(words)[:_MARKED_LETTERS].encode()).hexdigest()[:_MARK_DIGITS]

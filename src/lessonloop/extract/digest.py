@@ -19,6 +19,7 @@ from lessonloop.store.moments import Moments, StoredMoment
 _BATCH_TOKENS = 20_000
 _MAX_WORDS, _MAX_ERROR, _MAX_CALL, _MAX_CONTEXT = 6000, 400, 300, 200  # characters
 _MAX_FOUND, _MAX_CHANGE, _MAX_COMMENT, _MAX_NOTE = 520, 160, 450, 2000
+_MAX_THREAD = 900
 _ONCE_IN_A_SESSION = ("request", "agent_did", "agent_said", "agent_found", "changed", "then_person")
 """The fields that overlapping episodes share. Their texts are shown once."""
 _SAME_START = 50
@@ -206,6 +207,15 @@ def _what_happened(entry: Entry) -> dict[str, object]:
             "person": _without_middle(own_words(moment), _MAX_WORDS),
             "pasted": clip(one_line(" ".join(moment.pasted)), _MAX_ERROR),
             "typed_in_sessions": len(entry.sessions) > 1 and len(entry.sessions),
+        }
+    if thread := moment.thread:
+        return {
+            "file": clip(thread.path, _MAX_CONTEXT),
+            "code": _without_middle(thread.code, _MAX_CALL),
+            "review_bot" if thread.by_bot else "reviewer": clip(moment.text, _MAX_THREAD),
+            "replies": [clip(reply, _MAX_ERROR) for reply in thread.replies],
+            "then_changed": clip(thread.change, _MAX_THREAD),
+            "then_elsewhere": [clip(file, _MAX_CONTEXT) for file in thread.elsewhere],
         }
     if moment.kind == "review":
         return {"review_comments": [clip(comment, _MAX_COMMENT) for comment in moment.text.split("\n")]}

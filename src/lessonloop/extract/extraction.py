@@ -10,6 +10,7 @@ import msgspec
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.repo import Repo, Snapshot
 from lessonloop.core.text import estimate_tokens
+from lessonloop.evidence.moment import Moment
 from lessonloop.extract.history import History
 from lessonloop.lessons.catalog import read_catalog
 from lessonloop.lessons.lesson import Lesson
@@ -53,6 +54,8 @@ class Extraction:
         """The ids of the moments that this run has redacted."""
         self.read_with: dict[str, int] = {}
         """For each session that the model read in this run, the newest proposal that it knew by then."""
+        self.repeated_in_review: list[tuple[str, Moment]] = []
+        """The review threads that asked for a merged lesson again, each after the lesson's id."""
 
     @cached_property
     def snapshot(self) -> Snapshot:

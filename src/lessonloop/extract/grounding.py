@@ -14,6 +14,7 @@ from lessonloop.core.tools import Guardable
 from lessonloop.evidence.detours import is_bad_remedy
 from lessonloop.evidence.failures import diagnostics
 from lessonloop.evidence.moment import Ending, Sighting
+from lessonloop.evidence.review_comments import quote_mark
 from lessonloop.extract.dictation import Advice, addresses_in, is_dictated, normalised
 from lessonloop.extract.digest import (
     Entry,
@@ -85,6 +86,8 @@ class Ground:
     def trust(self) -> Trust | None:
         """How far a lesson resting on this can be trusted; None if it may support one, but not alone."""
         moment = self.entry.moment
+        if moment.thread:
+            return "inferred" if moment.thread.by_bot else "reported"
         if not moment.signature:
             return (
                 "reported" if moment.kind == "human" and moment.attended and not self.of_agent else "inferred"
@@ -136,6 +139,9 @@ def check_grounds(extraction: Extraction, stated: StatedLesson, batch: Sequence[
 
 def _ground(entry: Entry, quote: str) -> Ground | None:
     if _is_quoted(quote, _quotable(entry)):
+        if entry.moment.kind == "review" and not entry.moment.thread:  # the weekly job may read it too
+            seen = msgspec.structs.replace(entry.moment.sighting, comments=(quote_mark(quote),))
+            entry = Entry(entry.stored, entry.alike, [seen])
         return Ground(entry, quote)
     moment, ending = entry.moment, entry.moment.ending or Ending()
     passed = [shown_call(ending.passed)] if ending.passed else []
@@ -157,6 +163,7 @@ def _printed(extraction: Extraction, grounds: Sequence[Ground]) -> str:
     for moment in (one.entry.moment for one in grounds):
         if moment.kind == "review":  # as printed, it is escaped
             texts.append(moment.text)
+            texts += moment.thread.replies if moment.thread else []
         elif moment.kind == "memory" and not printed[moment.file]:  # nothing shows where an address came from
             texts += addresses_in(moment.text)
     return "\n".join(texts)

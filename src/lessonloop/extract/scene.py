@@ -29,9 +29,12 @@ _LEFT_OUT = "[left out]"
 
 def scene_of(extraction: Extraction, proposal: Proposal, entries: Sequence[Entry]) -> Scene | None:
     """Return the scene of the first of `entries` that followed a request, redacted for a model."""
+    if (first := entries[0].moment).thread:
+        path = first.thread.path or "a file"
+        where = f"The scene is a pull request, in which a reviewer commented on {path}."
+        return Scene(head(_words_only(first.task, ()), _MAX_REQUEST), where, first.commit)
     requests = (_request_behind(extraction, entry.moment, proposal.provenance.source) for entry in entries)
     if not (turn := next(filter(None, requests), None)):
-        first = entries[0].moment
         commit = pushed_commit_near(extraction, first)
         return Scene(commit=commit) if commit else None
     [redacted] = redact_in_context(extraction, [StoredMoment(0, "human", turn)])

@@ -36,6 +36,7 @@ _TEXT_FIELDS = (
     "fix",
     "instead",
     "ending",
+    "thread",
 )
 _ASKS_FOR_A_SECRET = re.compile(r"pass(?:word|phrase|code)|secret|token|api.?key", re.IGNORECASE)
 

@@ -117,7 +117,7 @@ class GitHub(Host):
         return [requests[number] for number in sorted(requests)]
 
     def waiting(self) -> list[Request]:
-        pulls = [pull for pull in self.github.pages("pulls", Pull, state="open") if _is_ours(pull)]
+        pulls = [pull for pull in self.github.pages("pulls", Pull, state="open") if is_ours(pull)]
         tips = self._tips()  # newer than the API, which lags behind a push
         requests = (_request_of(pull, "open") for pull in sorted(pulls, key=lambda pull: pull.number))
         return [replace(request, head=tips[request.id]) for request in requests if request.id in tips]
@@ -144,6 +144,9 @@ class GitHub(Host):
 
     def author_of(self, request: Request) -> str:
         return user.login if (user := self._pull(request).user) else ""
+
+    def thread_url(self, pull: int, comment: int) -> str:
+        return self.github.address.thread_url(pull, comment)
 
     def ask_review(self, request: Request, login: str) -> str:
         try:
@@ -247,7 +250,7 @@ class GitHub(Host):
         listed = self.github.pages("pulls", Pull, state="closed", sort="updated", direction="desc")
         recent = takewhile(lambda pull: pull.updated_at >= known.until, listed)
         pulls = list(islice(recent, None if self._closed_cache else FIRST_LOOK))
-        requests = {pull.number: self._closed_request(pull) for pull in pulls if _is_ours(pull)}
+        requests = {pull.number: self._closed_request(pull) for pull in pulls if is_ours(pull)}
         until = max((pull.updated_at for pull in pulls), default=known.until)
         self._closed_cache = _ClosedRequests(FORMAT, until, known.requests | requests)
         return self._closed_cache
@@ -395,7 +398,7 @@ def _closed_in(files: Files) -> _ClosedRequests | None:
     return decode("The ref of closed pull requests", stored, _ClosedRequests, FORMAT) if stored else None
 
 
-def _is_ours(pull: Pull) -> bool:
+def is_ours(pull: Pull) -> bool:
     """Whether a pull request is a lesson's. None from a fork is, since a fork can use any branch name."""
     same = pull.head.repo and pull.base.repo and pull.head.repo.id == pull.base.repo.id
     return bool(same and pull.head.ref.startswith(BRANCHES) and ID.fullmatch(pull.head.ref[len(BRANCHES) :]))

@@ -1,5 +1,6 @@
 """GitHub's API for one repository: its address and token, paging, rate limits and the answers we read."""
 
+import math
 import os
 import re
 import subprocess
@@ -87,6 +88,9 @@ class Address:
     def graphql(self) -> str:
         return f"{self.api.removesuffix('/v3')}/graphql"
 
+    def thread_url(self, pull: int, comment: int) -> str:
+        return f"https://{_site(self.api)}/{self.name}/pull/{pull:d}#discussion_r{comment:d}"
+
     def token(self) -> str:
         """The person's token for this host, from the environment or `gh`; empty if they are not logged in."""
         given = os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
@@ -120,6 +124,8 @@ class GitHubClient:
         self.address = address
         self._token = token
         self.name = address.name
+        self.requests_left = math.inf
+        """Of the hourly limit, as GitHub last said."""
         self._next_write = 0.0
         self._silence: NoAnswer | None = None
 
@@ -201,12 +207,15 @@ class GitHubClient:
     def _call(self, method: str, url: str, **options: Any) -> httpx2.Response:
         for attempt in range(RETRIES + 1):
             response = self._request(method, url, **options)
+            if (left := response.headers.get("x-ratelimit-remaining", "")).isdecimal():
+                self.requests_left = int(left)
             if response.is_success:
                 return response
             wait = _seconds_to_wait(response, attempt)
             if wait is None or attempt == RETRIES:
                 break
             if wait > LONGEST_WAIT:
+                self.requests_left = 0
                 raise CouldNotRun("GitHub's rate limit is spent.", f"Try again in {wait / 60:.0f} minutes.")
             progress(f"GitHub is busy; waiting {wait:.0f} s.")
             time.sleep(wait)
@@ -269,6 +278,7 @@ class Pull(Struct):
     merged_at: datetime | None
     user: User | None = None
     auto_merge: dict[str, object] | None = None
+    author_association: str = ""
 
 
 class Issue(Struct):

@@ -186,6 +186,10 @@ class Host(ABC):
         """The login that opened it, who can neither be asked to review it nor approve it."""
         return ""
 
+    def thread_url(self, pull: int, comment: int) -> str:
+        """The address of a review thread; empty where there are none."""
+        return ""
+
     def reject(self, request: Request, reason: str) -> None:
         self._close(request, "rejected", reason)
 

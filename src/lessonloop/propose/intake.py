@@ -3,22 +3,24 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from fractions import Fraction
 from typing import get_args
 
 import msgspec
 
 from lessonloop.core.text import clip, one_line
-from lessonloop.counts import Counts
+from lessonloop.counts import HISTORY_DAYS, Counts
 from lessonloop.drafting.naming import unused_name
 from lessonloop.drafting.team import Team
 from lessonloop.evidence.moment import Cost
-from lessonloop.inbox import Inbox, SetAside, Shared, member_key
+from lessonloop.evidence.review_comments import is_quoted_from
+from lessonloop.inbox import Inbox, SetAside, Shared, member_key, shared_by_review
 from lessonloop.ledger import Theme, today
 from lessonloop.lessons.draft import change_id
 from lessonloop.lessons.lesson import Destination, Evidence, Lesson, Provenance, Standard, Trust
 from lessonloop.proposal import Proposal, Severity, id_of, signature_of, stands_for_a_proposal
+from lessonloop.threads import Thread, pulls_of
 
 _REASONS_KEPT = 20
 _FAILURE_SIGNATURES = 10
@@ -40,8 +42,29 @@ class Support:
 
     @property
     def evidence(self) -> Evidence:
-        sessions = {(one.author, mark) for one in self.shared for mark in one.proposal.sessions}
-        return Evidence(sessions=len(sessions), people=len({one.author for one in self.shared}))
+        """A pull request counts as a session. Who reviewed it is not kept."""
+        sessions = {(one.author, mark) for one in self.shared for mark in self._sessions_of(one)}
+        people = {one.author for one in self.shared if not one.threads}
+        return Evidence(sessions=len(sessions), people=len(people))
+
+    @property
+    def threads(self) -> list[Thread]:
+        return [thread for one in self.shared for thread in one.threads]
+
+    @property
+    def is_a_bots_word(self) -> bool:
+        """Whether review bots are all that speaks for it."""
+        from_laptops = any(self._sessions_of(one) for one in self.shared if not one.threads)
+        return bool(self.threads) and all(one.by_bot for one in self.threads) and not from_laptops
+
+    def _sessions_of(self, one: Shared) -> list[str]:
+        """Its sessions, but for those that only read a comment which is counted as a thread."""
+
+        def is_counted(quote: str) -> bool:
+            return any(is_quoted_from(quote, thread.marks) for thread in self.threads)
+
+        quoted = one.proposal.quoted
+        return [mark for mark in one.proposal.sessions if not any(map(is_counted, quoted.get(mark, ())))]
 
     @property
     def proposals(self) -> list[Proposal]:
@@ -56,7 +79,7 @@ class Support:
         """What the misses cost. A session that two proposals share counts once, at the larger share."""
         dearest: dict[tuple[str, str], Proposal] = {}
         for one in sorted(self.shared, key=lambda one: one.proposal.cost.effort / len(one.proposal.sessions)):
-            dearest |= {(one.author, mark): one.proposal for mark in one.proposal.sessions}
+            dearest |= {(one.author, mark): one.proposal for mark in self._sessions_of(one)}
         shares = (
             [Fraction(amount, len(one.sessions)) for amount in msgspec.structs.astuple(one.cost)]
             for one in dearest.values()
@@ -102,7 +125,7 @@ def take_in(team: Team, inbox: Inbox) -> dict[str, Shared]:
     """File each shared proposal under a theme, and return the usable ones by member key."""
     sorter = _Sorter(team)
     usable, set_aside = {}, list(inbox.set_aside)
-    for shared in inbox.proposals:
+    for shared in (*inbox.proposals, *shared_by_review(team.ledger.reviewed)):
         if reason := sorter.objection(shared):
             set_aside.append(SetAside(shared.laptop, shared.proposal.id, reason))
         else:
@@ -122,14 +145,17 @@ def count_repeats(team: Team, counts: Mapping[str, Counts]) -> None:
     for theme in themes.values():
         if theme.made_by == "escalation" and theme.state not in ("open", "merged"):
             theme.weigh(0)
-    for lesson_id, by_person in _repeats_by_person(team, counts).items():
-        lesson = team.catalog.lessons[lesson_id]
-        if stronger := stronger_form(lesson):
+    _find_repeats_in_review(team)
+    in_sessions = _repeats_by_person(team, counts)
+    for lesson_id, lesson in team.catalog.lessons.items():
+        by_person, threads = in_sessions.get(lesson_id, Counter()), themes[lesson_id].repeated_in
+        if (by_person or threads) and (stronger := stronger_form(lesson)):
             name = change_id(lesson_id, "as-guard" if stronger == "guard" else "always")
             summary = f"The mistake keeps coming back in spite of {lesson_id}."
             theme = themes.setdefault(name, Theme(name, summary, stronger, "escalation", lesson=lesson_id))
             if theme.made_by == "escalation":
-                theme.count_repeats(lesson_id, by_person.total(), len(by_person))
+                theme.count_repeats(lesson_id, by_person.total() + pulls_of(threads), len(by_person))
+                theme.link(threads)
     for theme in team.ledger.heaviest("ready"):
         if theme.made_by == "escalation" and theme.sessions < team.base.config.propose.min_sessions:
             theme.drop_draft()
@@ -212,10 +238,30 @@ def _texts(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict):
-        yield from _texts([inner for name, inner in value.items() if name not in ("sessions", "commit")])
+        yield from _texts(
+            [inner for name, inner in value.items() if name not in ("sessions", "commit", "quoted")]
+        )
     elif isinstance(value, list | tuple):
         for inner in value:
             yield from _texts(inner)
+
+
+def _find_repeats_in_review(team: Team) -> None:
+    """Note the threads that asked for a merged lesson although the reviewed work began with it."""
+    reviewed = team.ledger.reviewed
+    by_key = {member_key(one): one.threads for one in shared_by_review(reviewed)}
+    oldest = today() - timedelta(HISTORY_DAYS)
+    for lesson in team.catalog.lessons.values():
+        theme = team.ledger.themes[lesson.id]
+        joined = (thread for key in theme.members for thread in by_key.get(key, ()))
+        since = max(oldest, theme.reworded or oldest)
+        theme.mark_repeated_in(
+            one.link
+            for one in (*reviewed.repeats.get(lesson.id, ()), *joined)
+            if one.day > since
+            and one.base
+            and team.remote.git.maybe("rev-parse", f"{one.base}:{lesson.path}")
+        )
 
 
 def _repeats_by_person(team: Team, counts: Mapping[str, Counts]) -> dict[str, Counter[str]]:

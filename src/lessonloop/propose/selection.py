@@ -14,6 +14,7 @@ from lessonloop.lessons.instructions import Instruction, says_several_things
 from lessonloop.lessons.lesson import Destination, Evidence, Lesson, Trust
 from lessonloop.proposal import Proposal, Scene
 from lessonloop.propose.intake import Support, stronger_form
+from lessonloop.threads import seen_in
 
 _AGAINST = {"merged": "Against, and merged", "waiting": "Against", "failed": "Against"}
 
@@ -123,7 +124,8 @@ class Assignments:
         lesson = self.team.catalog.lessons.get(theme.lesson)
         if not lesson or stronger_form(lesson) != theme.destination:
             raise Waits(f"{theme.lesson} has changed since.")
-        why = f"{count(theme.sessions, 'session')} had {lesson.id} loaded, and made its mistake all the same."
+        where = seen_in(theme.sessions, theme.threads)
+        why = f"{where} had {lesson.id} loaded, and made its mistake all the same."
         proposals = Support.of(self.team.ledger.themes[lesson.id], self.inbox).proposals
         return Assignment(
             id=theme.id,
@@ -162,6 +164,7 @@ def weigh(team: Team, inbox: Mapping[str, Shared]) -> None:
     for theme in themes:
         support = Support.of(theme, inbox)
         theme.weigh(support.evidence.sessions, support.evidence.people)
+        theme.link(one.link for one in support.threads)
         theme.rank(_is_repeated(team, theme, support), support.cost, support.severity)
     team.ledger.this_week.new_ideas = len(team.ledger.new_ideas)
 
@@ -183,6 +186,8 @@ def check_due(team: Team, theme: Theme, support: Support, has_model: bool) -> No
 
 
 def _lack_of_evidence(team: Team, theme: Theme, support: Support) -> str:
+    if support.is_a_bots_word and theme.sessions < 2:
+        return "Only a review bot has asked for it, so it needs a second pull request."
     needed = 1 if support.needs_one_session else team.base.config.propose.min_sessions
     if theme.sessions < needed or not (support.shared or theme.made_by):
         return f"It needs {count(needed, 'session')}, and has {theme.sessions}."

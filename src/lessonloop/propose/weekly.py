@@ -1,6 +1,6 @@
 """`lessonloop propose`: sorts the inbox into themes, then drafts the heaviest for the free places."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from lessonloop.inbox import Shared, read_inbox
 from lessonloop.ledger import Theme
 from lessonloop.lessons.draft import Draft
 from lessonloop.models.backend import BadAnswer, Unavailable
-from lessonloop.models.model import open_model
+from lessonloop.models.model import Model, open_model
 from lessonloop.propose.dedupe import Deduplicator
 from lessonloop.propose.intake import Support, count_repeats, take_in
 from lessonloop.propose.selection import Assignments, Waits, check_due, weigh, with_enough_evidence
@@ -23,11 +23,17 @@ from lessonloop.runner.runner import open_runner
 
 _TRIES_PER_PLACE = 4
 
+ReadReview = Callable[[WeeklyJob, Model | None], None]
+"""Puts what code review has taught in the ledger. It needs the extractor, so the command passes it in."""
+
 
 class Proposer:
     """One run of `propose`. A place is room for one more open request."""
 
-    def __init__(self, job: WeeklyJob, sandbox: bool, places: int | None = None) -> None:
+    def __init__(
+        self, job: WeeklyJob, sandbox: bool, places: int | None = None, read_review: ReadReview | None = None
+    ) -> None:
+        self.read_review = read_review
         self.job, self.team, self.sandbox = job, job.team, sandbox
         self.model = open_model(self.team.base.config.models, job.budget)
         self.has_model = self.model is not None
@@ -38,6 +44,9 @@ class Proposer:
 
     def run(self) -> None:
         """Sort, then draft. Whatever cannot run holds up nothing else, and is raised at the end."""
+        if self.read_review:
+            with self._noting_a_stop():
+                self.read_review(self.job, self.model)
         inbox = self._sort_inbox()
         with self.resources:
             self._fill_places(inbox)

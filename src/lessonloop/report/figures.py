@@ -34,6 +34,7 @@ from lessonloop.report.model import (
     Spend,
     TrustRecord,
 )
+from lessonloop.threads import pulls_of
 
 DAYS_BEFORE = 30
 """The days before a lesson's merge over which its earlier rate is taken."""
@@ -122,6 +123,8 @@ def _lesson_record(lesson: Lesson, inputs: Inputs, catalog: Catalog, activity: A
     before, after = _rate_before(activity, lesson.id, merged), _rate_after(activity, lesson.id, events)
     ever = activity.lesson(lesson.id)
     audited = inputs.ledger.audits.get(lesson.id) if inputs.ledger else None
+    theme = inputs.ledger.themes.get(lesson.id) if inputs.ledger else None
+    in_review = pulls_of(theme.repeated_in) if theme and inputs.scope == "team" else 0
     return LessonRecord(
         id=lesson.id,
         destination=lesson.destination,
@@ -132,7 +135,8 @@ def _lesson_record(lesson: Lesson, inputs: Inputs, catalog: Catalog, activity: A
         tokens=inputs.tokens.in_every_session(lesson),
         before=before,
         after=after,
-        effect=_effect(before, after),
+        repeats_in_review=in_review,
+        effect=_effect(before, after, in_review),
         recalls=ever.recalls,
         blocks=ever.blocks,
         audit=Audit(audited.day, audited.outcome, audited.flags) if audited else None,
@@ -153,12 +157,12 @@ def _rate_after(activity: Activity, lesson_id: str, events: list[LessonEvent]) -
     return rate(total.repeats_loaded, total.loaded)
 
 
-def _effect(before: Rate, after: Rate) -> Effect:
+def _effect(before: Rate, after: Rate, in_review: int) -> Effect:
     if after.per_session is None:
-        return "too-few"
+        return "recurs" if in_review >= _MIN_REPEATS else "too-few"
     if trend(before, after) == "down":
         return "fewer"
-    return "recurs" if after.events >= _MIN_REPEATS else "unclear"
+    return "recurs" if after.events + in_review >= _MIN_REPEATS else "unclear"
 
 
 def _evidence_in_ledger(inputs: Inputs, lesson_id: str) -> Evidence | None:

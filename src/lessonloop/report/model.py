@@ -77,6 +77,8 @@ class LessonRecord:
     """The tokens that it adds to the start of every session."""
     before: Rate
     after: Rate
+    repeats_in_review: int
+    """The pull requests that began with it, and on which a reviewer asked for it again."""
     effect: Effect
     recalls: int
     blocks: int

@@ -126,6 +126,7 @@ def _file_or_folder(version: Version) -> str:
 
 def _facts(lesson: LessonRecord) -> list[str]:
     repeats = f"{words.repeats(lesson.before)} before, {words.repeats(lesson.after)} after"
+    repeats += words.in_review(lesson, ", and ")
     return [
         lesson.summary,
         f"Destination: {lesson.destination}, adding {lesson.tokens:,} tokens to every session",

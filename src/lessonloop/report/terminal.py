@@ -110,7 +110,8 @@ def _lesson_row(lesson: LessonRecord) -> Sequence[_Cell]:
     return (
         _text(lesson.id, "bold") + _text(f"\n{lesson.destination}", "not bold dim"),
         words.evidence(lesson).replace(", ", "\n"),
-        f"before {words.repeats(lesson.before)}\nafter  {words.repeats(lesson.after)}",
+        f"before {words.repeats(lesson.before)}\nafter  {words.repeats(lesson.after)}"
+        + words.in_review(lesson, "\nand    "),
         Text.assemble(
             (words.EFFECTS[lesson.effect], _COLOURS.get(lesson.effect, "")), "\n", words.fired(lesson)
         ),

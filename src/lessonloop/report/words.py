@@ -58,7 +58,14 @@ def repeats(rate: Rate) -> str:
     return f"{rate.events:,} of {rate.sessions:,}" if rate.sessions else "-"
 
 
+def in_review(lesson: LessonRecord, lead: str) -> str:
+    return f"{lead}{lesson.repeats_in_review:,} in review" if lesson.repeats_in_review else ""
+
+
 def seen(sessions: int, people: int) -> str:
+    """With no people, it was all seen in code review."""
+    if sessions and not people:
+        return count(sessions, "pull request")
     return f"{count(sessions, 'session')}, {count(people, 'person', 'people')}"
 
 

@@ -153,8 +153,7 @@ def open_store(enrolment: Enrolment) -> Iterator[Store]:
             if not found and spare.exists():
                 warn(f"{path} is empty or gone: {_WITHOUT_A_SPARE}.")
             _upgrade(store, path)
-        # The sessions of which no text may go to a model, nor into a proposal.
-        store.run(f"CREATE TEMP VIEW withheld AS SELECT id FROM other_sessions WHERE {not may_be_sent()}")
+        _list_withheld(store)
         try:
             yield store
         except sqlite3.DatabaseError:
@@ -164,6 +163,16 @@ def open_store(enrolment: Enrolment) -> Iterator[Store]:
             with suppress(CouldNotRun, OSError):  # as on a full disk; the earlier copy stays whole
                 if not is_suspect:
                     _update_spare(path, spare, store.has_changed or not was_in_step)
+
+
+@contextmanager
+def store_in_memory() -> Iterator[Store]:
+    """Open an empty store that leaves nothing behind."""
+    nowhere = Path(":memory:")
+    with _connect(nowhere) as connection:
+        _upgrade(store := Store(connection), nowhere)
+        _list_withheld(store)
+        yield store
 
 
 def copy_store(source: Enrolment, target: Enrolment) -> bool:
@@ -198,6 +207,11 @@ def _update_spare(path: Path, spare: Path, is_behind: bool) -> None:
             return
         _copy(path, spare)
     os.utime(spare, ns=(written, written))
+
+
+def _list_withheld(store: Store) -> None:
+    """The sessions of which no text may go to a model, nor into a proposal."""
+    store.run(f"CREATE TEMP VIEW withheld AS SELECT id FROM other_sessions WHERE {not may_be_sent()}")
 
 
 def _is_lost(path: Path) -> bool:

@@ -74,6 +74,9 @@ class Proposals:
         add = "INSERT INTO ideas (state, summary, reason, changed) VALUES ('set-aside', ?, ?, ?)"
         self.store.run(add, summary, reason, self.store.own_day())
 
+    def refused(self) -> int:
+        return int(self.store.value("SELECT count(*) FROM ideas WHERE state = 'set-aside'"))
+
     def about(self, topic: str) -> int | None:
         """Return the number of the proposal that has this topic, if there is one."""
         number: int | None = self.store.value(
@@ -120,10 +123,12 @@ class Proposals:
         """Count sessions for a proposal. Of one session's sightings, the dearest stands."""
         for one in sightings:
             self.store.run(
-                "INSERT INTO evidence VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET"
+                "INSERT INTO evidence VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE SET"
                 " time = coalesce(nullif(min(time, ?3), ''), max(time, ?3)),"
-                " calls = max(calls, ?4), tokens = max(tokens, ?5), turns = max(turns, ?6)",
+                " calls = max(calls, ?4), tokens = max(tokens, ?5), turns = max(turns, ?6),"
+                " comments = trim(comments || ' ' || ?7)",
                 *(number, one.session, one.time, one.cost.calls, one.cost.tokens, one.cost.turns),
+                " ".join(one.comments),
             )
 
     def sightings(self, proposal_id: str) -> list[Sighting]:
@@ -312,9 +317,14 @@ def _with_free_id(store: Store, proposal: Proposal) -> Proposal:
 
 def _sightings(store: Store, number: int) -> list[Sighting]:
     """Return a proposal's evidence. A memory that names no session may be the agent's note of another."""
-    first = "SELECT session, time, calls, tokens, turns FROM evidence WHERE idea = ? ORDER BY rowid LIMIT ?"
-    rows = store.run(first, number, _MAX_SESSIONS)
-    found = [Sighting(session, time, Cost(*cost)) for session, time, *cost in rows]
+    first = (
+        "SELECT session, time, comments, calls, tokens, turns FROM evidence WHERE idea = ?"
+        " ORDER BY rowid LIMIT ?"
+    )
+    found = [
+        Sighting(session, time, Cost(*cost), tuple(dict.fromkeys(comments.split())))
+        for session, time, comments, *cost in store.run(first, number, _MAX_SESSIONS)
+    ]
     return [one for one in found if one.session != NO_SESSION] or found
 
 
@@ -327,6 +337,7 @@ def _load(store: Store, number: int, body: bytes) -> Proposal:
         sessions=tuple(sorted(mark_of(one.session) for one in sightings)),
         cost=sum((one.cost for one in sightings), Cost()),
         missed_on=tuple(sorted(filter(None, map(_day_of, sightings)))[-MAX_MISSED_ON:]),
+        quoted={mark_of(one.session): one.comments for one in sightings if one.comments},
     )
 
 

@@ -1,3 +1,6 @@
+-- The review comments that showed a proposal's mistake in a session, with spaces between.
+ALTER TABLE evidence ADD COLUMN comments TEXT DEFAULT '';
+
 -- `successes` holds only commands and files' names, without secrets. Those stored whole wait in
 -- `old_successes` until the next `extract` has redacted them.
 CREATE TABLE old_successes AS SELECT * FROM successes ORDER BY rowid;

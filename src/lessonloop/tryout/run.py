@@ -8,11 +8,13 @@ from pathlib import Path
 
 import filelock
 
+from lessonloop.code_review.run import CodeReview
 from lessonloop.core import sending
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import Enrolment, private_folder
-from lessonloop.core.terminal import count, progress, say
+from lessonloop.core.terminal import count, progress, say, warn
+from lessonloop.drafting.job import WeeklyJob
 from lessonloop.evidence import READABLE, files_under, find_transcripts, sessions_in
 from lessonloop.evidence.moment import Sighting
 from lessonloop.evidence.source import SourceFile
@@ -21,19 +23,20 @@ from lessonloop.extract.extractor import digest_tokens, has_digest
 from lessonloop.extract.gather import gather
 from lessonloop.extract.run import make_proposals
 from lessonloop.extract.triage import triage
-from lessonloop.inbox import Shared, member_key, send_to_inbox
+from lessonloop.inbox import Shared, member_key, send_to_inbox, shared_by_review
 from lessonloop.ledger import Theme
 from lessonloop.lessons.catalog import catalog_of
-from lessonloop.models.backend import BadAnswer
+from lessonloop.models.backend import BadAnswer, Unavailable
 from lessonloop.models.budget import BudgetSpent
 from lessonloop.models.credentials import CREDENTIAL_SETTINGS
-from lessonloop.models.model import open_model
+from lessonloop.models.model import Model, open_model
 from lessonloop.proposal import Proposal, for_team
 from lessonloop.scan import ScanSummary, Survey, show_failures
 from lessonloop.store.database import copy_store, open_store
 from lessonloop.store.proposals import Outbox
 from lessonloop.store.pruning import prune
 from lessonloop.tryout.firings import has_rule, replay
+from lessonloop.tryout.review import TOKENS_PER_PULL, github_of, review_to_read
 from lessonloop.tryout.saved import Saved
 from lessonloop.tryout.scratch import scratch_clone, team_files
 from lessonloop.tryout.show import Found, show_lesson
@@ -59,15 +62,13 @@ def try_out(repo: Repo, options: Options) -> None:
     files = list(
         {file.identity: file for file in find_transcripts(repo) + files_under(options.paths)}.values()
     )
-    if not files:
-        raise CouldNotRun(
-            f"No session of {READABLE} was found for {repo.root}.",
-            "Run this where you have worked with one, or name a folder of transcripts. "
-            "`lessonloop demo` needs none.",
-        )
+    has_model = bool(open_model(team_files(repo).config.models, Cap()))
+    github = github_of(repo) if has_model else None
+    if not (files or github):
+        raise _no_session(repo)
     sending.ask_once(options.other_agents, lambda: sessions_in(files), yes=options.yes)
     # Only a run with a model asks for consent, and nothing is installed without that or the sandbox.
-    installs = options.setup and options.sandbox and bool(open_model(team_files(repo).config.models, Cap()))
+    installs = options.setup and options.sandbox and has_model
     with (
         _own_state(repo) as state,
         scratch_clone(repo, state.folder / "clone", with_recipe=installs) as clone,
@@ -77,7 +78,19 @@ def try_out(repo: Repo, options: Options) -> None:
         saved, cap = Saved.read(state.folder, clone.snapshot()), Cap()
         extraction = Extraction(repo, store, places=_CANDIDATES, budget=cap)
         extraction.snapshot = clone.snapshot()  # their own `skills/` or `extractor/` may not be ours
-        _Tryout(options, files, state, extraction, ScratchTeam(clone, saved, cap, options.sandbox)).run()
+        scratch = ScratchTeam(clone, saved, cap, options.sandbox)
+        review = review_to_read(repo, github, scratch.team) if github and scratch.free_places else None
+        if not (files or review or saved.ledger.reviewed.read):
+            raise _no_session(repo)
+        _Tryout(options, files, state, extraction, scratch, review).run()
+
+
+def _no_session(repo: Repo) -> CouldNotRun:
+    return CouldNotRun(
+        f"No session of {READABLE} was found for {repo.root}.",
+        "Run this where you have worked with one, or name a folder of transcripts. "
+        "`lessonloop demo` needs none.",
+    )
 
 
 @contextmanager
@@ -102,10 +115,12 @@ class _Tryout:
     state: Enrolment
     extraction: Extraction
     scratch: ScratchTeam
+    review: CodeReview | None
 
     def run(self) -> None:
         """Show whatever was found, even if a step was stopped. What stopped it is raised at the end."""
-        self._read()
+        if self.files:
+            self._read()
         has_model = self._agree()
         stops = self._find_lessons()
         found = [self._look_into(theme) for theme in self.scratch.best(bool(stops))]
@@ -139,11 +154,14 @@ class _Tryout:
             say("There is no model, so nothing is sent or spent, and this is what code alone can find.")
             return False
         tokens = digest_tokens(self.extraction)
-        proposals = _CANDIDATES if tokens or self._wants_more() else 0
-        dollars = estimate(models, tokens, proposals, self.scratch.free_places)
+        pulls = len(self.review.due) if self.review else 0
+        proposals = _CANDIDATES if tokens or pulls or self._wants_more() else 0
+        dollars = estimate(models, tokens + pulls * TOKENS_PER_PULL, proposals, self.scratch.free_places)
         cap.max_dollars = self.options.max_dollars or default_cap(dollars)
         setup = self.extraction.snapshot.config.gate.setup
-        ask_consent(model, tokens, dollars, setup, sandbox=self.options.sandbox, yes=self.options.yes)
+        ask_consent(
+            model, tokens, dollars, setup, pulls=pulls, sandbox=self.options.sandbox, yes=self.options.yes
+        )
         return True
 
     def _find_lessons(self) -> list[CouldNotRun]:
@@ -154,10 +172,23 @@ class _Tryout:
                 stops += self._extract()
             outgoing = (for_team(one, self.extraction.redactor)[0] for one in self._proposals().values())
             send_to_inbox(self.scratch.team.remote, self.state.laptop, outgoing)
-            stops += self.scratch.propose()
+            stops += self.scratch.propose(self._read_review)
             if stops or not self._wants_more():
                 break
         return stops
+
+    def _read_review(self, job: WeeklyJob, model: Model | None) -> None:
+        """Once in a run. Sessions are the main thing, so a fault of GitHub's is only said."""
+        review, self.review = self.review, None
+        if review:
+            try:
+                review.read(job, model)
+            except (BadAnswer, BudgetSpent, Unavailable):
+                raise
+            except CouldNotRun:
+                warn(job.team.ledger.reviewed.last_run)
+            else:
+                say(job.team.ledger.reviewed.last_run)
 
     def _wants_more(self) -> bool:
         return bool(self.scratch.free_places and self.extraction.proposals.in_line())
@@ -191,9 +222,11 @@ class _Tryout:
             lesson = catalog_of(drafted, draft.lesson).lessons.get(draft.lesson)
         if lesson and sightings and has_rule(lesson):
             firings = replay(lesson, self.extraction.history, self.state.repo.root)
-        return Found(
-            theme, lesson, covering, self._members(theme), sightings, firings, self.scratch.result_of(theme)
-        )
+        from_review = shared_by_review(self.scratch.team.ledger.reviewed)
+        members = self._members(theme) + [
+            one.proposal for one in from_review if member_key(one) in theme.members
+        ]
+        return Found(theme, lesson, covering, members, sightings, firings, self.scratch.result_of(theme))
 
     def _show(self, found: Sequence[Found], has_model: bool) -> None:
         for place, one in enumerate(found, 1):

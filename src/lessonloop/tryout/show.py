@@ -11,6 +11,7 @@ from lessonloop.ledger import Theme
 from lessonloop.lessons.instructions import Instruction
 from lessonloop.lessons.lesson import Guard, Lesson
 from lessonloop.proposal import Proposal
+from lessonloop.threads import seen_in
 from lessonloop.tryout.saved import Result
 
 _WIDTH, _LONGEST_TEXT, _LONGEST_QUOTE = 100, 300, 170
@@ -54,6 +55,9 @@ def show_lesson(place: int, found: Found) -> None:
 
 
 def _evidence(found: Found) -> str:
+    if threads := found.theme.threads:
+        pulls = ", ".join(dict.fromkeys(f"#{pull}" for pull, _ in threads))
+        return f"{seen_in(found.theme.sessions, threads)} ({clip(pulls, _LONGEST_QUOTE)})"
     if not found.sightings:
         return ""
     first = found.sightings[0]
@@ -71,6 +75,8 @@ def _before(found: Found) -> str:
 
 
 def _since(found: Found) -> str:
+    if found.theme.threads and not found.sightings:
+        return ""
     if found.firings is None:
         later = found.sessions - 1
         return f"it would have applied in {count(later, 'later session')}" if later > 0 else "not seen again"

@@ -3,7 +3,7 @@
 import math
 
 from lessonloop.core.config import Models
-from lessonloop.core.terminal import confirm, say
+from lessonloop.core.terminal import confirm, count, say
 from lessonloop.core.text import one_line
 from lessonloop.models.budget import Budget, BudgetSpent, Usage
 from lessonloop.models.credentials import find_credentials
@@ -47,11 +47,13 @@ def default_cap(estimated: float) -> float:
 
 
 def ask_consent(
-    model: Model, digest_tokens: int, estimated: float, setup: str, *, sandbox: bool, yes: bool
+    model: Model, digest_tokens: int, estimated: float, setup: str, *, pulls: int, sandbox: bool, yes: bool
 ) -> None:
     rounded = round(digest_tokens, 2 - len(str(digest_tokens)))
     digest = f"a redacted digest of about {rounded:,} tokens, and " if digest_tokens else ""
     say(f"  Sends   {digest}redacted excerpts of the repository")
+    if pulls:
+        say(f"          Also the redacted review comments of {count(pulls, 'merged pull request')}.")
     say(f"  To      {_recipient()}")
     say(f"  Spends  about ${estimated:.2f}, and never more than ${model.budget.max_dollars:.2f}")
     if find_credentials():

@@ -16,7 +16,7 @@ from lessonloop.ledger import Theme
 from lessonloop.lessons.draft import Draft
 from lessonloop.lessons.sync import with_generated
 from lessonloop.models.budget import Budget
-from lessonloop.propose.weekly import Proposer
+from lessonloop.propose.weekly import Proposer, ReadReview
 from lessonloop.tryout.saved import Remembering, Result, Saved, key_of
 
 SHOWN = 3
@@ -50,10 +50,11 @@ class ScratchTeam:
     def free_places(self) -> int:
         return max(0, SHOWN - sum(map(is_drafted, self.team.ledger.themes.values())))
 
-    def propose(self) -> list[CouldNotRun]:
+    def propose(self, read_review: ReadReview | None = None) -> list[CouldNotRun]:
         """Draft the heaviest themes. Return what stopped it, other than a draft that could not be tried."""
         job = WeeklyJob(self.team, "propose", self.saved.ledger_file, self.budget)
-        proposer, answers = _ScratchProposer(job, self.sandbox, places=SHOWN), self.saved.folder / "answers"
+        proposer = _ScratchProposer(job, self.sandbox, SHOWN, read_review)
+        answers = self.saved.folder / "answers"
         if model := proposer.model:
             proposer.model = dataclasses.replace(model, backend=Remembering(model.backend, answers))
         self.saved.write()
