@@ -289,6 +289,17 @@ def test_copilot_hears_only_the_person():
     ]
 
 
+@pytest.mark.parametrize("in_terminal", [True, False])
+def test_the_one_prompt_of_a_program_that_drives_copilot_is_no_persons(in_terminal):
+    session = CopilotTranscript()
+    session.rows[0]["data"]["selectedModel"] = "gpt-5"
+    if in_terminal:
+        session.row("session.model_change", source="startup")
+    first = [("prompt", "What is 2+2?")] * in_terminal
+    assert words(session.user("What is 2+2?").says("5")) == first
+    assert words(session.user("No, it is 4.")) == [*first, ("prompt", "No, it is 4.")]
+
+
 def test_an_older_copilot_session_has_its_folder_beside_it(project):
     session = story(CopilotTranscript, project.root)
     del session.rows[0]["data"]["context"]

@@ -47,9 +47,14 @@ _ANSWER = re.compile(r"(?s)User (?:selected|responded): (.*)")
 
 class _CopilotState(OtherState):
     knows_mode: bool = False
-    """Whether `attended` is known for this run of the client. Its system prompt follows its first prompt."""
+    """Whether `is_headless` is known for this run. The system prompt follows its first prompt."""
+    is_headless: bool = False
     held: list[tuple[str, str, Via]] = []
     """The words, ids and ways of the prompts that wait for that."""
+    maybe_a_program: bool = False
+    """A program that drives the client gets the interactive system prompt too. But it names its model at
+    the start, where the terminal announces one. An editor does the same, so a second prompt shows a person.
+    """
 
 
 def home() -> Path:
@@ -108,16 +113,10 @@ class _Copilot(OtherConversation[_CopilotState]):
         state, data = self.state, fields_of(row.get("data"))
         of_subagent = bool(row.get("agentId") or data.get("parentToolCallId"))
         match row.get("type"):
-            case "session.start" if not state.started:
-                state.started, state.session = True, session_id(data.get("sessionId")) or state.session
-                state.cwd, state.time = _cwd(data, str(self.path)), text(row.get("timestamp"))
-            case "session.resume":
-                state.knows_mode = False
-                state.cwd = text(fields_of(data.get("context")).get("cwd")) or state.cwd
-            case "session.context_changed":
-                state.cwd = text(data.get("cwd")) or state.cwd
+            case str(kind) if kind.startswith("session."):
+                self._take_session_event(row, data)
             case "system.message" if not of_subagent and data.get("role") != "developer":
-                state.attended = _HEADLESS not in text(data.get("content"))[:1000]
+                state.is_headless = _HEADLESS in text(data.get("content"))[:1000]
                 self._release()
             case "user.message" if not of_subagent:
                 self._take_words(row, data)
@@ -136,6 +135,21 @@ class _Copilot(OtherConversation[_CopilotState]):
                 self._release()
                 state.interrupted |= data.get("reason") != "autopilot_credit_limit"
 
+    def _take_session_event(self, row: Json, data: Json) -> None:
+        state = self.state
+        match row["type"]:
+            case "session.start" if not state.started:
+                state.started, state.session = True, session_id(data.get("sessionId")) or state.session
+                state.cwd, state.time = _cwd(data, str(self.path)), text(row.get("timestamp"))
+                state.maybe_a_program = bool(data.get("selectedModel"))
+            case "session.model_change" if not state.knows_mode:
+                state.maybe_a_program = False
+            case "session.resume":
+                state.knows_mode = False
+                state.cwd = text(fields_of(data.get("context")).get("cwd")) or state.cwd
+            case "session.context_changed":
+                state.cwd = text(data.get("cwd")) or state.cwd
+
     def _take_words(self, row: Json, data: Json) -> None:
         self.at(row)
         words = _ATTACHED.sub("", text(data.get("content")))
@@ -147,9 +161,12 @@ class _Copilot(OtherConversation[_CopilotState]):
                 self._release()
 
     def _release(self) -> None:
-        held, self.state.held, self.state.knows_mode = self.state.held, [], True
+        state = self.state
+        held, state.held, state.knows_mode = state.held, [], True
         for prompt in held:
+            state.attended = not (state.is_headless or state.maybe_a_program)
             self.heard(*prompt)
+            state.maybe_a_program = False
 
     def _take_call(self, data: Json) -> None:
         call_id, tool = text(data.get("toolCallId")), text(data.get("toolName"))
@@ -167,6 +184,8 @@ class _Copilot(OtherConversation[_CopilotState]):
         tool, output = self.tool_of(call_id), text(said)
         if "Additional guidance" in output:
             output = _HOOK_CONTEXT.sub("", output)
+        if tool == ASK or _DECLINED.match(output):  # only a person is asked
+            self.state.attended = not self.state.is_headless
         if data.get("success") is False:
             self._take_error(call_id, output, error.get("code"))
         elif tool == ASK:
