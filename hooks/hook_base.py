@@ -44,12 +44,14 @@ MAX_DROPS = 1_000_000
 
 Needs = list[list[bytes]]
 """One word of each inner list must be there."""
-Entry = tuple[Needs, Needs, Needs, bool]
-"""What a rule needs of the text's letters, of the tool's name and of the text, and whether it has a step."""
-Index = dict[str, Entry]
+Entry = tuple[str, bytes, tuple[bytes, ...], bytes]
+"""A rule's file name, what it needs of the tool's name, the letters of its first words, and its other needs.
 
-CACHE_FORMAT = 3
-MAX_TOOL_NAME = 200
+Needs are packed, since unpacking all of them would take longer than the search.
+"""
+
+CACHE_FORMAT = 4
+MAX_NAME = 200
 _LETTERS = b" " * 97 + b"abcdefghijklmnopqrstuvwxyz" + b" " * 133
 
 IGNORECASE, MULTILINE = 2, 8
@@ -281,11 +283,14 @@ def candidates(clone: Clone, kind: str, payload: bytes, start: bytes) -> list[st
     text = searched_text(payload[at + len(start) :])
     # A search takes as long as the text, so a long one's distinct runs of letters rule most rules out first.
     letters = b" ".join(set(text.translate(_LETTERS).split())) if len(text) > 4096 else text
-    return [
-        name
-        for name, (of_letters, of_tool, of_text, _) in index.items()
-        if _has(tools, of_tool) and _has(letters, of_letters) and _has(text, of_text)
-    ]
+    find, found = letters.find, []
+    fits = {of_tool: _has(tools, marshal.loads(of_tool)) for of_tool in {entry[1] for entry in index}}
+    for name, of_tool, runs, packed in index:
+        for run in runs if fits[of_tool] else ():
+            if find(run) >= 0:
+                found += [name] * _has(text, marshal.loads(packed)[0])
+                break
+    return found
 
 
 def runs_a_shell(payload: bytes) -> bool:
@@ -298,8 +303,9 @@ def guards_with_steps(clone: Clone, payload: bytes) -> list[str]:
     guards: dict[str, Needs] = _unmarshal("guards.steps") or {}  # as the guard hook found them
     if not guards:
         return []
-    session = Session(b"".join(payload.partition(b'"session_id"')[2].split(b'"', 2)[1:2]).decode())
-    inputs = [part.partition(b'"tool_response"')[0] for part in payload.split(b'"tool_input"')[1:]]
+    named = payload.find(b'"session_id"')
+    session = Session(b"".join(payload[named : named + MAX_NAME].split(b'"')[3:4]).decode(errors="replace"))
+    inputs = [payload[at : payload.find(b'"tool_response"', at)] for at in _places(payload, b'"tool_input"')]
     text = searched_text(b" ".join(inputs))
     return [
         name
@@ -310,7 +316,15 @@ def guards_with_steps(clone: Clone, payload: bytes) -> list[str]:
 
 
 def _tools_in(payload: bytes) -> bytes:
-    return b" ".join([part[:MAX_TOOL_NAME] for part in payload.split(b'"tool_name"')[1:]])
+    return b" ".join([payload[at : at + MAX_NAME] for at in _places(payload, b'"tool_name"')])
+
+
+def _places(payload: bytes, key: bytes) -> list[int]:
+    """Where what follows each `key` starts. Splitting would copy a long payload."""
+    places = [0]
+    while (at := payload.find(key, places[-1])) >= 0:
+        places.append(at + len(key))
+    return places[1:]
 
 
 def searched_text(text: bytes) -> bytes:
@@ -328,29 +342,28 @@ def _has(text: bytes, needs: Needs) -> bool:
     return True
 
 
-def _index(folder: str, kind: str) -> Index:
+def _index(folder: str, kind: str) -> list[Entry]:
     stamps = _stamps(folder)
-    if not stamps:
-        return {}
-    cached: tuple[dict[str, int], Index] = _unmarshal(f"{kind}.index") or ({}, {})
-    known, needs = cached
+    known: dict[str, int]
+    index: list[Entry]
+    known, index = (_unmarshal(f"{kind}.index") if stamps else None) or ({}, [])
     if known == stamps:
-        return needs
-    needs = {
-        name: needs[name] if known.get(name) == stamps[name] else _entry(f"{folder}/{name}")
-        for name in sorted(stamps)
-    }
-    _marshal(f"{kind}.steps", {name: of_text for name, (*_, of_text, has_step) in needs.items() if has_step})
-    _marshal(f"{kind}.index", (stamps, needs))
-    return needs
+        return index
+    kept = {entry[0]: entry for entry in index if known[entry[0]] == stamps.get(entry[0])}
+    index = [kept.get(name) or _entry(folder, name) for name in sorted(stamps)]
+    needs = {name: marshal.loads(packed) for name, *_, packed in index}
+    _marshal(f"{kind}.steps", {name: of_text for name, (of_text, has_step) in needs.items() if has_step})
+    _marshal(f"{kind}.index", (stamps, index))
+    return index
 
 
-def _entry(path: str) -> Entry:
+def _entry(folder: str, name: str) -> Entry:
     from hook_rules import needs_of
 
-    of_tool, of_text, has_step = needs_of(path)
-    runs = [[max(word.translate(_LETTERS).split(b" "), key=len) for word in words] for words in of_text]
-    return runs, of_tool, of_text, has_step
+    of_tool, of_text, has_step = needs_of(f"{folder}/{name}")
+    words = of_text[0] if of_text else [b""]
+    runs = tuple(max(word.translate(_LETTERS).split(b" "), key=len) for word in words)
+    return name, marshal.dumps(of_tool), runs, marshal.dumps((of_text, has_step))
 
 
 def _marshal(name: str, value: "Any") -> None:
@@ -377,7 +390,7 @@ def _stamps(folder: str) -> dict[str, int]:
         try:
             if entry.name.endswith(".json") and entry.is_file():
                 found = entry.stat()
-                stamps[entry.name] = hash((found.st_mtime_ns, found.st_ctime_ns, found.st_size))
+                stamps[entry.name] = found.st_mtime_ns + found.st_ctime_ns + found.st_size
         except OSError:  # git is replacing it
             continue
     return stamps

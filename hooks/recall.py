@@ -25,7 +25,8 @@ def recall(clone: hook_base.Clone, payload: bytes) -> hook_base.Json:
         start = b'"error"'
     else:
         start = RESULT if hook_base.runs_a_shell(payload) else b"<tool_use_error>"
-    searched = RESULT.join(map(_telling_part, payload.split(RESULT))) if start == RESULT else payload
+    is_long = start == RESULT and len(payload) > MAX_RESULT_BYTES
+    searched = _without_long_green_results(payload) if is_long else payload
     if names := hook_base.candidates(clone, "known-cases", searched, start):
         from hook_rules import remind
 
@@ -33,10 +34,17 @@ def recall(clone: hook_base.Clone, payload: bytes) -> hook_base.Json:
     return {}
 
 
-def _telling_part(part: bytes) -> bytes:
-    result, name, next_call = part.partition(b'"tool_name"')
-    ends = result[:1024] + b" " + result[-3072:]
-    return ends + name + next_call if len(result) > MAX_RESULT_BYTES and b"fail" not in ends.lower() else part
+def _without_long_green_results(payload: bytes) -> bytes:
+    kept, *parts = payload.split(RESULT)
+    for part in parts:
+        result, name, next_call = part.partition(b'"tool_name"')
+        ends = (result[:1024] + b" " + result[-3072:]).lower()
+        if len(result) <= MAX_RESULT_BYTES or b"fail" in ends:
+            kept += RESULT + result
+        elif b"error" in ends or b"panic" in ends:
+            kept += RESULT + ends
+        kept += name + next_call
+    return kept
 
 
 def main() -> None:

@@ -13,6 +13,7 @@ from tests.support.agents import CLIENTS, PROGRAMS, Codex
 from tests.support.environment import NOWHERE
 from tests.support.hooks import LESSONS, LINT_FIRST
 from tests.support.project import Project
+from tests.support.read_back import proposals_from_sessions
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs /bin/sh")
 
@@ -21,6 +22,8 @@ FILES = {
     "AGENTS.md": "Be brief.\n",
     "app.py": "price = 1\n",
     "build.sh": "test -e schema || { echo schema is stale; exit 2; }\n",
+    "demo.sh": "test -e .git/seeded || { echo error: seed data is missing; exit 1; }\n",
+    "seed.sh": "touch .git/seeded\n",
     "lint.sh": "! grep -q TODO app.py\n",
     "standards/cents.md": "Money is held in cents.\n",
     "standards/long.md": "".join(f"Rule {number} of a long list holds.\n" for number in range(900)),
@@ -49,7 +52,7 @@ def team(tmp_path):
 
 
 @pytest.mark.parametrize("kind", CLIENTS)
-def test_each_destination_reaches_the_model_once(kind, team, home, tmp_path):
+def test_each_destination_reaches_the_model_once_and_the_session_is_read_back(kind, team, home, tmp_path):
     client, enrolment = kind(home), Enrolment.create(team.repo)
     if kind is Codex:
         client.trust(team.root)
@@ -64,6 +67,9 @@ def test_each_destination_reaches_the_model_once(kind, team, home, tmp_path):
         client.shell("sh build.sh"),
         client.shell("touch schema"),
         client.shell("sh build.sh"),
+        client.shell("sh demo.sh"),
+        client.shell("sh seed.sh"),
+        client.shell("sh demo.sh"),
         client.write(str(team.root / "dist/app.js"), "x\n"),
         client.edit(app, "price = 1", "print(1)"),
         client.edit(app, "price = 1", "price = 2  # TODO"),
@@ -87,6 +93,8 @@ def test_each_destination_reaches_the_model_once(kind, team, home, tmp_path):
     kinds = [type(event).__name__ for event in spool.waiting(enrolment)]
     assert (kinds.count("Block"), kinds.count("Recall")) == (4, 1)
     assert broken_rules(enrolment) == {}
+    (proposal,) = proposals_from_sessions(team, "seed data is missing")
+    assert (proposal.trigger.call, proposal.trigger.fix) == ("sh demo.sh", "sh seed.sh")
 
 
 def test_doctor_follows_codex_from_an_untrusted_folder_to_approved_hooks(team, home, monkeypatch):
