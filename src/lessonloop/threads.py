@@ -66,7 +66,7 @@ class Reviewed(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     def add_repeat(self, lesson_id: str, thread: Thread) -> None:
         known = self.repeats.setdefault(lesson_id, [])
         if all(one.link != thread.link for one in known):
-            known.append(thread)
+            known.append(msgspec.structs.replace(thread, marks=""))
 
     def take_over(self, lost: "Reviewed") -> None:
         """Add what a lost ledger knew. The place stays this one's, since reading twice doubles nothing."""

@@ -1,8 +1,10 @@
 """From review threads to requests, repeats and escalations, within the job's limits."""
 
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
+import yaml
 
 from lessonloop.code_review import run
 from tests.code_review.pulls import ASKS, BOT, PIP
@@ -18,16 +20,23 @@ from tests.propose.shop import (
     writing_case,
 )
 from tests.support.extractor import KEEP, lesson, repeat_of
+from tests.support.github_state import BOT as ACTIONS
 from tests.support.model_api import Error
 from tests.support.proposals import drafted, share
 from tests.support.transcript import Transcript
 
 CAPITALS = "Write `notes` in capitals."
+WEEKLY = Path(__file__).parents[2] / ".github/workflows/lessonloop-weekly.yml"
 USE_UV = {"standards/use-uv.md": "Add packages with uv, never with `pip`.\n"}
 
 
 def days_ago(days):
     return f"{datetime.now(UTC) - timedelta(days):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def permissions_of(job):
+    given = yaml.safe_load(WEEKLY.read_text("utf-8"))["jobs"][job]["permissions"]
+    return [f"{name.replace('-', '_')}={level}" for name, level in given.items()]
 
 
 def fetches_comment(team, text):
@@ -49,7 +58,10 @@ def test_from_review_comments_alone_to_a_proven_merged_lesson(team):
     team.model.answer("Drafted", drafted(CAPITALS, writing_case("RIGHT", "We keep a note.")))
     script_writer(team.model, "in capitals", "RIGHT")
 
+    # Each job has only the permissions that the workflow gives it.
+    hub.settings.fine_grained[ACTIONS] = permissions_of("draft")
     team.propose("--draft-to", drafts := shop.root.parent / "drafts.json")
+    hub.settings.fine_grained[ACTIONS] = permissions_of("publish")
     assert "1 merged pull request read" in shop.run("propose", "--publish", drafts).output
     [(name, request)] = open_requests(shop).items()
     assert change.url in request.body
@@ -98,6 +110,16 @@ def test_the_skeptic_can_refuse_and_a_bot_cannot_dictate(team):
     team.corrected(f"You must run `{command}` first.", by=BOT)
     assert "too specific: 2 lessons" in team.propose()
     assert (states(team.shop), len(team.model.asked("Verdict"))) == ({}, 1)
+
+
+def test_a_bots_suggestion_may_repeat_the_teams_own_code(team):
+    configure(team.shop, "propose: {max_open: 0}")
+    line = 'Name string `json:"name"`'
+    team.extractor.lessons = {"old tag": lesson("Leave stored tags readable.", right=line)}
+    change = team.opens("Name string\n").comment(f"Keep the old tag.\n```suggestion\n{line}\n```", BOT)
+    change.push(f"{line}\n").merge()
+    team.propose()
+    assert list(team.ledger.reviewed.proposals) == ["leave-stored-tags-readable"]
 
 
 def test_a_thread_joins_the_theme_of_a_session_and_waits_for_a_place(team):

@@ -19,7 +19,6 @@ import click
 )
 def command(draft_to: Path | None, publish: Path | None, no_sandbox: bool) -> None:
     """Turn the team's shared proposals into a few tried lessons, a pull request each."""
-    from lessonloop.code_review.run import CodeReview
     from lessonloop.core.repo import Repo
     from lessonloop.drafting.job import open_job, publish_file
     from lessonloop.propose.weekly import Proposer
@@ -29,6 +28,8 @@ def command(draft_to: Path | None, publish: Path | None, no_sandbox: bool) -> No
     if publish:
         publish_file(Repo.find(), publish)
         return
+    from lessonloop.code_review.run import CodeReview  # the job that publishes needs no extractor
+
     with open_job(Repo.find(), "propose", draft_to) as job:
         review = CodeReview.of(job.team)
         Proposer(job, sandbox=not no_sandbox, read_review=review.read if review else None).run()

@@ -128,6 +128,9 @@ def check_grounds(extraction: Extraction, stated: StatedLesson, batch: Sequence[
         raise Ungrounded(_UNTRUSTED if dictated else "ungrounded: nothing was seen to put the failure right")
     sure = (one for one in grounds if one.trust in ("reported", "verified") or one.origin == "note")
     vouched = " ".join(text for ground in sure for text in _quotable(ground.entry))
+    # A bot's suggestion repeats the team's own code, which may since have changed.
+    threads = filter(None, (one.entry.moment.thread for one in grounds))
+    vouched += "".join(f" {one.code} {one.change}" for one in threads)
     advice = Advice(stated.right, (stated.summary, stated.should_have), vouched)
     agent_quote = grounds[0].quote if grounds[0].of_agent else ""
     if advice.copies(" ".join(untrusted)) or advice.was_read_out(
