@@ -52,6 +52,8 @@ Needs are packed, since unpacking all of them would take longer than the search.
 
 CACHE_FORMAT = 4
 MAX_NAME = 200
+MAX_READ_BYTES = 4 * 1024 * 1024
+AROUND_EDIT = 300
 _LETTERS = b" " * 97 + b"abcdefghijklmnopqrstuvwxyz" + b" " * 133
 
 IGNORECASE, MULTILINE = 2, 8
@@ -264,7 +266,7 @@ def spool(state: str, kind: str, payload: bytes) -> None:
 def _size(path: str) -> int:
     try:
         return system.stat(path).st_size
-    except OSError:
+    except (OSError, ValueError):
         return 0
 
 
@@ -277,19 +279,53 @@ def candidates(clone: Clone, kind: str, payload: bytes, start: bytes) -> list[st
     if at < 0:
         return []
     index = _index(f"{clone.rules}/{kind}", kind)
-    if not index:
-        return []
     tools = (b"bash " * runs_a_shell(payload) + _tools_in(payload)).lower()
-    text = searched_text(payload[at + len(start) :])
+    fits = {of_tool: _has(tools, marshal.loads(of_tool)) for of_tool in {entry[1] for entry in index}}
+    if not any(fits.values()):
+        return []
+    text = payload[at + len(start) :]
+    if (
+        kind == "guards"
+        and b'"old_string"' in text
+        and isinstance(edit := parse(payload).get("tool_input"), dict)
+    ):
+        text += " ".join(new for _, new in edits_in_place(edit, text_before(edit, clone.root))).encode(
+            errors="replace"
+        )
+    text = searched_text(text)
     # A search takes as long as the text, so a long one's distinct runs of letters rule most rules out first.
     letters = b" ".join(set(text.translate(_LETTERS).split())) if len(text) > 4096 else text
     find, found = letters.find, []
-    fits = {of_tool: _has(tools, marshal.loads(of_tool)) for of_tool in {entry[1] for entry in index}}
     for name, of_tool, runs, packed in index:
         for run in runs if fits[of_tool] else ():
             if find(run) >= 0:
                 found += [name] * _has(text, marshal.loads(packed)[0])
                 break
+    return found
+
+
+def text_before(fields: Json, root: str) -> str:
+    """What the file of an edit or a write holds now; empty unless it is a plain file of a usual size."""
+    path = from_folder(root, str(fields.get("file_path") or fields.get("notebook_path") or ""))
+    is_usual = 0 < _size(path) <= MAX_READ_BYTES  # a pipe or a device has no size
+    return read(path).decode(errors="replace").replace("\r\n", "\n") if is_usual else ""
+
+
+def edits_in_place(fields: Json, file: str) -> list[tuple[str, str]]:
+    """Each edit's text before and after, with the lines around it: `pass` may complete a match."""
+    found = []
+    for edit in (fields, *fields.get("edits", [])):
+        if "new_string" not in edit:
+            continue
+        old, new = str(edit.get("old_string", "")), str(edit["new_string"])
+        if not old or (first := file.find(old)) < 0:
+            found.append((old, new))
+            continue
+        last, times = (file.rfind(old), -1) if edit.get("replace_all") else (first, 1)
+        start = file.rfind("\n", 0, max(0, first - AROUND_EDIT)) + 1
+        end = file.find("\n", last + len(old) + AROUND_EDIT) + 1 or len(file)
+        found.append((file[start:end], file[start:end].replace(old, new, times)))
+        file = file.replace(old, new, times)
     return found
 
 

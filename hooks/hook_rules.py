@@ -15,11 +15,13 @@ from hook_base import (
     Session,
     as_json,
     compiled,
+    edits_in_place,
     exists,
     git_folder,
     parse,
     read,
     spool,
+    text_before,
 )
 
 TYPE_CHECKING = False
@@ -40,7 +42,6 @@ _PATHS = ("file_path", "notebook_path", "path")
 _NEW_TEXTS = ("content", "new_string", "new_source")
 _MAX_CHAIN = 8
 _CONTEXT = 12
-MAX_READ_BYTES = 4 * 1024 * 1024
 
 Sighting = tuple[str, str, str]
 """A match with its line, with what leads up to it, and with what follows it."""
@@ -271,25 +272,18 @@ class Call:
         if field in _PATHS:
             return any(_found(pattern, self._places(path, pattern)) for path in _values(self.fields, _PATHS))
         if field in _NEW_TEXTS:
-            return any(
-                _found(pattern, [new]) and _adds(pattern, self._replaced(part), new)
-                for part in (self.fields, *self.fields.get("edits", []))
-                for new in _values(part, _NEW_TEXTS)
-            )
+            return any(_found(pattern, [new]) and _adds(pattern, old, new) for old, new in self._changes())
         return _found(pattern, _values(self.fields, ("command" if field == "raw_command" else field,)))
 
-    def _replaced(self, part: Json) -> str:
-        """The text whose place the new one takes."""
-        if "old_string" in part or not self.is_upcoming or part.get("edit_mode") == "insert":
-            return "".join(_values(part, ("old_string",)))
-        import os
-
-        path = os.path.join(self.root, *_values(part, _PATHS)[:1])
-        content = read(path) if os.path.isfile(path) and os.path.getsize(path) <= MAX_READ_BYTES else b""
-        if "new_source" not in part:
-            return content.decode(errors="replace")
-        cells = parse(content).get("cells", [])
-        return "".join("".join(cell["source"]) for cell in cells if cell.get("id", "") == part.get("cell_id"))
+    def _changes(self) -> list[tuple[str, str]]:
+        """Each text that the call replaces, with the one that takes its place."""
+        file = text_before(self.fields, self.root) if self.is_upcoming else ""
+        if "new_source" in self.fields:
+            cells = [] if self.fields.get("edit_mode") == "insert" else parse(file.encode()).get("cells", [])
+            own = (cell for cell in cells if cell.get("id", "") == self.fields.get("cell_id"))
+            file = "".join("".join(cell["source"]) for cell in own)
+        whole = [(file, new) for new in _values(self.fields, ("content", "new_source"))]
+        return whole + edits_in_place(self.fields, file)
 
     def _places(self, path: str, pattern: str) -> list[str]:
         """From the root of its worktree, so that where a person keeps their clone never matters."""

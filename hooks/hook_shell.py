@@ -67,21 +67,22 @@ _RUNNER = (
 )
 _ALSO_RUNNERS = ("pnpm", "yarn", "bun")
 """They run a program where they have no subcommand or script of that name."""
-_RUNNERS_WITH_OPERAND = ("direnv exec", "rustup run", "flock")
+_RUNNERS_WITH_OPERAND = ("direnv exec", "nvm exec", "rustup run", "flock")
 _WITH_SUBCOMMANDS = r"(?:docker|podman) (?:compose|buildx)|(?:gh|glab|aws|gcloud|az) [a-z]\S*"
 # Any other option is read both ways: as taking the next word, and as not.
 _TAKES_VALUE = (
-    r"-[CcFnp]|--(?:filter|prefix|cwd|dir|directory|project|git-dir|work-tree|with|from|package|python|group"
+    r"-[CcFfnp]|--(?:filter|prefix|cwd|dir|directory|project|git-dir|work-tree|with|from|package|python|group"
     r"|extra|name|namespace|context|profile|region|workspace|config|file|env)"
 )
 _TAKES_NONE = (
     r"--|\+.*|-.*=.*|-[qvyPD]|--no-.*|--(?:quiet|silent|verbose|debug|yes|recursive|global|frozen|locked)"
 )
+_NO_VALUES = ("help", "run", "exec", "get", "list", "show", "view", "stash")
 _SCRIPT_OPTIONS = ("-c", "--call", "--command", "--run")
 _WINDOWS_SHELLS = {"pwsh", "powershell", "cmd"}
 _POWERSHELL_PIECE = (
     r"""(?s)@(?P<quote>['"])\r?\n(?P<document>.*?)(?:\n(?P=quote)@|\Z)|'(?P<literal>(?:[^']|'')*)'"""
-    r"""|"(?P<quoted>(?:[^"`]|`.|"")*)"|(?P<comment><#.*?(?:#>|\Z)|(?<!\S)#[^\n]*|`\r?\n)"""
+    r"""|"(?P<quoted>(?:[^"`]|`.|"")*)"|(?P<comment><#.*?(?:#>|\Z)|@\{[^{}()]*\}|(?<!\S)#[^\n]*|`\r?\n)"""
     r"|(?P<assignment>\$(?!env:)[\w:]+ *\+?=)|(?P<variable>\$\{[^{}]*\})|`(?P<escaped>.)|[{}\\]"
 )
 
@@ -163,11 +164,22 @@ class _Reader:
             if word.isdigit() and (redirection := self.take(*_REDIRECTIONS)):
                 self.redirect(command, word + redirection)
             else:
-                command.words.append(word)
+                command.words.append(word + self.array() if word.endswith("=") else word)
         elif piece.lastgroup == "redirection":
             self.redirect(command, self.take(*_REDIRECTIONS))
         elif piece.lastgroup == "process":
             command.words.append(self.substitution())
+
+    def array(self) -> str:
+        """Pass over the items of `tools=(pytest ruff)`, which are no command."""
+        if not self.take("("):
+            return ""
+        while self.peek() and not self.take(")"):
+            if self.take("#"):
+                self.until("\n")
+            elif not self.take(*_WORD_ENDS):
+                self.word()
+        return "(…)"
 
     def redirect(self, command: Simple, operator: str) -> None:
         while self.take(" ", "\t"):
@@ -363,18 +375,27 @@ def _next_spellings(one: Spelling) -> list[Spelling]:
 def _plain_program(word: str) -> str:
     """`npm` for `NPM.cmd`, `C:/nodejs/npm.cmd` and `npm@10`."""
     windows = compiled(r"(?i)(?:[a-z]:.*[/\\])?([\w.-]+)\.(?:exe|cmd|bat|ps1)").fullmatch(word)
-    return windows[1].lower() if windows else word[:1] + word[1:].partition("@")[0]
+    if windows or word.isalpha():
+        return (windows[1] if windows else word).lower()
+    return word[:1] + word[1:].partition("@")[0]
 
 
 def _ends_of_option(words: list[str], at: int, before_program: bool) -> list[int]:
-    option = words[at] if at < len(words) else ""
+    option, following = [*words[at : at + 2], "", ""][:2]
     if not option.startswith(("-", "+")):
-        return [at + 2] if words[:2] == ["yarn", "workspace"] else []
-    if compiled(_TAKES_NONE).fullmatch(option) or "".join(words[at + 1 : at + 2]).startswith("-"):
+        is_setting = words[0] in ("make", "just", "task") and "=" in option
+        return [at + 1] if is_setting else [at + 2] * (words[:2] == ["yarn", "workspace"])
+    if compiled(_TAKES_VALUE).fullmatch(option) or following.isdigit():
+        return [at + 1] if following.startswith("-") else [at + 2]
+    is_program = before_program and option.startswith("--") and following.isalpha()
+    if (
+        compiled(_TAKES_NONE).fullmatch(option)
+        or following.startswith("-")
+        or following in _NO_VALUES
+        or is_program
+    ):
         return [at + 1]
-    if compiled(_TAKES_VALUE).fullmatch(option):
-        return [at + 2]
-    return [at + 1] if before_program and "".join(words[at + 1 : at + 2]).isalpha() else [at + 1, at + 2]
+    return [at + 1, at + 2]
 
 
 def _windows_scripts(words: list[str]) -> list[str]:
@@ -455,7 +476,7 @@ def _without_prose(words: list[str], scripts: list[str]) -> list[str]:
     """A script is hidden here too, since its own commands are looked at."""
     is_git_prose = _name(words) == "git" and not _PROSE_GIT.isdisjoint(words)
     is_prose = is_git_prose or _name(words) in _PROSE_PROGRAMS or "lessonloop" in words or bool(scripts)
-    shown = words[:1]
+    shown = [_hide(word) if "\n" in word else word for word in words[:1]]
     for at, word in enumerate(words[1:]):
         before = words[at]
         if is_git_prose and (before == "--message" or (_is_short_option(before) and before[-1] == "m")):

@@ -2,9 +2,9 @@
 
 import os
 
-from hook_base import HEARD, Json, Session, compiled
+from hook_base import HEARD, MAX_READ_BYTES, Json, Session, compiled
 from hook_failures import exited_well, reads_as_green, was_run
-from hook_rules import MAX_READ_BYTES, Call, matched_form, shell_line
+from hook_rules import Call, matched_form, shell_line
 from hook_shell import Command, commands_in_order
 
 _PIPES = ("|", "|&")

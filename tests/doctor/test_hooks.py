@@ -124,3 +124,8 @@ def test_sessions_in_which_no_hook_fired(loop):
     loop.finds("hooks firing", "No hook has fired since", "/hooks")
     assert real_session_fires_hooks(loop)
     assert loop.says("hooks firing") == "ok"
+
+
+def test_a_sparse_checkout_without_the_settings_is_told_what_to_add(loop):
+    loop.project.git("sparse-checkout", "set", "hooks")
+    assert "git sparse-checkout add .claude hooks" in loop.says("hook registration")

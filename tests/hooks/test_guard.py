@@ -147,3 +147,17 @@ def test_writing_a_file_or_a_cell_anew_is_judged_by_what_it_adds(project):
     assert not hooks.denial(call(**cell, cell_id="one"))
     assert hooks.denial(call(**cell, cell_id="two"))
     assert hooks.denial(call(**cell, cell_id="one", edit_mode="insert"))
+
+
+def test_an_edit_is_judged_in_its_place_in_the_file(project):
+    rule = "---\ntool: Edit\nmatch: {content: 'except Exception:\\s+pass|^import moment'}\n---\nNo.\n"
+    hooks = Hooks(project, {"hooks/guards/a.md": rule})
+    text = "try: a()\r\nexcept Exception:\r\n  pass\r\n# do not import x\r\nexcept Exception:\r\n  raise\r\n"
+    project.write({"a.py": text})
+
+    def is_denied(old, new):
+        return bool(hooks.denial(call(tool="Edit", file_path="a.py", old_string=old, new_string=new)))
+
+    assert is_denied("  raise", "  pass")
+    assert not is_denied("a()", "b()")
+    assert not is_denied("import x", "import moment")

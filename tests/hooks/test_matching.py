@@ -130,6 +130,8 @@ RUNNERS = [
     "poetry run",
     "conda run -n base",
     "bundle exec",
+    "nvm exec 20",
+    "pixi run -e dev",
     "asdf exec",
     "python3.12 -I -m",
     "aws-vault exec prod --",
@@ -176,6 +178,9 @@ def test_a_command_is_the_same_behind_a_runner(runner):
         ("^cargo publish", "cargo +nightly publish", "cargo +nightly run -- publish"),
         ("^gh pr merge", "gh pr -R a/b merge 1", "gh pr -R a/b view 1"),
         ("^make deploy", "make -j4 -C api deploy", "make -C deploy test"),
+        ("^make deploy", "make ENV=prod deploy", "make -f deploy all"),
+        ("^kubectl delete", "kubectl --request-timeout 5s -v 6 delete a", "kubectl --insecure help delete"),
+        ("^pytest", "a=($(pytest) b)", "tools=(\n  pytest # it's first\n  ruff\n)"),
         ("^cp (?!-n)", "cp -v a b", "cp -nv a b"),
         ("^git (?!--no-pager).*log", "git -C a log", "git --no-pager log"),
         ("^git push", "'C:/Program Files/Git/git.exe' push", "./git push"),
@@ -229,6 +234,7 @@ def test_a_guard_does_not_look_behind_the_runner_or_option_that_it_asks_for(patt
         'cmd /c "cd web && npm install"',
         "pwsh -NoProfile -Command npm install",
         "iex 'npm install'",
+        "NPM install",
     ],
 )
 def test_powershell_is_a_shell(line):
@@ -242,6 +248,8 @@ def test_powershell_is_a_shell(line):
         "git commit -m @'\nit's\nnpm install\n'@",
         "Write-Host 'a; npm install'",
         "ls # {npm install}",
+        "@'\nfirst\nnpm install\n'@ | Set-Content a",
+        "$a = @{ npm install = 1 }",
     ],
 )
 def test_what_powershell_only_says_is_not_run(line):

@@ -15,6 +15,7 @@ from pathlib import Path
 from lessonloop.core import state
 from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.files import Files, apply_changes, changed_at, read_or_empty
+from lessonloop.core.manifest import MANIFEST
 from lessonloop.core.meaning import is_same
 from lessonloop.core.repo import Repo
 from lessonloop.core.state import Enrolment
@@ -76,8 +77,11 @@ def enrolment(installation: Installation) -> Iterator[Problem]:
 
 def registration(installation: Installation) -> Iterator[Problem]:
     """Check that the settings files register the hooks, and do not switch them off."""
-    files = _project_settings(installation)
-    if missing := missing_hooks(files[SETTINGS], installation.layout):
+    files, hooks = _project_settings(installation), installation.layout.path("hooks")
+    if installation.repo.checkout().left_out.keys() & {SETTINGS, MANIFEST, f"{hooks}/hook_base.py"}:
+        problem = "This sparse checkout leaves out the hooks or their settings, so no guard runs here."
+        yield Problem(problem, f"Run `git sparse-checkout add .claude {hooks}`.")
+    elif missing := missing_hooks(files[SETTINGS], installation.layout):
         problem = f"{SETTINGS} lacks these hooks, or has an older form of them: {listed(missing)}."
         yield Problem(problem, "Run `lessonloop init`, and commit what it writes.")
     if Enrolment.find(installation.repo) and missing_hooks(
