@@ -302,7 +302,7 @@ def test_a_shallow_clone_a_worktree_and_a_repository_with_no_commit_all_work(sho
 
 
 def test_wrong_use_is_told_what_to_do(shop, tmp_path):
-    assert "No Claude Code session was found" in shop.run("try", exits=3).stderr
+    assert "No session of Claude Code" in shop.run("try", exits=3).stderr
     assert "Run `lessonloop try` first" in shop.run("try", "--keep", exits=1).stderr
     assert "takes no PATH" in shop.run("try", "--keep", ".", exits=2).stderr
     assert "Run this inside your project" in Project(tmp_path).run("try", exits=2).stderr

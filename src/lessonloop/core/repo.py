@@ -64,6 +64,11 @@ class Snapshot:
 
         return Style.shown_by(self.files.get(MANIFEST, b""), self.files.get(self.layout.config, b""))
 
+    @property
+    def published(self) -> list[bytes]:
+        """The files whose text is no new leak. The settings are not among them: they list private names."""
+        return [content for path, content in self.files.items() if path != self.layout.config]
+
     def prompt(self, name: str) -> str:
         """The team's `extractor/<name>.md`, or the shipped one where it has none."""
         own = self.layout.path(f"extractor/{name}.md")

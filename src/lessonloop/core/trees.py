@@ -37,6 +37,7 @@ class GitTree:
     contents: dict[str, bytes] = field(default_factory=dict)
     """A cache by git object name, which commits can share."""
     _listed: dict[str, _Entries] = field(default_factory=dict)
+    _folders: set[str] = field(default_factory=set)
 
     def files(self, paths: Sequence[str]) -> dict[str, bytes]:
         blobs = self.git.blobs(self.name, paths)
@@ -50,12 +51,21 @@ class GitTree:
     def links_below(self, folder: str) -> list[str]:
         return [path for path in self._links_near(f"{folder}/") if path.startswith(f"{folder}/")]
 
+    @property
+    def _top_folders(self) -> set[str]:
+        self._links_near("")
+        return self._folders
+
     def _links_near(self, path: str) -> _Entries:
         """Those at the top level, or else all in the top folder of `path`."""
         top = path.partition("/")[0] if "/" in path else ""
+        if top and top not in self._top_folders:
+            return {}
         if top not in self._listed:
             where = ("-r", self.name, "--", top) if top else (self.name,)
             listed = self.git.entries("ls-tree", "-z", "--full-tree", *where)
+            if not top:
+                self._folders.update(entry.split("\t", 1)[1] for entry in listed if entry.startswith("040000"))
             links = (entry.split("\t", 1) for entry in listed if entry.startswith((LINK, SUBMODULE)))
             self._listed[top] = {name: (about[:6], about.split()[2]) for about, name in links}
         return self._listed[top]

@@ -205,7 +205,7 @@ def why_unsafe(team: Team, draft: Draft) -> str:
 
 def _private_text(team: Team, draft: Draft) -> str:
     for path, text in draft.files.items():
-        for leak in team.redactor.leaks(text or "", team.base.files.values()):
+        for leak in team.redactor.leaks(text or "", team.base.published):
             if not leak.is_old:
                 return f"Line {leak.line} of {path} holds private text ({leak.kind}). Write it without."
     return ""

@@ -49,7 +49,7 @@ def find_leaks(change: Change) -> dict[str, list[Finding]]:
     if owners := {path: place.lesson for path, place in places.items() if place and place.role != "loaded"}:
         redactor = Redactor.for_repo(change.repo, change.rules.config)
         for path, lesson_id in owners.items():
-            for leak in redactor.leaks(files[path].decode(errors="replace"), change.before.files.values()):
+            for leak in redactor.leaks(files[path].decode(errors="replace"), change.before.published):
                 found[lesson_id].append(_leak_finding(path, leak))
     return found
 

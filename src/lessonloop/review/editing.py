@@ -102,7 +102,7 @@ def _check_edit(change: ReviewedChange, unedited: Snapshot, edited: dict[str, by
     """Refuse a leak or a broken lesson before the push, since a secret cannot be taken back."""
     redactor = Redactor.for_repo(change.repo, change.before.config)
     for path, content in edited.items():
-        for leak in redactor.leaks(content.decode(errors="replace"), change.before.files.values()):
+        for leak in redactor.leaks(content.decode(errors="replace"), change.before.published):
             if leak.kind in ("secret", "name") and not leak.is_old:
                 what = "a secret" if leak.kind == "secret" else "a private name"
                 raise Refused(f"{path}:{leak.line}: this line holds {what}.", "Take it out.")
