@@ -19,6 +19,11 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_xdist_auto_num_workers():
+    """More than the cores, since many tests wait for a child process or a time limit."""
+    return (os.cpu_count() or 1) + 2
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("live") and not item.config.getoption("--live"):
         pytest.skip("needs --live")

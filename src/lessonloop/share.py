@@ -215,7 +215,8 @@ def take_back(enrolment: Enrolment, *, yes: bool) -> None:
     with _open_outgoing(enrolment) as outgoing:
         confirm("Delete your inbox, drop the proposals in it, and turn automatic sharing off?", yes=yes)
         dropped = outgoing.inbox.take_back()
-    say(f"Your inbox is deleted, with {count(dropped, 'proposal')}. They are never sent again.")
+    say(f"Your inbox is deleted, with {count(dropped, 'proposal')}. This clone never sends them again.")
+    say("If you have shared from another clone too, run this there as well.")
     say("The ledger keeps their summaries, and the host may keep the commits: change any secret in them.")
 
 

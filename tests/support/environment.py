@@ -56,6 +56,7 @@ def scratch_environment(home):
     (home / ".gitconfig").write_text(
         "[user]\nname = Test Author\nemail = author@example.com\n[init]\ndefaultBranch = main\n"
         '[protocol]\nallow = never\n[protocol "file"]\nallow = always\n[gc]\nauto = 0\n'
+        "[maintenance]\nauto = false\n[receive]\nautogc = false\n"  # each would start one more git
     )
     choose_keyring(home, _NO_KEYRING)
     return {

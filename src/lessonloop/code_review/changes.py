@@ -52,7 +52,7 @@ class Edit:
 
 
 @dataclass(frozen=True)
-class Change:
+class FollowUp:
     """What became of the lines that a comment is on."""
 
     path: str
@@ -86,7 +86,7 @@ class PullCode:
             return ""
         return (self._has(commit) and self._git.maybe("merge-base", base, commit)) or base
 
-    def change_after(self, comment: ReviewComment) -> Change | None:
+    def change_after(self, comment: ReviewComment) -> FollowUp | None:
         """None if the code was merged as it stood, or the file must not be shown."""
         reviewed = comment.original_commit_id
         if reviewed == self._pull.head.sha or holds_secrets(comment.path) or "\0" in comment.path:
@@ -105,7 +105,7 @@ class PullCode:
         is_moved = path != comment.path and comment.subject_type == "file"
         elsewhere = {one: self._edits_since(reviewed, one) for one in self._asked_for(comment) if one != path}
         is_changed = edits or is_moved or elsewhere
-        return Change(path, before[first - 1 : last], edits, elsewhere) if is_changed else None
+        return FollowUp(path, before[first - 1 : last], edits, elsewhere) if is_changed else None
 
     def _asked_for(self, comment: ReviewComment) -> list[str]:
         """The files that came into the pull request after the comment, and that it names."""
@@ -125,14 +125,14 @@ class PullCode:
         before, after = (self._lines(commit, path) or [] for commit in (reviewed, self.merged))
         return self._not_from_the_base(_edits(self._git, before, after), reviewed, path)
 
-    def _change_of_excerpt(self, comment: ReviewComment, path: str, after: list[str]) -> Change | None:
+    def _change_of_excerpt(self, comment: ReviewComment, path: str, after: list[str]) -> FollowUp | None:
         """GitHub drops a commit some time after a force push. The comment still has its lines."""
         before, (first, last) = _excerpt(comment), _span(comment, 0)
         commented = before[-max(1, last - first + 1) :]
         if not commented or _joined(commented) in _joined(after):
             return None
         edits = _edits(self._git, before, after)
-        return Change(
+        return FollowUp(
             path,
             commented,
             [one for one in edits if one.touches(len(before) - len(commented) + 1, len(before))],

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC
 from typing import Literal
 
-from lessonloop.code_review.changes import Change, PullCode, shown
+from lessonloop.code_review.changes import FollowUp, PullCode, shown
 from lessonloop.core.text import head
 from lessonloop.evidence.moment import Cost, Moment, ReviewThread
 from lessonloop.evidence.review_comments import plain_comment, without_decoration
@@ -76,7 +76,7 @@ class _PullReading:
             cost=Cost(turns=int(reviewer == "collaborator")),
         )
 
-    def _thread(self, thread: Sequence[ReviewComment], change: Change, *, by_bot: bool) -> ReviewThread:
+    def _thread(self, thread: Sequence[ReviewComment], change: FollowUp, *, by_bot: bool) -> ReviewThread:
         """Of a stranger's code, only what the team has merged is shown."""
         first, is_ours = thread[0], self.author != "stranger"
         lines = [f"(moved to {change.path})" if change.path else "(deleted)"] * (change.path != first.path)

@@ -65,7 +65,9 @@ class GitTree:
             where = ("-r", self.name, "--", top) if top else (self.name,)
             listed = self.git.entries("ls-tree", "-z", "--full-tree", *where)
             if not top:
-                self._folders.update(entry.split("\t", 1)[1] for entry in listed if entry.startswith("040000"))
+                self._folders.update(
+                    entry.split("\t", 1)[1] for entry in listed if entry.startswith("040000")
+                )
             links = (entry.split("\t", 1) for entry in listed if entry.startswith((LINK, SUBMODULE)))
             self._listed[top] = {name: (about[:6], about.split()[2]) for about, name in links}
         return self._listed[top]
