@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from lessonloop.core.layout import Layout
@@ -87,6 +87,7 @@ def test_a_bad_file_costs_only_itself(path, text, message):
 printable = st.text(st.characters(codec="utf-8", exclude_characters="\r"), min_size=1).filter(str.strip)
 
 
+@example("a", "fix\n\n", "Body")
 @given(printable | st.just("a\n---\nb"), printable, printable | st.just("---\nb"))
 def test_a_rendered_lesson_reads_back(error, fix, body):
     lesson = parse_lesson("x", "known-case", "x.md", render_lesson(KnownCase(error, fix=fix), body))

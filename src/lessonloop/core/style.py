@@ -110,6 +110,8 @@ class _DoubleQuoting(yaml.SafeDumper):
         text = self.event.value
         if re.search("[\x85\u2028\u2029]", text):  # line breaks to YAML, which survive only as escapes
             return '"'
+        if text.endswith("\n\n") or text == "\n":  # as a block it needs `...`, which ends front matter
+            return '"'
         self.event.style = "|" if "\n" in text else None
         style: str = super().choose_scalar_style()
         if style != "'" or "\\" in text or '"' in text:
