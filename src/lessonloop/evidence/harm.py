@@ -26,7 +26,9 @@ _CACHE = re.compile(
 )
 _IN_TMP = re.compile(r"/tmp/[\w.-]+|/tmp/.*\.(?:lock|pid|sock|log)")
 _DEVICE = re.compile(r"/dev/(?:null|std\w+|fd/\d+|tty|tcp/.*)")
-_ON_THE_MACHINE = re.compile(r"/(?:home|Users|root|tmp|private|var|etc|srv|mnt|media|Volumes|run)\b|\.\./")
+_ON_THE_MACHINE = re.compile(
+    r"/(?:home|Users|root|tmp|private|var|etc|srv|mnt|media|Volumes|run|dev/shm|workspaces?|scratch)\b|\.\./"
+)
 """A word that is a place outside, and neither a program of the system nor, like `/repos`, no path at all."""
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?[-?][^}]*)?\})")
 _KNOWN_VARIABLES = {"HOME": "~", "PWD": ".", "XDG_CONFIG_HOME": "~/.config", "XDG_CACHE_HOME": "~/.cache"}
