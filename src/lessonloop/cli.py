@@ -1,5 +1,7 @@
 """The entry point: finds a command, and turns whatever stops it into an exit code."""
 
+import atexit
+import gc
 import importlib
 import io
 import sys
@@ -35,6 +37,9 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):  # a lesson may hold text that the locale lacks
             sys.stdout.reconfigure(errors="backslashreplace")
+        # A command keeps most of what it loads, so a collection, also the one at exit, finds little.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):

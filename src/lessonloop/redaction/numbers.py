@@ -4,7 +4,6 @@ A label settles a number. Presidio judges the others, by each country's format a
 most of a second to import, so it is asked only about what is no date, version or count.
 """
 
-import gc
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
@@ -147,12 +146,7 @@ def _formats(number: str) -> list[_Format]:
 @cache
 def _recognizers() -> list[tuple["EntityRecognizer", Kind, re.Pattern[str]]]:
     """Presidio's engine is never built: it would download a spaCy model and a list of domain suffixes."""
-    gc.disable()  # which would take nearly half of the import's time, and as much again at exit
-    try:
-        from presidio_analyzer import predefined_recognizers as presidio
-    finally:
-        gc.freeze()
-        gc.enable()
+    from presidio_analyzer import predefined_recognizers as presidio
 
     phones = presidio.PhoneRecognizer(context=["phone"], supported_regions=_REGIONS.split(), leniency=3)
     recognizers: list[tuple[EntityRecognizer, Kind]] = [

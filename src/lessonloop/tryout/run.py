@@ -1,6 +1,5 @@
 """`lessonloop try`: its steps in order, and what it says between them."""
 
-import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -58,7 +57,6 @@ class Options:
 
 
 def try_out(repo: Repo, options: Options) -> None:
-    gc.set_threshold(100_000)  # a whole history is held in memory, and each collection walks all of it
     files = list(
         {file.identity: file for file in find_transcripts(repo) + files_under(options.paths)}.values()
     )
