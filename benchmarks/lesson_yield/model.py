@@ -90,7 +90,7 @@ class _Handler(BaseHTTPRequestHandler):
         answer = api.answers.look_up(request, asker)
         if answer is None and not api.wait:
             # Statuses that are neither retried nor taken for a fault of the question.
-            self._begin(503 if schema else 402, "application/json")
+            self._begin(500 if schema else 402, "application/json")
             self._write(
                 json.dumps({"type": "error", "error": {"type": "api_error", "message": "No answer yet."}})
             )
