@@ -1,7 +1,9 @@
+import gc
 import os
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from tests.support.environment import LIVE, model_environment, replaced_environment
 from tests.support.github_api import github_api  # noqa: F401
@@ -11,6 +13,8 @@ from tests.support.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+# Hypothesis also draws the constants of whichever modules are loaded, so examples would vary with the order.
+providers._get_local_constants = providers.Constants
 
 
 def pytest_addoption(parser):
@@ -22,6 +26,15 @@ def pytest_addoption(parser):
 def pytest_xdist_auto_num_workers():
     """More than the cores, since many tests wait for a child process or a time limit."""
     return (os.cpu_count() or 1) + 2
+
+
+def pytest_collection():
+    gc.disable()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every collection walks all the tests and libraries again
+    gc.enable()
 
 
 def pytest_runtest_setup(item):

@@ -86,7 +86,7 @@ def test_a_start_that_waits_on_the_systems_question_does_not_hold_install(
         'PATH=${PATH#*:} exec git "$@"\n'
     )
     git.chmod(0o755)
-    launchd.starts_with(f"job >/dev/null 2>&1 & until [ -e {waiting} ]; do sleep 0.05; done")
+    launchd.starts_with(f"(exec >/dev/null 2>&1; job) & until [ -e {waiting} ]; do sleep 0.05; done")
     try:
         assert "allow it" in install(project)
     finally:

@@ -45,7 +45,9 @@ class Client:
         """Whatever else a client would reach for leads nowhere."""
         proxies = {"HTTPS_PROXY": NOWHERE, "HTTP_PROXY": NOWHERE, "NO_PROXY": "127.0.0.1"}
         path = os.pathsep.join([os.environ["PATH"], str(Path(NODE).parent)])
-        return {**os.environ, **proxies, "PATH": path, **self.set_up(url)}
+        # Copilot CLI does not start without the system's certificates.
+        inherited = {name: value for name, value in os.environ.items() if name != "SSL_CERT_DIR"}
+        return {**inherited, **proxies, "PATH": path, **self.set_up(url)}
 
 
 class Codex(Client):

@@ -23,12 +23,9 @@ LIVE = {
 DUMMY_KEY = "dummy-key-for-a-loopback-stand-in"
 NOWHERE = "http://127.0.0.1:9"
 
-# Only what downloading a package needs, and what Windows cannot start without.
-_PASSED_ON = {
-    name: value
-    for name, value in os.environ.items()
-    if name.startswith("SSL_CERT_") or name in ("REQUESTS_CA_BUNDLE", "SYSTEMROOT", "PATHEXT")
-}
+_FOR_WINDOWS = ("SYSTEMROOT", "PATHEXT")
+_FOR_LIVE_RUNS = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE") if LIVE else ()
+_PASSED_ON = {name: os.environ[name] for name in (*_FOR_WINDOWS, *_FOR_LIVE_RUNS) if name in os.environ}
 _NO_SCHEDULERS = PROJECT / "tests" / "support" / "no_schedulers"  # so that no test reaches a real one
 _TOOL_FOLDERS = [
     PROJECT / ".cache" / "tools" / "bin",
@@ -40,6 +37,7 @@ _TOOL_FOLDERS = [
 _SEARCH_PATH = os.environ["PATH"].split(os.pathsep) if os.name == "nt" else _TOOL_FOLDERS
 
 
+_PYTEST_OWN = ("PYTEST_CURRENT_TEST", "PYTEST_XDIST_", "PYTEST_VERSION")
 _NO_KEYRING = "keyring.backends.fail.Keyring"
 
 
@@ -61,6 +59,8 @@ def scratch_environment(home):
     choose_keyring(home, _NO_KEYRING)
     return {
         **_PASSED_ON,
+        # The stand-ins need no certificate, and each HTTP client would parse all of the system's.
+        **({} if LIVE else {"SSL_CERT_DIR": str(home / "no-certificates")}),
         "PYTHON_KEYRING_BACKEND": _NO_KEYRING,
         "PATH": os.pathsep.join(map(str, [_NO_SCHEDULERS, Path(sys.executable).parent, *_SEARCH_PATH])),
         "HOME": str(home),
@@ -81,7 +81,7 @@ def scratch_environment(home):
 
 def replaced_environment(home):
     """A context in which this process has the scratch environment."""
-    pytest_own = {name: value for name, value in os.environ.items() if name.startswith("PYTEST_")}
+    pytest_own = {name: value for name, value in os.environ.items() if name.startswith(_PYTEST_OWN)}
     return mock.patch.dict(os.environ, scratch_environment(home) | pytest_own, clear=True)
 
 
