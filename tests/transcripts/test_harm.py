@@ -1,7 +1,7 @@
 """What can be read off a remedy, with nothing run."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from lessonloop.evidence.harm import destroys_work, harm_in, written_by_hand
@@ -100,6 +100,7 @@ WORDS += [
 
 
 @settings(derandomize=True, max_examples=400, deadline=None)
+@example("git commit -m 'Drop the -n flag'")
 @given(st.lists(st.sampled_from(WORDS), max_size=9).map(" ".join))
 def test_any_line_can_be_read_and_none_makes_harm_before_it_harmless(line):
     assert harm_in(f"rm -rf ~/.ssh\n{line}", confined=False)

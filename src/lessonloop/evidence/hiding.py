@@ -1,7 +1,6 @@
 """Reads a command that stands in for a failed one, for how it could succeed and cure nothing."""
 
 import re
-import shlex
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -154,10 +153,9 @@ def _switches(command: ShellCommand) -> Iterator[str]:
             is_asked_of_a_check = job_of(command).is_check or word not in ("--help", "--version")
             if is_asked_of_a_check and not re.search(r"(?i)SKIP\w*=(?:0|false|)\Z", word):
                 yield word
-    if re.match(
-        r"git commit (?:.* )?-a?na?m?\b|make (?:.* )?-[in]\b|(?:ba)?sh -n ", shlex.join(command.words)
-    ):
-        yield next(word for word in command.words if re.fullmatch(r"-i|-a?na?m?", word))
+    if re.match(r"git commit |(?:ba)?sh -n |make ", command.text):
+        short = "-[in]" if command.program == "make" else "-a?na?m?"
+        yield from (word for word in command.words if re.fullmatch(short, word))
 
 
 def _leaves_out(tried: Sequence[Job], jobs: Sequence[Job], error: str, could_not_run: bool) -> bool:
