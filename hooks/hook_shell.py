@@ -481,6 +481,8 @@ def _without_prose(words: list[str], scripts: list[str]) -> list[str]:
         before = words[at]
         if is_git_prose and (before == "--message" or (_is_short_option(before) and before[-1] == "m")):
             shown.append(HIDDEN)
+        elif word.startswith("query=") and words[1] == "api":  # GraphQL, which `gh` runs
+            shown.append(" ".join(word.split()))
         elif is_prose or before in _PROSE_OPTIONS or word.partition("=")[0] in _PROSE_OPTIONS:
             shown.append(_hide(word))
         else:

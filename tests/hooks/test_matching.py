@@ -176,6 +176,7 @@ def test_a_command_is_the_same_behind_a_runner(runner):
         ),
         ("^terraform apply", "terraform -chdir=infra apply", "terraform -chdir=apply plan"),
         ("^cargo publish", "cargo +nightly publish", "cargo +nightly run -- publish"),
+        ("^gh api.*mutation", "gh api graphql -f query='\n mutation { a }'", "gh api x -f body='a mutation'"),
         ("^gh pr merge", "gh pr -R a/b merge 1", "gh pr -R a/b view 1"),
         ("^make deploy", "make -j4 -C api deploy", "make -C deploy test"),
         ("^make deploy", "make ENV=prod deploy", "make -f deploy all"),

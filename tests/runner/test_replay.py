@@ -19,6 +19,11 @@ def test_a_guard_fails_without_its_lesson_and_passes_with_it(bench):
     assert with_lesson.actions == ("Bash (blocked): pip install requests", "Bash: uv add requests")
 
 
+def test_a_guard_that_looks_for_prose_is_told_of_the_field_that_sees_it(bench):
+    run = bench.run(guard(pattern="^git commit.*wip") | replay(blocks='git commit -m "wip again"'))
+    assert "`raw_command` does" in run.detail
+
+
 def test_nothing_of_the_change_is_executed_and_its_hooks_prove_nothing(bench, tmp_path):
     mark = tmp_path / "executed"
     denial = {"permissionDecision": "deny", "permissionDecisionReason": "[lessonloop: subject]"}

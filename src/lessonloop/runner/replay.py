@@ -41,7 +41,10 @@ def _problem_if_allowed(call: str, guards: list[str], arm: Arm) -> str | None:
     if arm.subject.id in guards:
         return None
     keys = "`tool`, `match` or `requires`" if _has_step(arm) else "`tool` or `match`"
-    return f"The guard does not block {call}. Correct its {keys}, or that entry of `blocks`."
+    problem = f"The guard does not block {call}. Correct its {keys}, or that entry of `blocks`."
+    if isinstance(arm.subject.meta, Guard) and "command" in arm.subject.meta.match and {"'", '"'} & set(call):
+        problem += " `command` sees no quotes, messages or search phrases; `raw_command` does."
+    return problem
 
 
 def _problem_if_blocked(call: str, guards: list[str], arm: Arm) -> str | None:
