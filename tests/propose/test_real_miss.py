@@ -120,6 +120,7 @@ def test_the_drafter_searches_and_reads_that_days_code_or_todays_and_sees_no_sec
     seen = model_api.asked("Drafted")[-1].question
     assert all(words in seen for words in ("conf/mise.toml:2: [tasks.lint]", "then-linter", "now-linter"))
     assert not any(words in seen for words in (token, "mauve", "root:"))
+    assert ".env:\n(It is there, but" in seen
     assert proposed(shop, "never-run-pip").cases["never-run-pip"][0].spec.context.commit == ""
 
 

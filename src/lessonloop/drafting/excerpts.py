@@ -78,6 +78,8 @@ class Excerpts:
         return " ".join(_first(names, _LISTED_PATHS))
 
     def _read(self, path: str, first: int) -> str:
+        if not self._is_readable(path):
+            return "(It is there, but is too large to show or may hold secrets.)"
         shown: list[str] = []
         lines, room = self._lines_of([path]).get(path, []), _READ_CHARACTERS
         for number, line in enumerate(lines[first - 1 :], first):
