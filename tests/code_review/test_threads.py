@@ -130,8 +130,10 @@ def test_secrets_and_logins_reach_neither_a_model_nor_the_ledger(team):
     team.hub.settings.collaborators += ("zvolak", "qmirren")
     change = team.opens(f"pip install {tokens[0]}\n{FILLER}", "zvolak", body=f"For @acme/ops: {tokens[1]}")
     change.comment(f"@zvolak {ASKS} Use `@cache`, as @hbrandt does. {tokens[2]}", "qmirren")
+    password = Fakes().opaque(10)
+    change.reply(f"Not postgres://app:{password}!@dbhost/shop. Ask hanna.qmirren@zorblatt.io.", "qmirren")
     change.reply(f"Done, QMirren. {tokens[3]}", "zvolak").push().merge()
     team.propose()
     assert "`@cache`" in comments(team)[0]
-    for private in (*tokens, "zvolak", "qmirren", "hbrandt", "@acme"):
+    for private in (*tokens, password, "hanna", "zorblatt", "zvolak", "qmirren", "hbrandt", "@acme"):
         assert private.lower() not in (team.sent + team.stored).lower()

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -34,6 +33,7 @@ class ThreadExtractor:
     base: Snapshot
     model: Model
     reviewed: Reviewed
+    redactor: Redactor
     set_aside: int = 0
     """The lessons that code or the skeptic has refused."""
 
@@ -43,7 +43,7 @@ class ThreadExtractor:
         threads |= {str(one.comment): one for one in map(self._thread_of, moments)}
         with store_in_memory() as store:
             extraction = Extraction(self.repo, store, places=sys.maxsize, budget=self.model.budget)
-            extraction.snapshot, extraction.redactor = self.base, self._redactor
+            extraction.snapshot, extraction.redactor = self.base, self.redactor
             self._recall(extraction)
             for moment in moments:
                 extraction.moments.add("review", moment)
@@ -72,7 +72,7 @@ class ThreadExtractor:
             threads[one] for each in extraction.proposals.sightings(proposal.id) for one in each.comments
         ]
         if is_new:
-            proposal = for_team(proposal, self._redactor)[0]
+            proposal = for_team(proposal, self.redactor)[0]
         trust = "inferred" if all(one.by_bot for one in cited) else "reported"
         # There are no sessions here to try a guard on.
         proposal = replace(
@@ -82,17 +82,10 @@ class ThreadExtractor:
 
     def _thread_of(self, moment: Moment) -> Thread:
         assert moment.thread
-        day, marks = (
-            date.fromisoformat(moment.time[:10]),
-            comment_marks(self._redactor.for_model(moment.text)),
-        )
+        day, marks = date.fromisoformat(moment.time[:10]), comment_marks(moment.text)
         return Thread(
             moment.thread.pull, moment.thread.comment, day, moment.thread.by_bot, moment.commit, marks
         )
-
-    @cached_property
-    def _redactor(self) -> Redactor:
-        return Redactor.for_repo(self.repo, self.base.config)
 
 
 def _sighting_of(thread: Thread) -> Sighting:

@@ -7,13 +7,17 @@ from dataclasses import dataclass, field
 from datetime import UTC
 from typing import Literal
 
+import msgspec
+
 from lessonloop.code_review.changes import FollowUp, PullCode, shown
-from lessonloop.core.text import head
+from lessonloop.core.text import head, one_line
 from lessonloop.evidence.moment import Cost, Moment, ReviewThread
-from lessonloop.evidence.review_comments import plain_comment, without_decoration
+from lessonloop.evidence.review_comments import without_decoration
 from lessonloop.hosts.github_api import Pull
 from lessonloop.hosts.github_threads import ReviewComment, ReviewThreads, Standing
 from lessonloop.hosts.remote import Remote
+from lessonloop.proposal import rewrite_texts
+from lessonloop.redaction.redactor import Redactor
 from lessonloop.redaction.words import is_common
 
 LeftOut = Literal["by a stranger", "by the author", "with no change", "whose code is gone"]
@@ -21,7 +25,9 @@ LeftOut = Literal["by a stranger", "by the author", "with no change", "whose cod
 _MAX_TEXT, _MOST_REPLIES, _MOST_EDITS = 6000, 4, 6
 _SOMEONE = "[someone]"
 _QUOTED = re.compile(r"^[ \t]*>.*", re.MULTILINE)
-_CODE_OR_MENTION = re.compile(r"(```.*?```|`[^`\n]*`)|(?<![\w.])@\w[\w-]*(?:/[\w-]+|\[bot\])?", re.DOTALL)
+_CODE_OR_MENTION = re.compile(
+    r"(```.*?```|`[^`\n]*`)|(?<![\w.])(?<!\d>)@\w[\w-]*(?:/[\w-]+|\[bot\])?", re.DOTALL
+)
 
 
 @dataclass
@@ -30,6 +36,7 @@ class ThreadReader:
 
     threads: ReviewThreads
     remote: Remote
+    redactor: Redactor
     left_out: Counter[LeftOut] = field(default_factory=Counter)
 
     def moments_of(self, pull: Pull) -> list[Moment]:
@@ -38,10 +45,17 @@ class ThreadReader:
         users = (pull.user, *(comment.user for thread in threads for comment in thread))
         logins = [user.login for user in users if user and user.type != "Bot"]
         author = self.threads.standing(pull.user, pull.author_association)
-        reading = _PullReading(self.threads, pull, author, PullCode(self.remote, pull), logins)
+        reading = _PullReading(self.threads, pull, author, PullCode(self.remote, pull))
         found = [reading.moment_of(thread) for thread in threads]
         self.left_out.update(one for one in found if not isinstance(one, Moment))
-        return [one for one in found if isinstance(one, Moment)]
+        return [_nameless(one, logins) for one in self._redacted([x for x in found if isinstance(x, Moment)])]
+
+    def _redacted(self, moments: list[Moment]) -> list[Moment]:
+        """All together, and before names go: the redactor would not know a password without its `@host`."""
+        plain = msgspec.to_builtins(moments)
+        texts = [{name: one[name] for name in ("text", "task", "thread") if name in one} for one in plain]
+        rewrite_texts(texts, self.redactor.all_for_model)
+        return [msgspec.convert(one | hidden, Moment) for one, hidden in zip(plain, texts, strict=True)]
 
 
 @dataclass
@@ -50,7 +64,6 @@ class _PullReading:
     pull: Pull
     author: Standing
     code: PullCode
-    logins: Sequence[str]
 
     def moment_of(self, thread: Sequence[ReviewComment]) -> Moment | LeftOut:
         first = thread[0]
@@ -67,7 +80,7 @@ class _PullReading:
         return Moment(
             session_of(self.pull.number),
             "review",
-            self._words(first),
+            _own_words(first.body),
             first.created_at.astimezone(UTC).isoformat(),
             [f"thread:{first.id}"],
             task=self._task(),
@@ -91,12 +104,10 @@ class _PullReading:
             comment=first.id,
             by_bot=by_bot,
             path=first.path if is_ours else change.path,
-            code=self._nameless("\n".join(shown(change.commented))) if is_ours else "",
+            code="\n".join(shown(change.commented)) if is_ours else "",
             replies=list(self._replies(thread[1:]))[-_MOST_REPLIES:],
-            change=self._nameless("\n".join(lines)),
-            elsewhere=[
-                self._nameless("\n".join([path, *shown(added, "+ ")])) for path, added in elsewhere.items()
-            ],
+            change="\n".join(lines),
+            elsewhere=["\n".join([path, *shown(added, "+ ")]) for path, added in elsewhere.items()],
         )
 
     def _replies(self, replies: Sequence[ReviewComment]) -> Iterator[str]:
@@ -107,30 +118,14 @@ class _PullReading:
             heard_a_stranger |= standing == "stranger"
             if standing == "collaborator" or (standing == "bot" and not heard_a_stranger):
                 role = "author" if self._is_the_authors(reply) else "bot" if standing == "bot" else "reviewer"
-                yield f"{role}: {self._words(reply)}"
+                yield f"{role}: {_own_words(reply.body)}"
 
     def _task(self) -> str:
         """A bot's description may quote anybody, as Dependabot's release notes do."""
         if self.author == "stranger":
             return ""
-        body = (self.pull.body or "").replace("\r\n", "\n") if self.author == "collaborator" else ""
-        description = re.sub(r"\n\s*\n", "\n\n", without_decoration(_QUOTED.sub("", body))).strip()
-        return head(
-            self._nameless(_without_mentions(f"{self.pull.title}\n\n{description}".strip())), _MAX_TEXT
-        )
-
-    def _words(self, comment: ReviewComment) -> str:
-        """What it quotes is somebody else's."""
-        own = _without_mentions(plain_comment(_QUOTED.sub("", comment.body)))
-        return head(self._nameless(own), _MAX_TEXT)
-
-    def _nameless(self, text: str) -> str:
-        for login in set(self.logins):
-            sign = "@" if is_common(login) else "@?"
-            text = re.sub(
-                rf"(?<![\w-]){sign}{re.escape(login)}(?![\w-])", _SOMEONE, text, flags=re.IGNORECASE
-            )
-        return text
+        description = _own_words(self.pull.body or "") if self.author == "collaborator" else ""
+        return f"{self.pull.title}\n\n{description}".strip()
 
     def _standing(self, comment: ReviewComment) -> Standing:
         return self.threads.standing(comment.user, comment.author_association)
@@ -142,6 +137,37 @@ class _PullReading:
 def session_of(pull: int) -> str:
     """To the extractor, a pull request is a session."""
     return f"pull request {pull}"
+
+
+def _own_words(markdown: str) -> str:
+    """What it quotes is somebody else's."""
+    own = without_decoration(_QUOTED.sub("", markdown.replace("\r\n", "\n")))
+    return head(re.sub(r"\n\s*\n", "\n\n", own).strip(), _MAX_TEXT)
+
+
+def _nameless(moment: Moment, logins: Sequence[str]) -> Moment:
+    def code(text: str) -> str:
+        for login in dict.fromkeys(logins):
+            sign = "@" if is_common(login) else "@?"
+            text = re.sub(
+                rf"(?<![\w-]){sign}{re.escape(login)}(?![\w-])", _SOMEONE, text, flags=re.IGNORECASE
+            )
+        return text
+
+    def prose(text: str) -> str:
+        return code(_without_mentions(text))
+
+    assert moment.thread
+    thread = msgspec.structs.replace(
+        moment.thread,
+        code=code(moment.thread.code),
+        replies=[one_line(prose(reply)) for reply in moment.thread.replies],
+        change=code(moment.thread.change),
+        elsewhere=[code(file) for file in moment.thread.elsewhere],
+    )
+    return msgspec.structs.replace(
+        moment, text=one_line(prose(moment.text)), task=prose(moment.task), thread=thread
+    )
 
 
 def _without_mentions(text: str) -> str:

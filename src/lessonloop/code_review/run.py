@@ -22,6 +22,7 @@ from lessonloop.hosts.github_threads import ReviewThreads
 from lessonloop.hosts.remote import Remote
 from lessonloop.models.backend import BadAnswer
 from lessonloop.models.model import Model
+from lessonloop.redaction.redactor import Redactor
 
 FIRST_LOOK = timedelta(days=90)
 _OVERLAP = timedelta(days=14)
@@ -45,7 +46,8 @@ class CodeReview:
     def __post_init__(self) -> None:
         self._reviewed = self.team.ledger.reviewed
         self._threads = ReviewThreads(self.github)
-        self._reader = ThreadReader(self._threads, self.remote)
+        self._redactor = Redactor.for_repo(self.repo, self.team.base.config)
+        self._reader = ThreadReader(self._threads, self.remote, self._redactor)
         self._pulls = self._shown = 0
         self._limit = ""
         self._failures: list[CouldNotRun] = []
@@ -73,7 +75,10 @@ class CodeReview:
         if not model:
             self._reviewed.last_run = "Review comments were not read, since that takes a model."
             return
-        extractor, stop = ThreadExtractor(self.repo, self.team.base, model, self._reviewed), ""
+        extractor, stop = (
+            ThreadExtractor(self.repo, self.team.base, model, self._reviewed, self._redactor),
+            "",
+        )
         try:
             self._read_batches(job, extractor)
         except CouldNotRun as failure:
