@@ -128,12 +128,19 @@ def test_no_word_of_a_strangers_reaches_a_model(team):
 def test_secrets_and_logins_reach_neither_a_model_nor_the_ledger(team):
     tokens = [Fakes(seed=seed).github_token() for seed in range(4)]
     team.hub.settings.collaborators += ("zvolak", "qmirren")
-    change = team.opens(f"pip install {tokens[0]}\n{FILLER}", "zvolak", body=f"For @acme/ops: {tokens[1]}")
-    change.comment(f"@zvolak {ASKS} Use `@cache`, as @hbrandt does. {tokens[2]}", "qmirren")
+    change = team.opens(
+        f"pip install {tokens[0]}\n{FILLER}",
+        "zvolak",
+        body=f"For @acme/ops and `@hbrandt`: {tokens[1]}",
+        path="users/qmirren/setup.sh",
+    )
+    change.comment(
+        f"@zvolak {ASKS} Use `@property` and `@types/node`, as @hbrandt does. {tokens[2]}", "qmirren"
+    )
     password = Fakes().opaque(10)
     change.reply(f"Not postgres://app:{password}!@dbhost/shop. Ask hanna.qmirren@zorblatt.io.", "qmirren")
     change.reply(f"Done, QMirren. {tokens[3]}", "zvolak").push().merge()
     team.propose()
-    assert "`@cache`" in comments(team)[0]
+    assert "`@property` and `@types/node`" in comments(team)[0]
     for private in (*tokens, password, "hanna", "zorblatt", "zvolak", "qmirren", "hbrandt", "@acme"):
         assert private.lower() not in (team.sent + team.stored).lower()

@@ -17,6 +17,7 @@ from lessonloop.hosts.github_api import Pull
 from lessonloop.hosts.github_threads import ReviewComment, ReviewThreads, Standing
 from lessonloop.hosts.remote import Remote
 from lessonloop.proposal import rewrite_texts
+from lessonloop.redaction.accounts import mentions
 from lessonloop.redaction.redactor import Redactor
 from lessonloop.redaction.words import is_common
 
@@ -160,6 +161,7 @@ def _nameless(moment: Moment, logins: Sequence[str]) -> Moment:
     assert moment.thread
     thread = msgspec.structs.replace(
         moment.thread,
+        path=code(moment.thread.path),
         code=code(moment.thread.code),
         replies=[one_line(prose(reply)) for reply in moment.thread.replies],
         change=code(moment.thread.change),
@@ -171,5 +173,11 @@ def _nameless(moment: Moment, logins: Sequence[str]) -> Moment:
 
 
 def _without_mentions(text: str) -> str:
-    """In code, an `@` is a decorator or a package's scope."""
-    return _CODE_OR_MENTION.sub(lambda found: found[1] or _SOMEONE, text)
+    return _CODE_OR_MENTION.sub(lambda found: _without_people(found[1]) if found[1] else _SOMEONE, text)
+
+
+def _without_people(code: str) -> str:
+    """In code, an `@` is a decorator or a package's scope, unless it reads as a person's account."""
+    for start, end, _ in reversed(list(mentions(code.replace("`", " ")))):
+        code = code[: start - 1] + _SOMEONE + code[end:]
+    return code
