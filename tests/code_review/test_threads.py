@@ -144,3 +144,10 @@ def test_secrets_and_logins_reach_neither_a_model_nor_the_ledger(team):
     assert "`@property` and `@types/node`" in comments(team)[0]
     for private in (*tokens, password, "hanna", "zorblatt", "zvolak", "qmirren", "hbrandt", "@acme"):
         assert private.lower() not in (team.sent + team.stored).lower()
+
+
+def test_markup_goes_and_code_that_looks_like_it_stays(team):
+    code = "Return Promise<void>. Use <Link>, not <a>, and **kwargs in C# too."
+    team.corrected(f'> quoted\n### <b>Types</b><img src="x">\n**Note**: {code}\n```py\n>>> add(1)\n```')
+    team.propose()
+    assert comments(team) == [f"Types Note: {code} ```py >>> add(1) ```"]

@@ -25,7 +25,7 @@ LeftOut = Literal["by a stranger", "by the author", "with no change", "whose cod
 
 _MAX_TEXT, _MOST_REPLIES, _MOST_EDITS = 6000, 4, 6
 _SOMEONE = "[someone]"
-_QUOTED = re.compile(r"^[ \t]*>.*", re.MULTILINE)
+_FENCED_OR_QUOTED = re.compile(r"^[ \t]*(?:((```|~~~).*?\2)|>[^\n]*)", re.MULTILINE | re.DOTALL)
 _CODE_OR_MENTION = re.compile(
     r"(```.*?```|`[^`\n]*`)|(?<![\w.])(?<!\d>)@\w[\w-]*(?:/[\w-]+|\[bot\])?", re.DOTALL
 )
@@ -142,7 +142,7 @@ def session_of(pull: int) -> str:
 
 def _own_words(markdown: str) -> str:
     """What it quotes is somebody else's."""
-    own = without_decoration(_QUOTED.sub("", markdown.replace("\r\n", "\n")))
+    own = without_decoration(_FENCED_OR_QUOTED.sub(r"\1", markdown.replace("\r\n", "\n")))
     return head(re.sub(r"\n\s*\n", "\n\n", own).strip(), _MAX_TEXT)
 
 

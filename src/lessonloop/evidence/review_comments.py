@@ -19,9 +19,11 @@ _MCP_FETCHES = re.compile(r"mcp__.*(?:get|list|read).*(?:pull|merge)_request.*(?
 _BODY = re.compile(r'"\w*body\w*": ?("(?:[^"\\]|\\.)*)')
 _DECORATION = re.compile(
     r"(```.*?```|`[^`\n]*`)"  # code, which stays
-    r"|<!--.*?(?:-->|\Z)|<details>.*?(?:</details>|\Z)|</?\w[^<>\n]{0,300}>|https?://\S+|\*\*|#{1,6} ",
+    r"|<!--.*?(?:-->|\Z)|<details>.*?(?:</details>|\Z)|https?://\S+|(?<!\S)#{1,6} "
+    r"|</?([a-z]\w*+)[^<>\n]{0,300}>|(?<!\w)\*\*(\S[^\n]{0,300}?)(?<=\S)\*\*(?!\w)",
     re.DOTALL,
 )
+_CLOSING_TAG = re.compile(r"</(\w+)>")
 _SHORTEST, _MAX_COMMENT, _MOST_COMMENTS, _MAX_OUTPUT = 40, 1500, 12, 200_000
 _LEFT_OUT = re.compile(r"<[A-Z]+_\d+>|\[someone\]|@[\w-]+")
 _WORD = re.compile(r"[a-z0-9]+|[^\W_]")
@@ -54,7 +56,15 @@ def comments_in(output: str) -> list[str]:
 
 def without_decoration(markdown: str) -> str:
     """Drop what is hidden or folded away, as bots' bulk is, and tags, addresses and emphasis."""
-    return _DECORATION.sub(lambda found: found[1] or " ", markdown)
+    markup = {"br", *_CLOSING_TAG.findall(markdown)}
+
+    def kept(found: re.Match[str]) -> str:
+        code, tag, bold = found.groups()
+        if tag and tag not in markup and " src" not in found[0]:  # as in `Promise<void>`
+            return found[0]
+        return code or (_DECORATION.sub(kept, bold) if bold else " ")
+
+    return _DECORATION.sub(kept, markdown)
 
 
 def plain_comment(body: str) -> str:
