@@ -132,7 +132,7 @@ class Proposal(Record, kw_only=True):
     missed_on: Annotated[tuple[date, ...], msgspec.Meta(max_length=MAX_MISSED_ON)] = ()
     """The days of the latest of them, which tell whether an instruction came before the misses or after."""
     quoted: dict[Mark, tuple[QuoteMark, ...]] = {}
-    """For each session that had it from review comments, the `quote_mark` of each."""
+    """For each session that had it from review comments, the `quote_marks` of each."""
     firings: Firings | None = None
     """How its `first_rule` would have fared on this laptop."""
     # What drafting a case needs.

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from msgspec.structs import replace
 
 from lessonloop.code_review import run
 from tests.code_review.pulls import ASKS, BOT, PIP
@@ -132,9 +133,6 @@ def test_a_thread_joins_the_theme_of_a_session_and_waits_for_a_place(team):
 
 
 def test_a_comment_that_a_session_fetched_too_counts_once(team):
-    team.extractor.lessons = {
-        "never run pip in this project": lesson("Never run `pip`.", destination="guard")
-    }
     fetches_comment(team, ASKS)
     team.corrected(f"### Tooling\n\n**{ASKS}**", by=BOT)
     assert "needs a second pull request" in team.propose()
@@ -145,6 +143,16 @@ def test_a_comment_that_a_session_fetched_too_counts_once(team):
     team.propose()
     [request] = open_requests(team.shop).values()
     assert "1 session and 1 reviewed pull request" in request.body
+
+
+def test_a_comment_that_a_person_pasted_counts_once_and_their_own_words_count(team):
+    configure(team.shop, "propose: {max_open: 0}")
+    for laptop, quote in enumerate([f"The reviewer says: {ASKS}", "We never run pip in this shop."], 1):
+        share(team.shop, laptop, replace(never("pip", sessions=1), quote=quote))
+    team.corrected()
+    team.propose()
+    [theme] = team.ledger.themes.values()
+    assert (len(theme.members), theme.sessions) == (3, 2)
 
 
 def test_comments_that_repeat_a_lesson_show_in_the_report_and_escalate_it(team):

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from contextlib import suppress
+from itertools import accumulate
 
 from lessonloop.core.text import head, one_line
 from lessonloop.core.tools import BASH
@@ -28,6 +29,7 @@ _SHORTEST, _MAX_COMMENT, _MOST_COMMENTS, _MAX_OUTPUT = 40, 1500, 12, 200_000
 _LEFT_OUT = re.compile(r"<[A-Z]+_\d+>|\[someone\]|@[\w-]+")
 _WORD = re.compile(r"[a-z0-9]+|[^\W_]")
 _MARKED_LETTERS, _MARKED_PLACES, _MARK_DIGITS = 16, 150, 6
+_PLACES_IN_A_COPY = 3
 
 
 def fetches_comments(call: IssuedCall) -> bool:
@@ -71,22 +73,37 @@ def plain_comment(body: str) -> str:
     return one_line(without_decoration(body))
 
 
-def quote_mark(quote: str) -> str:
-    """A short hash of how a quote from a comment begins.
+def quote_marks(quote: str, printed: str) -> tuple[str, ...]:
+    """Short hashes of how a quote from a comment begins, or of the words around one that is too short.
 
     A session has a comment without its number, cut or wrapped by whatever printed it. Its words are the same.
     """
-    return _mark(_words(quote))
+    quoted, words = "".join(_words(quote)), _words(printed)
+    letters, marks = "".join(words), [_mark([quoted])]
+    if len(quoted) < _MARKED_LETTERS and (found := letters.find(quoted)) >= 0:
+        starts = list(accumulate(map(len, words), initial=0))
+        # Either side may be something else that was printed.
+        for latest in (found, max(0, found + len(quoted) - _MARKED_LETTERS)):
+            marks.append(_mark([letters[max(at for at in starts if at <= latest) :]]))
+    return tuple(dict.fromkeys(marks))
 
 
 def comment_marks(comment: str) -> str:
-    """The `quote_mark` of each place near its start where a quote could begin, in one text."""
+    """The mark of each place near its start where a quote could begin, in one text."""
     words = _words(comment)
     return "".join(_mark(words[at : at + _MARKED_LETTERS]) for at in range(min(len(words), _MARKED_PLACES)))
 
 
 def is_quoted_from(mark: str, marks: str) -> bool:
     return any(marks[at : at + _MARK_DIGITS] == mark for at in range(0, len(marks), _MARK_DIGITS))
+
+
+def is_copied_from(quote: str, marks: str) -> bool:
+    """Whether a person's words are a comment's. Two people may well begin alike, so one place is too few."""
+    words = _words(quote)
+    places = {"".join(words[at:])[:_MARKED_LETTERS] for at in range(len(words))}
+    shared = [one for one in places if len(one) == _MARKED_LETTERS and is_quoted_from(_mark([one]), marks)]
+    return len(shared) >= _PLACES_IN_A_COPY
 
 
 def _words(text: str) -> list[str]:

@@ -14,7 +14,7 @@ from lessonloop.core.tools import Guardable
 from lessonloop.evidence.detours import is_bad_remedy
 from lessonloop.evidence.failures import diagnostics
 from lessonloop.evidence.moment import Ending, Sighting
-from lessonloop.evidence.review_comments import quote_mark
+from lessonloop.evidence.review_comments import quote_marks
 from lessonloop.extract.dictation import Advice, addresses_in, is_dictated, normalised
 from lessonloop.extract.digest import (
     Entry,
@@ -143,7 +143,8 @@ def check_grounds(extraction: Extraction, stated: StatedLesson, batch: Sequence[
 def _ground(entry: Entry, quote: str) -> Ground | None:
     if _is_quoted(quote, _quotable(entry)):
         if entry.moment.kind == "review" and not entry.moment.thread:  # the weekly job may read it too
-            seen = msgspec.structs.replace(entry.moment.sighting, comments=(quote_mark(quote),))
+            marks = quote_marks(quote, entry.moment.text)
+            seen = msgspec.structs.replace(entry.moment.sighting, comments=marks)
             entry = Entry(entry.stored, entry.alike, [seen])
         return Ground(entry, quote)
     moment, ending = entry.moment, entry.moment.ending or Ending()

@@ -14,7 +14,7 @@ from lessonloop.counts import HISTORY_DAYS, Counts
 from lessonloop.drafting.naming import unused_name
 from lessonloop.drafting.team import Team
 from lessonloop.evidence.moment import Cost
-from lessonloop.evidence.review_comments import is_quoted_from
+from lessonloop.evidence.review_comments import is_copied_from, is_quoted_from
 from lessonloop.inbox import Inbox, SetAside, Shared, member_key, shared_by_review
 from lessonloop.ledger import Theme, today
 from lessonloop.lessons.draft import change_id
@@ -54,10 +54,17 @@ class Support:
     @property
     def is_a_bots_word(self) -> bool:
         """Whether review bots are all that speaks for it."""
-        from_laptops = any(self._sessions_of(one) for one in self.shared if not one.threads)
+        from_laptops = any(self._unfetched(one) for one in self.shared if not one.threads)
         return bool(self.threads) and all(one.by_bot for one in self.threads) and not from_laptops
 
     def _sessions_of(self, one: Shared) -> list[str]:
+        """The sessions that count. A quote that was pasted from a thread stands for one that does not."""
+        is_pasted = one.proposal.provenance.source in ("correction", "note") and any(
+            is_copied_from(one.proposal.quote, thread.marks) for thread in self.threads
+        )
+        return self._unfetched(one)[is_pasted:]
+
+    def _unfetched(self, one: Shared) -> list[str]:
         """Its sessions, but for those that only read a comment which is counted as a thread."""
 
         def is_counted(quote: str) -> bool:
