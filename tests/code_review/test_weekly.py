@@ -8,6 +8,7 @@ import yaml
 from msgspec.structs import replace
 
 from lessonloop.code_review import run
+from lessonloop.hosts.remote import Remote
 from tests.code_review.pulls import ASKS, BOT, PIP
 from tests.propose.shop import (
     commit_lessons,
@@ -212,11 +213,19 @@ def skeptic_fails(team, patch):
     return 3, "could not all be read"
 
 
-@pytest.mark.parametrize("fault", [rate_limit_is_near, rate_limit_is_spent, budget_is_spent, skeptic_fails])
+def fetch_fails(team, patch):
+    reviewed, fetch = team.hub.pulls[0].review_comments[0]["original_commit_id"], Remote.fetch_commit
+    patch.setattr(Remote, "fetch_commit", lambda self, sha: fetch(self, "f" * 40 if sha == reviewed else sha))
+    return 3, "could not all be read"
+
+
+@pytest.mark.parametrize(
+    "fault", [rate_limit_is_near, rate_limit_is_spent, budget_is_spent, skeptic_fails, fetch_fails]
+)
 def test_a_run_that_is_cut_short_says_so_and_the_next_goes_on(team, fault):
     configure(team.shop, "propose: {max_open: 0}")
     for _ in range(3):
-        team.corrected()
+        team.opens().comment().push(onto="main").merge()
     with pytest.MonkeyPatch.context() as patch:
         exits, words = fault(team, patch)
         assert words in team.propose(exits=exits)

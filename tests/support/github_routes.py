@@ -288,6 +288,13 @@ def create_commit(api, call):
     return example("GitCommit", sha=sha, verification={"verified": signed})
 
 
+@route("GET", "git/commits/([0-9a-f]+)")
+def get_commit(api, call, sha):
+    if not api.git.commit_of(sha):
+        raise Refusal(404, "Not Found")
+    return example("GitCommit", sha=sha)
+
+
 _RULE_SCHEMAS = {
     "creation": 0,
     "required_linear_history": 3,

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,7 +12,7 @@ from lessonloop.core.shortlist import likeness
 from lessonloop.core.text import head
 from lessonloop.evidence.review_comments import plain_comment
 from lessonloop.hosts.github_api import Pull
-from lessonloop.hosts.github_threads import ReviewComment
+from lessonloop.hosts.github_threads import ReviewComment, ReviewThreads
 from lessonloop.hosts.remote import Remote
 
 _MARGIN = 3
@@ -66,7 +65,8 @@ class FollowUp:
 class PullCode:
     """A merged pull request's commits. A squash, a rebase or a deleted branch leaves them on no branch."""
 
-    def __init__(self, remote: Remote, pull: Pull) -> None:
+    def __init__(self, remote: Remote, threads: ReviewThreads, pull: Pull) -> None:
+        self._threads = threads
         self._remote, self._git, self._pull = remote, remote.git, pull
         self._at_hand: dict[str, bool] = {}
         self._came_after: dict[str, list[str]] = {}
@@ -75,9 +75,13 @@ class PullCode:
     def merged(self) -> str:
         """Its last commit, which GitHub keeps under a ref of its own. Empty if it cannot be had."""
         last = self._pull.head.sha
-        return (
-            last if self._has(last) or self._remote.ref(f"refs/pull/{self._pull.number}/head") == last else ""
-        )
+        ref = f"refs/pull/{self._pull.number}/head"
+        try:
+            return last if self._has(last) or self._remote.ref(ref) == last else ""
+        except CouldNotRun:
+            if self._remote.ref(ref) != last:
+                raise
+            return last
 
     def base_of(self, commit: str) -> str:
         """The commit that the work in `commit` began from."""
@@ -171,11 +175,13 @@ class PullCode:
 
     def _fetch(self, commit: str) -> bool:
         if not self._git.commit_of(commit):
-            with suppress(CouldNotRun):
+            try:
                 self._remote.fetch_commit(commit)
-                return True
-            self._remote.base()  # raises if it is the remote that is gone, so that the next run tries again
-            return False
+            except CouldNotRun:
+                # Git fails alike for a commit that is gone and for an outage, which the next run gets past.
+                if self._threads.has_commit(commit):
+                    raise
+                return False
         return True
 
 

@@ -46,7 +46,7 @@ class ThreadReader:
         users = (pull.user, *(comment.user for thread in threads for comment in thread))
         logins = [user.login for user in users if user and user.type != "Bot"]
         author = self.threads.standing(pull.user, pull.author_association)
-        reading = _PullReading(self.threads, pull, author, PullCode(self.remote, pull))
+        reading = _PullReading(self.threads, pull, author, PullCode(self.remote, self.threads, pull))
         found = [reading.moment_of(thread) for thread in threads]
         self.left_out.update(one for one in found if not isinstance(one, Moment))
         return [_nameless(one, logins) for one in self._redacted([x for x in found if isinstance(x, Moment)])]

@@ -68,6 +68,16 @@ class ReviewThreads:
             threads[comment.in_reply_to_id or number].append(comment)
         return [thread for first, thread in threads.items() if thread[0].id == first]
 
+    def has_commit(self, commit: str) -> bool:
+        """False only where GitHub says that there is no such commit."""
+        try:
+            self.github.get(f"git/commits/{commit}", Struct)
+        except GitHubRefusal as refusal:
+            if refusal.status not in (404, 422):
+                raise
+            return False
+        return True
+
     def standing(self, user: User | None, association: str) -> Standing:
         """A bot can comment only where it is installed.
 
