@@ -318,6 +318,7 @@ class Theme(_Changeable):
         self.reworded = self.reworded and min(self.reworded, today())  # a job's clock may have been ahead
         if advice_hash != self.advice_hash:
             self.advice_hash, self.reworded = advice_hash, today() if self.advice_hash else None
+            self.repeated_in = ()
 
     def reject(self, reason: str) -> None:
         self._enter("rejected", reason or "No reason was given.")

@@ -24,6 +24,7 @@ from tests.propose.shop import (
 from tests.support.extractor import KEEP, lesson, repeat_of
 from tests.support.github_state import BOT as ACTIONS
 from tests.support.model_api import Error
+from tests.support.project import Project
 from tests.support.proposals import drafted, share
 from tests.support.transcript import Transcript
 
@@ -171,6 +172,23 @@ def test_comments_that_repeat_a_lesson_show_in_the_report_and_escalate_it(team):
     body = open_requests(team.shop)["use-uv-as-guard"].body
     assert all(words in body for words in (first.url, second.url, "2 reviewed pull requests had use-uv"))
     assert "and 2 in review (still recurs)" in team.shop.run("report", "--lesson", "use-uv").output
+
+
+def test_a_repeat_outlasts_its_commit_and_not_its_lessons_wording(team, tmp_path):
+    configure(team.shop, "propose: {max_open: 0}")
+    team.extractor.lessons = {"never run pip": repeat_of("uv")}
+    commit_lessons(team.shop, USE_UV)
+    stacked, late = team.corrected(), team.opens()
+    stacked.pull.base_commit = stacked.pull.review_comments[0]["original_commit_id"]  # on no branch
+    team.propose()
+    team.shop.git("clone", "--no-local", team.hub.remote.root, tmp_path / "fresh")
+    team.shop = Project(tmp_path / "fresh")
+    team.propose()
+    assert team.ledger.themes["use-uv"].repeated_in == ((stacked.number, stacked.thread),)
+    team.hub.edit_in_browser("main", {"standards/use-uv.md": "Run `uv add`: `pip` breaks the lock file.\n"})
+    late.comment().push().merge().pull.review_comments[0]["created_at"] = days_ago(-2)
+    team.propose()
+    assert team.ledger.themes["use-uv"].repeated_in == ()
 
 
 def test_it_looks_back_90_days_through_pages_and_a_second_run_doubles_nothing(team):

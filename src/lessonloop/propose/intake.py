@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 from fractions import Fraction
@@ -9,6 +10,7 @@ from typing import get_args
 
 import msgspec
 
+from lessonloop.core.errors import CouldNotRun
 from lessonloop.core.text import clip, one_line
 from lessonloop.counts import HISTORY_DAYS, Counts
 from lessonloop.drafting.naming import unused_name
@@ -17,6 +19,7 @@ from lessonloop.evidence.moment import Cost
 from lessonloop.evidence.review_comments import is_copied_from, is_quoted_from
 from lessonloop.inbox import Inbox, SetAside, Shared, member_key, shared_by_review
 from lessonloop.ledger import Theme, today
+from lessonloop.lessons.catalog import catalog_of
 from lessonloop.lessons.draft import change_id
 from lessonloop.lessons.lesson import Destination, Evidence, Lesson, Provenance, Standard, Trust
 from lessonloop.proposal import Proposal, Severity, id_of, signature_of, stands_for_a_proposal
@@ -261,14 +264,24 @@ def _find_repeats_in_review(team: Team) -> None:
     for lesson in team.catalog.lessons.values():
         theme = team.ledger.themes[lesson.id]
         joined = (thread for key in theme.members for thread in by_key.get(key, ()))
-        since = max(oldest, theme.reworded or oldest)
         theme.mark_repeated_in(
             one.link
             for one in (*reviewed.repeats.get(lesson.id, ()), *joined)
-            if one.day > since
-            and one.base
-            and team.remote.git.maybe("rev-parse", f"{one.base}:{lesson.path}")
+            # What was found once stands, since the host may drop the commit.
+            if one.day > oldest and (one.link in theme.repeated_in or _began_with(team, one, lesson))
         )
+
+
+def _began_with(team: Team, thread: Thread, lesson: Lesson) -> bool:
+    """Whether the reviewed work began from a commit that had the lesson as it is worded now."""
+    remote = team.remote
+    with suppress(CouldNotRun):  # the next run asks again
+        if thread.base and not remote.git.commit_of(thread.base):  # a stacked pull request's is on no branch
+            remote.fetch_commit(thread.base)
+        if thread.base and remote.git.maybe("rev-parse", f"{thread.base}:{lesson.path}"):
+            then = catalog_of(remote.repo.snapshot(thread.base), lesson.id).lessons.get(lesson.id)
+            return then is not None and then.meaning == lesson.meaning
+    return False
 
 
 def _repeats_by_person(team: Team, counts: Mapping[str, Counts]) -> dict[str, Counter[str]]:
