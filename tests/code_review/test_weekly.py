@@ -82,7 +82,7 @@ def test_from_review_comments_alone_to_a_proven_merged_lesson(team):
     hub.approve_run(request.number)
     hub.finish_run(request.number)
     with hub.acting_as("reviewer"):
-        shop.run("review", stdin="a")
+        assert change.url in shop.run("review", stdin="a").output
     shop.git("pull")
     assert CAPITALS in shop.read(f"standards/{name}.md")
     paid = len(team.model.requests)

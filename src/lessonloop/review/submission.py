@@ -251,9 +251,10 @@ def _show_body(body: str) -> None:
 
 
 def _show_prose(text: str, repeated: bool) -> None:
-    for line in filter(str.strip, text.split("\n")):
-        if not repeated or line.startswith("**"):
-            say(line.replace("**", ""))
+    for paragraph in re.split(r"\n\s*\n", text):
+        if not repeated or paragraph.lstrip().startswith("**"):
+            for line in filter(str.strip, paragraph.split("\n")):
+                say(line.replace("**", ""))
 
 
 def _show_gate(status: GateStatus) -> None:
