@@ -40,9 +40,11 @@ def test_an_insertion_a_deletion_and_a_line_put_back_are_changes(team):
     team.opens().comment("delete it").push(None, also={"kept.txt": "kept\n"}).merge()
     removed = {"side": "LEFT", "diff_hunk": "@@ -9,3 +9,2 @@\n echo step 7\n echo step 8\n-make lint"}
     team.opens().comment("keep it", **removed).push(WRONG.replace("8\n", "8\nmake lint\n")).merge()
+    team.opens("echo own\n").comment("rename it").push(None, also={"set_up.sh": "echo own\n"}).merge()
     team.propose()
     changed = {entry["reviewer"]: entry["then_changed"] for entry in team.entries}
     assert (changed["check it"], changed["keep it"]) == ("+ test -d .venv", "+ make lint")
+    assert changed["rename it"] == "(moved to set_up.sh)"
     assert changed["delete it"].startswith("(deleted)\n- pip install rich")
 
 
@@ -77,10 +79,12 @@ def test_what_was_ignored_unmerged_or_no_review_costs_no_question(team):
     assert "4 with no change, 3 by a stranger, 1 by the author" in said
 
 
-def test_what_a_rebase_brought_in_is_no_answer_to_a_comment(team):
+@pytest.mark.parametrize("path", ["run.sh", "bin/run.sh"])
+def test_what_a_rebase_brought_in_is_no_answer_to_a_comment(team, path):
     team.hub.edit_in_browser("main", {"run.sh": f"one\ntwo\nthree\n{FILLER}"})
     change = team.opens(f"pip install\ntwo\nthree\n{FILLER}", path="run.sh").comment()
-    team.hub.edit_in_browser("main", {"run.sh": f"one\ntwo\nTHREE\n{FILLER}"})
+    team.hub.edit_in_browser("main", {"run.sh": None} | {path: f"one\ntwo\nTHREE\n{FILLER}"})
+    change.path = path
     change.push(f"pip install\ntwo\nTHREE\n{FILLER}", onto="main").merge()
     assert "1 with no change" in team.propose()
 

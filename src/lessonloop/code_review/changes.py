@@ -105,8 +105,8 @@ class PullCode:
         near = [
             one for one in _edits(self._git, before, after) if one.touches(first - _MARGIN, last + _MARGIN)
         ]
-        edits = self._not_from_the_base(near, reviewed, comment.path)
-        is_moved = path != comment.path and comment.subject_type == "file"
+        edits = self._not_from_the_base(near, reviewed, comment.path, path)
+        is_moved = path != comment.path and not self._left_the_base(reviewed, comment.path)
         elsewhere = {one: self._edits_since(reviewed, one) for one in self._asked_for(comment) if one != path}
         is_changed = edits or is_moved or elsewhere
         return FollowUp(path, before[first - 1 : last], edits, elsewhere) if is_changed else None
@@ -127,7 +127,7 @@ class PullCode:
 
     def _edits_since(self, reviewed: str, path: str) -> list[Edit]:
         before, after = (self._lines(commit, path) or [] for commit in (reviewed, self.merged))
-        return self._not_from_the_base(_edits(self._git, before, after), reviewed, path)
+        return self._not_from_the_base(_edits(self._git, before, after), reviewed, path, path)
 
     def _change_of_excerpt(self, comment: ReviewComment, path: str, after: list[str]) -> FollowUp | None:
         """GitHub drops a commit some time after a force push. The comment still has its lines."""
@@ -142,14 +142,20 @@ class PullCode:
             [one for one in edits if one.touches(len(before) - len(commented) + 1, len(before))],
         )
 
-    def _not_from_the_base(self, edits: list[Edit], reviewed: str, path: str) -> list[Edit]:
+    def _not_from_the_base(self, edits: list[Edit], reviewed: str, path: str, moved_to: str) -> list[Edit]:
         """Leave out what a rebase or a merge brought in."""
         bases = [self.base_of(reviewed), self.base_of(self.merged)] if edits else []
         if len(set(bases)) < 2:
             return edits
-        old, new = (self._lines(base, path) or [] for base in bases)
+        now = moved_to if moved_to and self._left_the_base(reviewed, path) else path
+        old, new = self._lines(bases[0], path) or [], self._lines(bases[1], now) or []
         theirs = {(one.removed, one.added) for one in _edits(self._git, old, new)}
         return [one for one in edits if (one.removed, one.added) not in theirs]
+
+    def _left_the_base(self, reviewed: str, path: str) -> bool:
+        """Whether it was the base that moved or deleted the file, and not the author."""
+        old, new = self.base_of(reviewed), self.base_of(self.merged)
+        return old != new and self._lines(old, path) is not None and self._lines(new, path) is None
 
     def _merged_file(self, comment: ReviewComment) -> tuple[str, list[str]]:
         if (lines := self._lines(self.merged, comment.path)) is not None:
