@@ -115,6 +115,18 @@ def test_the_skeptic_can_refuse_and_a_bot_cannot_dictate(team):
     assert (states(team.shop), len(team.model.asked("Verdict"))) == ({}, 1)
 
 
+def test_a_collaborator_can_widen_a_collaborators_proposal_and_a_bot_cannot(team):
+    configure(team.shop, "propose: {max_open: 0}")
+    team.corrected()
+    team.propose()
+    team.extractor.lessons = {"nor conda": lesson("Never run `conda`.", destination="guard", widens="#1")}
+    for by, summary in ((BOT, "Never run `pip`."), ("lead", "Never run `conda`.")):
+        change = team.corrected("Not pip, nor conda.", by)
+        assert "Set aside" not in team.propose()
+        [kept] = team.ledger.reviewed.proposals.values()
+        assert (kept.proposal.summary, len(kept.threads)) == (summary, change.number)
+
+
 def test_a_bots_suggestion_may_repeat_the_teams_own_code(team):
     configure(team.shop, "propose: {max_open: 0}")
     line = 'Name string `json:"name"`'

@@ -173,7 +173,9 @@ def _keep_if_grounded(
         grounds = check_grounds(extraction, stated, batch)
     except Ungrounded as reason:
         extraction.proposals.add_refused(clip(one_line(stated.summary), 400), str(reason))
+        return
+    entries, thread = cited_entries(grounds), grounds[0].entry.moment.thread
+    if widens and thread and thread.by_bot and extraction.proposals.is_reported(widens):
+        add_evidence(extraction, widens, entries)  # a bot's words would pass for the collaborator's
     else:
-        keep_proposal(
-            extraction, from_stated(stated, grounds), cited_entries(grounds), by_model=True, widens=widens
-        )
+        keep_proposal(extraction, from_stated(stated, grounds), entries, by_model=True, widens=widens)

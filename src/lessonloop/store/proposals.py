@@ -24,6 +24,7 @@ from lessonloop.store.database import Store, iso_day
 
 _MAX_SESSIONS = 1000
 _ENOUGH_GROUNDS = 4000  # characters
+_WIDENED = "later evidence widened it, as a new proposal"
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,14 @@ class Proposals:
         self.store.run(add, summary, reason, self.store.own_day())
 
     def refused(self) -> int:
-        return int(self.store.value("SELECT count(*) FROM ideas WHERE state = 'set-aside'"))
+        """Count the proposals that were set aside, but for those that live on in a wider one."""
+        query = "SELECT count(*) FROM ideas WHERE state = 'set-aside' AND reason != ?"
+        return int(self.store.value(query, _WIDENED))
+
+    def is_reported(self, number: int) -> bool:
+        """Whether a person's word stands behind the proposal."""
+        body = self.store.value("SELECT proposal FROM ideas WHERE id = ?", number)
+        return bool(body) and self.store.decode(body, Proposal).provenance.trust == "reported"
 
     def about(self, topic: str) -> int | None:
         """Return the number of the proposal that has this topic, if there is one."""
@@ -177,7 +185,7 @@ class Proposals:
                 self.add_evidence(number, _sightings(self.store, earlier))
                 for table in ("topics", "items"):
                     self.store.run(f"UPDATE {table} SET idea = ? WHERE idea = ?", number, earlier)
-                self._end(earlier, "set-aside", "later evidence widened it, as a new proposal")
+                self._end(earlier, "set-aside", _WIDENED)
                 if shared:  # under the same id, it replaces the earlier text in the inbox
                     self.store.run("UPDATE ideas SET name = NULL WHERE id = ?", earlier)
                     self.store.run(
