@@ -57,6 +57,8 @@ class Reviewed(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     """What was merged before this is done with. None before the first run."""
     read: list[Natural] = []
     """The pull requests, merged since then, that are done with too."""
+    failed: list[Natural] = []
+    """Those that could not be read, in the order of their last failure."""
     proposals: dict[Id, ReviewProposal] = {}
     repeats: dict[str, list[Thread]] = {}
     """By merged lesson, the threads that asked for it again."""

@@ -266,6 +266,16 @@ def test_a_run_that_is_cut_short_says_so_and_the_next_goes_on(team, fault):
     assert (team.ledger.themes[PIP].sessions, len(team.ledger.themes[PIP].threads)) == (3, 3)
 
 
+def test_pull_requests_that_always_fail_go_last(team, monkeypatch):
+    monkeypatch.setattr(run, "_MOST_FAILURES", 1)
+    team.opens().merge()
+    team.opens().merge()
+    team.hub.refuse("GET", "pulls/2/comments", 404, times=2)
+    for read in ([], [1]):
+        team.propose(exits=3)
+        assert team.ledger.reviewed.read == read
+
+
 def test_a_failure_to_read_holds_up_nothing_else(team):
     team.corrected()
     team.corrected()

@@ -67,8 +67,9 @@ class CodeReview:
 
     @property
     def due(self) -> list[Pull]:
-        """Those that this run sets out to read."""
-        return self.unread[: self.most_pulls]
+        """Those that this run sets out to read. What has failed before goes last, and takes turns."""
+        turns = {number: turn for turn, number in enumerate(self._reviewed.failed)}
+        return sorted(self.unread, key=lambda pull: turns.get(pull.number, -1))[: self.most_pulls]
 
     def read(self, job: WeeklyJob, model: Model | None) -> None:
         """Put what the threads teach in the ledger. What is not read stays for the next run."""
@@ -96,7 +97,7 @@ class CodeReview:
         budget = job.budget
         most = budget.dollars + (budget.max_dollars - budget.dollars) * _SHARE_OF_BUDGET
         for pulls, moments in self._batches():
-            with self._going_on_after(BadAnswer):
+            with self._going_on_after(BadAnswer, pulls):
                 if moments:
                     extractor.learn_from(moments)
                 self._reviewed.read += pulls
@@ -120,7 +121,7 @@ class CodeReview:
             if self.github.requests_left < _REQUESTS_KEPT:
                 self._limit = "GitHub's rate limit is nearly spent."
                 break
-            with self._going_on_after(CouldNotRun):
+            with self._going_on_after(CouldNotRun, [pull.number]):
                 moments += [] if is_ours(pull) else self._reader.moments_of(pull)
                 pulls.append(pull.number)
             if len(moments) >= _THREADS_IN_A_BATCH:
@@ -130,11 +131,13 @@ class CodeReview:
             yield pulls, moments
 
     @contextmanager
-    def _going_on_after(self, kind: type[CouldNotRun]) -> Iterator[None]:
+    def _going_on_after(self, kind: type[CouldNotRun], pulls: list[int]) -> Iterator[None]:
         """One pull request that always fails must not hold up the older ones for good."""
+        self._reviewed.failed = [one for one in self._reviewed.failed if one not in pulls]
         try:
             yield
         except kind as failure:
+            self._reviewed.failed += pulls
             self._failures.append(failure)
 
     @cached_property
