@@ -306,5 +306,9 @@ def test_try_needs_no_session_where_the_person_is_logged_in(team, monkeypatch):
     paid = len(team.model.requests)
     assert PIP in team.shop.run("try", "--yes", "--no-sandbox").output
     assert len(team.model.requests) == paid
+    monkeypatch.setattr("lessonloop.tryout.team.SHOWN", 1)  # no place is free
+    team.corrected()
+    team.shop.run("try", "--yes", "--no-sandbox")
+    assert len(team.entries) == 2
     monkeypatch.delenv("GITHUB_TOKEN")
     assert "No session" in team.shop.run("try", "--yes", exits=3).output

@@ -77,7 +77,7 @@ def try_out(repo: Repo, options: Options) -> None:
         extraction = Extraction(repo, store, places=_CANDIDATES, budget=cap)
         extraction.snapshot = clone.snapshot()  # their own `skills/` or `extractor/` may not be ours
         scratch = ScratchTeam(clone, saved, cap, options.sandbox)
-        review = review_to_read(repo, github, scratch.team) if github and scratch.free_places else None
+        review = review_to_read(repo, github, scratch.team) if github else None
         if not (files or review or saved.ledger.reviewed.read):
             raise _no_session(repo)
         _Tryout(options, files, state, extraction, scratch, review).run()
