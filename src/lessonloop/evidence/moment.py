@@ -178,7 +178,7 @@ class Sighting(msgspec.Struct, frozen=True):
     time: str = ""
     cost: Cost = Cost()
     comments: tuple[str, ...] = ()
-    """The review comments that show it: a thread's number, or the `quote_marks` of one that a session read."""
+    """The review comments that show it: a thread's number, or the `quote_marks` of one a session read."""
 
 
 class Success(msgspec.Struct):

@@ -10,7 +10,7 @@ from typing import get_args
 
 import msgspec
 
-from lessonloop.core.errors import CouldNotRun
+from lessonloop.core.errors import BadFile, CouldNotRun
 from lessonloop.core.text import clip, one_line
 from lessonloop.counts import HISTORY_DAYS, Counts
 from lessonloop.drafting.naming import unused_name
@@ -275,7 +275,7 @@ def _find_repeats_in_review(team: Team) -> None:
 def _began_with(team: Team, thread: Thread, lesson: Lesson) -> bool:
     """Whether the reviewed work began from a commit that had the lesson as it is worded now."""
     remote = team.remote
-    with suppress(CouldNotRun):  # the next run asks again
+    with suppress(BadFile, CouldNotRun):  # the next run asks again
         if thread.base and not remote.git.commit_of(thread.base):  # a stacked pull request's is on no branch
             remote.fetch_commit(thread.base)
         if thread.base and remote.git.maybe("rev-parse", f"{thread.base}:{lesson.path}"):
