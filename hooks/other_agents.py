@@ -93,8 +93,9 @@ class Event:
         self.warnings: list[str] = []
 
     def start(self) -> Json:
-        """A resumed session has its standards already."""
-        standards = {} if self.fields.get("source") == "resume" else self._standards()
+        """A resumed Codex session has its standards already. Gemini CLI does not save them with a session."""
+        has_them = self.agent == "codex" and self.fields.get("source") == "resume"
+        standards = {} if has_them else self._standards()
         return self._context([_named(name, one) for name, one in standards.items() if not one["paths"]])
 
     def before(self) -> Json:

@@ -149,7 +149,8 @@ def test_an_adopted_section_comes_by_hook_only_to_those_that_do_not_read_its_fil
 
     assert given == by_hook
     assert not (project.root / ".cursor/rules").exists()
-    assert not fire(project, "gemini", "start", source="resume")
+    assert not fire(project, "codex", "start", source="resume")
+    assert bool(fire(project, "gemini", "start", source="resume")) == ("gemini" in by_hook)
 
 
 def test_remove_takes_our_hooks_out_of_each_agents_settings(project):
