@@ -156,6 +156,7 @@ def test_an_adopted_section_comes_by_hook_only_to_those_that_do_not_read_its_fil
 def test_remove_takes_our_hooks_out_of_each_agents_settings(project):
     theirs = {"version": 1, "hooks": {"preToolUse": [{"command": "./audit.sh"}]}}
     project.commit({".cursor/hooks.json": json.dumps(theirs)})
+    assert "update .cursor/hooks.json" in project.run("init", "--yes", "--agents", "cursor").output
     set_up(project)
 
     project.run("remove", "--yes")

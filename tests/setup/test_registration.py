@@ -6,7 +6,14 @@ from hypothesis import strategies as st
 
 from lessonloop.core.errors import BadFile
 from lessonloop.core.layout import Layout
-from lessonloop.lessons.registration import EVENTS, missing_hooks, with_hooks, without_hooks
+from lessonloop.lessons.registration import (
+    EVENTS,
+    missing_hooks,
+    setting,
+    with_hook_items,
+    with_hooks,
+    without_hooks,
+)
 
 OWN = {"matcher": "Bash", "hooks": [{"type": "command", "command": "python3 hooks/guard.py"}]}
 VALUES = st.recursive(
@@ -51,3 +58,42 @@ def test_other_hooks_stay_and_older_entries_of_ours_are_replaced():
 def test_settings_that_cannot_be_read_are_refused_by_name(settings):
     with pytest.raises(BadFile, match=r"\.claude/settings\.json:\d"):
         with_hooks(settings, Layout())
+
+
+GEMINI = ".gemini/settings.json"
+OURS = {"hooks": [{"command": "x; : lessonloop gemini"}]}
+COMMENTED = """{
+  "hooks": { // why
+    // "AfterTool": [],
+    "BeforeTool": [
+      /* first */ {"hooks": [{"command": "http://a"}]} // beside
+    ]
+  } // last
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "text", [COMMENTED, "{\n  // later\n}\n", "// {top}\n{}\n", '{\n  "hooks": {\n    // none\n  }\n}\n']
+)
+def test_comments_outlast_adding_and_removing(text):
+    items = dict.fromkeys(("BeforeTool", "AfterTool"), OURS)
+    after = with_hook_items(GEMINI, text.encode(), items)
+    assert {event: one[-1] for event, one in setting(GEMINI, after, "hooks", dict).items()} == items
+    assert with_hook_items(GEMINI, after, {}).decode() == text
+
+
+@given(
+    st.lists(st.sampled_from([OWN, OURS, {"hooks": OURS["hooks"] + OWN["hooks"]}]), max_size=3),
+    st.sampled_from([{}, {"A": OURS}, {"B": OURS}]),
+    st.data(),
+)
+def test_a_comment_at_any_place_leaves_the_meaning_of_an_edit_as_it_is(groups, items, data):
+    lines = json.dumps({"hooks": {"A": groups}, "ui": 1}, indent=0).split("\n")
+    text = "".join(line + data.draw(st.sampled_from(["", "\n", "// c,\n", "/* ] */"])) for line in lines)
+
+    def meaning(text):
+        hooks = setting(GEMINI, with_hook_items(GEMINI, text.encode(), items), "hooks", dict) or {}
+        return {event: one for event, one in hooks.items() if one}
+
+    assert meaning(text) == meaning("".join(lines))

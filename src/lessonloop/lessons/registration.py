@@ -42,6 +42,7 @@ _OUR_COMMAND = re.compile(r"; : lessonloop \w+\Z")
 _MAY_HAVE_COMMENTS = re.compile(r"(?:^|[/\\])\.?(?:gemini|copilot|cursor)[/\\][^/\\]+$")
 _TEXT_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//.*|/\*[\s\S]*?\*/')
 _GAP = re.compile(r"[\s:,]*")
+_decode = json.JSONDecoder().raw_decode
 
 T = TypeVar("T")
 
@@ -207,10 +208,11 @@ def _without_our_entries(hooks: dict[str, list[dict[str, Any]]]) -> dict[str, li
 def _with_setting(path: str, content: bytes, key: str, new: object) -> bytes:
     """`content` with one top-level key set, keeping its BOM and line ends. `None` removes the key."""
     text = _json_text(path, content)
-    _parse_object(path, text)
-    edited = _with_member(text, _without_comments(path, text), key, new).replace(
-        "\n", "\r\n" if b"\r\n" in content else "\n"
-    )
+    wanted = _parse_object(path, text) | {key: new}
+    if new is None:
+        del wanted[key]
+    edited = _with_value(path, text, _without_comments(path, text).index("{"), wanted)
+    edited = edited.replace("\n", "\r\n" if b"\r\n" in content else "\n")
     return edited.encode("utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8")
 
 
@@ -242,49 +244,81 @@ def _parse_object(path: str, text: str) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class _Member:
-    """A top-level key of a JSON object, and where it and its value stand in the text."""
+    """A member of a JSON object or list, and where it and its value stand in the text."""
 
-    key: str
+    key: str | int
     start: int
     value_start: int
     end: int
 
 
-def _with_member(text: str, plain: str, key: str, new: object) -> str:
-    members = _members(plain)
-    indent = found[1] if (found := re.search(r'\n([ \t]+)"', text)) else "  "
-    written = Style(json_indent=indent).json(new, depth=1)
-    places = [at for at, member in enumerate(members) if member.key == key]
-    if places and new is not None:
-        return text[: members[places[-1]].value_start] + written + text[members[places[-1]].end :]
-    if places:
-        return _without_member(text, members, places[-1])
-    if new is None:
-        return text
-    line = f'\n{indent}"{key}": {written}'
-    if not members:
-        return f"{{{line}\n}}\n"
-    return f"{text[: members[-1].end]},{line}{text[members[-1].end :]}"
+def _with_value(path: str, text: str, at: int, new: Any, depth: int = 0) -> str:
+    """`text` with `new` for the value at `at`. The top level, and what has comments, is edited by member."""
+    plain = _without_comments(path, text)
+    old, end = _decode(plain, at)
+    style = Style(json_indent=found[1] if (found := re.search(r'\n([ \t]+)"', plain)) else "  ")
+    has_comments = text[at:end] != plain[at:end]
+    if type(old) is not type(new) or not (has_comments or (depth == 0 and old and new)):
+        return text[:at] + style.json(new, depth) + text[end:]
+    members = _members(plain, at)
+    if isinstance(old, list):
+        new = _by_place(old, new)
+        old = dict(enumerate(old))
+    if added := [key for key in new if key not in old]:
+        lines = ",".join(
+            f"\n{style.json_indent * (depth + 1)}"
+            + (f"{style.json(key)}: " if isinstance(key, str) else "")
+            + style.json(new[key], depth + 1)
+            for key in added
+        )
+        last = len(text[: end - 1].rstrip())  # after any comment, which stays beside what it is about
+        comma = members[-1].end if members else last
+        text = text[:comma] + "," * bool(members) + text[comma:last] + lines + text[last:]
+    for one in reversed(members):  # so that those before it stay where they are
+        if one.key in new:
+            if new[one.key] != old[one.key]:
+                text = _with_value(path, text, one.value_start, new[one.key], depth + 1)
+        elif isinstance(one.key, str) and text[one.value_start : one.end] != plain[one.value_start : one.end]:
+            # It stays, emptied, for its comments.
+            text = _with_value(path, text, one.value_start, type(old[one.key])(), depth + 1)
+        else:
+            text = _without_member(text, _without_comments(path, text), one)
+    return text
 
 
-def _without_member(text: str, members: list[_Member], at: int) -> str:
-    if at > 0:
-        return text[: members[at - 1].end] + text[members[at].end :]
-    return text[: members[0].start] + text[members[1].start :] if len(members) > 1 else "{}\n"
+def _by_place(old: list[Any], new: list[Any]) -> dict[int, Any]:
+    """Each of `new` by the place in `old` that it keeps or takes, or else by one past its end."""
+    placed, at = {}, 0
+    for one in new:
+        at = old.index(one, at) if one in old[at:] else at
+        placed[at], at = one, at + 1
+    return placed
 
 
-def _members(text: str) -> list[_Member]:
-    """The top-level members of `text`, which must be a valid JSON object."""
+def _without_member(text: str, plain: str, member: _Member) -> str:
+    """One comma goes with it, and no comment around it."""
+    head, tail = text[: member.start], text[member.end :]
+    if plain[member.end :].lstrip().startswith(","):
+        comma = plain.index(",", member.end) - member.end
+        return head + (tail[:comma] + tail[comma + 1 :]).lstrip()
+    before = plain[: member.start].rstrip()
+    gap = head[len(before) :]
+    # A `//` comment needs the end of its line.
+    gap = gap.rstrip() if tail.startswith("\n") or gap.isspace() else gap
+    return head[: len(before.removesuffix(","))] + gap + tail
+
+
+def _members(plain: str, start: int) -> list[_Member]:
+    """The members of the valid JSON object or list at `start`."""
 
     def skip(at: int) -> int:
-        return gap.end() if (gap := _GAP.match(text, at)) else at
+        return gap.end() if (gap := _GAP.match(plain, at)) else at
 
-    decode = json.JSONDecoder().raw_decode
-    members = []
-    at = skip(text.index("{") + 1)
-    while text[at] != "}":
-        key, key_end = decode(text, at)
-        _, end = decode(text, skip(key_end))
+    members: list[_Member] = []
+    at = skip(start + 1)
+    while plain[at] not in "}]":
+        key, key_end = _decode(plain, at) if plain[start] == "{" else (len(members), at)
+        _, end = _decode(plain, skip(key_end))
         members.append(_Member(key, at, skip(key_end), end))
         at = skip(end)
     return members

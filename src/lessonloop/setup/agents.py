@@ -93,9 +93,13 @@ def agents_seen_in(repo: Repo) -> list[Agent]:
     return seen or (["codex"] if "AGENTS.md" in paths else [])
 
 
+def registration_files(agents: Collection[str] = REGISTRATIONS) -> list[str]:
+    return [one.file for agent, one in REGISTRATIONS.items() if agent in agents]
+
+
 def registration_changes(repo: Repo, layout: Layout, agents: Collection[str]) -> Changes:
     """What gives our hooks to exactly these agents. All else in their settings stays."""
-    present = repo.read(*(one.file for one in REGISTRATIONS.values()))
+    present = repo.read(*registration_files())
     changes: dict[str, bytes | None] = {}
     for agent, one in REGISTRATIONS.items():
         before = present.get(one.file, b"")

@@ -24,7 +24,7 @@ from lessonloop.lessons.registration import SETTINGS, hook_files, with_hooks
 from lessonloop.lessons.schemas import with_header, without_dangling_header
 from lessonloop.models.credentials import find_credentials
 from lessonloop.models.kinds import Family
-from lessonloop.setup.agents import agents_seen_in, registration_changes, script_for
+from lessonloop.setup.agents import agents_seen_in, registration_changes, registration_files, script_for
 from lessonloop.setup.copies import SCHEMAS, available_copies, copies_of
 from lessonloop.setup.folders import choose_layout, why_taken
 from lessonloop.setup.install import register, registered_settings
@@ -54,7 +54,8 @@ def init(repo: Repo, options: InitOptions) -> None:
     folders = (layout.evals, layout.path("extractor"), layout.path("hooks"), ".github")
     tree = repo.checkout()
     links = Links.find(tree, layout.folders)
-    present = links.read(tree, [POINTER, SETTINGS, MANIFEST, NOTE_SKILL_PATH, *folders, *_listed(earlier)])
+    files = (POINTER, SETTINGS, MANIFEST, NOTE_SKILL_PATH, *registration_files(), *_listed(earlier))
+    present = links.read(tree, [*files, *folders])
     plan = _InitPlan(repo, Snapshot(layout, present, links), earlier, options, find_package(repo))
     plan.refuse_another_build()
     changes, is_new = links.for_git(plan.changes()), POINTER not in present
