@@ -36,6 +36,7 @@ _FILE_FIELDS = {
     "new_str": "new_string",
 }
 _PATCH = "*** Begin Patch"
+_WHOLE_PATCH = r"(?ms)\*\*\* Begin Patch.*?(?:^\*\*\* End Patch|\Z)"
 _PATCHED_FILE = (
     r"(?m)^\*\*\* (Add|Update|Delete) File: (.+)\n(?:\*\*\* Move to: (.+)\n)?((?:(?!\*\*\* \w+ File).*\n)*)"
 )
@@ -63,8 +64,24 @@ def calls_of(tool: str, fields: "Json | str", folder: str = "") -> list[Call]:
         return [(name, {**fields, "file_path": _from(folder, str(fields.get("file_path", "")))})]
     texts = [text for text in fields.values() if isinstance(text, str) and _PATCH in text]
     patches = [text for text in texts if tool == "apply_patch" or (name == "Bash" and "apply_patch" in text)]
-    edits = [edit for patch in patches for edit in _edits_in(patch, folder)]
+    edits = [
+        edit
+        for text in patches
+        for patch in compiled(_WHOLE_PATCH).finditer(text)
+        for edit in _edits_in(patch[0], _folder_after(text[: patch.start()], folder))
+    ]
     return edits if edits and tool == "apply_patch" else [(name, fields), *edits]
+
+
+def _folder_after(line: str, folder: str) -> str:
+    """Where the shell stands after `line`, as in `cd api && apply_patch`."""
+    if "cd" in line or "pushd" in line:  # a bare patch is spared the imports
+        from hook_shell import commands_in_order
+        from hook_steps import folder_after
+
+        for command in commands_in_order(line):
+            folder = folder_after(command, folder)
+    return folder
 
 
 def _edits_in(patch: str, folder: str) -> list[Call]:

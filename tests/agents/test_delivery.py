@@ -214,6 +214,20 @@ def test_a_patch_is_a_call_for_each_file_also_through_the_shell():
     assert HOOK.calls_of("Bash", {"command": f"apply_patch <<'E'\n{patch}\nE"}, "/w")[1:] == calls
 
 
+@pytest.mark.parametrize(
+    ("line", "files"),
+    [
+        ("cd a && apply_patch <<'E'\n{0}\nE", ["/w/a/f"]),
+        ("cd 'a b'; cd c && apply_patch '{0}'; cd d", ["/w/a b/c/f"]),
+        ("bash -lc \"cd /a && apply_patch '{0}'\"", ["/a/f"]),
+        ("apply_patch <<E\n{0}\nE\ncd a\napply_patch <<E\n{0}\nE", ["/w/f", "/w/a/f"]),
+    ],
+)
+def test_a_patch_in_the_shell_starts_from_where_cd_led(line, files):
+    command = line.format("*** Begin Patch\n*** Add File: f\n+x; cd no\n*** End Patch")
+    assert [one["file_path"] for _, one in HOOK.calls_of("Bash", {"command": command}, "/w")[1:]] == files
+
+
 NAMES = st.sampled_from(["a", "b.py", "a+b"])
 PARTS = NAMES | st.sampled_from(["*", "**", "*.py", "?", "[ab]", "[!a].py"])
 
