@@ -11,8 +11,10 @@ from pathspec import GitIgnoreSpec
 
 from lessonloop.core import shipped
 from lessonloop.core.layout import Layout
+from lessonloop.core.repo import Snapshot
 from lessonloop.doctor.check import Installation
 from lessonloop.doctor.doctor import result_of
+from lessonloop.lessons.other_agents import _readers
 from lessonloop.setup.agents import agent_command
 from tests.support.hooks import LESSONS, LINT_FIRST
 
@@ -151,6 +153,33 @@ def test_an_adopted_section_comes_by_hook_only_to_those_that_do_not_read_its_fil
     assert not (project.root / ".cursor/rules").exists()
     assert not fire(project, "codex", "start", source="resume")
     assert bool(fire(project, "gemini", "start", source="resume")) == ("gemini" in by_hook)
+
+
+FALLBACK = {".codex/config.toml": 'project_doc_fallback_filenames = ["GEMINI.md", "CLAUDE.md"]'}
+
+
+@pytest.mark.parametrize(
+    ("file", "more", "readers"),
+    [
+        ("AGENTS.md", {".gemini/settings.json": '{\n// "context": {"fileName": "AGENTS.md"}\n}'}, {"codex"}),
+        ("AGENTS.md", {".gemini/settings.json": '{"contextFileName": "AGENTS.md"}'}, {"codex"}),
+        ("AGENTS.md", {".gemini/settings.json": "{", ".codex/config.toml": "["}, {"codex"}),
+        ("AGENTS.md", {"AGENTS.override.md": ""}, set()),
+        ("CLAUDE.md", FALLBACK, {"codex"}),
+        ("CLAUDE.md", {**FALLBACK, "AGENTS.md": ""}, set()),
+        ("CLAUDE.md", {**FALLBACK, "GEMINI.md": ""}, set()),
+    ],
+)
+def test_an_agents_own_files_decide_which_instructions_it_reads(file, more, readers):
+    files = {path: text.encode() for path, text in {file: "", **more}.items()}
+    assert set(_readers(Snapshot(Layout(), files), file)) == {"cursor", *readers}
+
+
+def test_an_override_counts_unless_git_ignores_it(project):
+    project.write({"AGENTS.override.md": "Mine.\n"})
+    assert "AGENTS.override.md" in project.repo.snapshot().files
+    project.write({".gitignore": "AGENTS.override.md\n"})
+    assert "AGENTS.override.md" not in project.repo.snapshot().files
 
 
 def test_remove_takes_our_hooks_out_of_each_agents_settings(project):

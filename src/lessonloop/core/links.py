@@ -25,7 +25,8 @@ GENERATED_FOLDERS = (".claude/rules", ".claude/skills", ".claude/lessonloop")
 
 AGENTS_SKILLS, CURSOR_RULES = OTHER_AGENTS_FOLDERS = (".agents/skills", ".cursor/rules")
 GEMINI_FILES = ("GEMINI.md", ".gemini/settings.json")
-OTHER_AGENTS_FILES = (*OTHER_AGENTS_FOLDERS, *GEMINI_FILES)
+CODEX_FILES = ("AGENTS.override.md", ".codex/config.toml")
+OTHER_AGENTS_FILES = (*OTHER_AGENTS_FOLDERS, *GEMINI_FILES, *CODEX_FILES)
 """Where `sync` writes for the team's other agents, and what it goes by."""
 
 _CLAUDE = ".claude"
@@ -143,7 +144,8 @@ class Links:
 
 
 def _links_of_others(tree: Tree) -> Iterator[str]:
-    yield from (name for name in ("AGENTS.md", "CLAUDE.md", "GEMINI.md") if tree.target(name) is not None)
+    names = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "GEMINI.md")
+    yield from (name for name in names if tree.target(name) is not None)
     for folder in OTHER_AGENTS_FOLDERS:
         link = next(
             (one for one in (posixpath.dirname(folder), folder) if tree.target(one) is not None), None

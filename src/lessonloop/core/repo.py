@@ -13,9 +13,9 @@ from lessonloop.core.files import Changes, Files, apply_changes, as_text, with_c
 from lessonloop.core.git import Git, how_to_unhide, ignored
 from lessonloop.core.ignoring import keeping_ignored, unseen
 from lessonloop.core.layout import POINTER, Layout
+from lessonloop.core.links import CODEX_FILES, GEMINI_FILES, OTHER_AGENTS_FILES, Links
 from lessonloop.core.links import GENERATED_FOLDERS as GENERATED_FOLDERS
 from lessonloop.core.links import INSTRUCTION_FILES as INSTRUCTION_FILES
-from lessonloop.core.links import OTHER_AGENTS_FILES, Links
 from lessonloop.core.terminal import count, warn
 from lessonloop.core.trees import Checkout, GitTree, Tree
 
@@ -114,7 +114,11 @@ class Repo:
         if commit:
             return Snapshot.of(GitTree(self.git, commit, self._contents), new_layout)
         snapshot = Snapshot.of(self.checkout(), new_layout)
-        return snapshot.changed(dict.fromkeys([*self._ignored_extras(snapshot), *self._respelt(snapshot)]))
+        # What `sync` writes must be the same in every clone, whatever one person tells their own agent.
+        personal = unseen(self.git, snapshot.files.keys() & {*CODEX_FILES, *GEMINI_FILES})
+        return snapshot.changed(
+            dict.fromkeys([*personal, *self._ignored_extras(snapshot), *self._respelt(snapshot)])
+        )
 
     def read(self, *paths: str) -> Files:
         """The work tree's files at or below `paths`, through links, and checked out or not."""

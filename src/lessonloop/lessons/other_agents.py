@@ -4,18 +4,22 @@ Guards and known cases need nothing here, since every agent's hooks read the sam
 """
 
 import re
+import tomllib
 from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
 
 from lessonloop.core.agents import Agent
 from lessonloop.core.errors import BadFile
 from lessonloop.core.files import Files, is_within
-from lessonloop.core.links import AGENTS_SKILLS, CURSOR_RULES, GEMINI_FILES
+from lessonloop.core.links import AGENTS_SKILLS, CODEX_FILES, CURSOR_RULES, GEMINI_FILES, INSTRUCTION_FILES
 from lessonloop.core.repo import Snapshot
 from lessonloop.lessons.blocks import blocks_in, standard_of
 from lessonloop.lessons.catalog import Catalog
 from lessonloop.lessons.globs import expanded
 from lessonloop.lessons.lesson import Lesson, Skill, Standard
 from lessonloop.lessons.marks import mark_of, skill_files
+from lessonloop.lessons.registration import setting
 from lessonloop.lessons.rules import RULES
 
 FORMAT = 1
@@ -79,19 +83,39 @@ def _readers(snapshot: Snapshot, file: str) -> list[Agent]:
     """The agents that read an instruction file by themselves, and so the standards that stand in it."""
     names = {snapshot.links.stored(file), *snapshot.links.names_of(file)}
     readers: dict[Agent, bool] = {
-        "codex": "AGENTS.md" in names,
+        "codex": _read_by_codex(snapshot) in names,
         "cursor": bool(names & {"AGENTS.md", "CLAUDE.md"}),
         "gemini": bool(names & _read_by_gemini(snapshot)),
     }
     return [agent for agent, reads in readers.items() if reads]
 
 
+def _read_by_codex(snapshot: Snapshot) -> str | None:
+    """The first of its files that exists, even if it is empty."""
+    override, settings = CODEX_FILES
+    names = [override, "AGENTS.md"]
+    with suppress(ValueError):
+        config = tomllib.loads(snapshot.files.get(settings, b"").decode())
+        names += _names(config.get("project_doc_fallback_filenames"))
+    present = {*map(snapshot.links.stored, snapshot.files), *snapshot.links.of_others}
+    # A snapshot cannot tell whether any other file exists. Twice is better than never.
+    absent = {override, "GEMINI.md", *INSTRUCTION_FILES} - present
+    return next((name for name in names if name not in absent), None)
+
+
 def _read_by_gemini(snapshot: Snapshot) -> set[str]:
     """GEMINI.md with what it imports, and the files that its settings name."""
-    own, settings = (snapshot.files.get(path, b"").decode(errors="replace") for path in GEMINI_FILES)
-    named = re.search(r'"(?:contextF|f)ileName"\s*:\s*(\[[^\]]*\]|"[^"]*")', settings)
-    names = set(re.findall(r'"([^"]*)"', named[1])) if named else set()
-    return {"GEMINI.md", *names, *re.findall(r"(?<!\S)@(?:\./)?(\S+\.md)", own)}
+    own, settings = GEMINI_FILES
+    text = snapshot.files.get(own, b"").decode(errors="replace")
+    names = {own, *re.findall(r"(?<!\S)@(?:\./)?(\S+\.md)", text)}
+    with suppress(BadFile):  # registering the hooks reports that
+        context = setting(settings, snapshot.files.get(settings, b""), "context", dict[str, Any]) or {}
+        names.update(_names(context.get("fileName")))
+    return names
+
+
+def _names(value: object) -> list[str]:
+    return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, str)]
 
 
 def _skill(snapshot: Snapshot, lesson: Lesson, meta: Skill, mark: str) -> dict[str, bytes]:
