@@ -75,6 +75,14 @@ def test_init_only_suggests_agents_and_the_setting_with_sync_adds_and_removes_th
     assert project.git("status", "--porcelain") == ""
 
 
+def test_init_and_doctor_tell_of_a_hook_file_that_git_ignores(project):
+    project.commit({".gitignore": ".gemini/\n"})
+    said = project.run("init", "--yes", "--agents", "gemini").output
+    assert ".gemini/settings.json" in said.partition("git ignores")[2]
+    [found] = result_of(Installation(project.repo), "generated files").findings
+    assert "git ignores .gemini/settings.json" in found.problem
+
+
 def test_an_unknown_agent_is_refused_with_the_choices(project):
     assert (
         "Choose from claude-code, codex" in project.run("init", "--yes", "--agents", "kodex", exits=2).output

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 
 from lessonloop.core.errors import BadFile
 from lessonloop.core.git import how_to_unhide, ignored
@@ -15,6 +16,7 @@ from lessonloop.lessons.loading import respellings
 from lessonloop.lessons.registration import SETTINGS, hook_files
 from lessonloop.lessons.rules import pattern_problems
 from lessonloop.lessons.sync import generated_paths, sync_changes
+from lessonloop.setup.agents import registration_files, script_for
 from lessonloop.store.health import broken_rules
 from lessonloop.upkeep import faults_of_merged
 
@@ -57,6 +59,9 @@ def generated(installation: Installation) -> Iterator[Problem]:
     """Check that the generated files are in step, and that git ignores nothing that the team needs."""
     snapshot, lessons = installation.snapshot, installation.catalog.lessons.values()
     needed = [POINTER, SETTINGS, *hook_files(installation.layout), *generated_paths(snapshot.files)]
+    with suppress(BadFile):  # `readable` has said so
+        agents = snapshot.config.agents
+        needed += [*registration_files(agents), *script_for(installation.layout, agents)]
     needed = [*map(snapshot.links.stored, needed), *(lesson.path for lesson in lessons)]
     if hidden := ignored(installation.repo.git, [*needed, *snapshot.links.leading_to(needed)]):
         yield Problem(

@@ -82,7 +82,8 @@ def init(repo: Repo, options: InitOptions) -> None:
         if plan.credentials != (earlier.credentials or "anthropic"):
             say(credentials_step(plan.credentials))
     _speak_of_agents(repo, plan)
-    needed = list(map(links.stored, [POINTER, SETTINGS, MANIFEST, layout.config, *plan.offered]))
+    needed = [POINTER, SETTINGS, MANIFEST, layout.config, *plan.offered, *registration_files(plan.agents)]
+    needed = list(map(links.stored, needed))
     warn_if_ignored(repo, [*needed, *links.leading_to(needed)])
 
 
