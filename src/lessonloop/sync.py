@@ -1,12 +1,16 @@
 """`lessonloop sync`: brings the work tree's generated files in step with its lessons."""
 
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 
+from lessonloop.core.agents import TITLES, agents_named
 from lessonloop.core.errors import BadFile, Refused
 from lessonloop.core.files import Changes, is_within, unix_lines
 from lessonloop.core.repo import Repo, Snapshot, refuse_links
 from lessonloop.core.terminal import count, say, warn
 from lessonloop.lessons.catalog import Catalog, read_catalog
+from lessonloop.lessons.other_agents import HOW_TO_SHOW_SKILL, hidden_skills
 from lessonloop.lessons.rules import RULES, pattern_problems
 from lessonloop.lessons.sync import generated_files, sync_changes
 from lessonloop.lessons.writing import remember_in_step, write_changes
@@ -37,6 +41,7 @@ def sync(
         changes, kept = written.changes, written.kept
     for path, content in changes.items():
         say(f"{'out of step' if check else 'removed' if content is None else 'wrote'}: {path}")
+    _warn_of_hidden_skills(repo, snapshot, catalog)
     problems = _problems(catalog, snapshot.layout.evals)
     for problem in problems:
         warn(problem)
@@ -72,6 +77,16 @@ def _restyled(repo: Repo, snapshot: Snapshot, catalog: Catalog) -> Changes:
         and wanted[path] != before.get(path)
         and unix_lines(snapshot.files[path]) == last.files.get(path)
     }
+
+
+def _warn_of_hidden_skills(repo: Repo, snapshot: Snapshot, catalog: Catalog) -> None:
+    hidden_from = defaultdict(list)
+    with suppress(BadFile):  # whoever needs the settings reports that
+        for agent in agents_named(snapshot.config.agents):
+            for name, folder in hidden_skills(repo.root, catalog, agent).items():
+                hidden_from[name, folder].append(TITLES[agent])
+    for (name, folder), titles in hidden_from.items():
+        warn(f"Your own {folder} hides the lesson {name} from {', '.join(titles)}. {HOW_TO_SHOW_SKILL}")
 
 
 def _problems(catalog: Catalog, evals: str) -> list[str]:

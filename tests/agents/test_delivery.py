@@ -125,7 +125,7 @@ def test_a_skill_is_written_once_where_a_link_shares_it(project, link, target):
         == 1
     )
     assert "First tag." in project.read(".agents/skills/release/SKILL.md")
-    project.run("sync", "--check")
+    assert "hides" not in project.run("sync", "--check").output
 
 
 def test_the_teams_own_skill_stays_and_one_for_people_alone_is_not_passed_on(project):
@@ -137,6 +137,9 @@ def test_the_teams_own_skill_stays_and_one_for_people_alone_is_not_passed_on(pro
 
     assert project.git("ls-files", ".agents") == ".agents/skills/release/SKILL.md"
     assert project.read(".agents/skills/release/SKILL.md") == "Ours.\n"
+    assert "hides the lesson release from Codex, Gemini CLI, Copilot CLI." in project.run("sync").output
+    [found] = result_of(Installation(project.repo), "Copilot CLI").findings
+    assert found.problem == "Your own .agents/skills/release hides the lesson release from it."
 
 
 @pytest.mark.parametrize(

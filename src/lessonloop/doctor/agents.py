@@ -18,7 +18,13 @@ from lessonloop.core.terminal import count
 from lessonloop.doctor.check import Detail, Installation, NotNeeded, Problem, listed
 from lessonloop.doctor.hooks import PROBE_CALL, PROBE_WORD, lay_out_probe
 from lessonloop.lessons.lesson import Lesson, Skill
-from lessonloop.lessons.other_agents import WITHOUT_RULES, is_for_any_agent, skill_folder
+from lessonloop.lessons.other_agents import (
+    HOW_TO_SHOW_SKILL,
+    WITHOUT_RULES,
+    hidden_skills,
+    is_for_any_agent,
+    skill_folder,
+)
 from lessonloop.lessons.registration import TIMEOUT_SECONDS, setting
 from lessonloop.setup.agents import REGISTRATIONS, agent_changes, agent_command, agents_seen_in
 
@@ -45,6 +51,8 @@ def reach(agent: Agent, installation: Installation) -> Iterator[Problem | Detail
     if stranded := [one.id for one in missed if isinstance(one.meta, Skill) and is_for_any_agent(one.meta)]:
         remedy = "Run `lessonloop sync`. If .agents/skills is a link, point it at .claude/skills."
         problems.append(Problem(f"These skills do not reach it: {listed(stranded)}.", remedy))
+    for name, folder in hidden_skills(installation.repo.root, installation.catalog, agent).items():
+        problems.append(Problem(f"Your own {folder} hides the lesson {name} from it.", HOW_TO_SHOW_SKILL))
     yield from problems
     if not problems:
         yield Detail(

@@ -7,18 +7,19 @@ import re
 import tomllib
 from collections.abc import Collection
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from lessonloop.core.agents import Agent
 from lessonloop.core.errors import BadFile
-from lessonloop.core.files import Files, is_within
+from lessonloop.core.files import Files, is_within, read_or_empty
 from lessonloop.core.links import AGENTS_SKILLS, CODEX_FILES, CURSOR_RULES, GEMINI_FILES, INSTRUCTION_FILES
 from lessonloop.core.repo import Snapshot
 from lessonloop.lessons.blocks import blocks_in, standard_of
 from lessonloop.lessons.catalog import Catalog
 from lessonloop.lessons.globs import expanded
 from lessonloop.lessons.lesson import Lesson, Skill, Standard
-from lessonloop.lessons.marks import mark_of, skill_files
+from lessonloop.lessons.marks import MARK, mark_of, skill_files
 from lessonloop.lessons.registration import setting
 from lessonloop.lessons.rules import RULES
 
@@ -28,6 +29,14 @@ STANDARDS = f"{RULES}/standards"
 
 WITHOUT_RULES: tuple[Agent, ...] = ("codex", "gemini")
 """They read neither `.claude/rules` nor `.claude/skills`."""
+
+_PREFERRED_SKILLS = {
+    "codex": [AGENTS_SKILLS],
+    "gemini": [AGENTS_SKILLS],
+    "copilot": [AGENTS_SKILLS, ".github/skills"],
+}
+"""Where a skill hides the lesson of the same name."""
+HOW_TO_SHOW_SKILL = "Rename or delete one of the two, and run `lessonloop sync`."
 
 
 def files_for_other_agents(snapshot: Snapshot, catalog: Catalog, foreign: Collection[str]) -> Files:
@@ -75,8 +84,20 @@ def is_for_any_agent(skill: Skill) -> bool:
     return str(skill.disable_model_invocation).lower() != "true"
 
 
-def skill_folder(lesson: Lesson) -> str:
-    return f"{AGENTS_SKILLS}/{lesson.place.rpartition('/')[2]}"
+def skill_folder(lesson: Lesson, place: str = AGENTS_SKILLS) -> str:
+    return f"{place}/{lesson.place.rpartition('/')[2]}"
+
+
+def hidden_skills(root: Path, catalog: Catalog, agent: str) -> dict[str, str]:
+    """The skills in whose place an agent gets one of the team's own: each id with that folder."""
+    return {
+        lesson.id: folder
+        for lesson in catalog.lessons.values()
+        if isinstance(lesson.meta, Skill) and (agent not in WITHOUT_RULES or is_for_any_agent(lesson.meta))
+        for place in _PREFERRED_SKILLS.get(agent, ())
+        if (file := root / (folder := skill_folder(lesson, place)) / "SKILL.md").is_file()
+        and MARK.encode() not in read_or_empty(file)
+    }
 
 
 def _readers(snapshot: Snapshot, file: str) -> list[Agent]:
