@@ -70,6 +70,7 @@ def test_init_only_suggests_agents_and_the_setting_with_sync_adds_and_removes_th
         result_of(Installation(project.repo), "Gemini CLI").note
         == "1 standard, 1 skill, 1 guard, 1 known case"
     )
+    assert result_of(Installation(project.repo), "Codex").status == "unchecked"  # no `codex` is on the PATH
     project.write({CONFIG: config})
     project.run("sync")
     assert project.git("status", "--porcelain") == ""

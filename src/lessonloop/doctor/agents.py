@@ -103,6 +103,12 @@ def _denies_the_probe(agent: Agent, installation: Installation) -> bool:
 def _codex_problems(root: Path) -> Iterator[Problem]:
     """Codex passes over a hook in silence until the person has approved it."""
     if not (program := shutil.which("codex")):
+        problem = (
+            "Whether you have approved its hooks could not be checked, since `codex` is not on your PATH."
+        )
+        yield Problem(
+            problem, "If you use Codex, put `codex` there, or look under its `/hooks`.", certain=False
+        )
         return
     ours = [hook for hook in _codex_hooks(program, root) if ": lessonloop codex" in str(hook.get("command"))]
     if not ours:
