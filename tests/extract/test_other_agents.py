@@ -1,5 +1,7 @@
 """No text of another agent's session reaches a model until the person allows it. Then all of it counts."""
 
+from datetime import timedelta
+
 import pytest
 
 from lessonloop.core import sending, state
@@ -132,3 +134,15 @@ def test_a_repeat_counts_without_consent_and_as_loaded_only_with_an_agent_of_the
     laptop.extract()
     [day] = laptop.days
     assert day.lessons["gen"] == LessonDay(loaded=had_it, repeats_loaded=had_it, repeats_unloaded=1 - had_it)
+
+
+def test_an_old_session_with_only_a_subagents_file_stays_in_every_count(laptop):
+    review = CodexTranscript(laptop.project.root)
+    review.time, review.rows = review.time - timedelta(days=400), []
+    review.begin()
+    review.rows[0]["payload"] |= {"source": {"subagent": "review"}, "parent_thread_id": "parent"}
+    review.says("No findings.").save()
+    laptop.session().user("Go.").save()
+    laptop.extract()
+    assert "2  sessions read" in (status := laptop.status())
+    assert "(1 of Codex)" in status

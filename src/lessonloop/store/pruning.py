@@ -74,7 +74,8 @@ def _forget_history(store: Store) -> None:
     store.run(
         "DELETE FROM sessions WHERE started < ?"
         " AND id NOT IN (SELECT session FROM items UNION SELECT session FROM lesson_events)"
-        " AND id NOT IN (SELECT identity FROM files)",
+        # A subagent's file, `session/subagent`, may be all that there is of a session.
+        " AND id NOT IN (SELECT substr(identity, 1, instr(identity || '/', '/') - 1) FROM files)",
         day,
     )
     store.run(
