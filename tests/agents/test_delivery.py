@@ -15,6 +15,7 @@ from lessonloop.core.repo import Snapshot
 from lessonloop.doctor.check import Installation
 from lessonloop.doctor.doctor import result_of
 from lessonloop.lessons.other_agents import _readers
+from lessonloop.lessons.sync import sync_changes
 from lessonloop.setup.agents import agent_command
 from tests.support.hooks import LESSONS, LINT_FIRST
 
@@ -127,6 +128,18 @@ def test_a_skill_is_written_once_where_a_link_shares_it(project, link, target):
     )
     assert "First tag." in project.read(".agents/skills/release/SKILL.md")
     assert "hides" not in project.run("sync", "--check").output
+
+
+@pytest.mark.parametrize(("agent", "copies"), [("codex", 2), ("copilot", 1)])
+def test_a_skills_copy_has_no_placeholder_of_claude_codes(agent, copies):
+    steps = "Run ${CLAUDE_SKILL_DIR}/tag.sh $ARGUMENTS[0], for $ARGUMENTS."
+    files = {CONFIG: f"agents: [{agent}]", "skills/a/SKILL.md": SKILL + steps, "skills/b/SKILL.md": SKILL}
+    made = sync_changes(Snapshot(Layout(), {path: text.encode() for path, text in files.items()}))
+
+    filled = b"Run .agents/skills/a/tag.sh <argument 1 from the user>, for <the arguments from the user>."
+    assert filled in made[".agents/skills/a/SKILL.md"]
+    assert steps.encode() in made[".claude/skills/a/SKILL.md"]
+    assert sum(path.startswith(".agents/") for path in made) == copies
 
 
 def test_the_teams_own_skill_stays_and_one_for_people_alone_is_not_passed_on(project):

@@ -7,6 +7,7 @@ import re
 import tomllib
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,7 @@ def files_for_other_agents(snapshot: Snapshot, catalog: Catalog, foreign: Collec
             if path not in foreign and is_within(path, STANDARDS, AGENTS_SKILLS, CURSOR_RULES)
         }
     without_rules = [agent for agent in WITHOUT_RULES if agent in agents]
-    if not (without_rules or "cursor" in agents):
+    if not (without_rules or {"cursor", "copilot"} & {*agents}):
         return {}
     blocks = [(block.file, standard_of(block, catalog)) for block in blocks_in(snapshot.files)]
     files_of = {lesson.id: [file for file, one in blocks if one is lesson] for _, lesson in blocks if lesson}
@@ -72,8 +73,10 @@ def files_for_other_agents(snapshot: Snapshot, catalog: Catalog, foreign: Collec
                 )
             if "cursor" in agents and "cursor" not in readers:
                 made = {f"{CURSOR_RULES}/{lesson.id}.mdc": _cursor_rule(lesson, lesson.meta, mark)}
-        elif isinstance(lesson.meta, Skill) and without_rules and is_for_any_agent(lesson.meta):
-            made = _skill(snapshot, lesson, lesson.meta, mark)
+        elif isinstance(lesson.meta, Skill) and is_for_any_agent(lesson.meta):
+            # Copilot CLI reads Claude Code's file unless there is a copy, but fills no placeholder.
+            is_needed = without_rules or ("copilot" in agents and _filled(lesson) != lesson.body)
+            made = _skill(snapshot, lesson, lesson.meta, mark) if is_needed else {}
         if all(path.casefold() not in taken and snapshot.links.is_apart(path) for path in made):
             files |= made
     return files
@@ -146,7 +149,16 @@ def _skill(snapshot: Snapshot, lesson: Lesson, meta: Skill, mark: str) -> dict[s
     keys = snapshot.style.yaml(
         {"name": folder.rpartition("/")[2], "description": " ".join(description.split())}
     )
-    return skill_files(folder, lesson, mark, keys)
+    return skill_files(folder, replace(lesson, body=_filled(lesson)), mark, keys)
+
+
+def _filled(skill: Lesson) -> str:
+    """Its steps without the placeholders that only Claude Code fills."""
+    body = skill.body.replace("${CLAUDE_SKILL_DIR}", skill_folder(skill))
+    if body != skill.body:
+        body += f"\n\nPaths that start with `{AGENTS_SKILLS}/` are from the repository's top level."
+    body = re.sub(r"\$ARGUMENTS\[(\d{1,9})\]", lambda at: f"<argument {int(at[1]) + 1} from the user>", body)
+    return re.sub(r"\$ARGUMENTS\b", "<the arguments from the user>", body)
 
 
 def _cursor_rule(lesson: Lesson, meta: Standard, mark: str) -> bytes:
