@@ -14,6 +14,7 @@ from lessonloop.core.layout import Layout
 from lessonloop.core.repo import Snapshot
 from lessonloop.doctor.check import Installation
 from lessonloop.doctor.doctor import result_of
+from lessonloop.evidence.other_formats import home_of
 from lessonloop.lessons.other_agents import _readers
 from lessonloop.lessons.sync import sync_changes
 from lessonloop.setup.agents import agent_command
@@ -71,6 +72,8 @@ def test_init_only_suggests_agents_and_the_setting_with_sync_adds_and_removes_th
         result_of(Installation(project.repo), "Gemini CLI").note
         == "1 standard, 1 skill, 1 guard, 1 known case"
     )
+    assert result_of(Installation(project.repo), "Codex").status == "ok"
+    home_of("codex").mkdir(parents=True)
     assert result_of(Installation(project.repo), "Codex").status == "unchecked"  # no `codex` is on the PATH
     project.write({CONFIG: config})
     project.run("sync")

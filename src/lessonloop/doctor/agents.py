@@ -17,6 +17,7 @@ from lessonloop.core.files import read_or_empty
 from lessonloop.core.terminal import count
 from lessonloop.doctor.check import Detail, Installation, NotNeeded, Problem, listed
 from lessonloop.doctor.hooks import PROBE_CALL, PROBE_WORD, lay_out_probe
+from lessonloop.evidence.other_formats import home_of
 from lessonloop.lessons.lesson import Lesson, Skill
 from lessonloop.lessons.other_agents import (
     HOW_TO_SHOW_SKILL,
@@ -103,12 +104,9 @@ def _denies_the_probe(agent: Agent, installation: Installation) -> bool:
 def _codex_problems(root: Path) -> Iterator[Problem]:
     """Codex passes over a hook in silence until the person has approved it."""
     if not (program := shutil.which("codex")):
-        problem = (
-            "Whether you have approved its hooks could not be checked, since `codex` is not on your PATH."
-        )
-        yield Problem(
-            problem, "If you use Codex, put `codex` there, or look under its `/hooks`.", certain=False
-        )
+        if home_of("codex").is_dir():  # a teammate who has never used Codex has nothing to approve
+            problem = "Whether you have approved its hooks is not known, since `codex` is not on your PATH."
+            yield Problem(problem, "Put `codex` there, or look under its `/hooks`.", certain=False)
         return
     ours = [hook for hook in _codex_hooks(program, root) if ": lessonloop codex" in str(hook.get("command"))]
     if not ours:
