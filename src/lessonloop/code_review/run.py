@@ -46,6 +46,7 @@ class CodeReview:
     def __post_init__(self) -> None:
         self._reviewed = self.team.ledger.reviewed
         self._threads = ReviewThreads(self.github)
+        # Not the team's, which in `try` knows only the scratch clone.
         self._redactor = Redactor.for_repo(self.repo, self.team.base.config)
         self._reader = ThreadReader(self._threads, self.remote, self._redactor)
         self._pulls = self._shown = 0
@@ -76,10 +77,8 @@ class CodeReview:
         if not model:
             self._reviewed.last_run = "Review comments were not read, since that takes a model."
             return
-        extractor, stop = (
-            ThreadExtractor(self.repo, self.team.base, model, self._reviewed, self._redactor),
-            "",
-        )
+        extractor = ThreadExtractor(self.repo, self.team.base, model, self._reviewed, self._redactor)
+        stop = ""
         try:
             self._read_batches(job, extractor)
         except CouldNotRun as failure:

@@ -5,7 +5,6 @@ Loading it, with the rules that find secrets, takes most of a short command's ti
 
 import contextlib
 import functools
-import gc
 import importlib
 import json
 import os
@@ -84,7 +83,6 @@ def _load() -> None:
     for step in _STEPS if _CAN_FORK else ():
         importlib.import_module(f"lessonloop.{step}")
     rules.join()
-    gc.freeze()  # or each copy would go through all that is loaded when it ends
 
 
 def _start(
